@@ -1,0 +1,47 @@
+import { mkdirSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { stageAssets } from "./native/stage.ts";
+import { packageFolder } from "./native/toolchain/packages.ts";
+import { hostTarget, type Target } from "./native/toolchain/target.ts";
+
+const SOURCE = join(import.meta.dir, "src");
+
+const runtimes = { "linux-x64": "@oven/bun-linux-x64", "darwin-arm64": "@oven/bun-darwin-aarch64" } as const;
+
+/** Compiles plank, with its native bundles inside, into one executable. */
+export async function buildExecutable(target: Target, outfile: string): Promise<void> {
+  // A Worker is an entry point of its own, found by its file name.
+  const workers = [...new Bun.Glob("**/*.worker.ts").scanSync({ cwd: SOURCE, absolute: true })].sort();
+  // Renaming into place leaves a plank that is running from `outfile` undisturbed.
+  const scratch = `${outfile}.partial`;
+  mkdirSync(dirname(outfile), { recursive: true });
+  await Bun.build({
+    entrypoints: [join(SOURCE, "main.ts"), ...workers],
+    root: SOURCE,
+    target: "bun",
+    format: "esm",
+    splitting: true,
+    bytecode: true,
+    minify: { whitespace: true, syntax: true },
+    compile: {
+      target: `bun-${target}`,
+      executablePath: await runtimeFor(target),
+      outfile: scratch,
+      assets: [await stageAssets(target)],
+      // Otherwise the executable would load the .env and run the preloads of the project it is started in.
+      autoloadDotenv: false,
+      autoloadBunfig: false,
+    },
+  });
+  renameSync(scratch, outfile);
+}
+
+async function runtimeFor(target: Target): Promise<string> {
+  return target === hostTarget()
+    ? process.execPath
+    : join(await packageFolder(runtimes[target]), "bin", "bun");
+}
+
+if (import.meta.main) {
+  await buildExecutable(hostTarget(), join(import.meta.dir, "dist", "plank"));
+}

@@ -1,0 +1,49 @@
+import { cpSync, mkdirSync, readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { cached, fingerprint } from "./toolchain/cache.ts";
+import type { Target } from "./toolchain/target.ts";
+
+/** Each file in `bundles/` exports one of these: the files that are unpacked together at run time. */
+type Bundle = (target: Target) => Promise<string[]>;
+
+/** A good ratio at a few seconds for the whole engine; the highest levels take a minute for 5% more. */
+const COMPRESSION_LEVEL = 12;
+
+/** The files of every bundle that has any for `target`, by bundle name. */
+export async function collectBundles(target: Target): Promise<Map<string, string[]>> {
+  const folder = join(import.meta.dir, "bundles");
+  const bundles = new Map<string, string[]>();
+  for (const file of readdirSync(folder).sort()) {
+    const module = (await import(join(folder, file))) as { default: Bundle };
+    const files = await module.default(target);
+    if (files.length > 0) {
+      bundles.set(basename(file, ".ts"), files);
+    }
+  }
+  return bundles;
+}
+
+/** Lays the bundles out as `assets/NAME-HASH/FILE.zst`, the form that `src/os/assets.ts` reads. */
+export async function stageAssets(target: Target): Promise<string> {
+  const packed: string[] = [];
+  for (const [name, files] of await collectBundles(target)) {
+    packed.push(await pack(name, files));
+  }
+  const staged = await cached(`assets-${await fingerprint([], ...packed)}`, async (scratch) => {
+    mkdirSync(join(scratch, "assets"));
+    for (const folder of packed) {
+      cpSync(folder, join(scratch, "assets", basename(folder)), { recursive: true });
+    }
+  });
+  return join(staged, "assets");
+}
+
+async function pack(name: string, files: string[]): Promise<string> {
+  const hash = await fingerprint(files, ...files.map((file) => basename(file)));
+  return cached(`${name}-${hash}`, async (folder) => {
+    for (const file of files) {
+      const compressed = await Bun.zstdCompress(await Bun.file(file).bytes(), { level: COMPRESSION_LEVEL });
+      await Bun.write(join(folder, `${basename(file)}.zst`), compressed);
+    }
+  });
+}

@@ -1,0 +1,36 @@
+import { basename, dirname } from "node:path";
+import { runCommand } from "./command.ts";
+import { hostTarget, type Target } from "./target.ts";
+
+export interface NativeBuild {
+  target: Target;
+  kind: "library" | "program";
+  sources: string[];
+  /** Flags for the compiler only: include folders, definitions, warnings. */
+  flags: string[];
+  /** Shared libraries that will lie beside the output at run time. */
+  libraries: string[];
+  output: string;
+}
+
+/** Compiles and links C++ sources with this machine's compiler. */
+export async function compileNative(build: NativeBuild): Promise<void> {
+  if (build.target !== hostTarget()) {
+    throw new Error(`This machine cannot build for ${build.target}.`);
+  }
+  const linking = build.target === "darwin-arm64" ? macosLinking(build) : linuxLinking(build);
+  const compiler = process.env.CXX ?? "c++";
+  await runCommand([compiler, "-std=c++17", "-O2", ...build.flags, ...build.sources, ...linking]);
+}
+
+function linuxLinking({ kind, libraries, output }: NativeBuild): string[] {
+  // By name rather than by path: some prebuilt libraries have no soname, and the path would be recorded.
+  const byName = libraries.flatMap((path) => [`-L${dirname(path)}`, `-l:${basename(path)}`]);
+  const shape = kind === "library" ? ["-shared", "-fPIC"] : [];
+  return [...shape, ...byName, "-Wl,-rpath,$ORIGIN", "-Wl,--no-undefined", "-pthread", "-s", "-o", output];
+}
+
+function macosLinking({ kind, libraries, output }: NativeBuild): string[] {
+  const shape = kind === "library" ? ["-dynamiclib", `-Wl,-install_name,@rpath/${basename(output)}`] : [];
+  return [...shape, ...libraries, "-mmacosx-version-min=14.0", "-Wl,-rpath,@loader_path", "-o", output];
+}
