@@ -1,0 +1,96 @@
+import type { ToolCall } from "../core/conversation.ts";
+import { Failure, describeError } from "../core/failure.ts";
+import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
+import { parseJsonObject } from "../core/json.ts";
+import type { Pager } from "../core/pager.ts";
+import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
+import { capResult } from "./cap.ts";
+import type { Gate } from "./gate.ts";
+import { resolveCall } from "./resolve.ts";
+
+export interface Dispatcher {
+  tools: Tool[];
+  features: Feature[];
+  gate: Gate;
+  pager: Pager;
+  cwd: string;
+  resultTokens: number;
+}
+
+/** A call ready to run, or with the reason why it cannot. */
+interface Pending {
+  call: ToolCall;
+  resolved: ResolvedCall | Failure;
+}
+
+/** Runs a reply's calls and appends exactly one result for each, in the order that they were made. */
+export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: Turn): Promise<void> {
+  const batch = calls.map((call) => ({ call, resolved: tryResolve(call, dispatcher.tools) }));
+  const started = batch.every(onlyReads) ? batch.map((pending) => start(dispatcher, pending, turn)) : [];
+  for (const [index, pending] of batch.entries()) {
+    const output = await (started[index] ?? start(dispatcher, pending, turn));
+    const { id, name } = pending.call;
+    const ok = output.ok ?? true;
+    const text = capResult(output.text.toWellFormed(), dispatcher.resultTokens, dispatcher.pager);
+    turn.conversation.append({ type: "result", callId: id, name, ok, text });
+    turn.emit({ type: "tool_result", id, name: shownName(pending), ok, text, display: output.display });
+  }
+}
+
+function tryResolve(call: ToolCall, tools: Tool[]): ResolvedCall | Failure {
+  try {
+    return resolveCall(call, tools);
+  } catch (error) {
+    return new Failure(describeError(error));
+  }
+}
+
+function onlyReads({ resolved }: Pending): boolean {
+  const effects = resolved instanceof Failure ? [] : bind(resolved).effects;
+  return effects.length > 0 && effects.every((effect) => effect.kind === "read");
+}
+
+function shownName({ call, resolved }: Pending): string {
+  return resolved instanceof Failure ? call.name : resolved.tool.spec.name;
+}
+
+async function start(dispatcher: Dispatcher, pending: Pending, turn: Turn): Promise<ToolOutput> {
+  const { call, resolved } = pending;
+  const args =
+    resolved instanceof Failure ? (parseJsonObject(call.arguments) ?? call.arguments) : resolved.args;
+  turn.emit({ type: "tool_call", id: call.id, name: shownName(pending), arguments: args });
+  if (resolved instanceof Failure) {
+    return toolError(resolved);
+  }
+  const run = dispatcher.features.reduceRight(
+    (next, feature) => (wrapped: ResolvedCall) => feature.aroundCall?.(wrapped, next, turn) ?? next(wrapped),
+    (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, turn).catch(toolError),
+  );
+  return run(resolved).catch(toolError);
+}
+
+async function passGate(dispatcher: Dispatcher, call: ResolvedCall, turn: Turn): Promise<ToolOutput> {
+  if (turn.signal.aborted) {
+    throw new Failure("the user interrupted the turn, so this call was not run.");
+  }
+  const context: ToolContext = {
+    cwd: dispatcher.cwd,
+    signal: turn.signal,
+    resultTokens: dispatcher.resultTokens,
+    mayRead: (path) => dispatcher.gate.mayRead(path),
+  };
+  return dispatcher.gate.pass(call, bind(call), context);
+}
+
+/** Bound afresh each time, because a wrapper may have changed the arguments. */
+function bind({ tool, args }: ResolvedCall): BoundCall {
+  const bound = tool.bind(args);
+  if ("problems" in bound) {
+    throw new Failure(bound.problems.join("; "));
+  }
+  return bound;
+}
+
+function toolError(error: unknown): ToolOutput {
+  return { ok: false, text: `Tool error: ${describeError(error)}` };
+}

@@ -1,0 +1,72 @@
+import type { AssistantMessage, ToolCall } from "../core/conversation.ts";
+import type { Generation, GenerationRequest } from "../core/engine.ts";
+import type { EndReason } from "../core/events.ts";
+import type { Feature, Turn, Verdict } from "../core/feature.ts";
+
+export interface Agent {
+  features: Feature[];
+  maxSteps: number;
+  /** The request for this step of the turn, from the conversation as it now stands. */
+  request(turn: Turn, step: number): GenerationRequest;
+  generate(generation: Generation): Promise<AssistantMessage>;
+  /** Appends exactly one result for each call. */
+  dispatch(calls: ToolCall[], turn: Turn): Promise<void>;
+}
+
+export interface Outcome {
+  reason: EndReason;
+  answer?: string;
+}
+
+/** Generates and dispatches until the model asks for nothing more. */
+export async function runTurn(agent: Agent, turn: Turn, prompt: string | undefined): Promise<Outcome> {
+  for (const feature of agent.features) {
+    await feature.beforeTurn?.(turn);
+  }
+  if (prompt !== undefined) {
+    turn.conversation.append({ type: "user", text: prompt });
+  }
+  for (let step = 0; step < agent.maxSteps; step++) {
+    const reply = await runStep(agent, turn, step);
+    const answer = reply.calls.length === 0 ? reply.text : undefined;
+    if (turn.signal.aborted) {
+      return { reason: "interrupted", answer };
+    }
+    const verdict = await judge(agent, turn, reply);
+    if (verdict === undefined && answer !== undefined) {
+      return { reason: "done", answer };
+    }
+    if (verdict !== undefined && "end" in verdict) {
+      return { reason: verdict.end };
+    }
+    if (verdict !== undefined) {
+      turn.conversation.append({ type: "note", text: verdict.note });
+    }
+  }
+  return { reason: "max_steps" };
+}
+
+async function runStep(agent: Agent, turn: Turn, step: number): Promise<AssistantMessage> {
+  for (const feature of agent.features) {
+    await feature.beforeStep?.(turn);
+  }
+  const generate = agent.features.reduceRight(
+    (next, feature) => (generation: Generation) =>
+      feature.aroundGenerate?.(generation, next, turn) ?? next(generation),
+    (generation: Generation) => agent.generate(generation),
+  );
+  const reply = await generate({ request: agent.request(turn, step), emit: turn.emit, signal: turn.signal });
+  turn.conversation.append(reply);
+  await agent.dispatch(reply.calls, turn);
+  return reply;
+}
+
+async function judge(agent: Agent, turn: Turn, reply: AssistantMessage): Promise<Verdict | undefined> {
+  for (const feature of agent.features) {
+    const verdict = await feature.afterStep?.(reply, turn);
+    if (verdict !== undefined) {
+      return verdict;
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,98 @@
+import { resultTokenLimit } from "../agent/cap.ts";
+import { dispatch } from "../agent/dispatch.ts";
+import type { Agent } from "../agent/loop.ts";
+import type { AssistantMessage } from "../core/conversation.ts";
+import type { Generation } from "../core/engine.ts";
+import type { Feature } from "../core/feature.ts";
+import { Pager } from "../core/pager.ts";
+import type { Tool } from "../core/tool.ts";
+import { toolSearchTool } from "../tools/discovery/tool-search.ts";
+import { useTool } from "../tools/discovery/use-tool.ts";
+import { moreTool } from "../tools/more.ts";
+import { EngineSlot } from "./engine-slot.ts";
+import type { Configured, Host } from "./host.ts";
+import { buildPrefix } from "./prefix.ts";
+import { buildRequest, firstToolChoice } from "./request.ts";
+import { createEngine, wireEngine } from "./wiring/engine.ts";
+import { wireFiles } from "./wiring/files.ts";
+import { wireProviders } from "./wiring/providers.ts";
+import { wireRecovery } from "./wiring/recovery.ts";
+import { wireSafety } from "./wiring/safety.ts";
+import { wireSessions } from "./wiring/sessions.ts";
+import { wireShell } from "./wiring/shell.ts";
+
+export interface Assembly {
+  host: Host;
+  agent: Agent;
+}
+
+/** Joins the engine, the gate, the session and every feature. `features` starts with the caller's own. */
+export async function assemble(
+  configured: Configured,
+  features: Feature[],
+  wake: () => void,
+): Promise<Assembly> {
+  const { settings, commandLine } = configured;
+  const tools: Tool[] = [];
+  const safety = await wireSafety(configured);
+  const host: Host = {
+    ...configured,
+    engines: new EngineSlot(await createEngine(configured)),
+    sandbox: safety.sandbox,
+    pager: new Pager(),
+    conversation: () => sessions.current(),
+    request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
+    rollbackListeners: [],
+    wake,
+  };
+  features.push(
+    ...wireRecovery(host),
+    ...wireFiles(host),
+    ...wireShell(host),
+    ...wireEngine(host),
+    ...wireProviders(host),
+    ...safety.features,
+  );
+  tools.push(...collectTools(host, features));
+  firstToolChoice(settings, tools);
+  const declareAll = !settings["tools.toolSearch"];
+  const system = commandLine.value("system");
+  const sessions = await wireSessions(host, () => buildPrefix({ features, tools, declareAll, system }));
+  features.push(...sessions.features);
+
+  const agent: Agent = {
+    features,
+    get maxSteps() {
+      return settings["agent.maxSteps"] ?? Infinity;
+    },
+    request(turn, step) {
+      const request = host.request(turn.conversation, turn.lane);
+      return step === 0 ? { ...request, toolChoice: firstToolChoice(settings, tools) } : request;
+    },
+    generate: (generation) => generateAndReport(host, generation),
+    dispatch(calls, turn) {
+      const resultTokens = resultTokenLimit(host.engines.info?.contextWindow ?? Infinity);
+      const { pager, cwd } = host;
+      return dispatch({ tools, features, gate: safety.gate, pager, cwd, resultTokens }, calls, turn);
+    },
+  };
+  return { host, agent };
+}
+
+function collectTools({ settings, pager }: Host, features: Feature[]): Tool[] {
+  if (!settings["tools.enabled"]) {
+    return [];
+  }
+  const tools = [...features.flatMap((feature) => feature.tools ?? []), moreTool(pager)];
+  const discovery = [toolSearchTool(() => tools.map((tool) => tool.spec)), useTool];
+  return settings["tools.toolSearch"] ? [...tools, ...discovery] : tools;
+}
+
+/** Every generation passes through here, a side one too, so that each reports its usage once. */
+export async function generateAndReport(host: Host, generation: Generation): Promise<AssistantMessage> {
+  const reply = await host.engines.engine.generate(generation);
+  if (reply.usage !== undefined) {
+    host.emit({ type: "usage", lane: generation.request.lane, ...reply.usage });
+  }
+  return reply;
+}

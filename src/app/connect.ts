@@ -1,0 +1,27 @@
+import type { Connect } from "../core/driver.ts";
+import type { Emit } from "../core/events.ts";
+import type { Feature } from "../core/feature.ts";
+import { findProjectRoot, openHome } from "../os/home.ts";
+import { realPath } from "../os/paths.ts";
+import { assemble } from "./assemble.ts";
+import type { CommandLine } from "./command-line.ts";
+import { AgentDriver } from "./driver.ts";
+import { wireSettings } from "./wiring/settings.ts";
+
+export function connector(commandLine: CommandLine): Connect {
+  return async (connection) => {
+    const features: Feature[] = [];
+    const emit: Emit = (event) => {
+      for (const feature of features) {
+        feature.observe?.(event);
+      }
+      connection.emit(event);
+    };
+    const cwd = realPath(process.cwd(), connection.cwd ?? ".");
+    const { person } = connection;
+    const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
+    const wakeUps = new EventTarget();
+    const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
+    return new AgentDriver(await assemble(await wireSettings(place), features, wake), wakeUps);
+  };
+}

@@ -1,0 +1,219 @@
+import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
+import type { DisplaySettings, Driver, Status } from "../core/driver.ts";
+import { MAIN_LANE } from "../core/engine.ts";
+import type { EndReason } from "../core/events.ts";
+import { EXIT, Failure, describeError } from "../core/failure.ts";
+import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
+import { plural } from "../core/text.ts";
+import type { Assembly } from "./assemble.ts";
+import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
+import type { Host } from "./host.ts";
+import { IdleWork } from "./idle.ts";
+
+const exitStatuses: Record<EndReason, number> = {
+  done: EXIT.done,
+  interrupted: EXIT.interrupted,
+  max_steps: EXIT.failed,
+  loop: EXIT.failed,
+  error: EXIT.failed,
+};
+
+/** Routes a UI's input to a command, a feature or the loop. */
+export class AgentDriver implements Driver {
+  quitting = false;
+  exitStatus: number = EXIT.done;
+  readonly #host: Host;
+  readonly #agent: Agent;
+  readonly #wakeUps: EventTarget;
+  readonly #idle: IdleWork;
+  readonly #queued: string[] = [];
+  #announced = "";
+  #closing: Promise<void> | undefined;
+
+  constructor({ host, agent }: Assembly, wakeUps: EventTarget) {
+    this.#host = host;
+    this.#agent = agent;
+    this.#wakeUps = wakeUps;
+    this.#idle = new IdleWork(agent.features, (error) => this.#report(error));
+    agent.features.push(this.#ownFeature());
+  }
+
+  get cwd(): string {
+    return this.#host.cwd;
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await this.#host.engines.open(signal);
+    this.#announce();
+  }
+
+  submit(text: string, signal: AbortSignal): Promise<EndReason> {
+    return this.#conclude(() => this.#route(text, signal), signal);
+  }
+
+  resume(signal: AbortSignal): Promise<EndReason> {
+    return this.#conclude(() => this.#turn(undefined, signal), signal);
+  }
+
+  interject(text: string): void {
+    const invocation = parseInvocation(text);
+    if (invocation && this.commands().some(({ name, immediate }) => immediate && name === invocation.name)) {
+      this.#invoke(invocation, new AbortController().signal).catch((error: unknown) => this.#report(error));
+    } else {
+      this.#queued.push(text);
+    }
+  }
+
+  takeQueued(): string[] {
+    return this.#queued.splice(0);
+  }
+
+  idle(): void {
+    this.#idle.start();
+  }
+
+  pendingWakeUps(): number {
+    return this.#agent.features.reduce((count, feature) => count + (feature.pendingWakeUps?.() ?? 0), 0);
+  }
+
+  onWakeUp(listener: () => void): void {
+    this.#wakeUps.addEventListener("wake", listener);
+  }
+
+  commands(): SlashCommand[] {
+    return this.#agent.features.flatMap((feature) => feature.commands ?? []);
+  }
+
+  status(): Status {
+    const messages = this.#host.conversation().messages();
+    const usage = messages.findLast((message) => message.type === "assistant")?.usage;
+    return {
+      contextUsed: usage ? usage.promptTokens + usage.generatedTokens : 0,
+      contextWindow: this.#host.engines.info?.contextWindow ?? 0,
+      items: this.#agent.features.flatMap((feature) => feature.status?.() ?? []),
+    };
+  }
+
+  display(): DisplaySettings {
+    const { settings } = this.#host;
+    return {
+      showThinking: settings["ui.showThinking"],
+      showToolCalls: settings["ui.showToolCalls"],
+      showToolResults: settings["ui.showToolResults"],
+    };
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#closeAll();
+    return this.#closing;
+  }
+
+  /** Features first: the session is complete before any native code is asked to shut down. */
+  async #closeAll(): Promise<void> {
+    await this.#idle.stop();
+    for (const part of [...this.#agent.features, this.#host.engines.engine]) {
+      await part.close?.().catch((error: unknown) => this.#report(error));
+    }
+  }
+
+  async #conclude(work: () => Promise<Outcome>, signal: AbortSignal): Promise<EndReason> {
+    let outcome: Outcome;
+    try {
+      await this.#idle.stop();
+      outcome = await work();
+      this.exitStatus = exitStatuses[outcome.reason];
+    } catch (error) {
+      outcome = this.#failed(error, signal);
+    }
+    this.#announce();
+    this.#host.emit({ type: "end", ...outcome });
+    return outcome.reason;
+  }
+
+  #failed(error: unknown, signal: AbortSignal): Outcome {
+    if (signal.aborted) {
+      this.exitStatus = EXIT.interrupted;
+      return { reason: "interrupted" };
+    }
+    this.#report(error);
+    this.exitStatus = error instanceof Failure ? error.exitStatus : EXIT.failed;
+    return { reason: "error" };
+  }
+
+  async #route(text: string, signal: AbortSignal): Promise<Outcome> {
+    const invocation = parseInvocation(text);
+    const prompt = invocation ? await this.#invoke(invocation, signal) : await this.#unclaimed(text, signal);
+    if (prompt === undefined) {
+      return { reason: signal.aborted ? "interrupted" : "done" };
+    }
+    return this.#turn(prompt, signal);
+  }
+
+  /** Runs a command, and returns the prompt that it asks for, if any. */
+  async #invoke({ name, argument }: Invocation, signal: AbortSignal): Promise<string | undefined> {
+    const result = await findCommand(this.commands(), name).run(argument, signal);
+    if (typeof result === "string") {
+      this.#host.emit({ type: "output", text: `${result}\n` });
+      return undefined;
+    }
+    return result?.prompt;
+  }
+
+  async #unclaimed(text: string, signal: AbortSignal): Promise<string | undefined> {
+    for (const feature of this.#agent.features) {
+      if (await feature.claimInput?.(text, signal)) {
+        return undefined;
+      }
+    }
+    return text;
+  }
+
+  async #turn(prompt: string | undefined, signal: AbortSignal): Promise<Outcome> {
+    await this.start(signal);
+    const { emit } = this.#host;
+    const turn: Turn = { conversation: this.#host.conversation(), lane: MAIN_LANE, signal, emit };
+    const outcome = await runTurn(this.#agent, turn, prompt?.toWellFormed());
+    if (outcome.reason === "max_steps") {
+      emit({
+        type: "notice",
+        level: "warning",
+        text: `Stopped after ${plural(this.#agent.maxSteps, "step")}.`,
+      });
+    }
+    return outcome;
+  }
+
+  /** Emits `session` whenever the session, the model or the window is not the one last named. */
+  #announce(): void {
+    const { info } = this.#host.engines;
+    const session = info && { id: this.#host.conversation().id, ...info };
+    if (session !== undefined && JSON.stringify(session) !== this.#announced) {
+      this.#announced = JSON.stringify(session);
+      this.#host.emit({ type: "session", ...session });
+    }
+  }
+
+  #report(error: unknown): void {
+    this.#host.emit({ type: "notice", level: "error", text: describeError(error) });
+  }
+
+  #ownFeature(): Feature {
+    return {
+      commands: basicCommands(
+        () => this.commands(),
+        () => (this.quitting = true),
+      ),
+      beforeStep: async ({ conversation, lane }) => {
+        // A command waits for the turn to end, and so does whatever was typed after it.
+        while (lane === MAIN_LANE && isPrompt(this.#queued[0])) {
+          conversation.append({ type: "user", text: this.#queued[0].toWellFormed() });
+          this.#queued.shift();
+        }
+      },
+    };
+  }
+}
+
+function isPrompt(text: string | undefined): text is string {
+  return text !== undefined && !text.startsWith("!") && parseInvocation(text) === undefined;
+}

@@ -1,0 +1,51 @@
+import type { Gate } from "../agent/gate.ts";
+import type { LoadedSettings } from "../config/layers.ts";
+import type { Conversation } from "../core/conversation.ts";
+import type { GenerationRequest } from "../core/engine.ts";
+import type { Emit } from "../core/events.ts";
+import type { Feature } from "../core/feature.ts";
+import type { Pager } from "../core/pager.ts";
+import type { Person } from "../core/person.ts";
+import type { Sandbox } from "../core/sandbox.ts";
+import type { CommandLine } from "./command-line.ts";
+import type { EngineSlot } from "./engine-slot.ts";
+
+/** Where plank runs and who it talks to. */
+export interface Place {
+  commandLine: CommandLine;
+  home: string;
+  /** Both are real paths. */
+  cwd: string;
+  projectRoot: string;
+  emit: Emit;
+  person: Person;
+}
+
+export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {}
+
+export interface Safety {
+  gate: Gate;
+  sandbox: Sandbox;
+  features: Feature[];
+}
+
+export interface Sessions {
+  current(): Conversation;
+  features: Feature[];
+}
+
+/** Called after `/rollback`, with the state of the tip that was left behind. */
+export type RollbackListener = (abandoned: Pick<Conversation, "state">) => Promise<void>;
+
+/** Everything that wiring may draw on. A feature gets only the few parts that it needs. */
+export interface Host extends Configured {
+  engines: EngineSlot;
+  sandbox: Sandbox;
+  pager: Pager;
+  conversation(): Conversation;
+  /** A request that continues `conversation` with the settings in force. */
+  request(conversation: Conversation, lane: string): GenerationRequest;
+  rollbackListeners: RollbackListener[];
+  /** Tells the UI that a feature's `pendingWakeUps` has grown. */
+  wake(): void;
+}

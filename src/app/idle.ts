@@ -1,0 +1,35 @@
+import type { Feature } from "../core/feature.ts";
+
+/** Runs the features' idle work one after another, and gets out of the way when input arrives. */
+export class IdleWork {
+  readonly #features: Feature[];
+  readonly #report: (error: unknown) => void;
+  #running: { controller: AbortController; done: Promise<void> } | undefined;
+
+  constructor(features: Feature[], report: (error: unknown) => void) {
+    this.#features = features;
+    this.#report = report;
+  }
+
+  start(): void {
+    if (this.#running === undefined) {
+      const controller = new AbortController();
+      this.#running = { controller, done: this.#run(controller.signal) };
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#running?.controller.abort();
+    await this.#running?.done;
+    this.#running = undefined;
+  }
+
+  async #run(signal: AbortSignal): Promise<void> {
+    for (const feature of this.#features) {
+      if (signal.aborted) {
+        return;
+      }
+      await feature.idle?.(signal).catch((error: unknown) => signal.aborted || this.#report(error));
+    }
+  }
+}

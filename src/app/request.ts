@@ -1,0 +1,45 @@
+import type { Settings } from "../config/schema.ts";
+import type { Conversation } from "../core/conversation.ts";
+import type { GenerationRequest, ToolChoice } from "../core/engine.ts";
+import { UsageError } from "../core/failure.ts";
+import type { Tool } from "../core/tool.ts";
+
+export function buildRequest(
+  settings: Settings,
+  tools: Tool[],
+  conversation: Conversation,
+  lane: string,
+): GenerationRequest {
+  return {
+    lane,
+    prefix: conversation.prefix(),
+    messages: conversation.messages(),
+    callable: tools.map((tool) => tool.spec),
+    toolChoice: settings["engine.toolChoice"] === "none" ? "none" : "auto",
+    thinking: settings["engine.think"],
+    sampling: {
+      maxTokens: settings["sampling.maxTokens"],
+      temperature: settings["sampling.temperature"],
+      topP: settings["sampling.topP"],
+      topK: settings["sampling.topK"],
+      minP: settings["sampling.minP"],
+      presencePenalty: settings["sampling.presencePenalty"],
+      seed: settings["sampling.seed"],
+    },
+  };
+}
+
+/** The choice for a turn's first step. Forcing later steps too would leave the model no way to answer. */
+export function firstToolChoice(settings: Settings, tools: Tool[]): ToolChoice {
+  const choice = settings["engine.toolChoice"];
+  if (choice === "auto" || choice === "none" || (choice === "required" && tools.length > 0)) {
+    return choice;
+  }
+  const names = tools.map((tool) => tool.spec.name);
+  if (!names.includes(choice)) {
+    throw new UsageError(
+      `The tool choice "${choice}" matches no tool. The tools are: ${names.join(", ") || "off"}.`,
+    );
+  }
+  return { name: choice };
+}

@@ -1,0 +1,50 @@
+import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
+import { nearestWord } from "../core/text.ts";
+import { exitAfterOutput, reportFatal } from "../ui/exit.ts";
+import { type CommandLine, parseCommandLine } from "./command-line.ts";
+import { helpText } from "./help.ts";
+import { subcommands } from "./subcommands.ts";
+
+export async function run(argv: string[], version: string): Promise<void> {
+  let status: number;
+  try {
+    status = await route(parseCommandLine(argv), version);
+  } catch (error) {
+    reportFatal(describeError(error));
+    status = error instanceof Failure ? error.exitStatus : EXIT.failed;
+  }
+  await exitAfterOutput(status);
+}
+
+async function route(commandLine: CommandLine, version: string): Promise<number> {
+  if (commandLine.has("help") || commandLine.has("version")) {
+    console.log(commandLine.has("help") ? helpText() : `plank ${version}`);
+    return EXIT.done;
+  }
+  changeFolder(commandLine.value("chdir"));
+  const [word] = commandLine.words;
+  if (word === undefined) {
+    const { runUi } = await import("./wiring/ui.ts");
+    return runUi(commandLine);
+  }
+  const subcommand = subcommands.find(({ name }) => name === word);
+  if (subcommand === undefined) {
+    const nearest = nearestWord(
+      word,
+      subcommands.map(({ name }) => name),
+    );
+    const advice = nearest ? `Did you mean "plank ${nearest}"?` : "To send a prompt, use -p.";
+    throw new UsageError(`Unknown command "${word}". ${advice}`);
+  }
+  return subcommand.run(commandLine);
+}
+
+function changeFolder(folder: string | undefined): void {
+  try {
+    if (folder !== undefined) {
+      process.chdir(folder);
+    }
+  } catch {
+    throw new UsageError(`--chdir: ${folder} is not a folder that plank can enter.`);
+  }
+}

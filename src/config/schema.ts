@@ -1,0 +1,35 @@
+import { agentSettings } from "./sections/agent.ts";
+import { engineSettings } from "./sections/engine.ts";
+import { providerSettings } from "./sections/provider.ts";
+import { safetySettings } from "./sections/safety.ts";
+import { shellSettings } from "./sections/shell.ts";
+import { uiSettings } from "./sections/ui.ts";
+import type { Setting } from "./setting.ts";
+
+const schema = {
+  ...engineSettings,
+  ...providerSettings,
+  ...agentSettings,
+  ...shellSettings,
+  ...safetySettings,
+  ...uiSettings,
+};
+
+export type SettingKey = keyof typeof schema;
+
+/** Every key with its value in force. A slash command may change one for the rest of the run. */
+export type Settings = { [Key in SettingKey]: (typeof schema)[Key]["default"] };
+
+export const settingKeys = Object.keys(schema) as SettingKey[];
+
+export function isSettingKey(key: string): key is SettingKey {
+  return Object.hasOwn(schema, key);
+}
+
+export function describeSetting(key: SettingKey): Setting<unknown> {
+  return schema[key];
+}
+
+export function defaultSettings(): Settings {
+  return Object.fromEntries(settingKeys.map((key) => [key, schema[key].default])) as Settings;
+}

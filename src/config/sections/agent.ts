@@ -1,0 +1,10 @@
+import { flag, integer, optional, setting } from "../setting.ts";
+
+export const agentSettings = {
+  "agent.maxSteps": optional(integer(1, 1_000_000), "The most generations in one turn."),
+  "tools.enabled": setting(flag, true, "Offer tools to the model.", {
+    tighten: (user, project) => user && project,
+  }),
+  "tools.toolSearch": setting(flag, true, "Declare only the core tools, and let the model find the rest."),
+  "tools.applyPatch": setting(flag, false, "Offer the `apply_patch` tool."),
+};

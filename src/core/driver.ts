@@ -1,0 +1,58 @@
+import type { Emit, EndReason } from "./events.ts";
+import type { SlashCommand } from "./feature.ts";
+import type { Person } from "./person.ts";
+
+export interface Status {
+  /** Tokens in the conversation as of the last reply. */
+  contextUsed: number;
+  /** Zero until the model is open. */
+  contextWindow: number;
+  /** A few words from each feature that has something to report. */
+  items: string[];
+}
+
+export interface DisplaySettings {
+  showThinking: boolean;
+  showToolCalls: boolean;
+  showToolResults: boolean;
+}
+
+/** The agent, as a UI drives it. One `submit` or `resume` runs at a time. */
+export interface Driver {
+  /** Opens the model and emits `session`. It rejects with a `Failure`; a later `submit` tries again. */
+  start(signal: AbortSignal): Promise<void>;
+  /** Handles a prompt, slash command or `!` command, and emits one `end`. It never rejects. */
+  submit(text: string, signal: AbortSignal): Promise<EndReason>;
+  /** Runs a turn with no prompt, after a wake-up. */
+  resume(signal: AbortSignal): Promise<EndReason>;
+  /** Takes input during a turn: an immediate command runs now, and a prompt joins the next step. */
+  interject(text: string): void;
+  /** Removes and returns the interjected input that no step has taken. */
+  takeQueued(): string[];
+  /** Does background work, such as warming the cache, until it runs out or the next input arrives. */
+  idle(): void;
+  /** How many finished jobs the model has not been told about. `resume` tells it. */
+  pendingWakeUps(): number;
+  /** Calls `listener` when `pendingWakeUps` may have grown. */
+  onWakeUp(listener: () => void): void;
+  commands(): SlashCommand[];
+  status(): Status;
+  display(): DisplaySettings;
+  readonly cwd: string;
+  /** Whether the user has asked to leave. */
+  readonly quitting: boolean;
+  /** The exit status that the last `submit` calls for. */
+  readonly exitStatus: number;
+  /** Stops jobs, saves the cache and ends the engine. Calling it twice is harmless. */
+  close(): Promise<void>;
+}
+
+export interface Connection {
+  emit: Emit;
+  person: Person;
+  /** Defaults to the folder that plank was started in. */
+  cwd?: string;
+}
+
+/** Builds an agent that reports to, and asks through, the calling UI. It rejects with a `Failure`. */
+export type Connect = (connection: Connection) => Promise<Driver>;

@@ -1,0 +1,62 @@
+import type { AssistantMessage, Message, Prefix, ToolSpec } from "./conversation.ts";
+import type { StreamEvent } from "./events.ts";
+import type { JsonObject } from "./json.ts";
+
+export const MAIN_LANE = "main";
+
+/** A named level, or an effort from 0 to 100. */
+export type Thinking = "off" | "low" | "medium" | "max" | number;
+
+/** Only what the user set. The model's or the server's defaults fill the rest. */
+export interface Sampling {
+  maxTokens?: number;
+  temperature?: number;
+  topP?: number;
+  topK?: number;
+  minP?: number;
+  presencePenalty?: number;
+  seed?: number;
+}
+
+export type ToolChoice = "auto" | "required" | "none" | { name: string };
+
+export interface GenerationRequest {
+  /** Requests on one lane continue each other. A side generation names a lane of its own. */
+  lane: string;
+  prefix: Prefix;
+  messages: readonly Message[];
+  /** Every tool that the model may call, declared in the prefix or not. */
+  callable: ToolSpec[];
+  toolChoice: ToolChoice;
+  /** Undefined when the user chose nothing: a local model then thinks at `low`, and a server decides. */
+  thinking: Thinking | undefined;
+  sampling: Sampling;
+  /** A JSON Schema for the reply's text. An engine that cannot enforce it leaves checking to the caller. */
+  schema?: JsonObject;
+}
+
+export interface EngineInfo {
+  model: string;
+  contextWindow: number;
+}
+
+export interface Generation {
+  request: GenerationRequest;
+  emit: (event: StreamEvent) => void;
+  signal: AbortSignal;
+}
+
+export interface Engine {
+  /** Loads the model or finds it on the server, unless that is already done. */
+  open(signal: AbortSignal): Promise<EngineInfo>;
+  /**
+   * Streams one reply. An abort resolves with the partial reply, which has `stop: "interrupted"` and
+   * no calls. Any other failure rejects with a `Failure`, and the engine stays usable.
+   */
+  generate(generation: Generation): Promise<AssistantMessage>;
+  /** Local only: reads as much of the next prompt as is already known, until aborted. */
+  warm?(request: GenerationRequest, signal: AbortSignal): Promise<void>;
+  /** Local only: saves the cache and ends the engine's process. The next `open` loads it again. */
+  release?(): Promise<void>;
+  close(): Promise<void>;
+}

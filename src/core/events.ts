@@ -1,0 +1,32 @@
+import type { Usage } from "./conversation.ts";
+import type { EngineInfo } from "./engine.ts";
+import type { Display } from "./tool.ts";
+
+export type EndReason = "done" | "interrupted" | "max_steps" | "loop" | "error";
+
+/** What an engine reports while it works. */
+export type StreamEvent =
+  | { type: "text"; text: string }
+  | { type: "thinking"; text: string }
+  /** More of the JSON arguments of a call that is still being written. For display only. */
+  | { type: "call_delta"; index: number; name: string; text: string }
+  /** What plank is waiting for. It replaces the last one, and holds until any other event. */
+  | { type: "progress"; activity: string; done?: number; total?: number; secondsLeft?: number }
+  /** One sample of the engine's speed, taken about once a second. */
+  | { type: "speed"; phase: "prefill" | "decode"; tokensPerSecond: number }
+  | { type: "notice"; text: string; level?: "warning" | "error" };
+
+/** Everything that a UI can show. Text from a model, file or command is untrusted. */
+export type AgentEvent =
+  | StreamEvent
+  | ({ type: "session"; id: string } & EngineInfo)
+  /** The answer to a slash command or a typed shell command. It carries its own line breaks. */
+  | { type: "output"; text: string }
+  | { type: "tool_call"; id: string; name: string; arguments: unknown }
+  | { type: "tool_result"; id: string; name: string; ok: boolean; text: string; display?: Display }
+  /** Ends each generation. */
+  | ({ type: "usage"; lane: string } & Usage)
+  /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. */
+  | { type: "end"; reason: EndReason; answer?: string };
+
+export type Emit = (event: AgentEvent) => void;

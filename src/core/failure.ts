@@ -1,0 +1,36 @@
+export const EXIT = { done: 0, failed: 1, usage: 2, busy: 75, interrupted: 130 } as const;
+
+/** An expected failure. Its message is one line for the user or the model, and names the cause. */
+export class Failure extends Error {
+  readonly exitStatus: number;
+
+  constructor(message: string, exitStatus: number = EXIT.failed) {
+    super(message);
+    this.exitStatus = exitStatus;
+  }
+}
+
+export class UsageError extends Failure {
+  constructor(message: string) {
+    super(message, EXIT.usage);
+  }
+}
+
+/** The prompt does not fit the model's window. Making room and asking again may succeed. */
+export class ContextOverflow extends Failure {
+  readonly contextWindow: number | undefined;
+
+  constructor(message: string, contextWindow?: number) {
+    super(message);
+    this.contextWindow = contextWindow;
+  }
+}
+
+export function describeError(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The system's code for an error, such as `ENOENT`. */
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}

@@ -1,0 +1,73 @@
+import type { AssistantMessage, Conversation, ToolCall } from "./conversation.ts";
+import type { Generation } from "./engine.ts";
+import type { AgentEvent, Emit, EndReason } from "./events.ts";
+import type { JsonObject } from "./json.ts";
+import type { Tool, ToolOutput } from "./tool.ts";
+
+/** One prompt and the steps that answer it. Features may key per-turn state on this object. */
+export interface Turn {
+  readonly conversation: Conversation;
+  readonly lane: string;
+  readonly signal: AbortSignal;
+  readonly emit: Emit;
+}
+
+export interface SlashCommand {
+  /** Without the slash. */
+  name: string;
+  /** The arguments, as help shows them. */
+  usage?: string;
+  summary: string;
+  /** It only reports, so a UI may run it while a turn is under way. */
+  immediate?: boolean;
+  /** Returns text to show, or a prompt to send to the model. Bad input throws a `Failure`. */
+  run(argument: string, signal: AbortSignal): Promise<string | { prompt: string } | undefined>;
+}
+
+/** A call whose tool is known and whose arguments are valid. */
+export interface ResolvedCall {
+  id: ToolCall["id"];
+  tool: Tool;
+  args: JsonObject;
+}
+
+/** What follows a step: the turn ends, or the model is given a note and asked again. */
+export type Verdict = { end: EndReason } | { note: string };
+
+/** One optional behaviour. Wrappers nest in the order that the features are listed, the first outermost. */
+export interface Feature {
+  tools?: Tool[];
+  commands?: SlashCommand[];
+  /** Joins the system text of new sessions. It must be the same for every project. */
+  systemText?: string;
+  /** Joins the project part of a new session's prefix. */
+  projectText?(): string;
+  /** Takes input that is not for the model. Returns whether it did. */
+  claimInput?(text: string, signal: AbortSignal): Promise<boolean>;
+  /** Runs before the user's message is appended, and may append notes. */
+  beforeTurn?(turn: Turn): Promise<void>;
+  /** Runs before each generation, and may append notes. */
+  beforeStep?(turn: Turn): Promise<void>;
+  aroundGenerate?(
+    generation: Generation,
+    next: (generation: Generation) => Promise<AssistantMessage>,
+    turn: Turn,
+  ): Promise<AssistantMessage>;
+  /** Wraps the gate and the run, so `next` may be refused, and may be called again. */
+  aroundCall?(
+    call: ResolvedCall,
+    next: (call: ResolvedCall) => Promise<ToolOutput>,
+    turn: Turn,
+  ): Promise<ToolOutput>;
+  /** Runs once the reply and its results are stored. The first verdict counts. */
+  afterStep?(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined>;
+  /** Work for when nobody waits on plank. It must stop soon after the signal. */
+  idle?(signal: AbortSignal): Promise<void>;
+  /** How many things have happened that call for a turn with no prompt. */
+  pendingWakeUps?(): number;
+  /** Sees every event that the UI does. */
+  observe?(event: AgentEvent): void;
+  /** A few words for the status line. */
+  status?(): string | undefined;
+  close?(): Promise<void>;
+}

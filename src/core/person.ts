@@ -1,0 +1,37 @@
+import type { Display } from "./tool.ts";
+
+export interface Choice<Value> {
+  value: Value;
+  label: string;
+  hint?: string;
+}
+
+export interface ApprovalRequest {
+  callId: string;
+  tool: string;
+  /** Why the policy asks, as a short question. */
+  question: string;
+  preview?: Display;
+}
+
+/** `always` also approves calls like this one for the rest of the run. */
+export type Approval = "once" | "always" | "no";
+
+/** Whoever can answer a question. Cancelling one is the same as declining it. */
+export interface Person {
+  /** False when headless: every question is then declined at once. */
+  readonly present: boolean;
+  approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval>;
+  confirm(question: string): Promise<boolean>;
+  choose<Value>(question: string, choices: Choice<Value>[]): Promise<Value | undefined>;
+  /** Hands the terminal to `work`, which may run an editor or draw its own prompts. */
+  lendTerminal<Result>(work: () => Promise<Result>): Promise<Result>;
+}
+
+export const nobody: Person = {
+  present: false,
+  approve: async () => "no",
+  confirm: async () => false,
+  choose: async () => undefined,
+  lendTerminal: (work) => work(),
+};

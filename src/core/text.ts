@@ -1,0 +1,60 @@
+/** Code averages about 3.5 bytes a token; assuming fewer errs towards fitting. */
+const BYTES_PER_TOKEN = 3;
+
+export function estimateTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+/** The longest opening of `text` within `tokens`, ending on a whole character. */
+export function headWithin(text: string, tokens: number): string {
+  const room = new Uint8Array(Math.max(0, Math.floor(tokens)) * BYTES_PER_TOKEN);
+  return text.slice(0, new TextEncoder().encodeInto(text, room).read);
+}
+
+/** The longest ending of `text` within `tokens`, starting on a whole character. */
+export function tailWithin(text: string, tokens: number): string {
+  const room = Math.max(0, Math.floor(tokens)) * BYTES_PER_TOKEN;
+  const bytes = Buffer.from(text.slice(Math.max(0, text.length - room - 1)));
+  let start = Math.max(0, bytes.length - room);
+  while (((bytes[start] ?? 0) & 0xc0) === 0x80) {
+    start += 1;
+  }
+  return bytes.toString("utf8", start);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Decimal units, as model hubs and disks count. */
+export function formatBytes(bytes: number): string {
+  if (bytes >= 1e9) {
+    return `${(bytes / 1e9).toFixed(1)} GB`;
+  }
+  if (bytes >= 1e6) {
+    return `${Math.round(bytes / 1e6)} MB`;
+  }
+  return bytes >= 1e3 ? `${Math.round(bytes / 1e3)} kB` : plural(bytes, "byte");
+}
+
+/** The candidate closest to a mistyped word, if any is close enough to be what was meant. */
+export function nearestWord(word: string, candidates: string[]): string | undefined {
+  const ranked = candidates
+    .map((candidate) => ({ candidate, distance: editDistance(word.toLowerCase(), candidate.toLowerCase()) }))
+    .sort((left, right) => left.distance - right.distance);
+  const best = ranked[0];
+  return best !== undefined && best.distance <= Math.max(2, word.length / 3) ? best.candidate : undefined;
+}
+
+function editDistance(left: string, right: string): number {
+  let previous = Array.from({ length: right.length + 1 }, (_, column) => column);
+  for (let row = 1; row <= left.length; row++) {
+    const current = [row];
+    for (let column = 1; column <= right.length; column++) {
+      const substitution = (previous[column - 1] ?? 0) + (left[row - 1] === right[column - 1] ? 0 : 1);
+      current.push(Math.min(substitution, (previous[column] ?? 0) + 1, (current[column - 1] ?? 0) + 1));
+    }
+    previous = current;
+  }
+  return previous[right.length] ?? 0;
+}

@@ -1,0 +1,119 @@
+import { z } from "zod";
+import type { ToolSpec } from "./conversation.ts";
+import type { JsonObject } from "./json.ts";
+
+/** What a call would do. Paths are as the model wrote them; the gate resolves them. */
+export type Effect =
+  | { kind: "read"; path: string }
+  | { kind: "write"; path: string }
+  /** Removes the name itself, so a link at the end of the path is not followed. */
+  | { kind: "delete"; path: string }
+  | { kind: "execute"; command: string }
+  | { kind: "network"; host: string }
+  /** Anything that cannot be told in advance. It counts as a write. */
+  | { kind: "unknown" };
+
+export interface FileDiff {
+  path: string;
+  change: "create" | "update" | "delete";
+  added: number;
+  removed: number;
+  /** Unified hunks, each starting with its `@@` line. */
+  hunks: string;
+}
+
+/** For the screen only: the model never sees it. */
+export type Display = { kind: "diff"; files: FileDiff[] } | { kind: "command"; command: string };
+
+export interface ToolOutput {
+  text: string;
+  /** False when the tool ran and its subject failed, as a command with a non-zero status does. */
+  ok?: boolean;
+  display?: Display;
+}
+
+export interface ToolContext {
+  cwd: string;
+  signal: AbortSignal;
+  /** The most tokens that a result may take. Longer ones are cut in the middle. */
+  resultTokens: number;
+  /** Whether the policy lets this call show a file that it came upon, given by its real path. */
+  mayRead: (path: string) => boolean;
+}
+
+/** A call that is worked out but has changed nothing yet. */
+export interface StagedCall {
+  /** Exactly what `run` will do, for approval. */
+  preview?: Display;
+  run(): Promise<ToolOutput>;
+}
+
+export interface BoundCall {
+  effects: Effect[];
+  stage(context: ToolContext): Promise<StagedCall>;
+}
+
+export interface Tool {
+  spec: ToolSpec;
+  /** Whether the prefix declares it. The others are found with `tool_search`. */
+  core: boolean;
+  /** Arguments of a typical call, shown when the model gets them wrong. */
+  example: JsonObject;
+  /** Repeating this call is how the model waits, so it is no loop. */
+  polls: boolean;
+  bind(args: JsonObject): BoundCall | { problems: string[] };
+}
+
+type Definition<Schema extends z.ZodObject> = {
+  name: string;
+  description: string;
+  core?: boolean;
+  polls?: boolean;
+  args: Schema;
+  example: z.input<Schema>;
+  effects: (args: z.output<Schema>) => Effect[];
+} & (
+  | { run: (args: z.output<Schema>, context: ToolContext) => Promise<ToolOutput> }
+  | { stage: (args: z.output<Schema>, context: ToolContext) => Promise<StagedCall> }
+);
+
+/** A tool reports an expected failure by throwing a `Failure` that says what to do next. */
+export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
+  const { name, description, args: schema, example, core = false, polls = false } = definition;
+  return {
+    spec: { name, description, parameters: toParameters(schema) },
+    core,
+    example,
+    polls,
+    bind(input) {
+      const parsed = schema.safeParse(input);
+      if (!parsed.success) {
+        return { problems: parsed.error.issues.map((issue) => `${issue.path.join(".")}: ${issue.message}`) };
+      }
+      return {
+        effects: definition.effects(parsed.data),
+        async stage(context) {
+          if ("stage" in definition) {
+            return definition.stage(parsed.data, context);
+          }
+          return { run: () => definition.run(parsed.data, context) };
+        },
+      };
+    },
+  };
+}
+
+/** Limits and defaults cost prompt tokens and bloat the grammar, and `bind` applies them anyway. */
+const UNDECLARED_KEYWORDS = ["minimum", "maximum", "exclusiveMinimum", "minLength", "maxLength", "default"];
+
+function toParameters(schema: z.ZodObject): JsonObject {
+  const { $schema: _draft, ...parameters } = z.toJSONSchema(schema, {
+    io: "input",
+    override({ jsonSchema }) {
+      for (const keyword of UNDECLARED_KEYWORDS) {
+        delete jsonSchema[keyword];
+      }
+    },
+  });
+  return parameters;
+}

@@ -1,0 +1,11 @@
+import manifest from "../package.json" with { type: "json" };
+
+const argv = process.argv.slice(2);
+
+// Each mode loads only its own code, so that start-up pays for nothing else.
+if (argv.length === 1 && argv[0] === "--version") {
+  console.log(`plank ${manifest.version}`);
+} else {
+  const { run } = await import("./app/run.ts");
+  await run(argv, manifest.version);
+}

@@ -1,0 +1,57 @@
+import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from "node:fs";
+import { dlopen } from "bun:ffi";
+
+export interface Lock {
+  release(): void;
+}
+
+const EXCLUSIVE_WITHOUT_WAITING = 2 | 4;
+
+let flock: ((descriptor: number, operation: number) => number) | undefined;
+
+/**
+ * Takes the lock at `path`, or returns undefined if another holder has it.
+ * The kernel releases it when this process ends, however that happens, so it is never stale.
+ * The file stays behind: removing it would let two processes lock two different files of one name.
+ */
+export function tryLock(path: string): Lock | undefined {
+  flock ??= loadFlock();
+  const descriptor = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
+  if (flock(descriptor, EXCLUSIVE_WITHOUT_WAITING) !== 0) {
+    closeSync(descriptor);
+    return undefined;
+  }
+  recordHolder(descriptor);
+  let held = true;
+  return {
+    release() {
+      if (held) {
+        held = false;
+        closeSync(descriptor);
+      }
+    },
+  };
+}
+
+/** The id of the process that last took the lock, for messages. */
+export function lockHolder(path: string): number | undefined {
+  try {
+    return Number.parseInt(readFileSync(path, "utf8"), 10) || undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function recordHolder(descriptor: number): void {
+  try {
+    ftruncateSync(descriptor);
+    writeSync(descriptor, `${process.pid}\n`);
+  } catch {
+    // On a full disk the lock still holds; only the holder's name is lost.
+  }
+}
+
+function loadFlock(): (descriptor: number, operation: number) => number {
+  const library = process.platform === "darwin" ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
+  return dlopen(library, { flock: { args: ["i32", "i32"], returns: "i32" } }).symbols.flock;
+}
