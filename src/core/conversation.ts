@@ -50,9 +50,15 @@ export interface TokenTrace {
   sampled: number[];
 }
 
+export interface Image {
+  mediaType: string;
+  base64: string;
+}
+
 export interface UserMessage {
   type: "user";
   text: string;
+  images?: Image[];
 }
 
 /** Text from plank to the model: the date, a reminder, a finished job. Engines send it as user text. */
@@ -79,6 +85,7 @@ export interface ResultMessage {
   name: string;
   ok: boolean;
   text: string;
+  images?: Image[];
 }
 
 export type Message = UserMessage | NoteMessage | AssistantMessage | ResultMessage;

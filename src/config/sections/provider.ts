@@ -1,4 +1,4 @@
-import { oneOf, optional, text } from "../setting.ts";
+import { decimal, integer, oneOf, optional, setting, text } from "../setting.ts";
 
 export const providerSettings = {
   "provider.name": optional(
@@ -7,5 +7,11 @@ export const providerSettings = {
     "trusted",
   ),
   "provider.baseUrl": optional(text, "The server's address.", "trusted"),
-  "provider.model": optional(text, "The model to ask the server for."),
+  "provider.model": optional(text, "The model to ask the server for. By default the only one it serves."),
+  "provider.retries": setting(integer(0, 20), 3, "How often to try again when a server is busy or failing."),
+  "provider.timeoutSec": setting(
+    decimal(0.1, 86_400),
+    1800,
+    "How long a server may stay silent before plank gives up.",
+  ),
 };

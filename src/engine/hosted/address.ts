@@ -1,0 +1,28 @@
+import { UsageError } from "../../core/failure.ts";
+
+const ROUTES = /\/(chat\/completions|completions|responses|messages|models)$/;
+const PRIVATE_HOST = /^([^.]+|.*\.(local|localhost|lan|internal)|[\d.]+|\[.*\])$/;
+
+/** Turns an address as people type it into the URL that routes such as `/models` are joined to. */
+export function normaliseBaseUrl(typed: string): URL {
+  const text = typed.trim();
+  const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i.test(text);
+  const url = URL.parse(hasScheme ? text : `http://${text}`);
+  if (url === null || !["http:", "https:"].includes(url.protocol)) {
+    throw new UsageError("The base URL is not an http or https address, such as http://localhost:8080/v1.");
+  }
+  if (url.username !== "" || url.password !== "") {
+    throw new UsageError("The base URL holds a user name or password. Give the key in the environment.");
+  }
+  if (!hasScheme && url.port === "" && !PRIVATE_HOST.test(url.hostname)) {
+    url.protocol = "https:";
+  }
+  url.pathname = url.pathname.replace(/\/+$/, "").replace(ROUTES, "") || "/v1";
+  url.hash = "";
+  return url;
+}
+
+/** The URL without its query, which may hold a key. */
+export function shownUrl(url: URL): string {
+  return url.origin + url.pathname;
+}

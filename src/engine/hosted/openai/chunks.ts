@@ -1,0 +1,144 @@
+import type { ToolCall } from "../../../core/conversation.ts";
+import { type JsonObject, isJsonObject, parseJsonObject } from "../../../core/json.ts";
+import { countOf, firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
+import type { ReplyReader } from "../protocol.ts";
+import type { Reply } from "../reply.ts";
+import { InlineThinking } from "./inline-thinking.ts";
+
+const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"];
+
+const stops: Record<string, Reply["stop"]> = {
+  length: "length",
+  model_length: "length",
+  content_filter: "filtered",
+};
+
+/** Reads chat completion chunks, in every shape that compatible servers give them. */
+export class ChunkReader implements ReplyReader {
+  readonly #reply: Reply;
+  readonly #inline: InlineThinking;
+  readonly #fields = new Set<string>();
+  /** OpenRouter's signed or encrypted reasoning. */
+  readonly #details: JsonObject[] = [];
+  /** Gemini's thought signatures, by the position of their call. */
+  readonly #callExtras: Record<number, unknown> = {};
+  readonly #byIndex = new Map<unknown, ToolCall>();
+
+  constructor(reply: Reply) {
+    this.#reply = reply;
+    this.#inline = new InlineThinking(reply);
+  }
+
+  take(chunk: JsonObject): void {
+    const [choice = {}] = objectsOf(chunk.choices);
+    const delta = objectOf(choice.delta ?? choice.message);
+    this.#takeReasoning(delta);
+    this.#takeContent(delta.content);
+    this.#reply.add("text", textOf(delta.refusal));
+    for (const [position, piece] of objectsOf(delta.tool_calls).entries()) {
+      this.#takeCall(piece, piece.index ?? position);
+    }
+    const reason = textOf(choice.finish_reason);
+    // vLLM and SGLang end with `abort` or `error` when they give up on a request, which is no ending.
+    if (reason !== "" && reason !== "abort" && reason !== "error") {
+      this.#reply.stop = stops[reason] ?? "done";
+    }
+    this.#takeUsage(chunk);
+  }
+
+  finish(): JsonObject {
+    this.#inline.finish();
+    return {
+      tags: this.#inline.tags,
+      fields: this.#fields.size > 0 && this.#inline.tags === undefined ? [...this.#fields] : undefined,
+      details: this.#details.length > 0 ? this.#details : undefined,
+      callExtras: Object.keys(this.#callExtras).length > 0 ? this.#callExtras : undefined,
+    };
+  }
+
+  /** A server that is renaming the field sends the same text in both. */
+  #takeReasoning(delta: JsonObject): void {
+    const names = REASONING_FIELDS.filter((name) => textOf(delta[name]) !== "");
+    for (const name of names) {
+      this.#fields.add(name);
+    }
+    this.#reply.add("thinking", textOf(delta[names[0] ?? ""]));
+    for (const detail of objectsOf(delta.reasoning_details)) {
+      const last = this.#details.at(-1);
+      const key = ["text", "summary"].find((name) => detail.type === `reasoning.${name}`);
+      if (
+        key !== undefined &&
+        last !== undefined &&
+        last.type === detail.type &&
+        last.index === detail.index
+      ) {
+        const signature = detail.signature || last.signature;
+        Object.assign(last, detail, { [key]: textOf(last[key]) + textOf(detail[key]), signature });
+      } else {
+        this.#details.push(detail);
+      }
+    }
+  }
+
+  /** Mistral sends a list of parts where others send text. */
+  #takeContent(content: unknown): void {
+    this.#inline.take(textOf(content));
+    for (const part of objectsOf(content)) {
+      this.#inline.take(textOf(part.text));
+      for (const thought of objectsOf(part.thinking)) {
+        this.#reply.add("thinking", textOf(thought.text));
+      }
+    }
+  }
+
+  #takeCall(piece: JsonObject, index: unknown): void {
+    const { name: givenName, arguments: args } = objectOf(piece.function);
+    const [id, name] = [textOf(piece.id), textOf(givenName)];
+    const text = isJsonObject(args) ? JSON.stringify(args) : textOf(args);
+    if (id + name + text === "") {
+      return;
+    }
+    const call = this.#continuedCall(index, { id, name, arguments: text }) ?? this.#reply.openCall(id, name);
+    this.#byIndex.set(index, call);
+    call.id ||= id;
+    call.name ||= name;
+    if (isJsonObject(piece.extra_content)) {
+      this.#callExtras[this.#reply.calls.indexOf(call)] = piece.extra_content;
+    }
+    this.#reply.addArguments(call, text);
+  }
+
+  /** The index alone does not tell: some servers give every call index 0, or one id, or a new id each piece. */
+  #continuedCall(index: unknown, piece: ToolCall): ToolCall | undefined {
+    const atIndex = this.#byIndex.get(index);
+    const sameId = this.#reply.calls.findLast(({ id }) => id !== "" && id === piece.id);
+    if (piece.name === "") {
+      return atIndex?.id === piece.id ? atIndex : (sameId ?? atIndex);
+    }
+    if (atIndex === undefined || atIndex.name === "") {
+      return atIndex;
+    }
+    const otherId = piece.id !== "" && atIndex.id !== "" && piece.id !== atIndex.id;
+    const startsOver =
+      (piece.arguments !== "" || piece.id === "") && parseJsonObject(atIndex.arguments) !== undefined;
+    return otherId || piece.name !== atIndex.name || startsOver ? undefined : atIndex;
+  }
+
+  #takeUsage(chunk: JsonObject): void {
+    const usage = chunk.usage ?? objectOf(chunk.x_groq).usage;
+    if (!isJsonObject(usage)) {
+      return;
+    }
+    const details = objectOf(usage.prompt_tokens_details);
+    this.#reply.counts = {
+      promptTokens: countOf(usage.prompt_tokens),
+      generatedTokens: countOf(usage.completion_tokens),
+      reusedTokens: firstPositive(
+        details.cached_tokens,
+        usage.prompt_cache_hit_tokens,
+        objectOf(chunk.timings).cache_n,
+      ),
+      cacheWriteTokens: firstPositive(details.cache_write_tokens, usage.cache_creation_input_tokens),
+    };
+  }
+}

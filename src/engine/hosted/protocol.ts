@@ -1,0 +1,43 @@
+import type { GenerationRequest } from "../../core/engine.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { ServedModel } from "./discovery.ts";
+import type { Quirk } from "./quirks.ts";
+import type { Reply } from "./reply.ts";
+
+export type ProviderName = "openai" | "anthropic";
+
+export interface HostedOptions {
+  provider: ProviderName;
+  baseUrl: string | undefined;
+  model: string | undefined;
+  /** The user's word for the window, which beats the server's. */
+  contextWindow: number | undefined;
+  retries: number;
+  timeoutSeconds: number;
+  environment: Record<string, string | undefined>;
+}
+
+/** One request, with all that is known about the server that it goes to. */
+export interface Exchange {
+  request: GenerationRequest;
+  model: ServedModel;
+  /** Marks the replies whose `wire` this model can take back. */
+  origin: string;
+  quirks: ReadonlySet<Quirk>;
+  /** The tokens that the window has left for the reply. */
+  room: number;
+}
+
+/** A provider's wire format. */
+export interface Protocol {
+  /** Resolves once a successful response has begun, and otherwise rejects with a `ServerError`. */
+  send(exchange: Exchange, signal: AbortSignal): Promise<Response>;
+  read(reply: Reply): ReplyReader;
+}
+
+export interface ReplyReader {
+  /** Takes one streamed event, or a whole reply from a server that does not stream. */
+  take(event: JsonObject): void;
+  /** Ends the reply, and returns what is needed to send it back in the form that it came in. */
+  finish(): JsonObject;
+}

@@ -1,0 +1,52 @@
+import { isJsonObject, parseJsonObject } from "../../core/json.ts";
+import { countOf, objectOf, objectsOf, textOf } from "./fields.ts";
+
+const LONGEST_MESSAGE = 500;
+
+export interface ErrorDetails {
+  /** `refused` covers an error status and an error inside a stream. */
+  kind: "unreachable" | "refused" | "dropped" | "silent" | "unreadable";
+  url: string;
+  status?: number;
+  /** All that the server sent, for finding codes and limits. */
+  body?: string;
+  retryAfterMs?: number;
+}
+
+/** Something went wrong at or on the way to the server. The message is the server's own where it gave one. */
+export class ServerError extends Error {
+  readonly details: ErrorDetails;
+
+  constructor(message: string, details: ErrorDetails) {
+    super(message);
+    this.details = details;
+  }
+}
+
+/** An error from a response's body or from an event of a stream. */
+export function refusal(body: string, details: Omit<ErrorDetails, "kind" | "body">): ServerError {
+  const parsed = parseJsonObject(body.replace(/^\s*\[(.*)\]\s*$/s, "$1"));
+  const code = countOf(objectOf(parsed?.error).code ?? parsed?.code);
+  const status = details.status ?? (code !== undefined && code >= 400 && code < 600 ? code : undefined);
+  const message = messageIn(parsed) || (/<title>([^<]*)/i.exec(body)?.[1] ?? body);
+  const line = message.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
+  return new ServerError(shorten(line), { ...details, kind: "refused", status, body });
+}
+
+function messageIn(value: unknown): string {
+  if (Array.isArray(value)) {
+    return objectsOf(value).map(messageIn).join("; ");
+  }
+  if (!isJsonObject(value)) {
+    return textOf(value);
+  }
+  return [value.error, value.message, value.detail, value.msg].map(messageIn).find(Boolean) ?? "";
+}
+
+/** A template's error quotes its source first and gives the reason last, so both ends are kept. */
+function shorten(line: string): string {
+  const half = LONGEST_MESSAGE / 2;
+  return line.length > LONGEST_MESSAGE
+    ? `${line.slice(0, half)} … ${line.slice(-half)}`.toWellFormed()
+    : line;
+}

@@ -1,0 +1,127 @@
+import { UsageError, describeError, errorCode } from "../../core/failure.ts";
+import { normaliseBaseUrl, shownUrl } from "./address.ts";
+import type { HostedOptions, ProviderName } from "./protocol.ts";
+import { ServerError, refusal } from "./server-error.ts";
+
+const providers = {
+  openai: { baseUrl: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
+  anthropic: { baseUrl: "https://api.anthropic.com/v1", keyVariable: "ANTHROPIC_API_KEY" },
+};
+
+/** The client libraries add more, from the environment and about this machine. None of that is sent. */
+const PASSED_HEADERS = ["accept", "content-type"];
+const ANTHROPIC_VERSION = "2023-06-01";
+
+/** Where requests go and the key that goes with them. Every request to a provider passes through here. */
+export class Server {
+  readonly provider: ProviderName;
+  readonly keyVariable: string;
+  readonly #key: string | undefined;
+  readonly #base: URL;
+
+  constructor({ provider, baseUrl, environment }: HostedOptions) {
+    this.provider = provider;
+    this.keyVariable = providers[provider].keyVariable;
+    this.#key = environment[this.keyVariable]?.trim() || undefined;
+    this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl);
+    if (this.#key !== undefined && /[^\x21-\x7e]/.test(this.#key)) {
+      throw new UsageError(
+        `${this.keyVariable} holds a space, a line break or another character that no key has.`,
+      );
+    }
+  }
+
+  get baseUrl(): string {
+    return shownUrl(this.#base);
+  }
+
+  /** Where a server keeps its own routes, beside the compatible ones. */
+  get rootUrl(): string {
+    return this.baseUrl.replace(/\/v1$/, "");
+  }
+
+  get hasKey(): boolean {
+    return this.#key !== undefined;
+  }
+
+  /** Whether this is the provider's own service, rather than a compatible server. */
+  get official(): boolean {
+    return this.baseUrl === providers[this.provider].baseUrl;
+  }
+
+  /** Servers quote a rejected key in their errors. Short ones are placeholders such as `none`. */
+  withoutKey(text: string): string {
+    return this.#key !== undefined && this.#key.length >= 8 ? text.replaceAll(this.#key, "[key]") : text;
+  }
+
+  /** Resolves with a successful response, and otherwise rejects with a `ServerError`. */
+  readonly fetch = async (address: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
+    const url = new URL(address instanceof Request ? address.url : address);
+    for (const [name, value] of this.#base.searchParams) {
+      url.searchParams.set(name, value);
+    }
+    const response = await this.#reach(url, init);
+    if (response.ok) {
+      return response;
+    }
+    const { status, headers } = response;
+    const target = URL.parse(headers.get("location") ?? "", url.href);
+    const redirected = status < 400 && target !== null;
+    const body = redirected ? `it redirects to ${shownUrl(target)}` : await response.text().catch(() => "");
+    throw refusal(this.withoutKey(body), { url: shownUrl(url), status, retryAfterMs: retryAfter(headers) });
+  };
+
+  async #reach(url: URL, init: RequestInit): Promise<Response> {
+    // A redirect could carry the key and the conversation to another host. The deadline is the caller's.
+    const options = { ...init, headers: this.#headers(init), redirect: "manual", timeout: false } as const;
+    try {
+      return await fetch(url, options);
+    } catch (error) {
+      init.signal?.throwIfAborted();
+      const kind = errorCode(error) === "ECONNRESET" ? "dropped" : "unreachable";
+      throw new ServerError(connectionProblem(error), { kind, url: shownUrl(url) });
+    }
+  }
+
+  #headers(init: RequestInit): Headers {
+    const given = [...new Headers(init.headers)].filter(([name]) => PASSED_HEADERS.includes(name));
+    const headers = new Headers([...given, ["user-agent", "plank"]]);
+    if (this.provider === "anthropic") {
+      headers.set("anthropic-version", ANTHROPIC_VERSION);
+    }
+    if (this.#key !== undefined && this.provider === "anthropic") {
+      headers.set("x-api-key", this.#key);
+    }
+    // Compatible servers, vLLM for one, take only a bearer token on their Anthropic route too.
+    if (this.#key !== undefined && !(this.provider === "anthropic" && this.official)) {
+      headers.set("authorization", `Bearer ${this.#key}`);
+    }
+    return headers;
+  }
+}
+
+function connectionProblem(error: unknown): string {
+  const problems: Record<string, string> = {
+    ConnectionRefused: "nothing is listening there",
+    ECONNREFUSED: "nothing is listening there",
+    ECONNRESET: "the connection closed",
+    ENOTFOUND: "no host has that name",
+  };
+  return problems[errorCode(error) ?? ""] ?? describeError(error).replace(/\.? For more information.*/s, "");
+}
+
+/** `Retry-After` holds seconds or a date. */
+function retryAfter(headers: Headers): number | undefined {
+  const value = headers.get("retry-after") ?? "";
+  const candidates = [
+    Number.parseFloat(headers.get("retry-after-ms") ?? ""),
+    /^\d+(\.\d+)?$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now(),
+  ];
+  const milliseconds = candidates.find(Number.isFinite);
+  return milliseconds === undefined ? undefined : Math.max(0, milliseconds);
+}
+
+/** The client libraries wrap whatever `fetch` throws. */
+export function unwrap(error: unknown): never {
+  throw error instanceof Error && error.cause instanceof ServerError ? error.cause : error;
+}

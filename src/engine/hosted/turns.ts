@@ -1,0 +1,139 @@
+import type { AssistantMessage, Image, Message, ResultMessage, ToolCall } from "../../core/conversation.ts";
+import type { GenerationRequest, ToolChoice } from "../../core/engine.ts";
+import { type JsonObject, parseJsonObject } from "../../core/json.ts";
+import type { Exchange } from "./protocol.ts";
+
+export interface UserTurn {
+  role: "user";
+  text: string;
+  images: Image[];
+  /** Whether the person spoke, rather than plank alone. */
+  typed: boolean;
+}
+
+export interface AssistantTurn {
+  role: "assistant";
+  text: string;
+  thinking: string;
+  /** Their ids are unique and their arguments are a JSON object. */
+  calls: ToolCall[];
+  /** Empty unless this same model wrote the turn. */
+  wire: JsonObject;
+}
+
+export interface ResultsTurn {
+  role: "results";
+  results: ResultMessage[];
+}
+
+export type Turn = UserTurn | AssistantTurn | ResultsTurn;
+
+/** Strict templates and Anthropic's API refuse an assistant turn that says nothing. */
+export const NO_REPLY = "(no reply)";
+
+const PORTABLE_ID = /^[\w-]{1,40}$/;
+const MISTRAL_ID = /^[a-zA-Z\d]{9}$/;
+
+/** The conversation with neighbours merged. A turn depends only on what came before, so history never shifts. */
+export function toTurns({
+  request,
+  origin,
+  quirks,
+}: Pick<Exchange, "request" | "origin" | "quirks">): Turn[] {
+  const turns: Turn[] = [];
+  const ids = new CallIds(quirks.has("strictTurns"));
+  const opening: Message = { type: "note", text: request.prefix.project };
+  for (const message of [opening, ...request.messages]) {
+    const last = turns.at(-1);
+    if (message.type === "assistant") {
+      if (last === undefined || last.role === "assistant") {
+        turns.push({ role: "user", text: "(continue)", images: [], typed: false });
+      }
+      turns.push(assistantTurn(message, origin, ids));
+    } else if (message.type === "result") {
+      addResult(turns, { ...message, callId: ids.answer(message.callId), text: message.text.toWellFormed() });
+    } else {
+      const typed = message.type === "user";
+      const images = (typed && message.images) || [];
+      addUser(turns, { role: "user", text: message.text.toWellFormed(), images, typed });
+    }
+  }
+  return turns;
+}
+
+export function addUser(turns: Turn[], turn: UserTurn): void {
+  const last = turns.at(-1);
+  if (last?.role === "user") {
+    last.text = [last.text, turn.text].filter(Boolean).join("\n\n");
+    last.images = [...last.images, ...turn.images];
+    last.typed ||= turn.typed;
+  } else if (turn.text.trim() !== "" || turn.images.length > 0) {
+    turns.push(turn);
+  }
+}
+
+/** Results must follow their calls at once, so they go ahead of any note that came between. */
+function addResult(turns: Turn[], result: ResultMessage): void {
+  const position = turns.findLastIndex((turn) => turn.role === "assistant") + 1;
+  const turn = turns[position];
+  if (turn?.role === "results") {
+    turn.results.push(result);
+  } else {
+    turns.splice(position, 0, { role: "results", results: [result] });
+  }
+}
+
+function assistantTurn(message: AssistantMessage, origin: string, ids: CallIds): AssistantTurn {
+  const own = message.wire?.origin === origin;
+  const calls = ids.assign(message.calls, own).map(({ id, name, arguments: args }) => ({
+    id,
+    name: name.replaceAll(/[^\w-]/g, "_").slice(0, 64) || "unnamed",
+    // A server parses past arguments, and one bad call would fail every later request.
+    arguments: parseJsonObject(args) === undefined ? "{}" : args.toWellFormed(),
+  }));
+  const text = message.text.toWellFormed();
+  const wire = (own && message.wire) || {};
+  return { role: "assistant", text, thinking: message.thinking.toWellFormed(), calls, wire };
+}
+
+/** Gives each call an id that the server accepts and has not seen, and its result the same one. */
+class CallIds {
+  readonly #strict: boolean;
+  readonly #used = new Set<string>();
+  #unanswered: { stored: string; sent: string }[] = [];
+
+  constructor(strict: boolean) {
+    this.#strict = strict;
+  }
+
+  assign(calls: ToolCall[], own: boolean): ToolCall[] {
+    this.#unanswered = [];
+    return calls.map((call) => {
+      const acceptable = this.#strict ? MISTRAL_ID.test(call.id) : own || PORTABLE_ID.test(call.id);
+      const sent = acceptable && !this.#used.has(call.id) ? call.id : derivedId(this.#used.size, call.id);
+      this.#used.add(sent);
+      this.#unanswered.push({ stored: call.id, sent });
+      return { ...call, id: sent };
+    });
+  }
+
+  answer(stored: string): string {
+    const position = this.#unanswered.findIndex((entry) => entry.stored === stored);
+    return position < 0 ? stored : (this.#unanswered.splice(position, 1)[0]?.sent ?? stored);
+  }
+}
+
+/** Nine letters and digits, which every provider accepts. */
+export function derivedId(position: number, seed: string): string {
+  return Bun.hash(`${position}:${seed}`).toString(36).padStart(9, "0").slice(-9);
+}
+
+/** A server can force only a declared tool, and any other is called through `use_tool`. */
+export function declaredChoice({ toolChoice, prefix }: GenerationRequest): ToolChoice {
+  if (typeof toolChoice === "string") {
+    return toolChoice;
+  }
+  const declared = prefix.tools.map((tool) => tool.name);
+  const name = [toolChoice.name, "use_tool"].find((candidate) => declared.includes(candidate));
+  return name === undefined ? "required" : { name };
+}
