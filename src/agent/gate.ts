@@ -1,5 +1,9 @@
+import { Failure } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
-import type { BoundCall, ToolContext, ToolOutput } from "../core/tool.ts";
+import type { Person } from "../core/person.ts";
+import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
+import type { Action } from "../policy/action.ts";
+import { type Policy, type Question, decide } from "../policy/decide.ts";
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
 export interface Gate {
@@ -7,4 +11,101 @@ export interface Gate {
   pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput>;
   /** Whether a file may be shown without asking. */
   mayRead(path: string): boolean;
+}
+
+export interface GateParts {
+  person: Person;
+  policy(): Policy;
+  /** Follows the links in an effect's path. One effect may stand for several actions. */
+  resolve(effect: Effect, cwd: string): Action[];
+  /** The user has answered this question with "always". */
+  remember(question: Question): void;
+}
+
+export class PolicyGate implements Gate {
+  readonly #parts: GateParts;
+  /** Reads run side by side, but a person answers one question at a time. */
+  #lastQuestion: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: GateParts) {
+    this.#parts = parts;
+  }
+
+  mayRead(path: string): boolean {
+    const decision = decide(this.#parts.policy(), "read", [{ kind: "read", path, named: path }]);
+    return decision.verdict === "run" && decision.questions.length === 0;
+  }
+
+  async pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput> {
+    const resolve = () => bound.effects.flatMap((effect) => this.#parts.resolve(effect, context.cwd));
+    const actions = resolve();
+    const decision = decide(this.#parts.policy(), call.tool.spec.name, actions);
+    if (decision.verdict === "deny") {
+      throw new Failure(decision.reason);
+    }
+    const { questions } = decision;
+    const named = new Set(actions.flatMap((action) => (action.kind === "read" ? [action.path] : [])));
+    const mayRead = (path: string) => named.has(path) || context.mayRead(path);
+    const staged = await bound.stage({ ...context, mayRead }).catch(async (error: unknown) => {
+      // An edit that misses quotes the nearest lines.
+      const guarding = questions.filter((question) => question.guardsContent);
+      await this.#approve(call, guarding, undefined, context.signal);
+      throw error;
+    });
+    const preview = staged.preview ?? commandPreview(actions);
+    await this.#approve(call, questions, preview, context.signal);
+    if (decision.verdict === "preview") {
+      return { text: describePreview(preview), display: preview };
+    }
+    if (!Bun.deepEquals(actions, resolve())) {
+      throw new Failure("a path changed while this call waited, so it was not run. Look again, then retry.");
+    }
+    return staged.run();
+  }
+
+  async #approve(
+    call: ResolvedCall,
+    questions: Question[],
+    preview: Display | undefined,
+    signal: AbortSignal,
+  ) {
+    const { person } = this.#parts;
+    const [first] = questions;
+    if (first === undefined) {
+      return;
+    }
+    if (!person.present) {
+      throw new Failure(first.unanswered);
+    }
+    const question = [...new Set(questions.map(({ text }) => text))].join(" ");
+    const request = { callId: call.id, tool: call.tool.spec.name, question, preview };
+    const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
+    this.#lastQuestion = asked.catch(() => undefined);
+    const answer = await asked;
+    if (answer === "no" || signal.aborted) {
+      throw new Failure(
+        "the user declined this call. Do not try it another way; ask what they want instead.",
+      );
+    }
+    for (const approved of answer === "always" ? questions : []) {
+      this.#parts.remember(approved);
+    }
+  }
+}
+
+function commandPreview(actions: Action[]): Display | undefined {
+  const commands = actions.flatMap((action) => (action.kind === "execute" ? [action.command] : []));
+  return commands.length > 0 ? { kind: "command", command: commands.join("\n") } : undefined;
+}
+
+function describePreview(preview: Display | undefined): string {
+  const opening = "Preview mode: nothing was changed or run.";
+  if (preview === undefined) {
+    return opening;
+  }
+  if (preview.kind === "command") {
+    return `${opening} The user was shown the command:\n${preview.command}`;
+  }
+  const diffs = preview.files.map(({ change, path, hunks }) => `${change} ${path}\n${hunks}`);
+  return `${opening} The user was shown the change:\n${diffs.join("\n")}`;
 }

@@ -1,0 +1,9 @@
+/** Whether `path` is `folder` or lies under it. Both are absolute and normalised. */
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
+}
+
+/** For what is refused: a Mac's disk takes `.GIT` for `.git`, and either way of composing an accent. */
+export function isWithinAnyCase(folder: string, path: string): boolean {
+  return isWithin(folder.normalize().toLowerCase(), path.normalize().toLowerCase());
+}
