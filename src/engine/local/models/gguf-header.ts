@@ -1,0 +1,178 @@
+import { closeSync, openSync, statSync } from "node:fs";
+import { Failure, describeError, errorCode } from "../../../core/failure.ts";
+import { formatBytes } from "../../../core/text.ts";
+import { EndOfFile, HeaderReader } from "./header-reader.ts";
+import { TENSOR_BLOCKS } from "./tensor-types.ts";
+
+export interface GgufHeader {
+  /** Only the keys in `KEPT_KEYS`. */
+  values: Map<string, string | number>;
+  tensors: number;
+}
+
+const KEPT_KEYS = new Set([
+  "general.architecture",
+  "general.type",
+  "general.alignment",
+  "split.no",
+  "split.count",
+]);
+
+const TYPE = { u16: 2, u32: 4, string: 8, array: 9 };
+/** Bytes in a value of each type. Strings and arrays have no fixed size. */
+const VALUE_BYTES = [1, 1, 2, 2, 4, 4, 4, 1, undefined, undefined, 8, 8, 8];
+
+/** Each is far above any real model's, and low enough that a damaged file is refused quickly. */
+const MOST = { keys: 65_536, tensors: 1 << 20, items: 1 << 24, name: 65_535, text: 1 << 30, dimensions: 4 };
+
+const LOOKALIKES: [RegExp, string][] = [
+  [/^(\xef\xbb\xbf)?\s*<(!doctype|html|head|body)/i, "it is an HTML page, so its download went wrong"],
+  [/^version https:\/\/git-lfs/, "it is a Git LFS pointer. Fetch the real file with: git lfs pull"],
+  [/^.{4}\0{4}\{\s*"/s, "it is a safetensors file. Look for a GGUF conversion of this model"],
+  [/^(lmgg|fmgg|tjgg)/, "it is in the older GGML format. Look for a GGUF conversion of this model"],
+];
+
+/** What is wrong with the file, worded to follow its path. */
+class Defect extends Error {}
+
+/** Reads a GGUF file's header, and checks that the file holds all the data that the header announces. */
+export function readGgufHeader(path: string): GgufHeader {
+  try {
+    const size = sizeOfFile(path);
+    const descriptor = openSync(path, "r");
+    try {
+      return parse(new HeaderReader(descriptor, size));
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (error) {
+    throw new Failure(`${path} ${describeDefect(error)}.`);
+  }
+}
+
+function describeDefect(error: unknown): string {
+  if (error instanceof Defect) {
+    return error.message;
+  }
+  if (error instanceof EndOfFile) {
+    return "is truncated: it ends inside its header. Download it again";
+  }
+  const code = errorCode(error);
+  if (code === "ENOENT" || code === "ENOTDIR") {
+    return "does not exist. A model is a GGUF file, or hf:OWNER/REPO[:QUANT]";
+  }
+  return `cannot be read: ${code === "EACCES" ? "permission denied" : describeError(error)}`;
+}
+
+/** Asked before opening, since opening a named pipe would wait for ever. */
+function sizeOfFile(path: string): number {
+  const status = statSync(path);
+  if (!status.isFile()) {
+    throw new Defect(`is ${status.isDirectory() ? "a folder" : "a device, pipe or socket"}, not a GGUF file`);
+  }
+  if (status.size === 0) {
+    throw new Defect("is empty. Download it again");
+  }
+  return status.size;
+}
+
+function parse(reader: HeaderReader): GgufHeader {
+  checkFormat(reader);
+  const tensors = bounded(reader.u64(), MOST.tensors, "number of tensors");
+  const values = readValues(reader, bounded(reader.u64(), MOST.keys, "number of keys"));
+  const alignment = Number(values.get("general.alignment") ?? 32);
+  if (!Number.isInteger(Math.log2(alignment))) {
+    throw damaged("its alignment is not a power of two");
+  }
+  let dataBytes = 0;
+  for (let tensor = 0; tensor < tensors; tensor++) {
+    dataBytes = Math.max(dataBytes, readTensorEnd(reader));
+  }
+  const needed = Math.ceil(reader.position / alignment) * alignment + dataBytes;
+  if (tensors > 0 && reader.size < needed) {
+    const missing = formatBytes(bounded(needed, Number.MAX_SAFE_INTEGER, "size") - reader.size);
+    throw new Defect(
+      `is truncated: it lacks the last ${missing} of ${formatBytes(needed)}. Download it again`,
+    );
+  }
+  return { values, tensors };
+}
+
+function checkFormat(reader: HeaderReader): void {
+  const opening = reader.text(Math.min(reader.size, 256), "latin1");
+  if (!"GGUF".startsWith(opening.slice(0, 4))) {
+    const reason = LOOKALIKES.find(([pattern]) => pattern.test(opening))?.[1];
+    throw new Defect(`is not a GGUF file${reason === undefined ? "" : `: ${reason}`}`);
+  }
+  reader.position = 4;
+  const version = reader.u32();
+  if (version === 2 << 24 || version === 3 << 24) {
+    throw new Defect("is a big-endian GGUF file, which this machine cannot run");
+  }
+  if (version !== 2 && version !== 3) {
+    throw new Defect(`is GGUF version ${version}, and plank reads versions 2 and 3`);
+  }
+}
+
+function readValues(reader: HeaderReader, count: number): GgufHeader["values"] {
+  const values: GgufHeader["values"] = new Map();
+  for (let index = 0; index < count; index++) {
+    const key = readName(reader);
+    const type = reader.u32();
+    if (KEPT_KEYS.has(key) && type === TYPE.string) {
+      values.set(key, readName(reader));
+    } else if (KEPT_KEYS.has(key) && (type === TYPE.u16 || type === TYPE.u32)) {
+      values.set(key, type === TYPE.u16 ? reader.u16() : reader.u32());
+    } else if (type === TYPE.array) {
+      skipValues(reader, reader.u32(), bounded(reader.u64(), MOST.items, "length of a list"));
+    } else {
+      skipValues(reader, type, 1);
+    }
+  }
+  return values;
+}
+
+function readName(reader: HeaderReader): string {
+  return reader.text(bounded(reader.u64(), MOST.name, "length of a name"));
+}
+
+/** A vocabulary is half a million strings, so none is decoded. */
+function skipValues(reader: HeaderReader, type: number, count: number): void {
+  if (type === TYPE.string) {
+    for (let index = 0; index < count; index++) {
+      reader.skip(bounded(reader.u64(), MOST.text, "length of a string"));
+    }
+    return;
+  }
+  const bytes = VALUE_BYTES[type];
+  if (bytes === undefined) {
+    throw damaged(`its header has a value of unknown type ${type}`);
+  }
+  reader.skip(count * bytes);
+}
+
+/** Where the tensor's data ends, counted from the start of all data. */
+function readTensorEnd(reader: HeaderReader): number {
+  reader.skip(bounded(reader.u64(), MOST.name, "length of a name"));
+  let weights = 1;
+  for (let left = bounded(reader.u32(), MOST.dimensions, "number of dimensions"); left > 0; left--) {
+    weights *= reader.u64();
+  }
+  const type = reader.u32();
+  const block = TENSOR_BLOCKS[type];
+  if (block === undefined) {
+    throw new Defect(`has weights of type ${type}, which this plank cannot run. Try another quantisation`);
+  }
+  return reader.u64() + Math.ceil(weights / block[0]) * block[1];
+}
+
+function bounded(count: number, most: number, what: string): number {
+  if (count > most) {
+    throw damaged(`its header gives an impossible ${what}`);
+  }
+  return count;
+}
+
+function damaged(reason: string): Defect {
+  return new Defect(`is damaged: ${reason}. Download it again`);
+}

@@ -1,0 +1,64 @@
+import { readSync } from "node:fs";
+
+const WINDOW_BYTES = 256 * 1024;
+
+/** The file ends before something that it announced. */
+export class EndOfFile extends Error {}
+
+/** Reads little-endian values from the start of a file, through a window of fixed size. */
+export class HeaderReader {
+  position = 0;
+  private readonly window = Buffer.allocUnsafeSlow(WINDOW_BYTES);
+  private readonly view = new DataView(this.window.buffer);
+  private windowStart = 0;
+  private windowEnd = 0;
+
+  constructor(
+    private readonly descriptor: number,
+    readonly size: number,
+  ) {}
+
+  u16(): number {
+    return this.view.getUint16(this.take(2), true);
+  }
+
+  u32(): number {
+    return this.view.getUint32(this.take(4), true);
+  }
+
+  /** Inexact above 2^53, which is far past the size of any file. */
+  u64(): number {
+    const at = this.take(8);
+    return this.view.getUint32(at, true) + this.view.getUint32(at + 4, true) * 2 ** 32;
+  }
+
+  /** `length` must fit in the window. */
+  text(length: number, encoding: "utf8" | "latin1" = "utf8"): string {
+    const at = this.take(length);
+    return this.window.toString(encoding, at, at + length);
+  }
+
+  skip(length: number): void {
+    this.expect(length);
+    this.position += length;
+  }
+
+  expect(length: number): void {
+    if (length > this.size - this.position) {
+      throw new EndOfFile();
+    }
+  }
+
+  /** Moves past `length` bytes, and returns where they lie in the window. */
+  private take(length: number): number {
+    if (this.position + length > this.windowEnd) {
+      this.windowStart = this.position;
+      this.windowEnd = this.position + readSync(this.descriptor, this.window, 0, WINDOW_BYTES, this.position);
+      if (this.position + length > this.windowEnd) {
+        throw new EndOfFile();
+      }
+    }
+    this.position += length;
+    return this.position - length - this.windowStart;
+  }
+}
