@@ -1,14 +1,84 @@
 import type { Prefix } from "../../core/conversation.ts";
-import { Failure } from "../../core/failure.ts";
-import { memoryConversation } from "../../session/memory.ts";
+import { EXIT, UsageError } from "../../core/failure.ts";
+import type { Feature } from "../../core/feature.ts";
+import { recap, sessionCommands } from "../../features/sessions/commands.ts";
+import { formatListing } from "../../features/sessions/listing.ts";
+import { findProjectRoot, openHome } from "../../os/home.ts";
+import { realPath } from "../../os/paths.ts";
+import { SessionKeeper } from "../../session/keeper.ts";
+import type { Session } from "../../session/session.ts";
 import type { CommandLine } from "../command-line.ts";
 import type { Host, Sessions } from "../host.ts";
 
-export async function wireSessions(_host: Host, buildPrefix: () => Prefix): Promise<Sessions> {
-  const conversation = memoryConversation(buildPrefix());
-  return { current: () => conversation, features: [] };
+export async function wireSessions(host: Host, freshPrefix: () => Prefix): Promise<Sessions> {
+  const { home, projectRoot: project, commandLine, emit } = host;
+  const store = { home, project, saving: !commandLine.has("no-session"), freshPrefix, emit };
+  const keeper = new SessionKeeper(store, (session) => announceResumed(host, session));
+  await resumeAsAsked(host, keeper);
+  return { current: () => keeper.current(), features: [sessionsFeature(host, keeper)] };
 }
 
-export async function runSessionsCommand(_commandLine: CommandLine): Promise<number> {
-  throw new Failure("This build stores no sessions.");
+export async function runSessionsCommand({ words }: CommandLine): Promise<number> {
+  if (words.length > 1) {
+    throw new UsageError("plank sessions takes no arguments. To resume one, use --resume ID.");
+  }
+  const { listSessions } = await import("../../session/catalog.ts");
+  const project = findProjectRoot(realPath(process.cwd(), "."));
+  process.stdout.write(`${formatListing([...listSessions(openHome(), project)])}\n`);
+  return EXIT.done;
+}
+
+async function resumeAsAsked({ commandLine, emit }: Host, keeper: SessionKeeper): Promise<void> {
+  const id = commandLine.value("resume");
+  if (id !== undefined && commandLine.has("continue")) {
+    throw new UsageError("Give either --continue or --resume, not both.");
+  }
+  if (id !== undefined) {
+    await keeper.resume(id);
+  } else if (commandLine.has("continue")) {
+    const [latest] = await keeper.list();
+    if (latest === undefined) {
+      emit({ type: "notice", text: "This project has no session to continue, so this is a new one." });
+    } else {
+      await keeper.resume(latest.id);
+    }
+  }
+}
+
+function announceResumed({ commandLine, emit }: Host, session: Session): void {
+  emit({ type: "notice", text: recap(session) });
+  const system = commandLine.value("system")?.trim();
+  if (system !== undefined && !`${session.prefix().system}\n`.startsWith(`${system}\n`)) {
+    const text =
+      "-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.";
+    emit({ type: "notice", level: "warning", text });
+  }
+}
+
+function sessionsFeature(host: Host, keeper: SessionKeeper): Feature {
+  const { person, cwd, rollbackListeners, emit } = host;
+  return {
+    commands: sessionCommands({
+      keeper,
+      person,
+      cwd,
+      async afterRollback(abandoned) {
+        for (const listener of rollbackListeners) {
+          await listener(abandoned);
+        }
+      },
+    }),
+    observe(event) {
+      if (event.type === "end") {
+        keeper.sync();
+      }
+    },
+    async close() {
+      const { id, journal, started } = keeper.current();
+      await keeper.close();
+      if (person.present && started && journal?.failing === false) {
+        emit({ type: "notice", text: `To go on later: plank --resume ${id}` });
+      }
+    },
+  };
 }

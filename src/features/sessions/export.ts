@@ -1,0 +1,57 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Message } from "../../core/conversation.ts";
+import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { realPath } from "../../os/paths.ts";
+
+/** Writes a transcript to a new file, and returns its path. */
+export function exportTranscript(id: string, messages: Message[], cwd: string, typed: string): string {
+  const name = typed.trim().replace(/^(["'])(.*)\1$/, "$2");
+  const path = name === "" ? unusedPath(cwd, `plank-${id}`) : realPath(cwd, name);
+  const markdown = `${[`# plank session ${id}`, ...messages.flatMap(sectionsOf)].join("\n\n")}\n`;
+  try {
+    writeFileSync(path, markdown, { flag: "wx", mode: 0o600 });
+  } catch (error) {
+    if (errorCode(error) === "EEXIST") {
+      throw new Failure(`${path} exists already. Give another name.`);
+    }
+    if (errorCode(error) === "ENOSPC") {
+      rmSync(path, { force: true });
+    }
+    throw new Failure(`Cannot write ${path}: ${describeError(error)}`);
+  }
+  return path;
+}
+
+function unusedPath(folder: string, stem: string): string {
+  let path = join(folder, `${stem}.md`);
+  for (let copy = 2; existsSync(path); copy++) {
+    path = join(folder, `${stem}-${copy}.md`);
+  }
+  return path;
+}
+
+function sectionsOf(message: Message): string[] {
+  if (message.type === "user") {
+    return ["## User", message.text];
+  }
+  if (message.type === "note") {
+    return ["**Note from plank**", fenced(message.text)];
+  }
+  if (message.type === "result") {
+    return [message.ok ? "**Result**" : "**Result (failed)**", fenced(message.text)];
+  }
+  return [
+    "## Assistant",
+    message.thinking && `<details><summary>Thinking</summary>\n\n${fenced(message.thinking)}\n\n</details>`,
+    message.text,
+    ...message.calls.flatMap((call) => ["**Tool call**", fenced(`${call.name} ${call.arguments}`)]),
+  ].filter(Boolean);
+}
+
+/** The fence is longer than any run of backticks inside it. */
+function fenced(text: string): string {
+  const longest = text.matchAll(/`+/g).reduce((most, [run]) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}\n${text.replace(/\n$/, "")}\n${fence}`;
+}

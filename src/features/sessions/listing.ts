@@ -1,0 +1,36 @@
+export interface Listed {
+  id: string;
+  updated: Date;
+  title: string;
+  forkedFrom?: string;
+}
+
+const TITLE_LENGTH = 60;
+
+export function formatListing(sessions: Listed[], currentId?: string): string {
+  if (sessions.length === 0) {
+    return "This project has no saved sessions.";
+  }
+  return sessions
+    .map((session) => {
+      const mark = session.id === currentId ? "  (current)" : "";
+      return `${session.id}  ${localTime(session.updated)}  ${describeSession(session)}${mark}`;
+    })
+    .join("\n");
+}
+
+export function describeSession({ title, forkedFrom }: Listed): string {
+  const origin = forkedFrom === undefined ? "" : ` (fork of ${oneLine(forkedFrom)})`;
+  return `${oneLine(title) || "(no prompt)"}${origin}`;
+}
+
+export function localTime(time: Date): string {
+  const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** The opening of stored text, with nothing in it that a terminal would obey. */
+export function oneLine(text: string): string {
+  const flat = text.replaceAll(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ").trim();
+  return flat.length > TITLE_LENGTH ? `${flat.slice(0, TITLE_LENGTH - 1).toWellFormed()}…` : flat;
+}

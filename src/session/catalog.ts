@@ -1,0 +1,75 @@
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { UsageError } from "../core/failure.ts";
+import { logPath, storedIds } from "./files.ts";
+import { parseEntry, parseHeader } from "./records.ts";
+
+export interface SessionSummary {
+  id: string;
+  updated: Date;
+  /** The first prompt, or nothing if there is none near the start of the log. */
+  title: string;
+  forkedFrom?: string;
+}
+
+/** Room for a header with the longest path. */
+const HEADER_BYTES = 8192;
+/** Only the start of a log is read, so listing takes no longer as sessions grow. */
+const TITLE_SEARCH_BYTES = [HEADER_BYTES * 4, 1 << 20];
+
+/** A project's sessions, the most recently used first. Each is read only when it is reached. */
+export function* listSessions(home: string, project: string): Generator<SessionSummary> {
+  const files = storedIds(home)
+    .map((id) => ({ id, time: statSync(logPath(home, id), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .sort((left, right) => right.time - left.time);
+  for (const { id, time } of files) {
+    const path = logPath(home, id);
+    const header = parseHeader(firstLines(path, HEADER_BYTES)[0] ?? "");
+    if (header?.project === project) {
+      yield { id, updated: new Date(time), title: findTitle(path), forkedFrom: header.forkedFrom };
+    }
+  }
+}
+
+/** The id of the one session, in any project, that starts with `typed`. */
+export function findSession(home: string, typed: string): string {
+  const opening = typed.trim().toLowerCase();
+  const matches = opening === "" ? [] : storedIds(home).filter((id) => id.startsWith(opening));
+  const [id] = matches;
+  if (id === undefined) {
+    throw new UsageError(`There is no session "${typed}". "plank sessions" lists them.`);
+  }
+  if (matches.length > 1) {
+    const examples = matches.slice(0, 5).join(", ");
+    throw new UsageError(
+      `${matches.length} sessions start with "${typed}" (${examples}). Give more of the id.`,
+    );
+  }
+  return id;
+}
+
+function findTitle(path: string): string {
+  for (const bytes of TITLE_SEARCH_BYTES) {
+    const line = firstLines(path, bytes).find((candidate) => candidate.includes('"type":"user"'));
+    const entry = parseEntry(line ?? "");
+    if (entry?.type === "message") {
+      return entry.message.text;
+    }
+  }
+  return "";
+}
+
+function firstLines(path: string, bytes: number): string[] {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, "r");
+    const buffer = Buffer.allocUnsafe(bytes);
+    return buffer.toString("utf8", 0, readSync(descriptor, buffer)).split("\n");
+  } catch {
+    // One unreadable file must not hide the others.
+    return [];
+  } finally {
+    if (descriptor !== undefined) {
+      closeSync(descriptor);
+    }
+  }
+}
