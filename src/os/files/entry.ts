@@ -1,0 +1,93 @@
+import { type Stats, closeSync, constants, fstatSync, lstatSync, openSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
+import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { formatBytes } from "../../core/text.ts";
+
+/** Files are held in memory whole, several times over while they are edited. */
+const MOST_FILE_BYTES = 100_000_000;
+
+/** What a name on disk holds. The bytes of a symbolic link are its target. */
+export interface Entry {
+  kind: "file" | "link";
+  bytes: Buffer;
+  /** Undefined for a new file, whose mode the umask decides. */
+  mode?: number;
+}
+
+/** Reads `path` without following a link at its end. `shown` names it in errors. */
+export function readEntry(path: string, shown: string): Entry | undefined {
+  try {
+    const stats = lstatSync(path);
+    if (stats.isSymbolicLink()) {
+      return { kind: "link", bytes: readlinkSync(path, "buffer") };
+    }
+    // Merely opening a device can act on it, so the check comes first as well.
+    requireRegular(stats, shown);
+    return readRegular(path, shown);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") {
+      return undefined;
+    }
+    throw explainFileError(error, shown);
+  }
+}
+
+function readRegular(path: string, shown: string): Entry {
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  try {
+    const stats = fstatSync(descriptor);
+    requireRegular(stats, shown);
+    return { kind: "file", bytes: readFileSync(descriptor), mode: stats.mode & 0o7777 };
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function requireRegular(stats: Stats, shown: string): void {
+  if (stats.isDirectory()) {
+    throw new Failure(`${shown} is a folder. Name a file in it; list shows them.`);
+  }
+  if (!stats.isFile()) {
+    throw new Failure(`${shown} is ${specialKind(stats)}, not a regular file.`);
+  }
+  if (stats.size > MOST_FILE_BYTES) {
+    const sizes = `${formatBytes(stats.size)}, over the limit of ${formatBytes(MOST_FILE_BYTES)}`;
+    throw new Failure(`${shown} is ${sizes}. Use search or bash on it.`);
+  }
+}
+
+export function specialKind(stats: Stats): string {
+  if (stats.isFIFO()) {
+    return "a FIFO (named pipe)";
+  }
+  return stats.isSocket() ? "a socket" : "a device";
+}
+
+const CAUSES: Record<string, string> = {
+  EACCES: "permission denied",
+  EPERM: "permission denied",
+  ENOENT: "no such file or folder",
+  ENOTDIR: "part of the path is a file, not a folder",
+  ENAMETOOLONG: "the name is too long",
+  ENOSPC: "the disk is full",
+  EROFS: "the file system is read-only",
+};
+
+export function explainFileError(error: unknown, shown: string): Failure {
+  if (error instanceof Failure) {
+    return error;
+  }
+  return new Failure(`${shown}: ${CAUSES[errorCode(error) ?? ""] ?? describeError(error)}.`);
+}
+
+export function hashOf(bytes: Uint8Array): string {
+  return Bun.CryptoHasher.hash("sha256", bytes, "hex");
+}
+
+/** Times and modes do not count: a bare `touch` or `chmod` changes no content. */
+export function sameContent(left: Entry | undefined, right: Entry | undefined): boolean {
+  if (left === undefined || right === undefined) {
+    return left === right;
+  }
+  return left.kind === right.kind && left.bytes.equals(right.bytes);
+}

@@ -1,0 +1,139 @@
+import { relative } from "node:path";
+import { Failure } from "../../core/failure.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import { shownPath } from "../../os/files/change.ts";
+import { type Root, pathMatcher, ripgrep } from "./ripgrep.ts";
+
+/** ripgrep cuts lines here, so that one huge line costs nothing. */
+const LONGEST_PIPED_LINE = 4000;
+const LONGEST_SHOWN_LINE = 240;
+const MOST_COLLECTED_LINES = 5000;
+
+export interface Query {
+  query: string;
+  regex: boolean;
+  glob?: string;
+  case_sensitive?: boolean;
+  context?: number;
+}
+
+export interface FoundLine {
+  path: string;
+  number: number;
+  /** False for a line of context. */
+  matches: boolean;
+  text: string;
+}
+
+export interface Found {
+  lines: FoundLine[];
+  /** How many matching files the policy keeps from the model. */
+  withheld: number;
+  /** More lines match than were collected. */
+  overflowed: boolean;
+  timedOut: boolean;
+}
+
+/** The path, the line's number, the match's column unless the line is context, and the line. */
+const RECORD = /([^\0]*)\0(\d+)(?::(\d+):|-)([^\n]*)\n/gy;
+
+export async function findMatches(
+  home: string,
+  root: Root,
+  query: Query,
+  context: ToolContext,
+): Promise<Found> {
+  const verdictOn = judge(root, query.glob, context);
+  const withheld = new Set<string>();
+  const lines: FoundLine[] = [];
+  const take = ([, printed = "", number, column, text = ""]: RegExpExecArray) => {
+    // A remark on a binary file has no NUL, so it runs into the path that follows it.
+    const path = printed.replace(/^.*\(found "\\0" byte around offset \d+\)\r?\n/s, "");
+    const verdict = verdictOn(path);
+    if (verdict === "withheld") {
+      withheld.add(path);
+    } else if (verdict === "shown") {
+      const matches = column !== undefined;
+      lines.push({ path, number: Number(number), matches, text: excerpt(text, Number(column ?? 1)) });
+    }
+    return lines.length < MOST_COLLECTED_LINES;
+  };
+  const flags = flagsFor(query, root);
+  const { timedOut, stderr } = await ripgrep({
+    home,
+    root,
+    flags,
+    record: RECORD,
+    take,
+    signal: context.signal,
+  });
+  if (lines.length === 0 && /regex|pattern/.test(stderr)) {
+    const cause = /^error: (.*)/m.exec(stderr)?.[1] ?? stderr.trim().split("\n")[0];
+    throw new Failure(`query is not a valid regex: ${cause}. Fix it, or set regex to false.`);
+  }
+  return { lines, withheld: withheld.size, overflowed: lines.length === MOST_COLLECTED_LINES, timedOut };
+}
+
+function flagsFor({ query, regex, case_sensitive: caseSensitive, context = 0 }: Query, root: Root): string[] {
+  const casing = caseSensitive ? "--case-sensitive" : "--ignore-case";
+  const spansLines = query.includes("\n") || (regex && query.includes("\\n"));
+  const pattern = regex ? query : query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return [
+    "--with-filename",
+    "--no-heading",
+    "--line-number",
+    "--column",
+    "--no-context-separator",
+    "--crlf",
+    "--engine=auto",
+    `--max-columns=${LONGEST_PIPED_LINE}`,
+    "--max-columns-preview",
+    `--context=${context}`,
+    caseSensitive === undefined ? "--smart-case" : casing,
+    ...(spansLines ? ["--multiline"] : []),
+    ...(root.isFolder ? [] : ["--text"]),
+    `--regexp=${pattern.replace(/\r?\n/g, "\\r?\\n")}`,
+  ];
+}
+
+type Verdict = "shown" | "withheld" | "skipped";
+
+/** The glob is applied here because ripgrep's own would override `.gitignore`. */
+function judge(
+  root: Root,
+  glob: string | undefined,
+  { cwd, mayRead }: ToolContext,
+): (path: string) => Verdict {
+  const matches = pathMatcher(glob || "*");
+  const decide = (path: string): Verdict => {
+    const names = [relative(root.path, path), shownPath(cwd, path)];
+    if (!(glob?.startsWith("!") ? names.every(matches) : names.some(matches))) {
+      return "skipped";
+    }
+    return mayRead(path) ? "shown" : "withheld";
+  };
+  let last = { path: "", verdict: "skipped" as Verdict };
+  return (path) => {
+    // A file that the call names has been through the gate itself.
+    if (!root.isFolder) {
+      return "shown";
+    }
+    last = last.path === path ? last : { path, verdict: decide(path) };
+    return last.verdict;
+  };
+}
+
+/** The part of a long line around the match, whose column counts bytes from 1. */
+function excerpt(printed: string, column: number): string {
+  const line = printed.replace(/\r$/, "").replace(/[\0-\x08\x0b-\x1f]/g, "\ufffd");
+  if (line.length <= LONGEST_SHOWN_LINE) {
+    return line;
+  }
+  if (column > LONGEST_PIPED_LINE) {
+    return `${line.slice(0, LONGEST_SHOWN_LINE / 2)}… [match at byte ${column} of the line]`;
+  }
+  const before = Buffer.from(line).toString("utf8", 0, column - 1).length;
+  const start = Math.max(0, before - LONGEST_SHOWN_LINE / 3);
+  const end = start + LONGEST_SHOWN_LINE;
+  return `${start > 0 ? "…" : ""}${line.slice(start, end)}${end < line.length ? "…" : ""}`;
+}
