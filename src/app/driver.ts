@@ -2,7 +2,7 @@ import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
 import type { DisplaySettings, Driver, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
-import { EXIT, Failure, describeError } from "../core/failure.ts";
+import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
 import { plural } from "../core/text.ts";
 import type { Assembly } from "./assemble.ts";
@@ -47,8 +47,8 @@ export class AgentDriver implements Driver {
     this.#announce();
   }
 
-  submit(text: string, signal: AbortSignal): Promise<EndReason> {
-    return this.#conclude(() => this.#route(text, signal), signal);
+  submit(text: string, signal: AbortSignal, piped?: string): Promise<EndReason> {
+    return this.#conclude(() => this.#route(text, signal, piped), signal);
   }
 
   resume(signal: AbortSignal): Promise<EndReason> {
@@ -120,6 +120,7 @@ export class AgentDriver implements Driver {
     let outcome: Outcome;
     try {
       await this.#idle.stop();
+      signal.throwIfAborted();
       outcome = await work();
       this.exitStatus = exitStatuses[outcome.reason];
     } catch (error) {
@@ -140,13 +141,23 @@ export class AgentDriver implements Driver {
     return { reason: "error" };
   }
 
-  async #route(text: string, signal: AbortSignal): Promise<Outcome> {
+  async #route(text: string, signal: AbortSignal, piped: string | undefined): Promise<Outcome> {
+    if (text.trim() === "") {
+      throw new UsageError("The prompt is empty.");
+    }
     const invocation = parseInvocation(text);
     const prompt = invocation ? await this.#invoke(invocation, signal) : await this.#unclaimed(text, signal);
-    if (prompt === undefined) {
-      return { reason: signal.aborted ? "interrupted" : "done" };
+    if (prompt !== undefined) {
+      return this.#turn(piped === undefined ? prompt : `${prompt}\n\n${piped}`, signal);
     }
-    return this.#turn(prompt, signal);
+    if (piped !== undefined) {
+      this.#host.emit({
+        type: "notice",
+        level: "warning",
+        text: "That command did not use the piped input.",
+      });
+    }
+    return { reason: signal.aborted ? "interrupted" : "done" };
   }
 
   /** Runs a command, and returns the prompt that it asks for, if any. */

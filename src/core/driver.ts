@@ -21,8 +21,11 @@ export interface DisplaySettings {
 export interface Driver {
   /** Opens the model and emits `session`. It rejects with a `Failure`; a later `submit` tries again. */
   start(signal: AbortSignal): Promise<void>;
-  /** Handles a prompt, slash command or `!` command, and emits one `end`. It never rejects. */
-  submit(text: string, signal: AbortSignal): Promise<EndReason>;
+  /**
+   * Handles a prompt, slash command or `!` command, and emits one `end`. It never rejects.
+   * `piped` follows the prompt as plain data: it is never read for commands or mentions.
+   */
+  submit(text: string, signal: AbortSignal, piped?: string): Promise<EndReason>;
   /** Runs a turn with no prompt, after a wake-up. */
   resume(signal: AbortSignal): Promise<EndReason>;
   /** Takes input during a turn: an immediate command runs now, and a prompt joins the next step. */

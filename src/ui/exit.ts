@@ -1,11 +1,14 @@
+import { stderr } from "./outlet.ts";
+import { sanitize } from "./text/sanitize.ts";
+
 export function reportFatal(message: string): void {
-  process.stderr.write(`plank: ${message}\n`);
+  stderr.write(`plank: ${sanitize(message)}\n`);
 }
 
 /** Exiting at once would cut piped output short. */
 export async function exitAfterOutput(status: number): Promise<never> {
   for (const stream of [process.stdout, process.stderr]) {
-    await new Promise((resolve) => stream.write("", resolve));
+    await new Promise((resolve) => stream.on("error", resolve).write("", resolve));
   }
   process.exit(status);
 }

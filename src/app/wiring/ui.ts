@@ -1,7 +1,18 @@
-import { runJson } from "../../ui/headless/json.ts";
+import { UsageError } from "../../core/failure.ts";
+import { runHeadless } from "../../ui/headless/run.ts";
 import type { CommandLine } from "../command-line.ts";
 import { connector } from "../connect.ts";
 
-export function runUi(commandLine: CommandLine): Promise<number> {
-  return runJson(connector(commandLine), commandLine.value("prompt"));
+export async function runUi(commandLine: CommandLine): Promise<number> {
+  const ui = commandLine.value("ui");
+  if (ui !== undefined && ui !== "repl" && ui !== "console" && ui !== "json") {
+    throw new UsageError(`--ui is "${ui}", expected repl, console or json.`);
+  }
+  const connect = connector(commandLine);
+  const prompt = commandLine.value("prompt");
+  if (prompt === undefined && (ui === "console" || ui === "json")) {
+    return runHeadless(connect, ui);
+  }
+  const oneTurn = { prompt, waitForStdin: commandLine.has("stdin") };
+  return runHeadless(connect, ui === "json" ? "json" : "console", oneTurn);
 }

@@ -1,29 +1,23 @@
-import type { Connect } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
-import { type JsonObject, parseJsonObject } from "../../core/json.ts";
-import { nobody } from "../../core/person.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { stdout } from "../outlet.ts";
+import { escapeUnsafe } from "../text/sanitize.ts";
+import type { Printer } from "./printer.ts";
 
-export async function runJson(connect: Connect, prompt: string | undefined): Promise<number> {
-  const driver = await connect({ emit: print, person: nobody });
-  const { signal } = new AbortController();
-  if (prompt === undefined) {
-    for await (const line of console) {
-      const text = parseJsonObject(line)?.text;
-      if (typeof text === "string") {
-        await driver.submit(text, signal);
-      }
-    }
-  } else {
-    await driver.submit(prompt, signal);
-  }
-  await driver.close();
-  return driver.exitStatus;
+export function jsonPrinter(): Printer {
+  return {
+    emit: (event) => print(toJsonEvent(event)),
+    announceWakeUp: (count) => print({ type: "jobs_finished", count }),
+    fail(text) {
+      print({ type: "notice", text });
+      print({ type: "end", reason: "error" });
+    },
+  };
 }
 
-function print(event: AgentEvent): void {
-  const line = toJsonEvent(event);
+function print(line: JsonObject | undefined): void {
   if (line !== undefined) {
-    process.stdout.write(`${JSON.stringify(line)}\n`);
+    stdout.write(`${escapeUnsafe(JSON.stringify(line))}\n`);
   }
 }
 

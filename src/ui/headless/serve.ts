@@ -1,0 +1,107 @@
+import type { Driver } from "../../core/driver.ts";
+import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { stderr } from "../outlet.ts";
+import type { Shutdown } from "../shutdown.ts";
+import { Inbox, readConsolePrompts, readJsonPrompts } from "./inbox.ts";
+import type { Printer } from "./printer.ts";
+
+export type Protocol = "console" | "json";
+
+/** Answers prompts from stdin, in order, until it ends. */
+export class Server {
+  readonly #driver: Driver;
+  readonly #printer: Printer;
+  readonly #shutdown: Shutdown;
+  readonly #inbox = new Inbox();
+  /** Cleared by each automatic turn, so that one which fails is not tried for ever. */
+  #woken = false;
+
+  constructor(driver: Driver, printer: Printer, shutdown: Shutdown) {
+    this.#driver = driver;
+    this.#printer = printer;
+    this.#shutdown = shutdown;
+    shutdown.signal.addEventListener("abort", () => this.#inbox.notify());
+    driver.onWakeUp(() => {
+      this.#woken = true;
+      this.#inbox.notify();
+    });
+  }
+
+  /** Returns the exit status that the last prompt calls for. */
+  async run(protocol: Protocol): Promise<number> {
+    const inbox = this.#inbox;
+    const reading =
+      protocol === "json" ? readJsonPrompts(inbox, this.#printer.emit) : readConsolePrompts(inbox);
+    reading.then(
+      () => inbox.end(),
+      (error: Error) => inbox.end(error),
+    );
+    let status = await this.#start();
+    for (let turns = 0; !this.#driver.quitting && !this.#shutdown.signal.aborted; turns++) {
+      if (protocol === "console") {
+        stderr.write("+DWARFSTAR_WAITING\n");
+      }
+      if (!(await this.#awaitWork(turns > 0))) {
+        break;
+      }
+      await this.#runNext(protocol);
+      status = this.#driver.exitStatus;
+    }
+    if (inbox.failure !== undefined) {
+      throw inbox.failure;
+    }
+    return status;
+  }
+
+  /** A model that does not open ends nothing: commands still work, and `/model` can mend it. */
+  async #start(): Promise<number> {
+    try {
+      await this.#driver.start(this.#shutdown.signal);
+      return EXIT.done;
+    } catch (error) {
+      if (!this.#shutdown.signal.aborted) {
+        this.#printer.emit({ type: "notice", level: "error", text: describeError(error) });
+      }
+      return error instanceof Failure ? error.exitStatus : EXIT.failed;
+    }
+  }
+
+  /** Returns false when there will be no more. */
+  async #awaitWork(mayIdle: boolean): Promise<boolean> {
+    while (!this.#shutdown.signal.aborted) {
+      if (this.#inbox.requests.length > 0 || this.#inbox.ended) {
+        return this.#inbox.requests.length > 0;
+      }
+      if (this.#woken && this.#driver.pendingWakeUps() > 0) {
+        return true;
+      }
+      if (mayIdle) {
+        this.#driver.idle();
+      }
+      await this.#inbox.changed();
+    }
+    return false;
+  }
+
+  async #runNext(protocol: Protocol): Promise<void> {
+    const { requests } = this.#inbox;
+    const automatic = requests.length === 0;
+    // An automatic turn joins the queue too, where an interrupt can find it.
+    const request = (requests[0] ??= { text: "", controller: new AbortController() });
+    const signal = AbortSignal.any([request.controller.signal, this.#shutdown.signal]);
+    if (automatic) {
+      await this.#resume(signal);
+    } else if (protocol === "json" || request.text !== "") {
+      await this.#driver.submit(request.text, signal);
+    }
+    requests.shift();
+  }
+
+  async #resume(signal: AbortSignal): Promise<void> {
+    const jobs = this.#driver.pendingWakeUps();
+    this.#woken = false;
+    stderr.write(`+DWARFSTAR_JOBS_FINISHED ${jobs}\n`);
+    this.#printer.announceWakeUp?.(jobs);
+    await this.#driver.resume(signal);
+  }
+}

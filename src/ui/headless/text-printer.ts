@@ -1,0 +1,103 @@
+import type { DisplaySettings } from "../../core/driver.ts";
+import type { AgentEvent } from "../../core/events.ts";
+import { stderr, stdout } from "../outlet.ts";
+import { callSubject, toolError } from "../text/calls.ts";
+import { Sanitizer, oneLine, sanitize } from "../text/sanitize.ts";
+import type { Printer } from "./printer.ts";
+
+/** Puts answers on stdout, and everything else on stderr. */
+export class TextPrinter implements Printer {
+  display?: () => DisplaySettings;
+  readonly #thinking = new Sanitizer();
+  readonly #output = new Sanitizer();
+  /** A reply's text waits here until it is known whether it is the answer. */
+  #reply = "";
+  #replyEnded = false;
+  #midLine = false;
+
+  readonly emit = (event: AgentEvent): void => {
+    switch (event.type) {
+      case "text":
+        this.#beginReply();
+        this.#reply += event.text;
+        break;
+      case "thinking":
+        this.#aside(this.display?.().showThinking ? this.#thinking.push(event.text) : "");
+        break;
+      case "usage":
+        this.#replyEnded = true;
+        break;
+      case "notice":
+        this.#line(`plank: ${event.text}`);
+        break;
+      case "output":
+        this.#answer(event.text);
+        break;
+      case "tool_call":
+        this.#call(event.name, event.arguments);
+        break;
+      case "tool_result":
+        this.#result(event.text);
+        break;
+      case "end":
+        this.#end(event.answer);
+        break;
+      default:
+        break;
+    }
+  };
+
+  #beginReply(): void {
+    if (this.#replyEnded) {
+      this.#setReplyAside();
+    }
+  }
+
+  #setReplyAside(): void {
+    this.#line(this.#reply.trim());
+    this.#reply = "";
+    this.#replyEnded = false;
+  }
+
+  #call(name: string, args: unknown): void {
+    this.#setReplyAside();
+    this.#line(
+      `> ${oneLine(name)} ${this.display?.().showToolCalls ? JSON.stringify(args) : callSubject(args)}`,
+    );
+  }
+
+  #result(text: string): void {
+    const error = toolError(text);
+    this.#line(this.display?.().showToolResults ? text : error === undefined ? "" : `  failed: ${error}`);
+  }
+
+  #end(answer: string | undefined): void {
+    if (answer !== undefined) {
+      this.#reply = "";
+    }
+    this.#setReplyAside();
+    this.#answer(!answer || answer.endsWith("\n") ? (answer ?? "") : `${answer}\n`);
+    stdout.write(this.#output.flush());
+  }
+
+  /** A pipe or a file gets the text exactly as it is. */
+  #answer(text: string): void {
+    stdout.write(process.stdout.isTTY ? this.#output.push(text) : text);
+  }
+
+  /** Ends a line of thinking first, even when there is no text to add. */
+  #line(text: string): void {
+    this.#aside(this.#thinking.flush());
+    this.#aside(this.#midLine ? "\n" : "");
+    this.#aside(text === "" ? "" : `${sanitize(text).trimEnd()}\n`);
+  }
+
+  #aside(text: string): void {
+    if (text !== "") {
+      // Scripts watch stderr for markers, so nothing that the model says may pass for one.
+      const guarded = text.replaceAll(this.#midLine ? /(?<=\n)\+/g : /^\+/gm, " +");
+      stderr.write(guarded);
+      this.#midLine = !text.endsWith("\n");
+    }
+  }
+}
