@@ -4,7 +4,7 @@ import { reportFatal } from "./exit.ts";
 import { stderr, stdout } from "./outlet.ts";
 
 /** As a shell reports a process that the signal ended. */
-export const SIGNAL_STATUS = { SIGHUP: 129, SIGINT: EXIT.interrupted, SIGPIPE: 141, SIGTERM: 143 } as const;
+export const SIGNAL_STATUS = { SIGHUP: 129, SIGINT: EXIT.interrupted, SIGTERM: 143 } as const;
 
 /** How long a run that was told to stop still waits for a reader that has stalled. */
 const LAST_OUTPUT_MS = 1000;
@@ -14,7 +14,6 @@ export class Shutdown {
   readonly #controller = new AbortController();
   readonly #requested = Promise.withResolvers<undefined>();
   #status: number | undefined;
-  #finished = false;
 
   constructor(signals: ("SIGHUP" | "SIGINT" | "SIGTERM")[] = ["SIGHUP", "SIGINT", "SIGTERM"]) {
     for (const name of signals) {
@@ -32,7 +31,8 @@ export class Shutdown {
     return this.#requested.promise;
   }
 
-  request(status: number): void {
+  /** Without a status, the run exits with that of its last turn. */
+  request(status?: number): void {
     this.#status ??= status;
     this.#controller.abort();
     this.#requested.resolve(undefined);
@@ -48,11 +48,10 @@ export class Shutdown {
 
   /** Closes the driver, waits for the output to be read, and returns the status to exit with. */
   async finish(status: number, driver: Driver | undefined): Promise<number> {
-    this.#finished = true;
     await driver?.close();
     const drained = Promise.all([stdout.drained(), stderr.drained()]).then(() => true);
     if (!(await Promise.race([drained, this.requested.then(() => Bun.sleep(LAST_OUTPUT_MS))]))) {
-      process.exit(this.#status);
+      process.exit(this.#status ?? status);
     }
     return this.#status ?? status;
   }
@@ -62,8 +61,8 @@ export class Shutdown {
     if (!["EPIPE", "ECONNRESET", "EIO"].includes(errorCode(error) ?? "")) {
       reportFatal(`Cannot write to stdout: ${describeError(error)}`);
       this.request(EXIT.failed);
-    } else if (!this.#finished) {
-      this.request(SIGNAL_STATUS.SIGPIPE);
+    } else {
+      this.request();
     }
   }
 }
