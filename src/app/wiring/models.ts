@@ -1,22 +1,27 @@
 import { basename, dirname, join } from "node:path";
-import { Failure } from "../../core/failure.ts";
 import { type CheckedModel, checkModel } from "../../engine/local/models/check.ts";
+import { openHome } from "../../os/home.ts";
 import { realPath } from "../../os/paths.ts";
 import type { CommandLine } from "../command-line.ts";
 import type { Configured } from "../host.ts";
 
-/** Finds the model that `reference` names, and checks its files. */
+/** Finds the model that `reference` names, downloading it if need be, and checks its files. */
 export async function locateModel(
   configured: Configured,
   reference: string | undefined,
-  _signal: AbortSignal,
+  signal: AbortSignal,
 ): Promise<CheckedModel> {
-  if (reference === undefined || reference.startsWith("hf:")) {
-    throw new Failure("This build cannot download models. Name a GGUF file with -m.");
+  const { cwd, home, person, emit } = configured;
+  if (reference !== undefined && !reference.startsWith("hf:")) {
+    // A link at the end is kept: in the Hugging Face cache only the link has the model's name.
+    return checkModel(join(realPath(cwd, dirname(reference)), basename(reference)));
   }
-  return checkModel(join(realPath(configured.cwd, dirname(reference)), basename(reference)));
+  const { locateHubModel } = await import("../../engine/local/models/locate.ts");
+  const { ModelStore } = await import("../../engine/local/models/store.ts");
+  return locateHubModel(reference, person, { store: new ModelStore(home), signal, emit });
 }
 
-export async function runModelsCommand(_commandLine: CommandLine): Promise<number> {
-  throw new Failure("This build cannot manage models.");
+export async function runModelsCommand(commandLine: CommandLine): Promise<number> {
+  const { runModels } = await import("../../engine/local/models/command.ts");
+  return runModels(commandLine.words.slice(1), openHome());
 }

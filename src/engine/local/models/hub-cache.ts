@@ -1,0 +1,71 @@
+import { readFileSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { realPath } from "../../../os/paths.ts";
+import type { HubFile } from "./hub.ts";
+import type { HubReference } from "./reference.ts";
+import { sizeOf } from "./store.ts";
+import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
+
+export interface CachedVariant extends Variant {
+  /** The folder that `names` are relative to. */
+  snapshot: string;
+}
+
+/** A whole model in the cache that Hugging Face's tools and llama.cpp share. plank never writes there. */
+export function findInHubCache({ repository, quant }: HubReference): CachedVariant | undefined {
+  const whole = snapshotsOf(repository).flatMap((snapshot) =>
+    variantsIn(entriesOf(snapshot, true))
+      .filter(({ names }) => names.every((name) => sizeOf(join(snapshot, name))))
+      .map((variant) => ({ ...variant, snapshot })),
+  );
+  return chooseVariant(whole, quant);
+}
+
+/** The cache names each file's content by its digest, so one part of a model can be found without the rest. */
+export function findBlob(repository: string, file: HubFile): string | undefined {
+  const blobs = foldersOf(repository).map((folder) => join(folder, "blobs", file.digest));
+  return blobs.find((blob) => sizeOf(blob) === file.size);
+}
+
+/** The main branch's comes first. */
+function snapshotsOf(repository: string): string[] {
+  return foldersOf(repository).flatMap((folder) => {
+    const main = mainCommit(folder);
+    const commits = entriesOf(join(folder, "snapshots"));
+    return commits
+      .toSorted((left, right) => Number(right === main) - Number(left === main))
+      .map((commit) => join(folder, "snapshots", commit));
+  });
+}
+
+/** The hub ignores case in a repository's name, and its cache keeps whichever was typed. */
+function foldersOf(repository: string): string[] {
+  const root = cacheFolder();
+  const wanted = `models--${repository.replace("/", "--")}`.toLowerCase();
+  return entriesOf(root)
+    .filter((name) => name.toLowerCase() === wanted)
+    .map((name) => join(root, name));
+}
+
+function cacheFolder(): string {
+  const { HF_HUB_CACHE, HUGGINGFACE_HUB_CACHE, HF_HOME, XDG_CACHE_HOME } = process.env;
+  const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
+  return realPath(process.cwd(), HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub"));
+}
+
+function mainCommit(folder: string): string | undefined {
+  try {
+    return readFileSync(join(folder, "refs", "main"), "utf8").trim();
+  } catch {
+    return undefined;
+  }
+}
+
+function entriesOf(folder: string, recursive = false): string[] {
+  try {
+    return readdirSync(folder, { recursive, encoding: "utf8" }).sort();
+  } catch {
+    return [];
+  }
+}

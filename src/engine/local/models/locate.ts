@@ -1,0 +1,49 @@
+import { Failure } from "../../../core/failure.ts";
+import type { Person } from "../../../core/person.ts";
+import { formatBytes } from "../../../core/text.ts";
+import { suggestModel } from "./catalogue.ts";
+import { type CheckedModel, checkModel } from "./check.ts";
+import { type Errand, findOnThisMachine, obtainModel } from "./obtain.ts";
+import { formatReference, parseReference } from "./reference.ts";
+import type { ModelStore, StoredModel } from "./store.ts";
+
+/** The model that an `hf:` reference names, or with no reference the one to use by default. */
+export async function locateHubModel(
+  reference: string | undefined,
+  person: Pick<Person, "present" | "confirm">,
+  errand: Errand,
+): Promise<CheckedModel> {
+  const model =
+    reference === undefined
+      ? await defaultModel(person, errand)
+      : await obtainModel(parseReference(reference), errand);
+  return checkStored(model, errand.store);
+}
+
+export function checkStored(model: StoredModel, store: ModelStore): CheckedModel {
+  return checkModel(store.pathOf(model, model.files[0]));
+}
+
+async function defaultModel(
+  person: Pick<Person, "present" | "confirm">,
+  errand: Errand,
+): Promise<StoredModel> {
+  const { store } = errand;
+  const suggestion = suggestModel();
+  const here =
+    (await findOnThisMachine(suggestion, errand)) ?? store.list().find((model) => store.isWhole(model));
+  if (here !== undefined) {
+    return here;
+  }
+  const name = formatReference(suggestion);
+  const size = formatBytes(suggestion.bytes);
+  if (
+    person.present &&
+    (await person.confirm(`No model is set. Download ${name} (${size}) for this machine?`))
+  ) {
+    return obtainModel(suggestion, errand);
+  }
+  throw new Failure(
+    `No model is set. Name one with -m, or download the one for this machine (${size}) with: plank models pull ${name}`,
+  );
+}

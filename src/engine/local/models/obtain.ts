@@ -1,0 +1,168 @@
+import { statfsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Failure, describeError, errorCode } from "../../../core/failure.ts";
+import { formatBytes } from "../../../core/text.ts";
+import { type Lock, tryLock } from "../../../os/lock.ts";
+import { checkModel } from "./check.ts";
+import { findBlob, findInHubCache } from "./hub-cache.ts";
+import { type HubFile, findOnHub } from "./hub.ts";
+import { type Progress, meter } from "./meter.ts";
+import { type HubReference, formatReference } from "./reference.ts";
+import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./store.ts";
+import { transferFile } from "./transfer.ts";
+import { chooseVariant } from "./variants.ts";
+
+const LOCK_POLL_MS = 100;
+
+export interface Errand {
+  store: ModelStore;
+  signal: AbortSignal;
+  emit: (progress: Progress) => void;
+}
+
+/** The model from the store, else from the Hugging Face cache, else from the hub. Only the last uses the network. */
+export async function obtainModel(reference: HubReference, errand: Errand): Promise<StoredModel> {
+  try {
+    return (await findOnThisMachine(reference, errand)) ?? (await download(reference, errand));
+  } catch (error) {
+    errand.signal.throwIfAborted();
+    if (error instanceof Failure) {
+      throw error;
+    }
+    const full = errorCode(error) === "ENOSPC" || errorCode(error) === "EDQUOT";
+    const cause = full
+      ? "the disk is full. Make room, then run the same command to resume"
+      : describeError(error);
+    throw new Failure(`Cannot save ${formatReference(reference)} in ${errand.store.root}: ${cause}.`);
+  }
+}
+
+export async function findOnThisMachine(
+  reference: HubReference,
+  errand: Errand,
+): Promise<StoredModel | undefined> {
+  const { store } = errand;
+  const whole = store.list(reference.repository).filter((model) => store.isWhole(model));
+  return chooseStored(whole, reference.quant) ?? (await linkFromHubCache(reference, errand));
+}
+
+export function chooseStored(models: StoredModel[], quant: string | undefined): StoredModel | undefined {
+  const variants = models.map((model) => ({
+    model,
+    quant: model.quant,
+    names: model.files.map(({ name }) => name),
+  }));
+  return chooseVariant(variants, quant)?.model;
+}
+
+async function linkFromHubCache(reference: HubReference, errand: Errand): Promise<StoredModel | undefined> {
+  const cached = findInHubCache(reference);
+  if (cached === undefined) {
+    return undefined;
+  }
+  const sourceOf = (name: string) => join(cached.snapshot, name);
+  if (!isUsable(sourceOf(cached.names[0] ?? ""))) {
+    return undefined;
+  }
+  const files = cached.names.map((name) => ({ name, size: sizeOf(sourceOf(name)) ?? 0 }));
+  const model = describeModel(reference.repository, cached.quant, files);
+  await whileClaimed(model, errand, async () => {
+    for (const file of files.filter((candidate) => !errand.store.has(model, candidate))) {
+      errand.store.link(model, file, sourceOf(file.name));
+    }
+  });
+  return model;
+}
+
+function isUsable(path: string): boolean {
+  try {
+    checkModel(path);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function download(reference: HubReference, errand: Errand): Promise<StoredModel> {
+  const { store } = errand;
+  errand.emit({ type: "progress", activity: `Looking up ${formatReference(reference)}` });
+  const { quant, files } = await findOnHub(reference, errand.signal);
+  const model = describeModel(reference.repository, quant, files);
+  await whileClaimed(model, errand, async () => {
+    for (const file of files.filter((candidate) => !store.has(model, candidate))) {
+      const blob = findBlob(model.repository, file);
+      if (blob !== undefined) {
+        store.link(model, file, blob);
+      }
+    }
+    checkRoom(model, store);
+    await transferMissing(model, files, errand);
+  });
+  return model;
+}
+
+async function transferMissing(model: StoredModel, files: HubFile[], { store, signal, emit }: Errand) {
+  const report = meter(totalSize(files), emit);
+  for (const file of files.filter((candidate) => !store.has(model, candidate))) {
+    const finished = totalSize(files.filter((candidate) => store.has(model, candidate)));
+    await transferFile({
+      repository: model.repository,
+      file,
+      partialPath: store.partialOf(model, file),
+      path: store.pathOf(model, file),
+      signal,
+      report: (stage, length) => report(`${stage} ${formatReference(model)}`, finished + length),
+    });
+  }
+}
+
+export function totalSize(files: StoredFile[]): number {
+  return files.reduce((sum, { size }) => sum + size, 0);
+}
+
+function checkRoom(model: StoredModel, store: ModelStore): void {
+  const needed = totalSize(model.files) - store.bytesPresent(model);
+  const { bavail, bsize, blocks } = statfsSync(store.root);
+  // Some network file systems report no size at all.
+  if (blocks > 0 && needed > bavail * bsize) {
+    const shortage = `needs ${formatBytes(needed)} more, and ${store.root} has ${formatBytes(bavail * bsize)} free`;
+    throw new Failure(`${formatReference(model)} ${shortage}.`);
+  }
+}
+
+function describeModel(repository: string, quant: string, [first, ...rest]: StoredFile[]): StoredModel {
+  if (first === undefined) {
+    throw new Error("A model has at least one file.");
+  }
+  return { version: 1, repository, quant, added: new Date().toISOString(), files: [first, ...rest] };
+}
+
+/** Runs `work` as the only plank that writes this model. A try that brought nothing leaves no trace. */
+async function whileClaimed(model: StoredModel, errand: Errand, work: () => Promise<void>): Promise<void> {
+  const { store } = errand;
+  const lock = await waitForLock(model, errand);
+  try {
+    store.claim(model);
+    await work().catch((error: unknown) => {
+      if (store.bytesPresent(model) === 0) {
+        store.remove(model);
+      }
+      throw error;
+    });
+  } finally {
+    lock.release();
+  }
+}
+
+async function waitForLock(model: StoredModel, { store, signal, emit }: Errand): Promise<Lock> {
+  const path = store.lockOf(model);
+  const report = meter(totalSize(model.files), emit);
+  for (let lock = tryLock(path); ; lock = tryLock(path)) {
+    if (lock !== undefined) {
+      return lock;
+    }
+    report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model));
+    await sleep(LOCK_POLL_MS, undefined, { signal });
+  }
+}

@@ -1,0 +1,97 @@
+import { renameSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Failure } from "../../../core/failure.ts";
+import { type HubResponse, PassingFailure, patienceMs, withResponse } from "./hub-request.ts";
+import { type HubFile, expectSuccess, fileUrl } from "./hub.ts";
+import { PartialFile } from "./partial-file.ts";
+
+/** Tries in a row that get no further than an earlier one. The pauses between them add up to about one timeout. */
+const MOST_FRUITLESS_TRIES = 6;
+
+export interface Transfer {
+  repository: string;
+  file: HubFile;
+  partialPath: string;
+  path: string;
+  signal: AbortSignal;
+  report(stage: "Checking" | "Downloading", length: number): void;
+}
+
+/** Downloads one file, continuing any partial one. It appears at `path` only once its digest is right. */
+export async function transferFile(transfer: Transfer): Promise<void> {
+  using partial = new PartialFile(transfer.partialPath, transfer.file);
+  await partial.resume(transfer.signal, (length) => transfer.report("Checking", length));
+  const resumed = partial.length > 0;
+  await fetchWithRetries(transfer, partial);
+  if (resumed && !partial.matchesDigest()) {
+    partial.clear();
+    await fetchWithRetries(transfer, partial);
+  }
+  if (!partial.matchesDigest()) {
+    partial.clear();
+    throw new Failure(`${transfer.file.name} does not match its checksum, so it was discarded. Try again.`);
+  }
+  partial.flush();
+  renameSync(transfer.partialPath, transfer.path);
+}
+
+async function fetchWithRetries(transfer: Transfer, partial: PartialFile): Promise<void> {
+  let furthest = partial.length;
+  let fruitless = 0;
+  while (partial.length < transfer.file.size) {
+    try {
+      await fetchRest(transfer, partial);
+    } catch (error) {
+      if (!(error instanceof PassingFailure)) {
+        throw error;
+      }
+      fruitless = partial.length > furthest ? 0 : fruitless + 1;
+      furthest = Math.max(furthest, partial.length);
+      if (fruitless === MOST_FRUITLESS_TRIES) {
+        throw new Failure(`${error.message} Run the same command to resume.`);
+      }
+      await sleep(patienceMs() * 2 ** (fruitless - MOST_FRUITLESS_TRIES), undefined, {
+        signal: transfer.signal,
+      });
+    }
+  }
+}
+
+async function fetchRest(transfer: Transfer, partial: PartialFile): Promise<void> {
+  const { repository, file, signal } = transfer;
+  const range: Record<string, string> = partial.length > 0 ? { range: `bytes=${partial.length}-` } : {};
+  transfer.report("Downloading", partial.length);
+  await withResponse(
+    fileUrl(repository, file),
+    { "accept-encoding": "identity", ...range },
+    signal,
+    async (response) => {
+      let position = startOf(response);
+      if (response.status === 416 || position > partial.length) {
+        partial.clear();
+        throw new PassingFailure(`The server sent the wrong range of ${file.name}.`);
+      }
+      expectSuccess(response, `${repository}/${file.name}`);
+      for await (const chunk of response.body) {
+        if (position + chunk.length > file.size) {
+          partial.clear();
+          throw new Failure(`${file.name} is longer than the hub said, so it was discarded.`);
+        }
+        // A server that ignores the range sends again what is already here.
+        partial.append(chunk.subarray(Math.min(chunk.length, partial.length - position)));
+        position += chunk.length;
+        transfer.report("Downloading", position);
+      }
+    },
+  );
+  if (partial.length < file.size) {
+    throw new PassingFailure(`The server sent only a part of ${file.name}.`);
+  }
+}
+
+/** Where in the file the body starts. A part that does not say is as useless as one that starts too late. */
+function startOf({ status, headers }: HubResponse): number {
+  return status === 206
+    ? Number(/^bytes (\d+)-/.exec(headers.get("content-range") ?? "")?.[1] ?? Infinity)
+    : 0;
+}
