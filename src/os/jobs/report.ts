@@ -10,6 +10,8 @@ const LISTED_FINISHED = 10;
 
 export interface ReportOptions {
   tokens: number;
+  /** A tighter limit for the output alone. */
+  outputTokens?: number;
   explainDenial?: Sandbox["explainDenial"];
   /** The call that started the job is done once the command is, even if other processes run on. */
   fromStart?: boolean;
@@ -18,7 +20,7 @@ export interface ReportOptions {
 /** What the model is told about a job: a line of fields, the output it has not seen, and any remarks. */
 export async function reportJob(
   job: Job,
-  { tokens, explainDenial, fromStart }: ReportOptions,
+  { tokens, outputTokens = Infinity, explainDenial, fromStart }: ReportOptions,
 ): Promise<ToolOutput> {
   const done = !job.running || (fromStart === true && job.exitStatus !== undefined);
   const status = done ? `status=done exit_status=${job.exitStatus}` : "status=running";
@@ -27,7 +29,9 @@ export async function reportJob(
   const remarks = remarksOn(job, fromStart === true);
   job.awaited = job.running && !job.typed;
   const room = tokens - estimateTokens([heading, ...remarks].join("\n")) - RESERVED_TOKENS;
-  const output = (await job.output.view(Math.max(room, FEWEST_TOKENS), done)).trimEnd();
+  const output = (
+    await job.output.view(Math.max(Math.min(room, outputTokens), FEWEST_TOKENS), done)
+  ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
   const denial = job.typed ? undefined : explainDenial?.(output);
   return { ok, text: [heading, body, denial, ...remarks].filter(Boolean).join("\n") };

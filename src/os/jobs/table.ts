@@ -54,10 +54,6 @@ export class JobTable {
     return this.all().filter((job) => job.running);
   }
 
-  find(id: number): Job | undefined {
-    return this.#jobs.get(id);
-  }
-
   start({ argv, label, cwd, timeoutSeconds, variables, typed = false, onText }: JobRequest): Job {
     const limits = this.#options.limits();
     // The user's own command may be the one that ends some of them.

@@ -1,0 +1,56 @@
+import { MAIN_LANE } from "../../core/engine.ts";
+import type { Feature } from "../../core/feature.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
+import { plural } from "../../core/text.ts";
+import type { Job } from "../../os/jobs/job.ts";
+import { listJobs, reportJob, shortLabel } from "../../os/jobs/report.ts";
+import type { JobTable } from "../../os/jobs/table.ts";
+import notifyText from "./notify.md" with { type: "text" };
+
+export interface JobsParts {
+  jobs: JobTable;
+  notifies(): boolean;
+  /** The most tokens that one step's announcements may take together. */
+  resultTokens(): number;
+  explainDenial: Sandbox["explainDenial"];
+}
+
+/** Shows the jobs to the user, tells the model of those that end behind its back, and stops them at exit. */
+export function jobsFeature(parts: JobsParts): Feature {
+  const { jobs, explainDenial } = parts;
+  const unannounced = (): Job[] =>
+    parts.notifies() ? jobs.all().filter((job) => job.awaited && !job.running) : [];
+  return {
+    get systemText() {
+      return parts.notifies() ? notifyText : undefined;
+    },
+    commands: [
+      {
+        name: "jobs",
+        summary: "List running and recent commands",
+        immediate: true,
+        run: async () => listJobs(jobs.all()),
+      },
+    ],
+    status() {
+      const { length } = jobs.running();
+      return length > 0 ? `⧗ ${plural(length, "job")}` : undefined;
+    },
+    pendingWakeUps: () => unannounced().length,
+    async beforeStep({ conversation, lane, emit }) {
+      const finished = lane === MAIN_LANE ? unannounced() : [];
+      for (const job of finished) {
+        const { text } = await reportJob(job, {
+          tokens: parts.resultTokens() / finished.length,
+          explainDenial,
+        });
+        conversation.append({ type: "note", text: `[BACKGROUND JOB NOTIFICATION]\n${text}` });
+        emit({
+          type: "notice",
+          text: `Job ${job.id} ended with status ${job.exitStatus}: ${shortLabel(job)}`,
+        });
+      }
+    },
+    close: () => jobs.close(),
+  };
+}
