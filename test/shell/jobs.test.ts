@@ -204,8 +204,8 @@ test.each([true, false])(
       bash(until("go"), { refresh_sec: 0 }),
       bash("touch go"),
       ...Array.from(
-        { length: 200 },
-        () => (last) => (/NOTIFICATION|\n1 .*done/.test(last) ? "seen" : call("bash_status")),
+        { length: 5000 },
+        () => (last) => (/NOTIFICATION|done \(0\).*1\.log/.test(last) ? "seen" : call("bash_status")),
       ),
     ]);
     expect(announcements(requests.at(-1))).toBe(notify ? 1 : 0);

@@ -14,47 +14,49 @@ const PASSING = [
 const LINT = /^\s*(?:\S+:)?\d+:\d+:? +((?:warning|note|info)\b.*|[A-Z]{1,4}\d{3,4}\b.*)$/;
 
 const SHORTEST_RUN = 5;
+/** In characters: about the length of the line that stands in for the repeats. */
+const WORTH_FOLDING = 30;
 const LINT_EXAMPLES = 3;
 /** Longer lines are data rather than reports, and are not worth matching. */
 const LONGEST_REPORT = 500;
 
 /** Shortens what a model gains nothing from reading again and again. Each omission is counted in its place. */
 export function condense(text: string): string {
-  const lines = foldRuns(text.split("\n"), passingKey, (run) => [
-    `[${plural(run.length, "line")} of passing tests]`,
-  ]);
-  const unrepeated = foldRuns(lines, repeatKey, ([first = "", ...rest]) => [
-    first,
-    `[repeated ${rest.length} more times]`,
-  ]);
-  return foldLint(unrepeated).join("\n");
+  return foldLint(foldPassing(foldRepeats(text).split("\n"))).join("\n");
 }
 
-function passingKey(line: string): string | undefined {
-  return line.length <= LONGEST_REPORT && PASSING.some((pattern) => pattern.test(line))
-    ? "passing"
-    : undefined;
-}
-
-function repeatKey(line: string): string | undefined {
-  return line === "" ? undefined : line;
-}
-
-/** Replaces each long run of lines that share a key, if that makes it shorter. */
-function foldRuns(
-  lines: string[],
-  keyOf: (line: string) => string | undefined,
-  fold: (run: string[]) => string[],
-): string[] {
-  const keys = lines.map(keyOf);
-  const folded: string[] = [];
-  for (let start = 0, end = 1; start < lines.length; start = end, end += 1) {
-    while (keys[start] !== undefined && keys[end] === keys[start]) {
-      end += 1;
+/** Works on the text in place, since a flood of one short line would make a huge list. */
+function foldRepeats(text: string): string {
+  let folded = "";
+  let copied = 0;
+  for (
+    let start = 0, end = text.indexOf("\n") + 1;
+    end > 0;
+    start = end, end = text.indexOf("\n", start) + 1
+  ) {
+    const line = text.slice(start, end);
+    let repeats = 0;
+    while (text.startsWith(line, end)) {
+      end += line.length;
+      repeats += 1;
     }
-    const run = lines.slice(start, end);
-    const short = run.length >= SHORTEST_RUN ? fold(run) : run;
-    folded.push(...(short !== run && short.join("\n").length < run.join("\n").length ? short : run));
+    if (repeats + 1 >= SHORTEST_RUN && repeats * line.length > WORTH_FOLDING) {
+      folded += `${text.slice(copied, start)}${line}[repeated ${plural(repeats, "more time")}]\n`;
+      copied = end;
+    }
+  }
+  return folded + text.slice(copied);
+}
+
+function foldPassing(lines: string[]): string[] {
+  const folded: string[] = [];
+  let run = 0;
+  for (const line of lines) {
+    run = line.length <= LONGEST_REPORT && PASSING.some((pattern) => pattern.test(line)) ? run + 1 : 0;
+    if (run >= SHORTEST_RUN) {
+      folded.length -= run === SHORTEST_RUN ? SHORTEST_RUN - 1 : 1;
+    }
+    folded.push(run >= SHORTEST_RUN ? `[${run} lines of passing tests]` : line);
   }
   return folded;
 }

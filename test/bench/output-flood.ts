@@ -1,0 +1,34 @@
+import { startJson, workspace } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+
+const floods = {
+  "short lines": "yes | head -c 1000000000",
+  "log lines": "yes 'src/compiler/parser.ts:120:7 compiled module 42 of 9000 in 13 ms' | head -c 1000000000",
+  "distinct lines": "seq 1000000000 | head -c 1000000000",
+  "coloured lines": `yes "$(printf '\\033[32mok\\033[0m 10%%\\r100%%\\r')" | head -c 1000000000`,
+  "one line": "head -c 1000000000 /dev/zero | tr '\\0' x",
+  "binary data": "head -c 1000000000 /dev/urandom",
+};
+
+/** The peak memory that 1 GB of a command's output adds to a run whose command prints one line. */
+export default async function outputFlood() {
+  const quiet = await peakMegabytes("echo hi");
+  const measurements = [];
+  for (const [kind, command] of Object.entries(floods)) {
+    const value = (await peakMegabytes(command)) - quiet;
+    measurements.push({ name: `memory added by 1 GB of output, ${kind}`, value, unit: "MB", atMost: 30 });
+  }
+  return measurements;
+}
+
+async function peakMegabytes(command) {
+  using space = workspace();
+  using server = scriptedServer([call("bash", { command, refresh_sec: 600 }), "done"]);
+  await using plank = startJson(space, server.args);
+  const { results } = await plank.ask("go");
+  if (!results[0]?.ok) {
+    throw new Error(`${command} failed: ${results[0]?.text}`);
+  }
+  await plank.finish();
+  return plank.child.resourceUsage().maxRSS / 1e6;
+}
