@@ -25,8 +25,11 @@ export const matrix = (inputs: number, outputs: number, gain = 1): Weight => ({
 export const norm = (length = WIDTH, value = 1): Weight => vector(Array.from({ length }, () => value));
 const vector = (values: number[]): Weight => ({ shape: [values.length], values });
 
-/** Scores this wide keep attention on a few tokens, so that a long context does not average out. */
-const SHARPNESS = 2.5;
+/**
+ * Scores this wide keep attention on a few tokens, so that a long context does not average out.
+ * Narrower ones also make flash attention's half-precision sums depend on the batch size by over 0.1.
+ */
+const SHARPNESS = 5;
 
 const shared = {
   embedding_length: WIDTH,

@@ -136,11 +136,12 @@ function readName(reader: HeaderReader): string {
   return reader.text(bounded(reader.u64(), MOST.name, "length of a name"));
 }
 
-/** A vocabulary is half a million strings, so none is decoded. */
 function skipValues(reader: HeaderReader, type: number, count: number): void {
   if (type === TYPE.string) {
-    for (let index = 0; index < count; index++) {
+    let left = count;
+    while (left > 0) {
       reader.skip(bounded(reader.u64(), MOST.text, "length of a string"));
+      left -= 1 + reader.skipBufferedStrings(left - 1);
     }
     return;
   }

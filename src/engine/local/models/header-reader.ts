@@ -39,14 +39,31 @@ export class HeaderReader {
   }
 
   skip(length: number): void {
-    this.expect(length);
-    this.position += length;
-  }
-
-  expect(length: number): void {
     if (length > this.size - this.position) {
       throw new EndOfFile();
     }
+    this.position += length;
+  }
+
+  /**
+   * Skips up to `count` strings, as far as they lie wholly in the window, and returns how many.
+   * A vocabulary is half a million of them, and this loop is several times faster than `u64` and `skip`.
+   */
+  skipBufferedStrings(count: number): number {
+    const { view } = this;
+    const end = this.windowEnd - this.windowStart;
+    let at = this.position - this.windowStart;
+    let skipped = 0;
+    while (skipped < count && at + 8 <= end) {
+      const next = at + 8 + view.getUint32(at, true);
+      if (next > end || view.getUint32(at + 4, true) !== 0) {
+        break;
+      }
+      at = next;
+      skipped += 1;
+    }
+    this.position = this.windowStart + at;
+    return skipped;
   }
 
   /** Moves past `length` bytes, and returns where they lie in the window. */
