@@ -46,23 +46,29 @@ export class HeaderReader {
   }
 
   /**
-   * Skips up to `count` strings, as far as they lie wholly in the window, and returns how many.
-   * A vocabulary is half a million of them, and this loop is several times faster than `u64` and `skip`.
+   * Skips up to `count` strings, while they are under 256 bytes and lie in the window, and returns how many.
+   * A vocabulary is half a million of them, and a DataView would cost a call for each.
    */
   skipBufferedStrings(count: number): number {
-    const { view } = this;
-    const end = this.windowEnd - this.windowStart;
-    let at = this.position - this.windowStart;
+    const { window } = this;
+    // `| 0` tells the compiler that these are small integers.
+    const end = (this.windowEnd - this.windowStart) | 0;
+    const start = Math.min(this.position - this.windowStart, end) | 0;
+    let at = start;
     let skipped = 0;
     while (skipped < count && at + 8 <= end) {
-      const next = at + 8 + view.getUint32(at, true);
-      if (next > end || view.getUint32(at + 4, true) !== 0) {
+      let upperBytes = 0;
+      for (let byte = 1; byte < 8; byte++) {
+        upperBytes |= window[at + byte] ?? 0;
+      }
+      const next = at + 8 + (window[at] ?? 0);
+      if (next > end || upperBytes !== 0) {
         break;
       }
       at = next;
       skipped += 1;
     }
-    this.position = this.windowStart + at;
+    this.position += at - start;
     return skipped;
   }
 
