@@ -5,6 +5,9 @@ const argv = process.argv.slice(2);
 // Each mode loads only its own code, so that start-up pays for nothing else.
 if (argv.length === 1 && argv[0] === "--version") {
   console.log(`plank ${manifest.version}`);
+} else if (argv[0] === "--engine-process" && process.send !== undefined) {
+  const { serveEngine } = await import("./engine/local/child.ts");
+  serveEngine();
 } else {
   const { run } = await import("./app/run.ts");
   await run(argv, manifest.version);

@@ -45,6 +45,8 @@ export const flags: Flag[] = [
     ["--gpu-layers N", "Layers to put on the GPU", "engine.gpuLayers"],
     ["--cpu-moe", "Keep a model's experts on the CPU", "engine.cpuMoe", true],
     ["--chat-template FILE", "Replace the model's chat template", "engine.chatTemplate"],
+    ["--no-speculate", "Decode one token at a time", "engine.speculate", false],
+    ["--wait", "Wait for another plank to free the memory"],
   ]),
   ...group("Provider", [
     ["--provider openai|anthropic", "Use a server instead of a local model", "provider.name"],

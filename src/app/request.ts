@@ -1,6 +1,6 @@
 import type { Settings } from "../config/schema.ts";
 import type { Conversation } from "../core/conversation.ts";
-import type { GenerationRequest, ToolChoice } from "../core/engine.ts";
+import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
 import { UsageError } from "../core/failure.ts";
 import type { Tool } from "../core/tool.ts";
 
@@ -17,15 +17,19 @@ export function buildRequest(
     callable: tools.map((tool) => tool.spec),
     toolChoice: settings["engine.toolChoice"] === "none" ? "none" : "auto",
     thinking: settings["engine.think"],
-    sampling: {
-      maxTokens: settings["sampling.maxTokens"],
-      temperature: settings["sampling.temperature"],
-      topP: settings["sampling.topP"],
-      topK: settings["sampling.topK"],
-      minP: settings["sampling.minP"],
-      presencePenalty: settings["sampling.presencePenalty"],
-      seed: settings["sampling.seed"],
-    },
+    sampling: samplingFrom(settings),
+  };
+}
+
+export function samplingFrom(settings: Settings): Sampling {
+  return {
+    maxTokens: settings["sampling.maxTokens"],
+    temperature: settings["sampling.temperature"],
+    topP: settings["sampling.topP"],
+    topK: settings["sampling.topK"],
+    minP: settings["sampling.minP"],
+    presencePenalty: settings["sampling.presencePenalty"],
+    seed: settings["sampling.seed"],
   };
 }
 

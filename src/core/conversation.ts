@@ -44,6 +44,8 @@ export interface TokenTrace {
   key: string;
   /** How many tokens of the prompt earlier traces account for. */
   offset: number;
+  /** The thinking effort that `framed` was rendered with, or null for none. */
+  effort: number | null;
   /** The rest of the prompt. */
   framed: number[];
   /** What the model sampled, without its end-of-generation token. */

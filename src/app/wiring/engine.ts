@@ -1,16 +1,83 @@
-import type { Engine } from "../../core/engine.ts";
-import { Failure } from "../../core/failure.ts";
+import { readFileSync } from "node:fs";
+import { type Engine, MAIN_LANE } from "../../core/engine.ts";
+import { Failure, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import { decodeTypedText } from "../../core/typed-text.ts";
+import type { EngineOptions } from "../../engine/local/protocol.ts";
+import { speedCharts } from "../../features/speed/speed.ts";
+import { unpackBundle } from "../../os/assets.ts";
+import { realPath } from "../../os/paths.ts";
 import type { Configured, Host } from "../host.ts";
+import { samplingFrom } from "../request.ts";
 import { createHostedEngine } from "./providers.ts";
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+/** About the point where prefilling again takes longer than writing a long session's state. */
+const LEAST_TOKENS_TO_KEEP = 64;
 
 export async function createEngine(configured: Configured): Promise<Engine> {
   if (configured.settings["provider.name"] !== undefined) {
     return createHostedEngine(configured);
   }
-  throw new Failure("This build has no local engine.");
+  const { LocalEngine } = await import("../../engine/local/engine.ts");
+  // A reload uses the settings that the model started with.
+  const frozen = { ...configured, settings: { ...configured.settings } };
+  return new LocalEngine({
+    home: configured.home,
+    wait: configured.commandLine.has("wait"),
+    emit: configured.emit,
+    prepare: (signal) => engineOptions(frozen, signal),
+  });
 }
 
-export function wireEngine(_host: Host): Feature[] {
-  return [];
+async function engineOptions(configured: Configured, signal: AbortSignal): Promise<EngineOptions> {
+  const { settings, home } = configured;
+  const { locateModel } = await import("./models.ts");
+  const draft = settings["engine.speculate"] ? settings["engine.draftModel"] : undefined;
+  const memory = settings["engine.memoryGb"];
+  return {
+    home,
+    template: readTemplate(configured),
+    model: await locateModel(configured, settings["engine.model"], signal),
+    draftModel: draft === undefined ? undefined : await locateModel(configured, draft, signal),
+    libraries: unpackBundle(home, "engine"),
+    backend: settings["engine.backend"],
+    window: settings["engine.ctx"],
+    threads: settings["engine.threads"],
+    gpuLayers: settings["engine.gpuLayers"],
+    cpuMoe: settings["engine.cpuMoe"],
+    batch: settings["engine.batch"],
+    flashAttention: settings["engine.flashAttention"],
+    kvType: settings["engine.kvType"],
+    speculate: settings["engine.speculate"],
+    sampling: samplingFrom(settings),
+    memoryBytes: memory && memory * 1e9,
+    cache: {
+      mostBytes: settings["cache.maxGb"] * 1e9,
+      mostAgeMs: settings["cache.maxAgeDays"] * DAY_MS,
+      idleSaveMs: settings["cache.idleSaveSec"] * 1000,
+      tipsOnDisk: !configured.commandLine.has("no-session"),
+      leastTokensToKeep: LEAST_TOKENS_TO_KEEP,
+    },
+  };
+}
+
+function readTemplate({ settings, cwd }: Configured): string | undefined {
+  const path = settings["engine.chatTemplate"];
+  try {
+    const source = path === undefined ? undefined : decodeTypedText(readFileSync(realPath(cwd, path)));
+    if (source?.trim() === "") {
+      throw new Error("the file is empty");
+    }
+    return source;
+  } catch (error) {
+    throw new Failure(`Cannot use the chat template ${path}: ${describeError(error)}`);
+  }
+}
+
+export function wireEngine(host: Host): Feature[] {
+  const warming: Feature = {
+    idle: async (signal) => host.engines.engine.warm?.(host.request(host.conversation(), MAIN_LANE), signal),
+  };
+  return [warming, speedCharts()];
 }

@@ -13,6 +13,23 @@ export const engineSettings = {
   "engine.gpuLayers": optional(integer(0, 9999), "Layers to put on the GPU. By default as many as fit."),
   "engine.cpuMoe": setting(flag, false, "Keep a mixture-of-experts model's experts on the CPU."),
   "engine.chatTemplate": optional(text, "A Jinja file that replaces the model's chat template.", "trusted"),
+  "engine.speculate": setting(flag, true, "Check several guessed tokens at once, where that is faster."),
+  "engine.draftModel": optional(text, "A small model with the same vocabulary, to guess tokens.", "trusted"),
+  "engine.batch": setting(integer(64, 4096), 512, "Tokens read in one batch."),
+  "engine.flashAttention": setting(oneOf("auto", "on", "off"), "auto", "Flash attention."),
+  "engine.kvType": setting(
+    oneOf("f16", "q8_0"),
+    "f16",
+    "`q8_0` halves the window's memory, at some precision.",
+  ),
+  "engine.memoryGb": optional(
+    decimal(0.001, 100_000),
+    "Plan as if the machine had this much memory.",
+    "never",
+  ),
+  "cache.maxGb": setting(decimal(0, 100_000), 20, "The size of the KV cache on disk; 0 saves none.", "never"),
+  "cache.maxAgeDays": setting(decimal(0, 3650), 30, "How long an unused KV snapshot is kept.", "never"),
+  "cache.idleSaveSec": setting(decimal(0, 86_400), 300, "Save the KV cache after this long idle.", "never"),
   "engine.toolChoice": setting(
     text,
     "auto",

@@ -1,0 +1,62 @@
+// Start-up: logging, backends and devices.
+#include <cstdio>
+
+#include "log.h"
+#include "shim.h"
+
+thread_local std::string last_failure;
+thread_local std::string first_logged_error;
+
+static bool echo_log = false;
+
+static void on_log(ggml_log_level level, const char *text, void *) {
+    if (level == GGML_LOG_LEVEL_ERROR && first_logged_error.empty()) {
+        first_logged_error = text;
+    }
+    if (echo_log && (level == GGML_LOG_LEVEL_WARN || level == GGML_LOG_LEVEL_ERROR)) {
+        fputs(text, stderr);
+    }
+}
+
+static json describe_device(ggml_backend_dev_t device) {
+    size_t free = 0;
+    size_t total = 0;
+    ggml_backend_dev_memory(device, &free, &total);
+    return {
+        {"name", ggml_backend_dev_name(device)},
+        {"description", ggml_backend_dev_description(device)},
+        {"backend", ggml_backend_reg_name(ggml_backend_dev_backend_reg(device))},
+        {"integrated", ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU},
+        {"freeBytes", static_cast<uint64_t>(free)},
+        {"totalBytes", static_cast<uint64_t>(total)},
+    };
+}
+
+PLANK_API const char *plank_failure() {
+    static thread_local std::string text;
+    text = first_logged_error.empty() ? last_failure : last_failure + ": " + first_logged_error;
+    return text.c_str();
+}
+
+PLANK_API const char *plank_start(const char *request) {
+    return answer(request, [](const json &options) {
+        echo_log = options.value("log", false);
+        llama_log_set(on_log, nullptr);
+        // The chat layer logs what it cannot parse, which is the user's conversation.
+        common_log_set_verbosity_thold(-1);
+        ggml_backend_load_all_from_path(options.value("folder", "").c_str());
+        llama_backend_init();
+        if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) == nullptr) {
+            throw std::runtime_error("no CPU backend runs on this processor");
+        }
+        json gpus = json::array();
+        for (size_t index = 0; index < ggml_backend_dev_count(); index++) {
+            ggml_backend_dev_t device = ggml_backend_dev_get(index);
+            const auto type = ggml_backend_dev_type(device);
+            if (type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU) {
+                gpus.push_back(describe_device(device));
+            }
+        }
+        return json{{"gpus", gpus}, {"cores", common_cpu_get_num_math()}};
+    });
+}

@@ -1,0 +1,70 @@
+// A C ABI over llama.cpp for bun:ffi, which cannot pass structs by value or catch C++ exceptions.
+// Policy lives in TypeScript. Calls that are not per token take and return JSON.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "chat.h"
+#include "ggml-cpu.h"
+#include "json.h"
+#include "llama-cpp.h"
+#include "sampling.h"
+#include "speculative.h"
+
+#define PLANK_API extern "C" __attribute__((visibility("default")))
+
+using json = common_json;
+
+// A second context that guesses the next tokens: a small model, or the main model's own MTP head.
+struct Drafter {
+    llama_model_ptr model;
+    llama_context_ptr context;
+    common_speculative_ptr speculation;
+    bool recurrent = false;
+};
+
+// One model with one sequence. Members are destroyed last to first, which is the order llama.cpp needs.
+struct Engine {
+    llama_model_ptr model;
+    std::shared_ptr<ggml_threadpool> threads;
+    llama_context_ptr context;
+    std::unique_ptr<Drafter> drafter;
+    common_chat_templates_ptr templates;
+    common_sampler_ptr sampler;
+    common_chat_parser_params parser;
+
+    const llama_vocab *vocabulary() const { return llama_model_get_vocab(model.get()); }
+};
+
+// What the last failed call threw, and the first error that llama.cpp logged during it.
+extern thread_local std::string last_failure;
+extern thread_local std::string first_logged_error;
+
+// No exception may cross into JavaScript, so every entry point runs inside this.
+template <typename Result, typename Work> Result guarded(Result on_failure, Work work) {
+    first_logged_error.clear();
+    try {
+        return work();
+    } catch (const std::exception &error) {
+        last_failure = error.what();
+    } catch (...) {
+        last_failure = "unknown native error";
+    }
+    return on_failure;
+}
+
+// The answer stays valid until the next call that returns one.
+template <typename Work> const char *answer(const char *request, Work work) {
+    return guarded<const char *>(nullptr, [&] {
+        static thread_local std::string text;
+        text = work(json::parse(request)).dump_safe();
+        return text.c_str();
+    });
+}
+
+std::unique_ptr<Drafter> load_drafter(Engine &engine, const json &options, llama_model_params model_params,
+                                      llama_context_params context_params);

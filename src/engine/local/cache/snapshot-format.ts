@@ -1,0 +1,114 @@
+// A snapshot is: magic, checksum of all that follows, header size, JSON header, tokens, state, checkpoints.
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
+import { bytesOf, checksum, subspan } from "../native/mapping.ts";
+import type { Span } from "../native/model.ts";
+import type { Checkpoint } from "./sequence.ts";
+
+const MAGIC = "plankkv1";
+const CHECKSUM_AT = 8;
+const HEADER_SIZE_AT = 16;
+const HEADER_AT = 20;
+const MOST_HEADER_BYTES = 65_536;
+
+export interface SnapshotHeader {
+  /** The model, build and cache settings that the state belongs to. */
+  key: string;
+  /** A prefix is shared by many sessions. A tip is the end of one. */
+  kind: "prefix" | "tip";
+  tokenCount: number;
+  stateSize: number;
+  checkpoints: { position: number; size: number }[];
+}
+
+/** What a snapshot holds, short of the state itself. */
+export interface SnapshotIndex {
+  header: SnapshotHeader;
+  tokens: Int32Array;
+  /** Where the state starts. */
+  bodyAt: number;
+}
+
+export function describeSnapshot(header: SnapshotHeader, tokens: readonly number[]): SnapshotIndex {
+  const bodyAt = HEADER_AT + Buffer.byteLength(JSON.stringify(header)) + tokens.length * 4;
+  return { header, tokens: Int32Array.from(tokens), bodyAt };
+}
+
+export function snapshotSize({ header, bodyAt }: SnapshotIndex): number {
+  return header.checkpoints.reduce((sum, { size }) => sum + size, bodyAt + header.stateSize);
+}
+
+export function sections(file: Span, { header, bodyAt }: SnapshotIndex) {
+  let offset = bodyAt + header.stateSize;
+  const checkpoints = header.checkpoints.map(({ position, size }): Checkpoint<Span> => {
+    offset += size;
+    return { position, memory: subspan(file, offset - size, size) };
+  });
+  return { state: subspan(file, bodyAt, header.stateSize), checkpoints };
+}
+
+/** Writes everything before the state, and then the checksum. The state must already be in place. */
+export function seal(file: Span, index: SnapshotIndex): void {
+  const front = frontOf(file, index);
+  const headerSize = front.write(JSON.stringify(index.header), HEADER_AT);
+  front.write(MAGIC, 0);
+  front.writeUInt32LE(headerSize, HEADER_SIZE_AT);
+  front.set(new Uint8Array(index.tokens.buffer), HEADER_AT + headerSize);
+  front.writeBigUInt64LE(sumOf(file), CHECKSUM_AT);
+}
+
+/** llama.cpp loads a corrupt state without complaint, so this is the only guard. */
+export function isIntact(file: Span, index: SnapshotIndex): boolean {
+  return (
+    file.size === snapshotSize(index) && frontOf(file, index).readBigUInt64LE(CHECKSUM_AT) === sumOf(file)
+  );
+}
+
+function frontOf(file: Span, { bodyAt }: SnapshotIndex): Buffer {
+  return Buffer.from(bytesOf(subspan(file, 0, bodyAt)).buffer);
+}
+
+function sumOf(file: Span): bigint {
+  return checksum(subspan(file, HEADER_SIZE_AT, file.size - HEADER_SIZE_AT));
+}
+
+/** Reads the front of a snapshot file. Undefined if it is not one, or not as long as it says. */
+export function readIndex(path: string): SnapshotIndex | undefined {
+  const descriptor = openSync(path, "r");
+  try {
+    const fixed = readAt(descriptor, 0, HEADER_AT);
+    const headerSize = fixed.readUInt32LE(HEADER_SIZE_AT);
+    if (fixed.toString("latin1", 0, MAGIC.length) !== MAGIC || headerSize > MOST_HEADER_BYTES) {
+      return undefined;
+    }
+    const header = parseJsonObject(readAt(descriptor, HEADER_AT, headerSize).toString());
+    if (!isHeader(header)) {
+      return undefined;
+    }
+    const tokensAt = HEADER_AT + headerSize;
+    const index = { header, tokens: new Int32Array(), bodyAt: tokensAt + header.tokenCount * 4 };
+    if (snapshotSize(index) !== fstatSync(descriptor).size) {
+      return undefined;
+    }
+    return { ...index, tokens: new Int32Array(readAt(descriptor, tokensAt, header.tokenCount * 4).buffer) };
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function readAt(descriptor: number, position: number, size: number): Buffer {
+  const bytes = Buffer.from(new ArrayBuffer(size));
+  readSync(descriptor, bytes, 0, size, position);
+  return bytes;
+}
+
+function isHeader(value: unknown): value is SnapshotHeader {
+  const isCount = (count: unknown) => Number.isSafeInteger(count) && Number(count) > 0;
+  return (
+    isJsonObject(value) &&
+    isCount(value.tokenCount) &&
+    isCount(value.stateSize) &&
+    Array.isArray(value.checkpoints) &&
+    value.checkpoints.every((item) => isJsonObject(item) && isCount(item.position) && isCount(item.size))
+  );
+}

@@ -1,0 +1,260 @@
+import { closeSync, fstatSync, mkdirSync, openSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { describeError } from "../../../core/failure.ts";
+import { formatBytes } from "../../../core/text.ts";
+import { commonLength } from "../chat/framer.ts";
+import { Mapping, copySpan } from "../native/mapping.ts";
+import type { Model, Span } from "../native/model.ts";
+import type { Sequence } from "./sequence.ts";
+import { type FolderLimits, evict, listSnapshots, snapshotName } from "./snapshot-folder.ts";
+import { type SnapshotHeader, type SnapshotIndex, describeSnapshot } from "./snapshot-format.ts";
+import { isIntact, readIndex, seal, sections, snapshotSize } from "./snapshot-format.ts";
+
+export interface StoreOptions extends FolderLimits {
+  folder: string;
+  key: string;
+  /** False keeps the conversation off the disk: its tips then live in memory, until exit. */
+  tipsOnDisk: boolean;
+  warn(text: string): void;
+}
+
+export interface Snapshot extends SnapshotIndex {
+  name: string;
+}
+
+/** A snapshot in memory. With a `partial` path, that memory is a file which `settle` will finish. */
+interface Held {
+  snapshot: Snapshot;
+  memory: Mapping;
+  partial?: string;
+}
+
+/** Enough for the conversation and one side generation. */
+const MOST_TIPS_IN_MEMORY = 2;
+
+/** Saved states, keyed by their tokens. Any of them may vanish or be damaged, at the cost of a prefill. */
+export class SnapshotStore {
+  readonly #model: Model;
+  readonly #sequence: Sequence;
+  readonly #options: StoreOptions;
+  readonly #held = new Map<string, Held>();
+  readonly #indexes = new Map<string, Snapshot>();
+  readonly #warned = new Set<string>();
+
+  constructor(model: Model, sequence: Sequence, options: StoreOptions) {
+    this.#model = model;
+    this.#sequence = sequence;
+    this.#options = options;
+  }
+
+  /** The folder is read again each time, since other planks write to it too. */
+  list(): Snapshot[] {
+    const names = listSnapshots(this.#options.folder, this.#options.key).filter(
+      (name) => !this.#held.has(name),
+    );
+    const held = [...this.#held.values()].map(({ snapshot }) => snapshot);
+    return [...held, ...names.flatMap((name) => this.#indexOf(name) ?? [])];
+  }
+
+  /** How many of `tokens` the model would hold after loading `snapshot` and going back as far as needed. */
+  reach(snapshot: SnapshotIndex, tokens: ArrayLike<number>): number {
+    const common = commonLength(snapshot.tokens, tokens);
+    if (this.#sequence.cutsAnywhere || common === snapshot.tokens.length) {
+      return common;
+    }
+    return snapshot.header.checkpoints.findLast(({ position }) => position <= common)?.position ?? 0;
+  }
+
+  /** Copies the sequence's state aside. The slower checksum and rename wait for `settle`. */
+  capture(kind: SnapshotHeader["kind"]): void {
+    const snapshot = this.#describe(kind);
+    if (this.list().some(({ name }) => name === snapshot.name)) {
+      return;
+    }
+    try {
+      const held = this.#allocate(snapshot);
+      this.#held.set(snapshot.name, held);
+      this.#fill(held);
+    } catch (error) {
+      this.#discard(snapshot.name);
+      this.#warn(`The KV cache was not saved in ${this.#options.folder}: ${describeError(error)}`);
+    }
+    const inMemory = [...this.#held.values()].filter(({ partial }) => partial === undefined);
+    for (const { snapshot: oldest } of inMemory.slice(0, -MOST_TIPS_IN_MEMORY)) {
+      this.#discard(oldest.name);
+    }
+  }
+
+  /** Finishes the captured files. The kernel writes them out later; a crash before then fails their checksum. */
+  settle(): void {
+    for (const { snapshot, memory, partial } of this.#held.values()) {
+      if (partial === undefined) {
+        continue;
+      }
+      try {
+        seal(memory, snapshot);
+        renameSync(partial, this.#path(snapshot.name));
+        this.#removeSupersededBy(snapshot);
+      } catch (error) {
+        this.#warn(`The KV cache was not saved in ${this.#options.folder}: ${describeError(error)}`);
+      }
+      this.#discard(snapshot.name);
+    }
+  }
+
+  /** Makes `snapshot` the sequence's state. A bad one is removed, and the result is false. */
+  load(snapshot: Snapshot): boolean {
+    try {
+      const held = this.#held.get(snapshot.name);
+      if (held === undefined) {
+        this.#loadFile(snapshot.name);
+      } else {
+        this.#adopt(held.memory, snapshot);
+      }
+      return true;
+    } catch {
+      this.#discard(snapshot.name);
+      this.#remove(snapshot.name);
+      return false;
+    }
+  }
+
+  free(): void {
+    for (const name of this.#held.keys()) {
+      this.#discard(name);
+    }
+  }
+
+  #describe(kind: SnapshotHeader["kind"]): Snapshot {
+    const { tokens } = this.#sequence;
+    const kept =
+      kind === "tip" ? this.#sequence.checkpoints.filter(({ position }) => position < tokens.length) : [];
+    const checkpoints = kept.map(({ position, memory }) => ({ position, size: memory.size }));
+    const { key } = this.#options;
+    const header = {
+      key,
+      kind,
+      tokenCount: tokens.length,
+      stateSize: this.#model.stateSize(false),
+      checkpoints,
+    };
+    const index = describeSnapshot(header, tokens);
+    return { ...index, name: snapshotName(key, index.tokens) };
+  }
+
+  #allocate(snapshot: Snapshot): Held {
+    const { folder, mostBytes, tipsOnDisk } = this.#options;
+    const size = snapshotSize(snapshot);
+    if (mostBytes === 0 || (snapshot.header.kind === "tip" && !tipsOnDisk)) {
+      return { snapshot, memory: new Mapping(this.#model.library, size) };
+    }
+    if (size > mostBytes) {
+      throw new Error(`it is larger than cache.maxGb (${formatBytes(mostBytes)})`);
+    }
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    evict(folder, this.#options, size);
+    const partial = `${this.#path(snapshot.name)}.${process.pid}.partial`;
+    const descriptor = openSync(partial, "w+", 0o600);
+    try {
+      return {
+        snapshot,
+        partial,
+        memory: new Mapping(this.#model.library, size, { descriptor, writable: true }),
+      };
+    } catch (error) {
+      rmSync(partial, { force: true });
+      throw error;
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  #fill({ snapshot, memory }: Held): void {
+    const { state, checkpoints } = sections(memory, snapshot);
+    this.#model.saveState(state, false);
+    for (const [index, source] of this.#sequence.checkpoints.entries()) {
+      const target = checkpoints[index];
+      if (target !== undefined) {
+        copySpan(source.memory, target.memory);
+      }
+    }
+  }
+
+  #loadFile(name: string): void {
+    const path = this.#path(name);
+    // Read again, since another plank may have replaced the file with one that holds other checkpoints.
+    const index = readIndex(path);
+    const descriptor = openSync(path, "r");
+    let memory: Mapping | undefined;
+    try {
+      memory = new Mapping(this.#model.library, fstatSync(descriptor).size, { descriptor, writable: false });
+      if (index?.header.key !== this.#options.key || !isIntact(memory, index)) {
+        throw new Error("the snapshot is damaged");
+      }
+      this.#adopt(memory, index);
+      utimesSync(path, new Date(), new Date());
+    } finally {
+      memory?.release();
+      closeSync(descriptor);
+    }
+  }
+
+  #adopt(memory: Span, index: SnapshotIndex): void {
+    const { state, checkpoints } = sections(memory, index);
+    this.#sequence.adopt([...index.tokens], state, checkpoints);
+  }
+
+  #indexOf(name: string): Snapshot | undefined {
+    if (!this.#indexes.has(name)) {
+      try {
+        const index = readIndex(this.#path(name));
+        if (index?.header.key !== this.#options.key) {
+          throw new Error("the snapshot is damaged or foreign");
+        }
+        this.#indexes.set(name, { ...index, name });
+      } catch {
+        this.#remove(name);
+      }
+    }
+    return this.#indexes.get(name);
+  }
+
+  /** An earlier tip is no use once a later one can be taken back to it. */
+  #removeSupersededBy(newer: Snapshot): void {
+    for (const older of this.list()) {
+      const contained = this.reach(newer, older.tokens) === older.tokens.length;
+      if (contained && older.header.kind === "tip" && older.name !== newer.name) {
+        this.#remove(older.name);
+      }
+    }
+  }
+
+  #discard(name: string): void {
+    const held = this.#held.get(name);
+    this.#held.delete(name);
+    held?.memory.release();
+    if (held?.partial !== undefined) {
+      rmSync(held.partial, { force: true });
+    }
+  }
+
+  #remove(name: string): void {
+    this.#indexes.delete(name);
+    try {
+      rmSync(this.#path(name), { force: true });
+    } catch {
+      // In a read-only folder the file stays, and is passed over again next time.
+    }
+  }
+
+  #path(name: string): string {
+    return join(this.#options.folder, name);
+  }
+
+  #warn(text: string): void {
+    if (!this.#warned.has(text)) {
+      this.#warned.add(text);
+      this.#options.warn(text);
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import { Failure, describeError } from "../../../core/failure.ts";
+import { digest } from "../fit/identity.ts";
+import { ChatLayer } from "../native/chat-layer.ts";
+import type { Model } from "../native/model.ts";
+import { Dialect } from "./dialect.ts";
+import { Framer } from "./framer.ts";
+import { PromptTokenizer } from "./tokenizer.ts";
+
+export interface Chat {
+  layer: ChatLayer;
+  dialect: Dialect;
+  tokenizer: PromptTokenizer;
+  framer: Framer;
+}
+
+/** Ordinary tokens that are read to tell one vocabulary from another. */
+const SAMPLED_PIECES = 512;
+
+/** Everything that turns a conversation into tokens and back, for one model and template. */
+export function openChat(model: Model, template: string | undefined): Chat {
+  try {
+    const layer = new ChatLayer(model, template);
+    const dialect = new Dialect(layer);
+    const tokenizer = new PromptTokenizer(model, layer.source);
+    const framer = new Framer(traceKey(model, layer), dialect, tokenizer, model.facts.openingTokens);
+    return { layer, dialect, tokenizer, framer };
+  } catch (error) {
+    throw templateFailure(error);
+  }
+}
+
+export function templateFailure(error: unknown): Failure {
+  const reason = describeError(error).slice(0, 300);
+  return new Failure(`The chat template failed: ${reason}. Another can be given with --chat-template.`);
+}
+
+/** Another quantization of a model has the same key, so it replays the same traces. */
+function traceKey(model: Model, layer: ChatLayer): string {
+  const { vocabularySize, specialTokens } = model.facts;
+  const pieces = Array.from({ length: SAMPLED_PIECES }, (_, index) => {
+    return model.piece(Math.floor((index * vocabularySize) / SAMPLED_PIECES)).toHex();
+  });
+  return digest(
+    vocabularySize,
+    specialTokens.map(({ id, text }) => [id, text]),
+    pieces,
+    layer.source,
+  );
+}

@@ -1,0 +1,154 @@
+import type { AssistantMessage, Message, Prefix, ToolSpec } from "../../../core/conversation.ts";
+import type { GenerationRequest } from "../../../core/engine.ts";
+import type {
+  ChatLayer,
+  ParsedReply,
+  Syntax,
+  TemplateInputs,
+  TemplateMessage,
+} from "../native/chat-layer.ts";
+import { type Effort, dialNames, effortOf } from "./effort.ts";
+import { type Mark, toTemplateMessages } from "./exchanges.ts";
+import {
+  extractPlainCall,
+  plainCallSchema,
+  plainMessage,
+  plainPrefix,
+  withPlainGrammar,
+} from "./plain-dialect.ts";
+
+/** How one model writes and reads tool calls: by its template's own rules, or by our plain dialect. */
+export class Dialect {
+  readonly #layer: ChatLayer;
+  readonly #syntaxes = new Map<string, Syntax>();
+  readonly #dials = new Map<string, string | undefined>();
+
+  constructor(layer: ChatLayer) {
+    this.#layer = layer;
+  }
+
+  /** Whether the template has an effort setting that makes a difference. */
+  get hasDial(): boolean {
+    return this.#dial(0) !== undefined;
+  }
+
+  /** The message as this model will be shown it. */
+  translate(message: Message): Message {
+    return this.#layer.supportsTools ? message : plainMessage(message);
+  }
+
+  /** The whole prompt for translated messages, with every text that is not the template's marked. */
+  render(prefix: Prefix, messages: Message[], effort: Effort, mark: Mark): string {
+    const { system, tools, project } = this.#layer.supportsTools ? prefix : plainPrefix(prefix);
+    const opening: TemplateMessage[] = system === "" ? [] : [{ role: "system", content: mark(system) }];
+    const all: Message[] = project === "" ? messages : [{ type: "note", text: project }, ...messages];
+    return this.#apply(opening, all, mark, { tools, ...this.#thinking(effort) }).prompt;
+  }
+
+  syntax(request: GenerationRequest): Syntax {
+    const tools = callableTools(request);
+    const required = tools.length > 0 && request.toolChoice !== "auto";
+    // Gemma 4 continues its own turn after a result, so its parser depends on what came last.
+    const afterResult = this.#layer.supportsTools && request.messages.at(-1)?.type === "result";
+    const inputs = { ...this.#thinking(effortOf(request.thinking)), schema: request.schema };
+    const key = JSON.stringify([tools.map(({ name }) => name), required, afterResult, inputs]);
+    const syntax = this.#syntaxes.get(key) ?? this.#buildSyntax(tools, required, afterResult, inputs);
+    this.#syntaxes.set(key, syntax);
+    return syntax;
+  }
+
+  parse(text: string, partial: boolean, syntax: Syntax): ParsedReply {
+    const reply = this.#layer.parse(text, partial);
+    return syntax.ownGrammar ? extractPlainCall(reply, partial) : reply;
+  }
+
+  #buildSyntax(
+    tools: ToolSpec[],
+    required: boolean,
+    afterResult: boolean,
+    inputs: Omit<TemplateInputs, "messages" | "tools">,
+  ): Syntax {
+    const stub = afterResult ? STUB_WITH_RESULT : STUB;
+    const native = this.#layer.supportsTools ? tools : [];
+    const toolChoice = required && native.length > 0 ? "required" : "auto";
+    const { prompt: _prompt, ...syntax } = this.#apply([], stub, String, {
+      ...inputs,
+      tools: native,
+      toolChoice,
+    });
+    if (native.length === tools.length) {
+      return syntax;
+    }
+    return withPlainGrammar(syntax, this.#layer.schemaGrammar(plainCallSchema(tools)), required);
+  }
+
+  #apply(
+    opening: TemplateMessage[],
+    messages: Message[],
+    mark: Mark,
+    inputs: Omit<TemplateInputs, "messages">,
+  ) {
+    const attempt = (foldAfterResults: boolean) => {
+      const shape = { parallelCalls: this.#layer.supportsParallelCalls, foldAfterResults };
+      return this.#layer.apply({
+        ...inputs,
+        messages: [...opening, ...toTemplateMessages(messages, mark, shape)],
+      });
+    };
+    try {
+      return attempt(false);
+    } catch {
+      return attempt(true);
+    }
+  }
+
+  #thinking(effort: Effort): Pick<TemplateInputs, "thinking" | "effort"> {
+    return { thinking: effort !== null, effort: this.#dial(effort) };
+  }
+
+  #dial(effort: Effort): string | undefined {
+    const names = this.#layer.supportsEffort ? dialNames(effort) : [];
+    const key = names.join();
+    if (!this.#dials.has(key)) {
+      // A dial that is only printed, as gpt-oss's is, takes any word but knows only the usual three.
+      const known = names.filter((name) => !name.startsWith("no") || this.#layer.source.includes(`${name}'`));
+      this.#dials.set(
+        key,
+        known.find((name) => this.#accepts(name)),
+      );
+    }
+    return this.#dials.get(key);
+  }
+
+  #accepts(effort: string): boolean {
+    try {
+      this.#apply([], STUB, String, { tools: [], thinking: true, effort });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+}
+
+function callableTools({ callable, toolChoice, schema }: GenerationRequest): ToolSpec[] {
+  if (toolChoice === "none" || schema !== undefined) {
+    return [];
+  }
+  return typeof toolChoice === "object" ? callable.filter(({ name }) => name === toolChoice.name) : callable;
+}
+
+const STUB: Message[] = [{ type: "user", text: "." }];
+
+const STUB_CALL: AssistantMessage = {
+  type: "assistant",
+  text: "",
+  thinking: "",
+  stop: "done",
+  calls: [{ id: "stub", name: "stub", arguments: "{}" }],
+};
+
+const STUB_WITH_RESULT: Message[] = [
+  ...STUB,
+  STUB_CALL,
+  { type: "result", callId: "stub", name: "stub", ok: true, text: "." },
+];

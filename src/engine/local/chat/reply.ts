@@ -1,0 +1,127 @@
+import type { AssistantMessage, ToolCall } from "../../../core/conversation.ts";
+import type { StreamEvent } from "../../../core/events.ts";
+import type { ParsedReply, Syntax } from "../native/chat-layer.ts";
+import type { Model } from "../native/model.ts";
+import type { Dialect } from "./dialect.ts";
+import { callIdFrom } from "./exchanges.ts";
+
+/** Smooth to the eye, and rare enough that showing text takes no core from a fast model. */
+const LEAST_INTERVAL_MS = 60;
+/** The parser rereads the whole reply each time, so it runs less often as the reply grows. */
+const PARSING_SHARE = 0.01;
+
+/** Turns sampled tokens into streamed thinking, text and calls. */
+export class ReplyReader {
+  readonly #model: Pick<Model, "piece" | "facts">;
+  readonly #dialect: Dialect;
+  readonly #syntax: Syntax;
+  readonly #emit: (event: StreamEvent) => void;
+  readonly #hidden: Set<number>;
+  readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  readonly #shown: ParsedReply = { text: "", thinking: "", calls: [] };
+  #raw = "";
+  #nextParse = 0;
+
+  constructor(
+    model: Pick<Model, "piece" | "facts">,
+    dialect: Dialect,
+    syntax: Syntax,
+    emit: (event: StreamEvent) => void,
+  ) {
+    const preserved = new Set(syntax.preservedTokens);
+    const hidden = model.facts.specialTokens.filter(
+      ({ text, userDefined }) => !userDefined && !preserved.has(text),
+    );
+    this.#model = model;
+    this.#dialect = dialect;
+    this.#syntax = syntax;
+    this.#emit = emit;
+    this.#hidden = new Set(hidden.map(({ id }) => id));
+  }
+
+  /** Returns false once the reply has reached one of the template's stop texts. */
+  add(token: number): boolean {
+    if (!this.#hidden.has(token)) {
+      this.#raw += this.#decoder.decode(this.#model.piece(token), { stream: true });
+    }
+    const stop = this.#syntax.stops.find((text) => this.#raw.endsWith(text));
+    if (stop !== undefined) {
+      this.#raw = this.#raw.slice(0, -stop.length);
+      return false;
+    }
+    const started = performance.now();
+    if (started >= this.#nextParse) {
+      this.#show(this.#tryParse(true) ?? this.#shown);
+      const now = performance.now();
+      this.#nextParse = now + Math.max(LEAST_INTERVAL_MS, (now - started) / PARSING_SHARE);
+    }
+    return true;
+  }
+
+  finish(stop: AssistantMessage["stop"]): AssistantMessage {
+    const parsed = this.#final(stop);
+    this.#show({ ...parsed, calls: stop === "interrupted" ? [] : parsed.calls });
+    const calls = stop === "interrupted" ? [] : parsed.calls.map(withId);
+    const last = calls.at(-1);
+    if (last !== undefined && stop === "length") {
+      last.incomplete = true;
+    }
+    return { type: "assistant", text: parsed.text, thinking: parsed.thinking, calls, stop };
+  }
+
+  /** What the parser cannot read is handed on as text, for the agent's more forgiving recovery. */
+  #final(stop: AssistantMessage["stop"]): ParsedReply {
+    const parsed = this.#tryParse(stop !== "done");
+    if (parsed !== undefined && !(parsed.calls.length > 0 && endsInsideFence(parsed.text))) {
+      return parsed;
+    }
+    const thinking = (parsed ?? this.#tryParse(true))?.thinking ?? "";
+    return { text: this.#afterThinking(thinking), thinking, calls: [] };
+  }
+
+  #afterThinking(thinking: string): string {
+    const start = thinking === "" ? -1 : this.#raw.indexOf(thinking);
+    const rest = start < 0 ? this.#raw : this.#raw.slice(start + thinking.length).trimStart();
+    const end = this.#syntax.thinkingEnds.find((tag) => rest.startsWith(tag)) ?? "";
+    return rest.slice(end.length).trimStart();
+  }
+
+  #tryParse(partial: boolean): ParsedReply | undefined {
+    try {
+      return this.#dialect.parse(this.#raw, partial, this.#syntax);
+    } catch {
+      return undefined;
+    }
+  }
+
+  #show(parsed: ParsedReply): void {
+    const shown = this.#shown;
+    for (const type of ["thinking", "text"] as const) {
+      const text = growth(shown[type], parsed[type]);
+      if (text !== "") {
+        shown[type] += text;
+        this.#emit({ type, text });
+      }
+    }
+    for (const [index, call] of parsed.calls.entries()) {
+      const text = growth(shown.calls[index]?.arguments ?? "", call.arguments);
+      if (text !== "") {
+        shown.calls[index] = { ...call };
+        this.#emit({ type: "call_delta", index, name: call.name, text });
+      }
+    }
+  }
+}
+
+function growth(before: string, after: string): string {
+  return after.startsWith(before) ? after.slice(before.length) : "";
+}
+
+/** A call inside a code fence is an example, not a request. */
+function endsInsideFence(text: string): boolean {
+  return (text.match(/^ {0,3}(```|~~~)/gm) ?? []).length % 2 === 1;
+}
+
+function withId(call: ToolCall): ToolCall {
+  return { ...call, id: call.id || callIdFrom(crypto.randomUUID()) };
+}

@@ -1,0 +1,106 @@
+import type { ModelFacts, SpecialToken } from "../native/model.ts";
+
+/** A stretch of a prompt. Only the template's own text may hold control tokens. */
+export interface Segment {
+  text: string;
+  from: "template" | "content";
+}
+
+export interface Vocabulary {
+  facts: Pick<ModelFacts, "specialTokens">;
+  tokenize(text: string): number[];
+}
+
+/**
+ * Turns segments into the tokens that the model was trained on, except that markers inside content stay text.
+ * Plain text is tokenized in whole runs between special tokens, as llama.cpp does, so the seams between
+ * template and content leave no trace.
+ */
+export class PromptTokenizer {
+  readonly #vocabulary: Vocabulary;
+  readonly #specials: Map<string, SpecialToken>;
+  readonly #specialPattern: RegExp;
+  readonly #markerPattern: RegExp;
+  readonly #endPattern: RegExp;
+
+  constructor(vocabulary: Vocabulary, template: string) {
+    const tokens = vocabulary.facts.specialTokens.filter(({ text }) => text !== "");
+    const markers = tokens.filter((token) => token.userDefined && isMarker(token, template));
+    const specials = [...tokens.filter((token) => !token.userDefined), ...markers];
+    this.#vocabulary = vocabulary;
+    this.#specials = new Map(specials.map((token) => [token.text, token]));
+    this.#specialPattern = anyOf(specials);
+    this.#markerPattern = anyOf(markers);
+    this.#endPattern = anyOf(tokens.filter((token) => token.ends));
+  }
+
+  tokenize(segments: Segment[]): number[] {
+    const parts: number[][] = [];
+    let run = "";
+    let previous: SpecialToken | undefined;
+    for (const piece of segments.flatMap((segment) => this.#pieces(segment))) {
+      if (typeof piece === "string") {
+        run += piece;
+        continue;
+      }
+      parts.push(this.#plain(trimBetween(run, previous, piece)), [piece.id]);
+      run = "";
+      previous = piece;
+    }
+    parts.push(this.#plain(trimBetween(run, previous, undefined)));
+    return parts.flat();
+  }
+
+  /** Where the first end-of-generation token stands in template text, or -1. */
+  findEndToken(text: string): number {
+    return text.search(this.#endPattern);
+  }
+
+  #pieces({ text, from }: Segment): (string | SpecialToken)[] {
+    if (from === "content") {
+      return [text];
+    }
+    return text.split(this.#specialPattern).map((piece) => this.#specials.get(piece) ?? piece);
+  }
+
+  /** llama.cpp matches user-defined tokens in any text, so each marker is cut after its first character. */
+  #plain(text: string): number[] {
+    const cuts = [...text.matchAll(this.#markerPattern)].map((match) => match.index + firstLength(match[0]));
+    return [0, ...cuts].flatMap((start, index) => {
+      const piece = text.slice(start, cuts[index]);
+      return index === 0 ? this.#vocabulary.tokenize(piece) : this.#continuing(piece);
+    });
+  }
+
+  /** SentencePiece puts a space before every text. A line break takes that space, and is dropped with it. */
+  #continuing(text: string): number[] {
+    const lead = this.#vocabulary.tokenize("\n");
+    const tokens = this.#vocabulary.tokenize(`\n${text}`);
+    const intact = lead.every((token, index) => tokens[index] === token);
+    return intact ? tokens.slice(lead.length) : this.#vocabulary.tokenize(text);
+  }
+}
+
+/** Vocabularies also use user-defined tokens for runs of spaces and for HTML tags, which are ordinary text. */
+function isMarker({ text, ends }: SpecialToken, template: string): boolean {
+  const bracketed = /^[<[].+[>\]]$/s.test(text);
+  return ends || (bracketed && (/[|｜]/.test(text) || template.includes(text)));
+}
+
+function anyOf(tokens: SpecialToken[]): RegExp {
+  const longestFirst = tokens.map(({ text }) => text).sort((left, right) => right.length - left.length);
+  return new RegExp(`(${longestFirst.map((text) => RegExp.escape(text)).join("|") || "(?!)"})`, "g");
+}
+
+function firstLength(text: string): number {
+  return String.fromCodePoint(text.codePointAt(0) ?? 0).length;
+}
+
+function trimBetween(
+  text: string,
+  before: SpecialToken | undefined,
+  after: SpecialToken | undefined,
+): string {
+  const started = before?.stripsAfter ? text.trimStart() : text;
+  return after?.stripsBefore ? started.trimEnd() : started;
+}

@@ -1,0 +1,100 @@
+import type { AssistantMessage } from "../../../core/conversation.ts";
+import type { Sequence } from "../cache/sequence.ts";
+import type { Model } from "../native/model.ts";
+import type { Speculator } from "./speculator.ts";
+
+export interface DecodeOptions {
+  mostTokens: number;
+  isCancelled(): boolean;
+  /** Takes each token of the reply. Returning false ends it. */
+  accept(token: number): boolean;
+}
+
+export interface Decoded {
+  sampled: number[];
+  stop: AssistantMessage["stop"];
+  /** How many batches it took. Speculation makes this fewer than the tokens. */
+  steps: number;
+}
+
+/**
+ * Samples a reply from a sequence that has just been prefilled.
+ * Every token comes from the sampler, with the grammar, in order. A draft only saves the wait for
+ * logits when the sampler happens to agree with it, so speculation cannot change what is said.
+ */
+export class Decoder {
+  readonly #model: Pick<Model, "facts" | "sample">;
+  readonly #sequence: Sequence;
+  readonly #speculator: Speculator | undefined;
+  readonly #endTokens: Set<number>;
+
+  constructor(
+    model: Pick<Model, "facts" | "sample">,
+    sequence: Sequence,
+    speculator: Speculator | undefined,
+  ) {
+    this.#model = model;
+    this.#sequence = sequence;
+    this.#speculator = speculator;
+    this.#endTokens = new Set(model.facts.specialTokens.filter(({ ends }) => ends).map(({ id }) => id));
+  }
+
+  run(options: DecodeOptions): Decoded {
+    const sampled: number[] = [];
+    const start = this.#sequence.tokens.length;
+    this.#speculator?.begin(this.#sequence.tokens);
+    let stop = this.#sampleNext(-1, sampled, options);
+    let steps = 0;
+    for (; stop === undefined; steps++) {
+      stop = this.#step(sampled.slice(this.#sequence.tokens.length - start), sampled, options);
+    }
+    const unread = sampled.slice(this.#sequence.tokens.length - start);
+    if (unread.length > 0 && stop !== "interrupted") {
+      this.#sequence.append(unread, 0);
+    }
+    return { sampled, stop, steps };
+  }
+
+  /** `unread` is the newest token, after any that a rejected draft took back with it. */
+  #step(unread: number[], sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {
+    const room = options.mostTokens - sampled.length - 1;
+    const draft = this.#draft(unread, room);
+    this.#sequence.appendGuesses([...unread, ...draft], draft.length);
+    let accepted = 0;
+    let stop: Decoded["stop"] | undefined;
+    for (; ; accepted++) {
+      const before = sampled.length;
+      stop = this.#sampleNext(unread.length - 1 + accepted, sampled, options);
+      if (stop !== undefined || accepted === draft.length || sampled[before] !== draft[accepted]) {
+        break;
+      }
+    }
+    this.#speculator?.settle(accepted);
+    this.#sequence.retract(draft.length - accepted);
+    return stop;
+  }
+
+  /** Tokens that were taken back are decoded without a draft, or they could be taken back for ever. */
+  #draft([last, ...others]: number[], room: number): number[] {
+    if (this.#speculator === undefined || last === undefined || others.length > 0) {
+      return [];
+    }
+    return this.#speculator.propose(last, this.#sequence.tokens.length, room);
+  }
+
+  #sampleNext(index: number, sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {
+    const token = this.#model.sample(index);
+    if (this.#endTokens.has(token)) {
+      return "done";
+    }
+    sampled.push(token);
+    this.#speculator?.observe(token);
+    if (!options.accept(token)) {
+      return "done";
+    }
+    if (sampled.length >= options.mostTokens) {
+      return "length";
+    }
+    return options.isCancelled() ? "interrupted" : undefined;
+  }
+}

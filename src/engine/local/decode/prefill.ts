@@ -1,0 +1,70 @@
+import type { StreamEvent } from "../../../core/events.ts";
+import type { Sequence } from "../cache/sequence.ts";
+import type { Job } from "../protocol.ts";
+
+/** A GPU batch cannot be cancelled, so each is sized to take about this long. */
+const GPU_BATCH_SECONDS = 0.4;
+const LEAST_GPU_BATCH = 16;
+/** Anything shorter is over before a person could read about it. */
+const LEAST_TOKENS_TO_REPORT = 64;
+
+/** Reads prompts into the sequence, in batches that an interrupt can come between. */
+export class Prefiller {
+  readonly #sequence: Sequence;
+  readonly #batch: number;
+  readonly #onGpu: boolean;
+  #tokensPerSecond: number | undefined;
+
+  constructor(sequence: Sequence, batch: number, onGpu: boolean) {
+    this.#sequence = sequence;
+    this.#batch = batch;
+    this.#onGpu = onGpu;
+  }
+
+  /**
+   * Extends the sequence to `tokens`, calling `reached` at each length in `marks` on the way.
+   * Returns false if cancelled; the batches that finished stay valid.
+   */
+  run(tokens: readonly number[], marks: number[], reached: () => void, job: Job): boolean {
+    const start = this.#sequence.tokens.length;
+    for (let position = start; position < tokens.length; position = this.#sequence.tokens.length) {
+      this.#report(position - start, tokens.length - start, job.emit);
+      const stops = [...marks.filter((mark) => mark > position), tokens.length];
+      const end = Math.min(position + this.#batchSize(), ...stops);
+      if (job.isCancelled() || !this.#decode(tokens.slice(position, end), end === tokens.length, job)) {
+        return false;
+      }
+      if (marks.includes(end)) {
+        reached();
+      }
+    }
+    return true;
+  }
+
+  #decode(batch: number[], last: boolean, job: Job): boolean {
+    const started = performance.now();
+    if (!this.#sequence.append(batch, last ? 1 : 0, this.#onGpu ? undefined : job.cancel)) {
+      return false;
+    }
+    if (batch.length >= LEAST_GPU_BATCH) {
+      this.#tokensPerSecond = (batch.length * 1000) / (performance.now() - started);
+      job.emit({ type: "speed", phase: "prefill", tokensPerSecond: this.#tokensPerSecond });
+    }
+    return true;
+  }
+
+  #batchSize(): number {
+    if (!this.#onGpu) {
+      return this.#batch;
+    }
+    const affordable = 2 ** Math.round(Math.log2((this.#tokensPerSecond ?? 0) * GPU_BATCH_SECONDS));
+    return Math.min(this.#batch, Math.max(LEAST_GPU_BATCH, affordable));
+  }
+
+  #report(done: number, total: number, emit: (event: StreamEvent) => void): void {
+    if (total >= LEAST_TOKENS_TO_REPORT) {
+      const secondsLeft = this.#tokensPerSecond && (total - done) / this.#tokensPerSecond;
+      emit({ type: "progress", activity: "reading", done, total, secondsLeft });
+    }
+  }
+}

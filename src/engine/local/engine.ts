@@ -1,0 +1,138 @@
+import type { AssistantMessage } from "../../core/conversation.ts";
+import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../core/engine.ts";
+import type { StreamEvent } from "../../core/events.ts";
+import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { askHolderToYield } from "../../os/gpu-signal.ts";
+import { appendToLog } from "./log.ts";
+import { EngineCrash, EngineProcess } from "./process.ts";
+import type { EngineOptions } from "./protocol.ts";
+
+export interface LocalEngineSetup {
+  home: string;
+  /** Finds and checks the model's files. It runs before every load, since they may have gone since the last. */
+  prepare(signal: AbortSignal): Promise<EngineOptions>;
+  /** Wait for another plank to free the memory, instead of failing. */
+  wait: boolean;
+  emit: (event: StreamEvent) => void;
+}
+
+const WAIT_INTERVAL_MS = 1000;
+
+/** A model on this machine, in a process that is started on demand and again after a crash. */
+export class LocalEngine implements Engine {
+  readonly #setup: LocalEngineSetup;
+  #running: { process: EngineProcess; info: EngineInfo } | undefined;
+  #opening: Promise<EngineInfo> | undefined;
+  /** A reload keeps the first window, which the conversation may have grown into. */
+  #window: number | undefined;
+  #yielding = false;
+
+  constructor(setup: LocalEngineSetup) {
+    this.#setup = setup;
+  }
+
+  async open(signal: AbortSignal): Promise<EngineInfo> {
+    if (this.#running?.process.alive) {
+      return this.#running.info;
+    }
+    this.#opening ??= this.#start(signal).finally(() => (this.#opening = undefined));
+    return this.#opening;
+  }
+
+  async generate({ request, emit, signal }: Generation): Promise<AssistantMessage> {
+    try {
+      return await (await this.#process(signal)).call("generate", request, emit, signal);
+    } catch (error) {
+      if (error instanceof EngineCrash) {
+        throw new Failure(
+          `${error.message} The conversation is kept, and the next prompt starts the engine again.`,
+        );
+      }
+      throw error;
+    }
+  }
+
+  async warm(request: GenerationRequest, signal: AbortSignal): Promise<void> {
+    if (this.#running?.process.alive) {
+      await this.#running.process.call("warm", request, this.#setup.emit, signal);
+    }
+  }
+
+  async release(): Promise<void> {
+    this.#yielding = true;
+    appendToLog(this.#setup.home, "gpu-yield.log", `${new Date().toISOString()} unloading the model\n`);
+    await this.close();
+  }
+
+  async close(): Promise<void> {
+    await this.#opening?.catch(() => undefined);
+    const running = this.#running;
+    this.#running = undefined;
+    // A crash while saving costs the cache and nothing else.
+    await running?.process.call("unload", undefined, this.#setup.emit).catch(() => undefined);
+    await running?.process.stop();
+  }
+
+  async #process(signal: AbortSignal): Promise<EngineProcess> {
+    await this.open(signal);
+    if (this.#running === undefined) {
+      throw new Failure("The model was unloaded.");
+    }
+    return this.#running.process;
+  }
+
+  async #start(signal: AbortSignal): Promise<EngineInfo> {
+    const options = await this.#setup.prepare(signal);
+    for (;;) {
+      try {
+        return await this.#load({ ...options, window: this.#window ?? options.window }, signal);
+      } catch (error) {
+        this.#log(`${describeError(error)}\n`);
+        await this.#waitIfBusy(error, signal);
+      }
+    }
+  }
+
+  async #waitIfBusy(error: unknown, signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    if (!(error instanceof Failure) || error.exitStatus !== EXIT.busy) {
+      throw error;
+    }
+    if (!this.#setup.wait) {
+      askHolderToYield(error.message);
+      throw error;
+    }
+    this.#setup.emit({ type: "progress", activity: "waiting for another plank to free the memory" });
+    await Bun.sleep(WAIT_INTERVAL_MS);
+  }
+
+  async #load(options: EngineOptions, signal: AbortSignal): Promise<EngineInfo> {
+    signal.throwIfAborted();
+    const { emit } = this.#setup;
+    const child = new EngineProcess({ libraries: options.libraries, log: (text) => this.#log(text), emit });
+    const abandon = () => void child.stop();
+    signal.addEventListener("abort", abandon);
+    emit({ type: "progress", activity: `loading ${options.model.name}` });
+    try {
+      const { window, summary } = await child.call("load", options, emit);
+      if (this.#window === undefined) {
+        emit({ type: "notice", text: summary });
+      }
+      this.#window = window;
+      this.#yielding = false;
+      this.#running = { process: child, info: { model: options.model.name, contextWindow: window } };
+      return this.#running.info;
+    } catch (error) {
+      await child.stop();
+      throw error instanceof EngineCrash
+        ? new Failure(`Cannot load ${options.model.path}. ${error.message}`)
+        : error;
+    } finally {
+      signal.removeEventListener("abort", abandon);
+    }
+  }
+
+  #log(text: string): void {
+    appendToLog(this.#setup.home, this.#yielding ? "gpu-yield.log" : "engine.log", text);
+  }
+}

@@ -1,0 +1,56 @@
+import { ContextOverflow, EXIT, Failure, describeError } from "../../core/failure.ts";
+import type { Command, FromEngine, Job } from "./protocol.ts";
+import { type Runtime, startRuntime } from "./runtime.ts";
+
+declare const self: Worker;
+
+let runtime: Runtime | undefined;
+let idleSave: Timer | undefined;
+let idleSaveMs = 0;
+
+self.addEventListener("message", ({ data }) => {
+  const { command, cancel } = data as { command: Command; cancel: Int32Array };
+  const { id } = command;
+  const job: Job = {
+    emit: (event) => post({ id, type: "event", event }),
+    isCancelled: () => Atomics.load(cancel, 0) !== 0,
+    cancel,
+  };
+  clearTimeout(idleSave);
+  try {
+    post({ id, type: "done", output: perform(command, job) });
+  } catch (error) {
+    post({
+      id,
+      type: "failed",
+      message: describeError(error),
+      exitStatus: error instanceof Failure ? error.exitStatus : EXIT.failed,
+      overflowedWindow: error instanceof ContextOverflow ? error.contextWindow : undefined,
+    });
+  }
+  // After the answer, so that nobody waits for it.
+  runtime?.settle();
+  idleSave = setTimeout(() => runtime?.save(), idleSaveMs);
+});
+
+function perform(command: Command, job: Job): unknown {
+  if (command.operation === "load") {
+    runtime = startRuntime(command.input, job.emit);
+    idleSaveMs = command.input.cache.idleSaveMs;
+    return runtime.loaded;
+  }
+  if (runtime === undefined) {
+    throw new Failure("No model is loaded.");
+  }
+  if (command.operation === "unload") {
+    const leaving = runtime;
+    runtime = undefined;
+    leaving.save();
+    return leaving.free();
+  }
+  return runtime[command.operation](command.input, job);
+}
+
+function post(message: FromEngine): void {
+  self.postMessage(message);
+}

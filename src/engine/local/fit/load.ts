@@ -1,0 +1,180 @@
+import { availableParallelism } from "node:os";
+import { basename } from "node:path";
+import { Failure, describeError } from "../../../core/failure.ts";
+import type { Lock } from "../../../os/lock.ts";
+import { LONGEST_DRAFT, MODEL_DRAFT_LENGTH } from "../decode/speculator.ts";
+import type { Gpu, Library } from "../native/library.ts";
+import { type LoadOptions, Model } from "../native/model.ts";
+import type { EngineOptions, ModelFiles } from "../protocol.ts";
+import { claimMemory } from "./claims.ts";
+import { digest, modelIdentity } from "./identity.ts";
+import { addMeasurements, measure } from "./measure.ts";
+import { hostMemory } from "./memory.ts";
+import {
+  GPU_MARGIN_BYTES,
+  type Machine,
+  type Measurement,
+  SMALLEST_DEFAULT_WINDOW,
+  planMemory,
+} from "./plan.ts";
+
+export interface Placed {
+  model: Model;
+  window: number;
+  onGpu: boolean;
+  /** Such as "CPU (8 threads)". */
+  place: string;
+  /** Names everything that a saved state depends on. */
+  stateKey: string;
+  /** Memory that checkpoints may take. */
+  spareBytes: number;
+  claim: Lock;
+}
+
+/** Checkpoints of a large sliding-window model are hundreds of megabytes each. */
+const CHECKPOINT_SHARE = 1 / 24;
+
+/** Loads the model on the best devices, with the largest window that fits. */
+export function placeModel(library: Library, options: EngineOptions, warn: (text: string) => void): Placed {
+  const gpus = chooseGpus(library.hardware.gpus, options);
+  const base = loadOptions(library, options, gpus);
+  try {
+    return place(library, options, gpus, base, warn);
+  } catch (error) {
+    // Some files announce a prediction head whose weights were left out, or that llama.cpp cannot run.
+    if (!base.mtp || !(error instanceof LoadFailure)) {
+      throw error;
+    }
+    return place(library, options, gpus, { ...base, mtp: false }, warn);
+  }
+}
+
+class LoadFailure extends Failure {}
+
+function place(
+  library: Library,
+  options: EngineOptions,
+  gpus: Gpu[],
+  base: LoadOptions,
+  warn: (text: string) => void,
+) {
+  const need = measureAll(library, base, options);
+  const machine = describeMachine(gpus, options.memoryBytes);
+  const plan = claimMemory(options.home, (holders) =>
+    planMemory(options.model.name, need, { ...machine, holders }, options.window),
+  );
+  const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
+  const { model, window } = loadSteppingDown(
+    library,
+    { ...base, window: plan.window, fitMargin },
+    options,
+    plan,
+  );
+  if (window > need.trainedWindow && need.trainedWindow > 0) {
+    warn(`${options.model.name} was trained on ${need.trainedWindow} tokens, and may ramble beyond them.`);
+  }
+  const { kvType, flashAttention, devices } = base;
+  const identities = [options.model, options.draftModel].map((files) => files && modelIdentity(files));
+  return {
+    model,
+    window,
+    onGpu: gpus.length > 0,
+    place: describePlace(gpus, base.threads, plan.fitsGpu && options.gpuLayers === undefined),
+    stateKey: digest(
+      identities,
+      basename(options.libraries),
+      kvType,
+      flashAttention,
+      devices,
+      model.facts.drafts,
+    ),
+    spareBytes: machine.totalBytes * CHECKPOINT_SHARE,
+    claim: plan,
+  };
+}
+
+function chooseGpus(all: Gpu[], { backend, gpuLayers }: EngineOptions): Gpu[] {
+  if (backend === "cpu" || gpuLayers === 0) {
+    return [];
+  }
+  const pattern = { auto: /./, metal: /^(metal|mtl)/i, vulkan: /^vulkan/i }[backend];
+  const matching = all.filter((gpu) => pattern.test(gpu.backend));
+  if (matching.length === 0 && backend !== "auto") {
+    throw new Failure(`There is no ${backend} device on this machine. Use --backend auto or cpu.`);
+  }
+  const discrete = matching.filter((gpu) => !gpu.integrated);
+  return discrete.length > 0 ? discrete : matching.slice(0, 1);
+}
+
+function loadOptions(library: Library, options: EngineOptions, gpus: Gpu[]): LoadOptions {
+  const { model, draftModel, gpuLayers, cpuMoe, batch, kvType, flashAttention, speculate } = options;
+  const mtp = speculate && draftModel === undefined;
+  return {
+    path: model.path,
+    devices: gpus.map(({ name }) => name),
+    gpuLayers,
+    cpuMoe,
+    window: SMALLEST_DEFAULT_WINDOW,
+    batch,
+    mostOutputs: LONGEST_DRAFT + 1,
+    // A container may be allowed fewer cores than the machine has, and threads that wait for one another spin.
+    threads: options.threads ?? Math.max(1, Math.min(library.hardware.cores, availableParallelism())),
+    flashAttention,
+    kvType,
+    mtp,
+    draftPath: draftModel?.path,
+    modelDraftLength: MODEL_DRAFT_LENGTH,
+  };
+}
+
+function measureAll(library: Library, base: LoadOptions, options: EngineOptions): Measurement {
+  const measureOne = (files: ModelFiles) => {
+    const identity = digest(modelIdentity(files), basename(options.libraries));
+    try {
+      return measure(library, { ...base, path: files.path }, options.home, identity);
+    } catch (error) {
+      throw cannotLoad(files, error);
+    }
+  };
+  const main = measureOne(options.model);
+  return options.draftModel ? addMeasurements(main, measureOne(options.draftModel)) : main;
+}
+
+function describeMachine(gpus: Gpu[], memoryBytes: number | undefined): Omit<Machine, "holders"> {
+  return {
+    ...(memoryBytes === undefined ? hostMemory() : { totalBytes: memoryBytes, availableBytes: memoryBytes }),
+    gpuFreeBytes: gpus.reduce((sum, { freeBytes }) => sum + freeBytes, 0),
+    unified: process.platform === "darwin" || gpus.every(({ integrated }) => integrated),
+  };
+}
+
+/** An estimate can be wrong, or memory can go in the meantime. A window that the user chose is kept. */
+function loadSteppingDown(library: Library, first: LoadOptions, options: EngineOptions, claim: Lock) {
+  for (let window = first.window; ; window = Math.max(SMALLEST_DEFAULT_WINDOW, Math.floor(window / 2))) {
+    try {
+      return { model: new Model(library, { ...first, window }), window };
+    } catch (error) {
+      const outOfMemory = /alloc|memory/i.test(describeError(error));
+      if (!outOfMemory || options.window !== undefined || window <= SMALLEST_DEFAULT_WINDOW) {
+        claim.release();
+        throw cannotLoad(options.model, error);
+      }
+    }
+  }
+}
+
+function cannotLoad({ path }: ModelFiles, error: unknown): Failure {
+  const reason = describeError(error).replace(
+    /^(failed to load model: )?(\w+: )?(error loading model: )?/,
+    "",
+  );
+  return new LoadFailure(`Cannot load ${path}: ${reason}`);
+}
+
+function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
+  const cpu = `CPU (${threads} thread${threads === 1 ? "" : "s"})`;
+  const named = gpus.map(
+    ({ backend, description }) => `${backend.replace(/^MTL$/, "Metal")} (${description})`,
+  );
+  return [...named, ...(gpus.length > 0 && whole ? [] : [cpu])].join(" and ");
+}

@@ -1,0 +1,75 @@
+// What passes between plank and its engine process.
+import type { AssistantMessage } from "../../core/conversation.ts";
+import type { GenerationRequest, Sampling } from "../../core/engine.ts";
+import type { StreamEvent } from "../../core/events.ts";
+
+export interface ModelFiles {
+  /** The file to load; of a split model, the first. */
+  path: string;
+  files: string[];
+  name: string;
+}
+
+export interface EngineOptions {
+  home: string;
+  /** The unpacked libraries. Its name holds their content's hash. */
+  libraries: string;
+  model: ModelFiles;
+  draftModel?: ModelFiles;
+  /** Jinja source that replaces the model's template. */
+  template?: string;
+  backend: "auto" | "cpu" | "metal" | "vulkan";
+  window?: number;
+  threads?: number;
+  gpuLayers?: number;
+  cpuMoe: boolean;
+  batch: number;
+  flashAttention: "auto" | "on" | "off";
+  kvType: "f16" | "q8_0";
+  speculate: boolean;
+  /** For the summary. Each request brings its own. */
+  sampling: Sampling;
+  /** Stands in for the machine's memory. */
+  memoryBytes?: number;
+  cache: {
+    mostBytes: number;
+    mostAgeMs: number;
+    idleSaveMs: number;
+    tipsOnDisk: boolean;
+    /** A state that is this close to another is cheaper to prefill again than to save. */
+    leastTokensToKeep: number;
+  };
+}
+
+export interface Loaded {
+  window: number;
+  /** One line on where the model runs and how it samples. */
+  summary: string;
+}
+
+export interface Operations {
+  load: { input: EngineOptions; output: Loaded };
+  generate: { input: GenerationRequest; output: AssistantMessage };
+  warm: { input: GenerationRequest; output: undefined };
+  /** Saves the cache and frees the model. */
+  unload: { input: undefined; output: undefined };
+}
+
+export type Command = {
+  [Name in keyof Operations]: { id: number; operation: Name; input: Operations[Name]["input"] };
+}[keyof Operations];
+
+export type ToEngine = Command | { id: number; operation: "cancel" };
+
+export type FromEngine =
+  | { id: number; type: "event"; event: StreamEvent }
+  | { id: number; type: "done"; output: unknown }
+  | { id: number; type: "failed"; message: string; exitStatus: number; overflowedWindow?: number };
+
+/** One command, as the code that carries it out sees it. */
+export interface Job {
+  emit: (event: StreamEvent) => void;
+  isCancelled: () => boolean;
+  /** The same flag in shared memory, for native code. */
+  cancel: Int32Array;
+}

@@ -1,0 +1,194 @@
+import type { AssistantMessage } from "../../core/conversation.ts";
+import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
+import { ContextOverflow } from "../../core/failure.ts";
+import { PromptCache } from "./cache/prompt-cache.ts";
+import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
+import { effortOf, thinkingBudget } from "./chat/effort.ts";
+import { type Frame, commonLength } from "./chat/framer.ts";
+import { ReplyReader } from "./chat/reply.ts";
+import { describeSampling, samplerOptions } from "./chat/sampling.ts";
+import { type Decoded, Decoder } from "./decode/decoder.ts";
+import { Speculator } from "./decode/speculator.ts";
+import { Speedometer } from "./decode/speedometer.ts";
+import { type Placed, placeModel } from "./fit/load.ts";
+import { Library } from "./native/library.ts";
+import type { EngineOptions, Job, Loaded } from "./protocol.ts";
+
+/** A prompt that leaves less room than this could get no useful reply. */
+const LEAST_REPLY_TOKENS = 32;
+/** No vocabulary packs text tighter, so anything longer is refused without tokenizing it. */
+const MOST_CHARACTERS_PER_TOKEN = 64;
+
+export function startRuntime(options: EngineOptions, emit: Job["emit"]): Runtime {
+  return new Runtime(new Library(options.libraries, { log: true }), options, emit);
+}
+
+/** A loaded model that answers requests. Everything here blocks, and runs in the engine's Worker. */
+export class Runtime {
+  readonly loaded: Loaded;
+  readonly placed: Placed;
+  readonly chat: Chat;
+  readonly cache: PromptCache;
+  readonly #decoder: Decoder;
+  #lane = MAIN_LANE;
+  /** What warming has prefilled since the last reply. It was read for the next prompt, so it is not reuse. */
+  #warmed: { from: number; tokens: readonly number[] } | undefined;
+
+  constructor(library: Library, options: EngineOptions, emit: Job["emit"]) {
+    const warn = (text: string) => emit({ type: "notice", level: "warning", text });
+    this.placed = placeModel(library, options, warn);
+    const { model, window, place, onGpu } = this.placed;
+    this.chat = openChat(model, options.template);
+    this.cache = new PromptCache(this.placed, options, warn);
+    const speculator = options.speculate ? new Speculator(model, onGpu) : undefined;
+    this.#decoder = new Decoder(model, this.cache.sequence, speculator);
+    const sampling = describeSampling(samplerOptions(options.sampling, model.facts.metadata));
+    const size = window.toLocaleString("en-US");
+    this.loaded = { window, summary: `${options.model.name} on ${place}, ${size}-token window; ${sampling}` };
+  }
+
+  generate(request: GenerationRequest, job: Job): AssistantMessage {
+    const speedometer = new Speedometer(job.emit);
+    const frame = this.#frame(request);
+    const { tokens, offset } = frame;
+    const reader = this.#beginReply(request, frame, job);
+    const { reused, complete } = this.#prefill(request, frame, job);
+    const { sampled, stop } = complete
+      ? this.#decode(request, tokens.length, reader, speedometer, job)
+      : { sampled: [], stop: "interrupted" as const };
+    const timing = speedometer.finish(sampled.length);
+    const reply = reader.finish(stop);
+    if (request.lane === MAIN_LANE || stop === "interrupted" || reply.calls.length > 0) {
+      this.cache.keep();
+    }
+    const effort = effortOf(request.thinking);
+    return {
+      ...reply,
+      usage: {
+        promptTokens: tokens.length,
+        reusedTokens: reused,
+        generatedTokens: sampled.length,
+        ...timing,
+      },
+      trace: { key: this.chat.framer.key, offset, effort, framed: tokens.slice(offset), sampled },
+    };
+  }
+
+  warm(request: GenerationRequest, job: Job): undefined {
+    const tokens = this.chat.framer.settledTokens(
+      request.prefix,
+      request.messages,
+      effortOf(request.thinking),
+    );
+    if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > this.placed.window) {
+      return;
+    }
+    const plan = { tokens, sharedLengths: this.#sharedLengths(request, tokens), needsLogits: false };
+    const { reused } = this.cache.load({ ...plan, branchAt: undefined }, job);
+    const read = this.cache.sequence.tokens;
+    if (read.length > reused) {
+      this.#warmed = { from: Math.min(reused, this.#warmedFrom(read)), tokens: [...read] };
+    }
+    this.cache.keep();
+  }
+
+  settle(): void {
+    this.cache.settle();
+  }
+
+  save(): void {
+    this.cache.save();
+  }
+
+  free(): undefined {
+    this.cache.free();
+    this.placed.model.free();
+    this.placed.claim.release();
+  }
+
+  #frame({ prefix, messages, thinking }: GenerationRequest): Frame {
+    const { window } = this.placed;
+    const overflow = (size: string) =>
+      new ContextOverflow(
+        `The conversation (${size} tokens) does not fit the ${window}-token window.`,
+        window,
+      );
+    const longest = messages.reduce((most, { text }) => Math.max(most, text.length), prefix.project.length);
+    if (longest > window * MOST_CHARACTERS_PER_TOKEN) {
+      throw overflow(`over ${Math.floor(longest / MOST_CHARACTERS_PER_TOKEN)}`);
+    }
+    const frame = withTemplate(() => this.chat.framer.frame(prefix, messages, effortOf(thinking)));
+    if (frame.tokens.length + LEAST_REPLY_TOKENS > window) {
+      throw overflow(String(frame.tokens.length));
+    }
+    return frame;
+  }
+
+  #beginReply(request: GenerationRequest, frame: Frame, job: Job): ReplyReader {
+    const { model, window } = this.placed;
+    const { dialect, layer } = this.chat;
+    const effort = effortOf(request.thinking);
+    // A dial is part of the frozen opening, so a later change of effort has only the budget to act through.
+    const dialled = dialect.hasDial && effort !== null && effort === frame.openingEffort;
+    const budget = dialled ? undefined : thinkingBudget(effort, window);
+    const syntax = withTemplate(() => dialect.syntax(request));
+    layer.begin(syntax, {
+      ...samplerOptions(request.sampling, model.facts.metadata),
+      thinkingBudget: budget,
+    });
+    return new ReplyReader(model, dialect, syntax, job.emit);
+  }
+
+  #prefill(request: GenerationRequest, { tokens, offset }: Frame, job: Job) {
+    const sinceReply = request.messages.slice(
+      request.messages.findLastIndex(({ type }) => type === "assistant") + 1,
+    );
+    const branches = request.lane !== this.#lane || sinceReply.some(({ type }) => type === "user");
+    const sharedLengths = offset === 0 ? this.#sharedLengths(request, tokens) : [];
+    const branchAt = branches && offset > 0 ? offset : undefined;
+    const warmedFrom = this.#warmedFrom(tokens);
+    this.#lane = request.lane;
+    this.#warmed = undefined;
+    const { reused, complete } = this.cache.load({ tokens, sharedLengths, branchAt, needsLogits: true }, job);
+    return { reused: Math.min(reused, warmedFrom), complete };
+  }
+
+  #warmedFrom(tokens: readonly number[]): number {
+    const warmed = this.#warmed;
+    return warmed && commonLength(warmed.tokens, tokens) > warmed.from ? warmed.from : Infinity;
+  }
+
+  /** Where the system text and tools end, and where the project's text does. */
+  #sharedLengths({ prefix, thinking }: GenerationRequest, tokens: readonly number[]): number[] {
+    const prefixes = prefix.project === "" ? [prefix] : [{ ...prefix, project: "" }, prefix];
+    return prefixes
+      .map((shared) => this.chat.framer.settledTokens(shared, [], effortOf(thinking)))
+      .filter((shared) => shared.length > 0 && commonLength(shared, tokens) === shared.length)
+      .map((shared) => shared.length);
+  }
+
+  #decode(
+    request: GenerationRequest,
+    used: number,
+    reader: ReplyReader,
+    speedometer: Speedometer,
+    job: Job,
+  ): Decoded {
+    return this.#decoder.run({
+      mostTokens: Math.min(request.sampling.maxTokens ?? Infinity, this.placed.window - used),
+      isCancelled: job.isCancelled,
+      accept(token) {
+        speedometer.tick();
+        return reader.add(token);
+      },
+    });
+  }
+}
+
+function withTemplate<Result>(work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw templateFailure(error);
+  }
+}
