@@ -172,6 +172,7 @@ class Job {
   // A member's group is in a session that the job made, so it holds none but the job's processes.
   void signalAll(int number) {
     list();
+    stopping_ = true;
     // Until the command is collected, its id cannot name another group, even if the listing failed.
     std::vector<pid_t> groups(exited() ? 0 : 1, command_);
     for (const Process& member : members_) {
@@ -188,13 +189,15 @@ class Job {
 
  private:
   void list() {
-    members_ = selectJob(listProcesses(), getpid(), members_);
+    // A stop holds on to each process that it has seen, since a signal may orphan it in a session of its own.
+    members_ = selectJob(listProcesses(), getpid(), stopping_ ? members_ : std::vector<Process>());
     listedAt_ = now();
   }
 
   const pid_t command_;
   const bool adopts_;
   int status_ = -1;
+  bool stopping_ = false;
   int64_t listedAt_ = 0;
   std::vector<Process> members_;
 };
@@ -254,6 +257,8 @@ void stop(Job& job, Relay& relay) {
 
 [[noreturn]] void becomeCommand(char** argv, int output) {
   setpgid(0, 0);
+  // From here, so that plank knows the group before anything in it can kill the keeper.
+  send(STARTED, getpid());
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -291,6 +296,17 @@ bool adoptOrphans() {
 #endif
 }
 
+// Copies the command and blanks the original, so that the job's own `pgrep -f` or `pkill -f` does not find us by it.
+std::vector<char*> takeCommand(char** arguments) {
+  std::vector<char*> command;
+  for (; *arguments != nullptr; arguments++) {
+    command.push_back(strdup(*arguments));
+    memset(*arguments, 0, strlen(*arguments));
+  }
+  command.push_back(nullptr);
+  return command;
+}
+
 int fail(const char* step) {
   fprintf(stderr, "%s: %s\n", step, strerror(errno));
   return 1;
@@ -314,17 +330,17 @@ int main(int count, char** argv) {
   }
   catchSignals();
   const bool adopts = strcmp(argv[2], "adopt") == 0 && adoptOrphans();
+  std::vector<char*> arguments = takeCommand(argv + 3);
   const pid_t command = fork();
   if (command < 0) {
     return fail("fork");
   }
   if (command == 0) {
-    becomeCommand(argv + 3, output[1]);
+    becomeCommand(arguments.data(), output[1]);
   }
   // Both sides set the group, so that it exists whichever of them runs first.
   setpgid(command, command);
   close(output[1]);
-  send(STARTED, command);
 
   Job job(command, adopts);
   Relay relay(output[0], strtoull(argv[1], nullptr, 10));

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { workspace } from "../support/plank.ts";
+import { call } from "../support/scripted-server.ts";
 import { bash, bodyOf, outputFileOf, play } from "./support.ts";
 
 test("a command reports its job, status, output and file, in bash whatever $SHELL is", async () => {
@@ -88,4 +89,19 @@ test("output is plain, masked text in the result and in the file, which goes whe
   expect(bodyOf(texts[1])).toBe("[binary or non-UTF-8 data]\nun grand caf\ufffd");
   expect(existsSync(outputFileOf(texts[0]))).toBe(false);
   expect(readdirSync(join(space.home, "jobs"))).toEqual([]);
+});
+
+test("the model can read the output file", async () => {
+  using space = workspace();
+  const read = (result) => call("read", { path: outputFileOf(result), start_line: 9000, max_lines: 1 });
+  const { texts } = await play(space, [bash("seq -f 'line %g' 20000"), read], { contextWindow: 8192 });
+  expect(texts[0]).not.toContain("line 9000");
+  expect(texts[1]).toContain("line 9000");
+});
+
+test("a search of the process list by command line does not find the job's keeper", async () => {
+  using space = workspace();
+  const { texts } = await play(space, [bash("ps -o args= -p $PPID # telltale")]);
+  expect(texts[0]).toContain("job-keeper");
+  expect(texts[0]).not.toContain("telltale");
 });

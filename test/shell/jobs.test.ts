@@ -211,3 +211,15 @@ test.each([true, false])(
     expect(announcements(requests.at(-1))).toBe(notify ? 1 : 0);
   },
 );
+
+test("a job whose keeper is killed is reported, and its group is ended", async () => {
+  using space = workspace();
+  using server = scriptedServer([bash(`echo $PPID $$ > pids; touch ready; sleep 600`), "done"]);
+  await using plank = startJson(space, server.args);
+  await plank.send({ type: "prompt", text: "go" });
+  await fileAppears(space, "ready");
+  const [keeper, command] = space.read("pids").split(" ").map(Number);
+  process.kill(keeper, "SIGKILL");
+  expect((await plank.untilEnd()).results[0].text).toMatch(/exit_status=137 [^]*keeper ended with SIGKILL/);
+  await eventually(() => !isAlive(command));
+});

@@ -9,6 +9,8 @@ import { SecretMasker } from "./secrets.ts";
 const FIRST_HEAD_SHARE = 0.6;
 const LATER_HEAD_SHARE = 0.1;
 const ENDING_CHARACTERS = 1000;
+const LINE_FEED = 0x0a;
+const LONGEST_FRAGMENT = 4096;
 const GPU_REFUSAL = /^GPU not available.{0,200}/m;
 
 /** Takes a job's bytes to the screen as text, and to its file and the model as masked lines. */
@@ -23,6 +25,7 @@ export class JobOutput {
   #unseen = new Excerpt();
   #ending = "";
   #viewed = false;
+  #resuming = false;
 
   constructor(file: OutputFile, onText: ((text: string) => void) | undefined) {
     this.file = file;
@@ -30,11 +33,15 @@ export class JobOutput {
   }
 
   add(bytes: Uint8Array): Promise<void> {
-    return this.#addText(this.#plain.decode(bytes));
+    // After a skip the bytes begin anywhere, perhaps in a secret that can no longer be recognised.
+    const start = this.#resuming ? bytes.subarray(0, LONGEST_FRAGMENT).indexOf(LINE_FEED) + 1 : 0;
+    this.#resuming = false;
+    return this.#addText(this.#plain.decode(bytes.subarray(start)));
   }
 
   skip(count: number): Promise<void> {
     this.#plain.end();
+    this.#resuming = true;
     return this.#addText(`\n[… ${formatBytes(count)} of output skipped …]\n`);
   }
 

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import type { Job } from "../../os/jobs/job.ts";
+import { type Job, waitFor } from "../../os/jobs/job.ts";
 import { type Shell, findJob, modelsJobs, observe } from "./shell.ts";
 
 export function bashStopTool(shell: Shell): Tool {
   return defineTool({
     name: "bash_stop",
     description: "Stop a background job and kill all its processes.",
-    args: z.object({ job: z.int().optional() }),
+    args: z.object({ job: z.int().optional(), refresh_sec: z.number().min(0).optional() }),
     example: { job: 1 },
     // It changes the machine as the command would, so plan mode and approvals treat it as that.
     effects: ({ job }) => [{ kind: "execute", command: `kill %${job ?? ""}` }],
-    async run({ job: id }, { resultTokens }) {
+    async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
       const job = id === undefined ? onlyRunningJob(shell) : findJob(shell, id);
       job.awaited = false;
-      await job.stop("stop");
+      await waitFor(job.stop("stop"), seconds || undefined, signal);
       return { ...(await observe(shell, job, { tokens: resultTokens })), ok: true };
     },
   });
