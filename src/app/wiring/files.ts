@@ -1,7 +1,11 @@
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
 import { Copies } from "../../features/changes/copies.ts";
+import { diffCommand } from "../../features/changes/diff.ts";
 import { ConversationJournal } from "../../features/changes/journal.ts";
+import { offerRestoration } from "../../features/changes/rollback.ts";
+import { undoCommand } from "../../features/changes/undo.ts";
+import { applyPatchTool } from "../../tools/files/apply-patch.ts";
 import { deleteTool } from "../../tools/files/delete.ts";
 import { editTool } from "../../tools/files/edit.ts";
 import { readTool } from "../../tools/files/read.ts";
@@ -12,17 +16,25 @@ import { searchTool } from "../../tools/search/search.ts";
 import type { Host } from "../host.ts";
 
 export function wireFiles(host: Host): Feature[] {
-  const { home, cwd, pager } = host;
+  const { home, cwd, pager, person, emit } = host;
   const copies = new Copies(home, host.commandLine.has("no-session"));
-  const journal = new ConversationJournal({ cwd, copies, conversation: () => host.conversation() });
-  const tools = [
-    readTool({ journal, pager, home }),
-    writeTool(journal),
-    editTool(journal),
-    searchTool(home),
-    listTool(home),
-    globTool(home),
-    deleteTool(journal),
-  ];
-  return [{ tools, beforeTurn: async ({ lane }) => (lane === MAIN_LANE ? journal.beginTurn() : undefined) }];
+  const workspace = { cwd, copies, conversation: () => host.conversation() };
+  const journal = new ConversationJournal(workspace);
+  host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));
+  const feature: Feature = {
+    tools: [
+      readTool({ journal, pager, home }),
+      writeTool(journal),
+      editTool(journal),
+      searchTool(home),
+      listTool(home),
+      globTool(home),
+      deleteTool(journal),
+      ...(host.settings["tools.applyPatch"] ? [applyPatchTool(journal)] : []),
+    ],
+    commands: [undoCommand(workspace), diffCommand(workspace)],
+    beforeTurn: async ({ lane }) => (lane === MAIN_LANE ? journal.beginTurn() : undefined),
+    close: async () => copies.close(),
+  };
+  return [feature];
 }

@@ -17,6 +17,7 @@ const MERELY_VALID = 10;
 /** Alphabets that are written wholly in bytes over 127. */
 const NON_LATIN = /^(?:windows-125[1356]|ISO-8859-[5-8]|KOI8-R)$/;
 const OTHER_LATIN = /^(?:windows-125[04]|ISO-8859-[29])$/;
+const SHORTEST_TELLING_SAMPLE = 200;
 
 /**
  * The likeliest encoding of text that is not Unicode. A wrong guess shows wrong letters but loses
@@ -26,10 +27,19 @@ export function guessLegacyCodec(bytes: Buffer, sample: Buffer): Codec {
   const likely = analyse(sample)
     .filter(({ confidence }) => confidence > MERELY_VALID)
     .map(({ name }): string => name);
-  const hasWholeWords = /[\x80-\xff]{4}/.test(sample.toString("latin1"));
-  const fits = (name: string) => (NON_LATIN.test(name) ? hasWholeWords : fitsMultiByte(name, bytes));
-  const name = [...likely, ...Object.keys(MULTI_BYTE)].find(fits);
-  return codecNamed(name ?? likely.slice(0, 1).find((best) => OTHER_LATIN.test(best)) ?? "windows-1252");
+  // Text in a one-byte encoding is seldom valid in a multi-byte one for more than a word or two.
+  const candidates = new Set([...likely, ...Object.keys(MULTI_BYTE)]);
+  const multiByte = [...candidates].find((name) => fitsMultiByte(name, bytes));
+  const singleByte = likely.find((name) => !(name in MULTI_BYTE)) ?? "";
+  return codecNamed(multiByte ?? (isCredible(singleByte, sample) ? singleByte : "windows-1252"));
+}
+
+/** On a few words chardet's letter statistics are noise, and Western text is by far the most common. */
+function isCredible(name: string, sample: Buffer): boolean {
+  if (NON_LATIN.test(name)) {
+    return /[\x80-\xff]{4}/.test(sample.toString("latin1"));
+  }
+  return OTHER_LATIN.test(name) && sample.length >= SHORTEST_TELLING_SAMPLE;
 }
 
 function fitsMultiByte(name: string, bytes: Buffer): boolean {

@@ -4,8 +4,9 @@ import { realName } from "../../os/files/change.ts";
 import { readEntry } from "../../os/files/entry.ts";
 import type { Journal } from "../../os/files/journal.ts";
 import { notFound } from "./open.ts";
-import { type PlannedChange, stageChanges } from "./stage.ts";
+import { stageChanges } from "./stage.ts";
 
+/** Deleting a link removes the link, never what it points to. */
 export function deleteTool(journal: Journal): Tool {
   return defineTool({
     name: "delete",
@@ -13,16 +14,13 @@ export function deleteTool(journal: Journal): Tool {
     args: z.object({ path: z.string().min(1) }),
     example: { path: "old.txt" },
     effects: ({ path }) => [{ kind: "delete", path }],
-    stage: async ({ path }, context) => stageChanges([planDeletion(context.cwd, path)], journal, context),
+    async stage({ path: given }, context) {
+      const path = realName(context.cwd, given);
+      const before = readEntry(path, given);
+      if (before === undefined) {
+        throw notFound(path, given);
+      }
+      return stageChanges([{ given, path, before, after: undefined }], journal, context);
+    },
   });
-}
-
-/** Deleting a link removes the link, never what it points to. */
-export function planDeletion(cwd: string, given: string): PlannedChange {
-  const path = realName(cwd, given);
-  const before = readEntry(path, given);
-  if (before === undefined) {
-    throw notFound(path, given);
-  }
-  return { given, path, before, after: undefined };
 }

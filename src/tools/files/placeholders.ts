@@ -1,6 +1,6 @@
 import type { FileDiff } from "../../core/tool.ts";
 
-const COMMENT = /^(?:\{?\/\*+|\/\/+|#+|--|;+|%+|<!--|\(\*|[[(<](?=\s*(?:\.\.\.|…))|(?=\.\.\.\s|…))\s*(.*)$/;
+const COMMENT = /^(?:\{?\/\*+|\/\/+|#+|--|;+|%+|<!--|\(\*|[[(<](?=\s*(?:\.\.\.\s|…))|(?=\.\.\.\s|…))\s*(.*)$/;
 const ELLIPSIS = /^[[(]?(?:\.\.\.|…)|(?:\.\.\.|…)[\s\])*/}>-]*$/;
 const ALLUSION =
   /\b(?:rest|remain\w*|existing|unchanged|same|others?|previous|original|before|omitted|truncated|snip\w*|etc|so on|more (?:code|lines))\b/i;
@@ -18,6 +18,8 @@ const STATEMENT = new RegExp(
 );
 
 const LONGEST_PLACEHOLDER = 120;
+/** A longer comment with an ellipsis is prose. */
+const MOST_WORDS = 9;
 
 /** A new comment such as `// ... rest unchanged`, in a change that also takes lines away. */
 export function findPlaceholder({ hunks, removed }: FileDiff): string | undefined {
@@ -33,7 +35,9 @@ export function findPlaceholder({ hunks, removed }: FileDiff): string | undefine
 
 function isPlaceholder(line: string): boolean {
   const comment = line.length > LONGEST_PLACEHOLDER ? undefined : COMMENT.exec(line)?.[1];
-  return (
-    comment !== undefined && (STATEMENT.test(comment) || (ELLIPSIS.test(comment) && ALLUSION.test(comment)))
-  );
+  if (comment === undefined) {
+    return false;
+  }
+  const terse = (comment.match(/\w+/g) ?? []).length <= MOST_WORDS;
+  return STATEMENT.test(comment) || (terse && ELLIPSIS.test(comment) && ALLUSION.test(comment));
 }

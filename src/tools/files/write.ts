@@ -5,7 +5,7 @@ import { type Entry, readEntry } from "../../os/files/entry.ts";
 import type { Journal } from "../../os/files/journal.ts";
 import { realPath } from "../../os/paths.ts";
 import { decodeText } from "./open.ts";
-import { stageChanges } from "./stage.ts";
+import { type PlannedChange, stageChanges } from "./stage.ts";
 
 export function writeTool(journal: Journal): Tool {
   return defineTool({
@@ -26,9 +26,7 @@ export function writeTool(journal: Journal): Tool {
       if (before?.bytes.equals(bytes)) {
         return { run: async () => ({ text: `${given} already has this content.` }) };
       }
-      if (before !== undefined && before.bytes.length > 0) {
-        requireCurrentRead(journal.seen(path, before.bytes), given);
-      }
+      requireCurrentRead(journal, { given, path, before });
       const after: Entry = { kind: "file", bytes, mode: before?.mode };
       return stageChanges([{ given, path, before, after, whole: true }], journal, context);
     },
@@ -36,7 +34,7 @@ export function writeTool(journal: Journal): Tool {
 }
 
 /** The model sees every file as UTF-8 with LF, so the encoding, BOM and line endings are kept for it. */
-async function inFormatOf(entry: Entry, content: string, given: string): Promise<Buffer> {
+export async function inFormatOf(entry: Entry, content: string, given: string): Promise<Buffer> {
   const file = await decodeText(entry, given);
   if (content.includes("\r\n")) {
     return file.replaceVerbatim(content);
@@ -44,7 +42,12 @@ async function inFormatOf(entry: Entry, content: string, given: string): Promise
   return file.splice([{ start: 0, end: file.text.length, text: content }]);
 }
 
-function requireCurrentRead(seen: ReturnType<Journal["seen"]>, given: string): void {
+/** An empty file has nothing to lose. */
+export function requireCurrentRead(
+  journal: Journal,
+  { given, path, before }: Omit<PlannedChange, "after">,
+): void {
+  const seen = before?.bytes.length ? journal.seen(path, before.bytes) : "current";
   if (seen === "never") {
     throw new Failure(`${given} exists and you have not read it. Read it first, or use edit.`);
   }

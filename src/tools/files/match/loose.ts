@@ -35,6 +35,14 @@ export function locateLoosely(text: string, original: Replacement): Splice[] {
   return [];
 }
 
+/** Curly quotes and dashes as their ASCII twins. */
+export function foldLookalikes(text: string): string {
+  return text.replace(
+    /[\u2010-\u2212]/g,
+    (found) => LOOKALIKES.find((group) => group.includes(found))?.[0] ?? found,
+  );
+}
+
 /** Blank lines and spaces that both texts have at their ends are no part of the change. */
 function withoutSharedEdges(edit: Replacement): Replacement {
   let { old, new: replacement } = edit;

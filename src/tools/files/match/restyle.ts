@@ -26,14 +26,14 @@ export function restyle(match: LooseMatch, fileText: string): string {
   const bareStart = !match.startsLine || lacksFirstIndentation(anchors);
   const written = newRows.slice(bareStart ? 1 : 0).map(({ line }) => indentationOf(line));
   const reindent = reindenter(anchors.slice(bareStart ? 1 : 0), written, fileText);
-  const lines = pairRows(oldRows, newRows).map(({ row, kept, gap, line }, index) => {
-    const found = foundRows[row];
-    const ownGap = found !== undefined && gap === oldRows[row]?.gap ? found.gap : gap;
-    if (kept && found !== undefined) {
+  const lines = pairRows(oldRows, newRows).map(({ row, fate, gap, line }, index) => {
+    const found = foundRows[row] ?? { gap, line };
+    const ownGap = fate !== "inserted" && gap === oldRows[row]?.gap ? found.gap : gap;
+    if (fate === "kept") {
       return ownGap + found.line;
     }
     const indentation = index === 0 && bareStart ? anchors[0]?.actual : reindent(indentationOf(line), row);
-    return gap + (indentation ?? "") + line.trimStart();
+    return ownGap + (indentation ?? "") + line.trimStart();
   });
   return lines.join("") + afterLastRow(match.new);
 }
@@ -59,30 +59,39 @@ function afterLastRow(text: string): string {
 
 /** Models often start `old` at the first visible character, and indent the other lines in full. */
 function lacksFirstIndentation([first, ...others]: Anchor[]): boolean {
-  const unindented = first?.written === "" && first.actual !== "";
-  return (
-    unindented &&
-    others.some(
-      ({ written, actual }) =>
-        written !== "" &&
-        actual.length <= written.length &&
-        (actual === written || actual.length <= first.actual.length),
-    )
-  );
+  if (first?.written !== "" || first.actual === "") {
+    return false;
+  }
+  // Had the whole text been shifted left, an indented line would lie deeper than the first in the file too.
+  const contradicts = ({ written, actual }: Anchor) =>
+    actual === written || actual.length <= first.actual.length;
+  return others.some((other) => other.written !== "" && contradicts(other));
 }
 
-/** Each row of `new`, with the row of `old` that it repeats or stands nearest to. */
-function pairRows(oldRows: Row[], newRows: Row[]): (Row & { row: number; kept: boolean })[] {
+interface PairedRow extends Row {
+  /** The row of `old` that this one repeats, replaces or follows. */
+  row: number;
+  fate: "kept" | "changed" | "inserted";
+}
+
+function pairRows(oldRows: Row[], newRows: Row[]): PairedRow[] {
   const linesOf = (rows: Row[]) => rows.map(({ line }) => line);
-  const places: { row: number; kept: boolean }[] = [];
-  let row = 0;
+  const paired: PairedRow[] = [];
+  let passed = 0;
   let replaced = 0;
   for (const { added, removed, count } of Bun.diff.arrays(linesOf(oldRows), linesOf(newRows))) {
-    for (let index = 0; index < count && !removed; index++) {
-      places.push({ row: added ? Math.min(row - replaced + index, row - 1) : row + index, kept: !added });
+    const rows = removed ? [] : newRows.slice(paired.length, paired.length + count);
+    for (const [index, newRow] of rows.entries()) {
+      if (!added) {
+        paired.push({ ...newRow, row: passed + index, fate: "kept" });
+      } else if (index < replaced) {
+        paired.push({ ...newRow, row: passed - replaced + index, fate: "changed" });
+      } else {
+        paired.push({ ...newRow, row: passed - 1, fate: "inserted" });
+      }
     }
     replaced = removed ? count : 0;
-    row += added ? 0 : count;
+    passed += added ? 0 : count;
   }
-  return newRows.map((newRow, index) => ({ ...newRow, row: 0, kept: false, ...places[index] }));
+  return paired;
 }

@@ -1,0 +1,160 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { locate } from "../../src/tools/files/match/locate.ts";
+import { findPlaceholder } from "../../src/tools/files/placeholders.ts";
+
+/** The edited text, or how many places match if that is not one. */
+function edit(text, old, replacement) {
+  const { splices } = locate(text, { old, new: replacement }, false);
+  const [only] = splices;
+  return splices.length === 1 ? text.slice(0, only.start) + only.text + text.slice(only.end) : splices.length;
+}
+
+const python = "class A:\n    def f(self):\n        a = 1\n        return a\n";
+
+test.each([
+  [
+    "tabs for spaces",
+    "if x {\n\tgo()\n}\n",
+    "if x {\n    go()\n}",
+    "if x {\n    if y {\n        go()\n    }\n}",
+    "if x {\n\tif y {\n\t\tgo()\n\t}\n}\n",
+  ],
+  [
+    "spaces for tabs",
+    "a:\n  b:\n    c\n",
+    "\tb:\n\t\tc",
+    "\tb:\n\t\tc:\n\t\t\td",
+    "a:\n  b:\n    c:\n      d\n",
+  ],
+  [
+    "a block shifted left",
+    python,
+    "a = 1\nreturn a",
+    "if b:\n    a = 2\nreturn a",
+    "class A:\n    def f(self):\n        if b:\n            a = 2\n        return a\n",
+  ],
+  [
+    "a narrower step",
+    python,
+    "def f(self):\n  a = 1",
+    "def f(self):\n  if b:\n    a = 1",
+    "class A:\n    def f(self):\n        if b:\n            a = 1\n        return a\n",
+  ],
+  [
+    "a bare first line",
+    "  a  = 1\n  b = 2\n",
+    "a = 1\n  b = 2",
+    "a = 3\n  b = 4\n  c = 5",
+    "  a = 3\n  b = 4\n  c = 5\n",
+  ],
+  [
+    "a line that moves out",
+    python,
+    "\t\treturn a",
+    "\t\treturn a\n\tdef g(self):\n\t\tpass",
+    `${python}    def g(self):\n        pass\n`,
+  ],
+  [
+    "a block comment",
+    "{\n\tf();\n}",
+    "    f();",
+    "    /*\n     * Why.\n     */\n    f();",
+    "{\n\t/*\n\t * Why.\n\t */\n\tf();\n}",
+  ],
+  ["trailing spaces on kept lines", "a  \nb \nc\n", "a\nb\nc", "a\nb\nd", "a  \nb \nd\n"],
+  ["curly quotes on kept lines", "a = “x”\nb = 1\n", 'a = "x"\nb = 1', 'a = "x"\nb = 2', "a = “x”\nb = 2\n"],
+  ["the other kind of quotes", "f('x', 1)\n", 'f("x", 1)', 'f("y", 1)', 'f("y", 1)\n'],
+  ["spacing in a line", "keep; f(a,b); keep\n", "f( a, b )", "g(a)", "keep; g(a); keep\n"],
+  ["a missed blank line", "a\n\nb\nc\n", "a\nb\nc", "a\nb\nd", "a\n\nb\nd\n"],
+  ["a missed blank line before a changed one", "a\n\nb\n", "a\nb", "a\nc", "a\n\nc\n"],
+  ["a deleted line", "a\n\tb \nc\n", "    b\n", "", "a\nc\n"],
+  ["a final break that the file lacks", "a\nb", "b\n", "c\n", "a\nc"],
+  ["a leading break", "a\n\tb\n", "\n  b", "", "a\n"],
+  [
+    "line numbers from read",
+    python,
+    "3\t        a = 1\n4\t        return a",
+    "3\t        a = 2\n4\t        return a",
+    python.replace("1", "2"),
+  ],
+  ["line numbers on old alone", "a\n\nb\n", "1\ta\n2\t\n3\tb", "c", "c\n"],
+  ["numbers that are data", "1\tone\n2\ttwo\n", "2\ttwo", "3\tthree", "1\tone\n3\tthree\n"],
+])("forgives %s", (_name, text, old, replacement, expected) => {
+  expect(edit(text, old, replacement)).toBe(expected);
+});
+
+test.each([
+  ["two loose matches", "\ta = 1\n\t\ta = 1\n", "a  = 1", 2],
+  ["overlapping matches", "aaa", "aa", 2],
+  ["part of a word", "max  = 10\n", "x = 1", 0],
+  ["joined words", "return x\n", "returnx", 0],
+  ["half of a quoted string", "x = 'a b'\n", 'x = "a', 0],
+  ["a wrong number in data", "4\tfour\n", "5\tfour", 0],
+  ["a line that goes on", "a  b c\n", "a b\n", 0],
+  ["white space alone", "a\tb", "  ", 0],
+])("refuses %s", (_name, text, old, matches) => {
+  expect(edit(text, old, "new")).toBe(matches);
+});
+
+test("an edit in another indentation style gives what the same edit in the file's style gives", async () => {
+  const style = fc.constantFrom("\t", "  ", "    ");
+  const depths = fc.array(fc.integer({ min: -1, max: 1 }), { minLength: 1, maxLength: 8 }).map((steps) => {
+    let depth = 1;
+    return [0, 1, ...steps.map((step) => (depth = Math.max(0, depth + step)))];
+  });
+  const property = fc.property(style, style, depths, fc.nat(), (actual, written, levels, place) => {
+    const rows = levels.map((depth, index) => ({ depth, text: `line${index}()` }));
+    const at = place % rows.length;
+    const changed = rows.toSpliced(at + 1, 0, { depth: rows[at].depth + 1, text: "added()" });
+    const spell = (lines, unit) => lines.map(({ depth, text }) => unit.repeat(depth) + text).join("\n");
+    expect(edit(spell(rows, actual), spell(rows, written), spell(changed, written))).toBe(
+      spell(changed, actual),
+    );
+  });
+  await fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
+test("a loose edit changes nothing visible but old into new", async () => {
+  const text = fc
+    .array(fc.constantFrom("a", "b", "(", "*", "\\", "😀", " ", "\t", "\n", "\n  "))
+    .map((parts) => parts.join(""));
+  const visible = (value) => value.replace(/\s/g, "");
+  const property = fc.property(text, text, text, text, (head, old, replacement, tail) => {
+    const file = `${head};[${old.replaceAll(" ", "\t")}];${tail}`;
+    const result = edit(file, ` [${old}]`, replacement);
+    expect(visible(result)).toBe(visible(`${head};${replacement};${tail}`));
+    expect([result.startsWith(`${head};`), result.endsWith(`;${tail}`)]).toEqual([true, true]);
+  });
+  await fc.assert(property, { seed: 4, numRuns: 500 });
+});
+
+const placeholderIn = (line) => findPlaceholder({ hunks: `@@\n-real\n+  ${line}\n`, removed: 1 });
+
+test.each([
+  "# ...others as before",
+  "// ... existing code ...",
+  "// rest of the file unchanged",
+  "/* Rest of the implementation remains the same */",
+  "<!-- ... other items -->",
+  "{/* ... existing content */}",
+  "# Other functions remain unchanged",
+  "... rest of the code",
+  "[... omitted for brevity]",
+])("%p is a placeholder", (line) => {
+  expect(placeholderIn(line)).toBe(line);
+});
+
+test.each([
+  "...",
+  "...rest,",
+  "[...existing, added]",
+  "[...others]",
+  "# Loading...",
+  "// The rest of the file is parsed lazily.",
+  "// ... and then the other thread wakes up and takes the lock.",
+  "# Other tests",
+  'print("... rest unchanged")',
+])("%p is no placeholder", (line) => {
+  expect(placeholderIn(line)).toBeUndefined();
+});

@@ -1,0 +1,87 @@
+import { expect, test } from "bun:test";
+import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { Copies } from "../../src/features/changes/copies.ts";
+import { ConversationJournal } from "../../src/features/changes/journal.ts";
+import { memoryConversation } from "../../src/session/memory.ts";
+import { editTool } from "../../src/tools/files/edit.ts";
+import { writeTool } from "../../src/tools/files/write.ts";
+import { workspace } from "../support/plank.ts";
+import { fileSession } from "./session.ts";
+
+/** A call as it stands while the user looks at its preview. */
+function stage({ cwd, home }, makeTool, args, signal = new AbortController().signal) {
+  const conversation = memoryConversation({});
+  const journal = new ConversationJournal({
+    cwd,
+    copies: new Copies(home, false),
+    conversation: () => conversation,
+  });
+  return makeTool(journal)
+    .bind(args)
+    .stage({ cwd, signal, resultTokens: 1000, mayRead: () => true });
+}
+
+const oneToTwo = { path: "f", old: "one", new: "two" };
+
+test("the preview is of the real text, changes nothing, and is what is written", async () => {
+  using space = workspace({ f: "“one”\r\nend" });
+  const staged = await stage(space, editTool, { path: "f", old: '"one"', new: '"two"' });
+  const hunks = '@@ -1,2 +1,2 @@\n-“one”\r\n+"two"\r\n end\n\\ No newline at end of file\n';
+  expect(staged.preview.files).toEqual([{ path: "f", change: "update", added: 1, removed: 1, hunks }]);
+  expect(space.read("f")).toBe("“one”\r\nend");
+  utimesSync(join(space.cwd, "f"), 1, 1);
+  expect((await staged.run()).display).toEqual(staged.preview);
+  expect(space.read("f")).toBe('"two"\r\nend');
+});
+
+test("a file that changes or appears during approval is kept", async () => {
+  using space = workspace({ f: "one" });
+  const edit = await stage(space, editTool, oneToTwo);
+  const write = await stage(space, writeTool, { path: "g", content: "theirs" });
+  space.write("f", "one more");
+  space.write("g", "mine");
+  await expect(edit.run()).rejects.toThrow("f changed just now");
+  await expect(write.run()).rejects.toThrow("g changed just now");
+  expect([space.read("f"), space.read("g")]).toEqual(["one more", "mine"]);
+});
+
+test("a link that is pointed elsewhere during approval writes neither target", async () => {
+  using space = workspace({ a: "one", b: "one" });
+  symlinkSync("a", join(space.cwd, "f"));
+  const staged = await stage(space, editTool, oneToTwo);
+  rmSync(join(space.cwd, "f"));
+  symlinkSync("b", join(space.cwd, "f"));
+  await expect(staged.run()).rejects.toThrow("changed just now");
+  expect([space.read("a"), space.read("b")]).toEqual(["one", "one"]);
+});
+
+test("an interrupt during approval writes nothing", async () => {
+  using space = workspace({ f: "one" });
+  await expect((await stage(space, editTool, oneToTwo, AbortSignal.abort())).run()).rejects.toThrow(
+    "interrupted",
+  );
+  expect(space.read("f")).toBe("one");
+});
+
+// Modes do not bind root.
+test.skipIf(process.getuid() === 0)(
+  "a read-only file is refused, and a read-only folder is not",
+  async () => {
+    using space = workspace({ f: "one", "locked/f": "one" });
+    chmodSync(join(space.cwd, "f"), 0o444);
+    chmodSync(join(space.cwd, "locked"), 0o555);
+    await expect((await stage(space, editTool, oneToTwo)).run()).rejects.toThrow("permission denied");
+    await (await stage(space, editTool, { ...oneToTwo, path: "locked/f" })).run();
+    chmodSync(join(space.cwd, "locked"), 0o755);
+    expect([space.read("f"), space.read("locked/f")]).toEqual(["one", "two"]);
+    expect(readdirSync(space.cwd).sort()).toEqual(["f", "locked"]);
+  },
+);
+
+test("search leaves out a secret file and says so", async () => {
+  await using session = fileSession({ ".env": "TOKEN=example\n", "a.py": "env['TOKEN']\n" });
+  expect((await session.use("search", { query: "TOKEN" })).text).toBe(
+    "a.py:1:env['TOKEN']\n[1 protected file left out]",
+  );
+});

@@ -1,0 +1,89 @@
+import { expect, test } from "bun:test";
+import { appendFileSync, chmodSync, mkdirSync, readdirSync, readlinkSync, rmSync } from "node:fs";
+import { statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { runJson } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+import { fileSession } from "./session.ts";
+
+const edit = (path, old, text) => call("edit", { path, old, new: text });
+
+test("/undo reverts a turn at a time and tells the model; /diff shows what is left", async () => {
+  await using session = fileSession({ a: "one\n", "run.sh": "go\n" });
+  const at = (path) => join(session.space.cwd, path);
+  chmodSync(at("run.sh"), 0o755);
+  symlinkSync("a", at("link"));
+  await session.turn(edit("a", "one", "two"), edit("a", "two", "three"));
+  await session.turn(
+    call("write", { path: "new/deep/b", content: "b\n" }),
+    call("write", { path: "new/c", content: "c\n" }),
+    call("delete", { path: "run.sh" }),
+    call("delete", { path: "link" }),
+  );
+  await session.turn(call("read", { path: "a" }));
+  expect(await session.command("/diff new/deep")).toBe(
+    "--- /dev/null\n+++ b/new/deep/b\n@@ -0,0 +1,1 @@\n+b\n",
+  );
+  expect(await session.command("/undo")).toBe(
+    "Removed new/deep/b\nRemoved new/c\nRestored run.sh\nRestored link\n",
+  );
+  expect(readdirSync(session.space.cwd).sort()).toEqual(["a", "link", "run.sh"]);
+  expect([statSync(at("run.sh")).mode & 0o777, readlinkSync(at("link"))]).toEqual([0o755, "a"]);
+  expect(await session.command("/diff")).toBe("--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-one\n+three\n");
+  expect(await session.command("/undo")).toBe("Restored a\n");
+  expect(session.space.read("a")).toBe("one\n");
+  expect(await session.command("/undo")).toBe("Nothing to undo.\n");
+  expect(await session.command("/diff")).toBe("No changes.\n");
+  expect((await session.use("write", { path: "a", content: "x" })).text).toContain("has changed since");
+  expect(JSON.stringify(session.server.requests.at(-1))).toContain(
+    "The user undid your changes to these files: a.",
+  );
+});
+
+test("/undo never overwrites a change made after the turn or during it", async () => {
+  await using session = fileSession({ after: "1\n", during: "1\n", plain: "1\n" });
+  const append = (path) => appendFileSync(join(session.space.cwd, path), "mine\n");
+  const contents = () => ["after", "during", "plain"].map((path) => session.space.read(path));
+  await session.turn(
+    ...["after", "during", "plain"].map((path) => edit(path, "1", "2")),
+    () => append("during"),
+    edit("during", "2", "3"),
+  );
+  append("after");
+  expect(await session.command("/undo")).toMatch(
+    /Nothing was undone.\nafter has other.*\nduring has other.*\n.*skip/,
+  );
+  expect(contents()).toEqual(["2\nmine\n", "3\nmine\n", "2\n"]);
+  expect(await session.command("/undo skip")).toStartWith("Restored plain\nSkipped: after");
+  expect(contents()).toEqual(["2\nmine\n", "3\nmine\n", "1\n"]);
+});
+
+test("a second instance leaves the first one's copies alone, and a missing copy deletes nothing", async () => {
+  await using session = fileSession({ a: "1\n", b: "1\n" });
+  await session.turn(edit("a", "1", "2"));
+  await session.turn(edit("a", "2", "3"));
+  using server = scriptedServer([edit("b", "1", "2"), "Done."]);
+  await runJson(session.space, [...server.args, "--no-session"], ["Go on."]);
+  expect(await session.command("/undo")).toBe("Restored a\n");
+  expect([session.space.read("a"), session.space.read("b")]).toEqual(["2\n", "2\n"]);
+  rmSync(join(session.space.home, "undo"), { recursive: true });
+  expect(await session.command("/undo")).toContain("The saved copy of a is missing or damaged.");
+  expect(session.space.read("a")).toBe("2\n");
+});
+
+test("old copies are pruned, and --no-session leaves none", async () => {
+  await using session = fileSession({ a: "1\n" }, { args: ["--no-session"] });
+  const folder = join(session.space.home, "undo");
+  const [old, recent] = ["0".repeat(64), "1".repeat(64)];
+  mkdirSync(folder);
+  for (const name of [old, recent, "not-ours"]) {
+    writeFileSync(join(folder, name), "");
+  }
+  for (const name of [old, "not-ours"]) {
+    utimesSync(join(folder, name), 1, 1);
+  }
+  await session.turn(edit("a", "1", "2"));
+  expect(await session.command("/undo")).toBe("Restored a\n");
+  await session.finish();
+  expect(readdirSync(folder).sort()).toEqual([recent, "not-ours"]);
+});
