@@ -38,6 +38,7 @@ export async function assemble(
   const host: Host = {
     ...configured,
     engines: new EngineSlot(await createEngine(configured)),
+    createEngine: (other) => createEngine({ ...configured, settings: other }),
     sandbox: safety.sandbox,
     pager: new Pager(),
     conversation: () => sessions.current(),

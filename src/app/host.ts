@@ -1,7 +1,7 @@
 import type { Gate } from "../agent/gate.ts";
 import type { LoadedSettings } from "../config/layers.ts";
 import type { Conversation } from "../core/conversation.ts";
-import type { GenerationRequest } from "../core/engine.ts";
+import type { Engine, GenerationRequest } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
 import type { Pager } from "../core/pager.ts";
@@ -40,6 +40,8 @@ export type RollbackListener = (abandoned: Pick<Conversation, "state">) => Promi
 /** Everything that wiring may draw on. A feature gets only the few parts that it needs. */
 export interface Host extends Configured {
   engines: EngineSlot;
+  /** An engine for other settings than those in force, not yet opened. */
+  createEngine(settings: Configured["settings"]): Promise<Engine>;
   sandbox: Sandbox;
   pager: Pager;
   conversation(): Conversation;

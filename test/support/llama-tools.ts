@@ -47,7 +47,18 @@ async function buildProgram(name, optimisation, listSources): Promise<string> {
     for (const file of await listSources(source, scratch)) {
       const object = join(scratch, `${basename(file)}.o`);
       const language = file.endsWith(".c") ? ["-x", "c"] : ["-std=c++17"];
-      await runCommand(["nice", compiler, ...language, optimisation, "-w", ...includes, "-c", file, "-o", object]);
+      await runCommand([
+        "nice",
+        compiler,
+        ...language,
+        optimisation,
+        "-w",
+        ...includes,
+        "-c",
+        file,
+        "-o",
+        object,
+      ]);
       objects.push(object);
     }
     // The backends are found at run time, beside the program.
@@ -55,7 +66,14 @@ async function buildProgram(name, optimisation, listSources): Promise<string> {
       copyFileSync(library, join(output, basename(library)));
     }
     const libraries = await llamaLinkLibraries(target);
-    await compileNative({ target, kind: "program", sources: objects, flags: [], libraries, output: join(output, name) });
+    await compileNative({
+      target,
+      kind: "program",
+      sources: objects,
+      flags: [],
+      libraries,
+      output: join(output, name),
+    });
     rmSync(scratch, { recursive: true });
   });
   return join(folder, name);

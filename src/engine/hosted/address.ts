@@ -1,10 +1,11 @@
 import { UsageError } from "../../core/failure.ts";
+import type { ProviderName } from "./protocol.ts";
 
 const ROUTES = /\/(chat\/completions|completions|responses|messages|models)$/;
 const PRIVATE_HOST = /^([^.]+|.*\.(local|localhost|lan|internal)|[\d.]+|\[.*\])$/;
 
 /** Turns an address as people type it into the URL that routes such as `/models` are joined to. */
-export function normaliseBaseUrl(typed: string): URL {
+export function normaliseBaseUrl(typed: string, provider: ProviderName): URL {
   const text = typed.trim();
   const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i.test(text);
   const url = URL.parse(hasScheme ? text : `http://${text}`);
@@ -17,7 +18,9 @@ export function normaliseBaseUrl(typed: string): URL {
   if (!hasScheme && url.port === "" && !PRIVATE_HOST.test(url.hostname)) {
     url.protocol = "https:";
   }
-  url.pathname = url.pathname.replace(/\/+$/, "").replace(ROUTES, "") || "/v1";
+  const path = url.pathname.replace(/\/+$/, "").replace(ROUTES, "");
+  // Anthropic's base URLs leave the version out, whatever their path. OpenAI's include theirs, whichever it is.
+  url.pathname = path === "" || (provider === "anthropic" && !path.endsWith("/v1")) ? `${path}/v1` : path;
   url.hash = "";
   return url;
 }

@@ -1,39 +1,164 @@
-import { UsageError } from "../../core/failure.ts";
+import { Failure, UsageError } from "../../core/failure.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
-import { firstPositive, objectsOf, textOf } from "./fields.ts";
+import { nearestWord } from "../../core/text.ts";
+import { firstPositive, objectOf, objectsOf, textOf } from "./fields.ts";
+import { ServerError, refusal } from "./server-error.ts";
 import type { Server } from "./server.ts";
-import { ServerError } from "./server-error.ts";
+
+/** A server that is slow to describe itself is asked to generate anyway. */
+const PATIENCE_MS = 10_000;
+const MOST_NAMES_SHOWN = 8;
 
 export interface ServedModel {
   name: string;
   /** The window that one request gets, if the server tells. */
   contextWindow: number | undefined;
-  /** Every model that the server lists. */
-  listed: string[];
+  /** The server's own description of the model. */
+  entry: JsonObject;
+  software: "llama.cpp" | "ollama" | "vllm" | "other";
+  /** What the server lists instead, when it does not list this model. */
+  unlisted: string | undefined;
 }
 
+/** Finds the model and the window that it is really served with. Usually this takes one request. */
 export async function discover(
   server: Server,
   wanted: string | undefined,
   signal: AbortSignal,
 ): Promise<ServedModel> {
-  const entries = objectsOf((await ask(server, `${server.baseUrl}/models`, signal))?.data);
-  const listed = entries.map((entry) => textOf(entry.id));
-  const name = wanted ?? listed[0];
-  if (name === undefined) {
-    throw new UsageError("Name a model with --model.");
+  if (server.official && !server.hasKey) {
+    throw new Failure(`Set ${server.keyVariable}, or give the address of your own server with --base-url.`);
   }
-  const entry = entries.find((candidate) => candidate.id === name) ?? {};
-  return { name, listed, contextWindow: firstPositive(entry.max_model_len, entry.context_length) };
-}
-
-async function ask(server: Server, url: string, signal: AbortSignal): Promise<JsonObject | undefined> {
-  try {
-    return parseJsonObject(await (await server.fetch(url, { signal })).text());
-  } catch (error) {
-    if (error instanceof ServerError && error.details.kind === "refused") {
-      return undefined;
+  const entries = await listModels(server, signal).catch((error: unknown) => {
+    // Not every server lists its models, and not every key may ask.
+    if (wanted !== undefined && error instanceof ServerError && error.details.kind !== "unreachable") {
+      return [];
     }
     throw error;
+  });
+  const names = entries.map((entry) => textOf(entry.id));
+  const name = wanted ?? onlyModel(names, server);
+  const own = entries.find((entry) => answersTo(entry, name)) ?? (await resolveAlias(server, name, signal));
+  const software = softwareOf(own ?? entries[0]);
+  const unlisted = own === undefined && names.length > 0 ? listing(names, name) : undefined;
+  if (unlisted !== undefined && (server.official || software === "vllm" || software === "ollama")) {
+    throw new Failure(`${server.baseUrl} has no model named "${name}". ${unlisted}`);
+  }
+  // A server with one model, llama-server for one, answers to any name.
+  const entry = own ?? (entries.length === 1 ? objectOf(entries[0]) : {});
+  const contextWindow =
+    firstPositive(entry.max_model_len, objectOf(entry.meta).n_ctx, entry.max_input_tokens) ??
+    (server.official ? undefined : await loadedWindow(server, name, signal)) ??
+    firstPositive(entry.context_length, entry.context_window, entry.max_context_length);
+  return { name, contextWindow, entry, software, unlisted };
+}
+
+async function listModels(server: Server, signal: AbortSignal): Promise<JsonObject[]> {
+  const list = async (baseUrl: string) => {
+    const url = `${baseUrl}/models`;
+    const text = await get(server, url + (server.provider === "anthropic" ? "?limit=1000" : ""), signal);
+    const models = parseJsonObject(text);
+    if (models === undefined || !("data" in models)) {
+      throw new ServerError(refusal(text, { url }).message, { kind: "unreadable", url });
+    }
+    server.settle(baseUrl);
+    return objectsOf(models.data);
+  };
+  return list(server.baseUrl).catch((error: unknown) => {
+    const other = server.otherBaseUrl;
+    const misdirected =
+      error instanceof ServerError && (error.details.kind === "unreadable" || error.details.status === 404);
+    return misdirected && other !== undefined
+      ? list(other).catch(() => Promise.reject(error))
+      : Promise.reject(error);
+  });
+}
+
+function onlyModel(names: string[], server: Server): string {
+  const [first, ...others] = names.filter((name) => !/embed|rerank/i.test(name));
+  if (first === undefined) {
+    throw new Failure(`${server.baseUrl} lists no model. Load one there, or name one with --model.`);
+  }
+  if (others.length > 0) {
+    throw new UsageError(`Choose a model at ${server.baseUrl} with --model. ${listing([first, ...others])}`);
+  }
+  return first;
+}
+
+function listing(names: string[], mistyped?: string): string {
+  const nearest = mistyped === undefined ? undefined : nearestWord(mistyped, names);
+  const ranked = [...new Set([nearest ?? [], names].flat())];
+  const more = ranked.length > MOST_NAMES_SHOWN ? ` and ${ranked.length - MOST_NAMES_SHOWN} more` : "";
+  return `It lists ${ranked.slice(0, MOST_NAMES_SHOWN).join(", ")}${more}.`;
+}
+
+/** Ollama ignores case, and takes a name with no tag to mean `:latest`. */
+function answersTo(entry: JsonObject, name: string): boolean {
+  const names = [entry.id, entry.name, entry.key, entry.aliases]
+    .flat()
+    .map((each) => textOf(each).toLowerCase());
+  return names.includes(name.toLowerCase()) || names.includes(`${name.toLowerCase()}:latest`);
+}
+
+/** The providers' own lists leave out aliases. */
+async function resolveAlias(
+  server: Server,
+  name: string,
+  signal: AbortSignal,
+): Promise<JsonObject | undefined> {
+  const url = `${server.baseUrl}/models/${encodeURIComponent(name)}`;
+  const entry = server.official ? await probe(server, url, signal) : {};
+  return entry.id === undefined ? undefined : entry;
+}
+
+function softwareOf(entry: JsonObject | undefined): ServedModel["software"] {
+  const owners: Record<string, ServedModel["software"]> = {
+    llamacpp: "llama.cpp",
+    vllm: "vllm",
+    library: "ollama",
+  };
+  return owners[textOf(entry?.owned_by)] ?? "other";
+}
+
+/** Asks llama-server, Ollama and LM Studio in their own ways. What the model was trained for is no guide. */
+async function loadedWindow(server: Server, name: string, signal: AbortSignal): Promise<number | undefined> {
+  const paths = [
+    `props?autoload=false&model=${encodeURIComponent(name)}`,
+    "api/ps",
+    "api/v1/models",
+    "api/v0/models",
+  ];
+  const [llama, ollama, studio, oldStudio] = await Promise.all(
+    paths.map((path) => probe(server, `${server.rootUrl}/${path}`, signal)),
+  );
+  const find = (entries: unknown) => objectsOf(entries).find((entry) => answersTo(entry, name));
+  const [instance] = objectsOf(find(studio?.models)?.loaded_instances);
+  return firstPositive(
+    objectOf(llama?.default_generation_settings).n_ctx,
+    find(ollama?.models)?.context_length,
+    objectOf(instance?.config).context_length,
+    find(oldStudio?.data)?.loaded_context_length,
+  );
+}
+
+async function probe(server: Server, url: string, signal: AbortSignal): Promise<JsonObject> {
+  const text = await get(server, url, signal).catch(() => "");
+  signal.throwIfAborted();
+  return parseJsonObject(text) ?? {};
+}
+
+async function get(server: Server, url: string, signal: AbortSignal): Promise<string> {
+  const patienceMs = Math.min(PATIENCE_MS, server.timeoutSeconds * 1000);
+  const deadline = AbortSignal.timeout(patienceMs);
+  try {
+    const response = await server.fetch(url, { signal: AbortSignal.any([signal, deadline]) });
+    return await response.text();
+  } catch (error) {
+    if (error instanceof ServerError || signal.aborted) {
+      throw error;
+    }
+    throw deadline.aborted
+      ? new ServerError(`${patienceMs / 1000} s`, { kind: "silent", url })
+      : new ServerError("the connection closed", { kind: "dropped", url });
   }
 }

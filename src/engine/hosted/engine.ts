@@ -1,67 +1,68 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AssistantMessage } from "../../core/conversation.ts";
-import type { Engine, EngineInfo, Generation } from "../../core/engine.ts";
-import { asOverflow, describe, isTransient, toFailure } from "./diagnose.ts";
+import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../core/engine.ts";
+import { ContextOverflow } from "../../core/failure.ts";
+import { plural } from "../../core/text.ts";
+import { attempt } from "./attempt.ts";
+import { asOverflow, blamesReplyLimit, toFailure } from "./diagnose.ts";
 import { type ServedModel, discover } from "./discovery.ts";
-import { DONE, readEvents } from "./events.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
-import { type Quirk, newQuirk, quirksOfModel } from "./quirks.ts";
+import { type Quirk, costOf, quirksOfModel, quirksShownBy } from "./quirks.ts";
 import { Reply } from "./reply.ts";
-import type { Server } from "./server.ts";
+import { Retries } from "./retry.ts";
 import { ServerError } from "./server-error.ts";
-import { Silence } from "./silence.ts";
+import type { Server } from "./server.ts";
 import { expectedPrompt } from "./size.ts";
+import { Window } from "./window.ts";
 
+const ASSUMED_WINDOW = { official: 128_000, other: 32_768 };
+
+/** A model on a server. It learns the server's limits and quirks from what that refuses. */
 export class HostedEngine implements Engine {
   readonly #server: Server;
   readonly #protocol: Protocol;
   readonly #options: HostedOptions;
-  readonly #quirks = new Set<Quirk>();
+  readonly #window: Window;
+  readonly #warned = new Set<string>();
+  #quirks: ReadonlySet<Quirk> = new Set();
   #model: ServedModel | undefined;
-  #limit: number | undefined;
+  #answered = false;
 
   constructor(server: Server, protocol: Protocol, options: HostedOptions) {
     this.#server = server;
     this.#protocol = protocol;
     this.#options = options;
+    this.#window = new Window(options.contextWindow, ASSUMED_WINDOW[server.official ? "official" : "other"]);
   }
 
   async open(signal: AbortSignal): Promise<EngineInfo> {
-    const model = await this.#served(signal);
-    const contextWindow = this.#limit ?? this.#options.contextWindow ?? model.contextWindow ?? 32_768;
-    return { model: model.name, contextWindow };
+    const { name } = await this.#served(signal);
+    return { model: name, contextWindow: this.#window.tokens };
   }
 
-  async generate(generation: Generation): Promise<AssistantMessage> {
-    const { request, signal, emit } = generation;
+  async generate({ request, signal, emit: show }: Generation): Promise<AssistantMessage> {
+    const emit: Generation["emit"] = (event) =>
+      show(event.type === "notice" ? { ...event, text: this.#server.withoutKey(event.text) } : event);
     const model = await this.#served(signal);
-    const origin = `${this.#server.provider}:${model.name}`;
-    const room = (await this.open(signal)).contextWindow - expectedPrompt(request, origin);
-    for (let retries = 0; ;) {
+    const retries = new Retries(this.#options.retries, emit);
+    let exchange = this.#exchange(request, model, this.#quirks);
+    for (;;) {
       const reply = new Reply(emit);
-      try {
-        return await this.#attempt({ request, model, origin, quirks: this.#quirks, room }, reply, generation);
-      } catch (error) {
-        if (!(error instanceof ServerError)) {
-          throw error;
-        }
-        const overflow = asOverflow(error);
-        if (overflow !== undefined) {
-          this.#limit = overflow.contextWindow ?? this.#limit;
-          throw overflow;
-        }
-        const quirk = newQuirk(error, this.#quirks);
-        if (!reply.begun && quirk !== undefined) {
-          this.#quirks.add(quirk);
-        } else if (!reply.begun && isTransient(error) && retries < this.#options.retries) {
-          emit({ type: "notice", level: "warning", text: `${describe(error)}. Trying again.` });
-          await sleep(error.details.retryAfterMs ?? 500 * 2 ** retries, undefined, { signal }).catch(
-            () => {},
-          );
-          retries += 1;
-        } else {
-          throw toFailure(error, this.#server);
-        }
+      const outcome = await attempt(this.#server, this.#protocol, { exchange, reply, signal, emit }).catch(
+        serverError,
+      );
+      if (!(outcome instanceof ServerError)) {
+        await this.#learnFrom(exchange, reply, { request, signal, emit });
+        return outcome;
+      }
+      const overflow = asOverflow(outcome);
+      this.#window.refusedPast(overflow?.contextWindow);
+      const adapted = reply.begun ? undefined : this.#adapt(exchange, outcome, overflow !== undefined);
+      if (adapted !== undefined) {
+        exchange = adapted;
+      } else if (overflow !== undefined) {
+        throw new ContextOverflow(this.#server.withoutKey(overflow.message), overflow.contextWindow);
+      } else if (reply.begun || !(await retries.waitAfter(outcome, signal))) {
+        throw toFailure(outcome, this.#server, model.unlisted);
       }
     }
   }
@@ -69,39 +70,85 @@ export class HostedEngine implements Engine {
   async close(): Promise<void> {}
 
   async #served(signal: AbortSignal): Promise<ServedModel> {
-    this.#model ??= await discover(this.#server, this.#options.model, signal).catch((error: unknown) => {
-      throw error instanceof ServerError ? toFailure(error, this.#server) : error;
-    });
-    quirksOfModel(this.#model.name).forEach((quirk) => this.#quirks.add(quirk));
+    const retries = new Retries(this.#options.retries, this.#options.emit);
+    while (this.#model === undefined) {
+      const found = await discover(this.#server, this.#options.model, signal).catch(serverError);
+      if (!(found instanceof ServerError)) {
+        this.#model = found;
+        this.#window.served = found.contextWindow;
+        this.#quirks = new Set(quirksOfModel(found));
+      } else if (found.details.kind !== "refused" || !(await retries.waitAfter(found, signal))) {
+        throw toFailure(found, this.#server);
+      }
+    }
     return this.#model;
   }
 
-  async #attempt(exchange: Exchange, reply: Reply, { signal, emit }: Generation): Promise<AssistantMessage> {
-    const url = this.#server.baseUrl;
-    const { request, origin } = exchange;
-    const reader = this.#protocol.read(reply);
-    using silence = new Silence(this.#options.timeoutSeconds, emit);
-    try {
-      const response = await this.#protocol.send(exchange, AbortSignal.any([signal, silence.signal]));
-      for await (const event of readEvents(silence.watch(response.body), url)) {
-        signal.throwIfAborted();
-        silence.broken();
-        if (event !== DONE) {
-          reader.take(event);
-        }
-      }
-      if (reply.stop === undefined) {
-        throw new ServerError("the server closed the stream", { kind: "dropped", url });
-      }
-    } catch (error) {
-      if (!signal.aborted) {
-        throw error instanceof ServerError
-          ? error
-          : new ServerError("the connection closed", { kind: "dropped", url });
-      }
-      reply.stop = undefined;
-    }
-    const wire = { origin, ...reader.finish() };
-    return { ...reply.toMessage(request.messages, expectedPrompt(request, origin)), wire };
+  #exchange(request: GenerationRequest, model: ServedModel, quirks: ReadonlySet<Quirk>): Exchange {
+    const origin = `${this.#server.provider}:${model.name}`;
+    return { request, model, origin, quirks, room: this.#window.roomAfter(expectedPrompt(request, origin)) };
   }
+
+  /** The same request in a form that the error suggests. Never the same bytes again, which bounds the tries. */
+  #adapt(refused: Exchange, error: ServerError, overflowed: boolean): Exchange | undefined {
+    const { request, model, quirks } = refused;
+    const candidates = overflowed
+      ? [this.#exchange(request, model, quirks)].filter(
+          ({ room }) => blamesReplyLimit(error) && room < refused.room,
+        )
+      : quirksShownBy(error).map((quirk) => ({ ...refused, quirks: new Set([...quirks, quirk]) }));
+    const encode = (exchange: Exchange) => JSON.stringify(this.#protocol.encode(exchange));
+    return candidates.find((candidate) => encode(candidate) !== encode(refused));
+  }
+
+  /** A quirk is kept only once allowing for it has worked. */
+  async #learnFrom(
+    { model, quirks }: Exchange,
+    reply: Reply,
+    { request, signal, emit }: Generation,
+  ): Promise<void> {
+    if (reply.stop === undefined) {
+      return;
+    }
+    const warnOnce = (topic: string, text: string | undefined) => {
+      if (text !== undefined && !this.#warned.has(topic)) {
+        this.#warned.add(topic);
+        emit({ type: "notice", level: "warning", text });
+      }
+    };
+    this.#quirks = new Set([...this.#quirks, ...quirks]);
+    for (const quirk of quirks) {
+      warnOnce(quirk, costOf(quirk));
+    }
+    if (reply.stop === "filtered") {
+      emit({ type: "notice", level: "warning", text: "The provider refused or filtered this reply." });
+    }
+    warnOnce("cut", this.#window.checkCount(request, reply.counts.promptTokens));
+    warnOnce(
+      "unlisted",
+      model.unlisted && `The server answered, though it does not list "${model.name}". ${model.unlisted}`,
+    );
+    if (!this.#answered && this.#window.known === undefined && !this.#server.official) {
+      this.#answered = true;
+      warnOnce("assumed", await this.#findLoadedWindow(model, signal));
+    }
+  }
+
+  /** Ollama and LM Studio load a model at its first request, and know its window only then. */
+  async #findLoadedWindow({ name }: ServedModel, signal: AbortSignal): Promise<string | undefined> {
+    const loaded = await discover(this.#server, name, signal).catch(() => undefined);
+    this.#window.served = loaded?.contextWindow;
+    const assumed = plural(this.#window.tokens, "token");
+    return this.#window.known === undefined
+      ? `The server does not tell its window, so plank assumes ${assumed}. Set it with --ctx.`
+      : undefined;
+  }
+}
+
+/** Hands back a server's error for the caller to judge, and lets any other pass. */
+function serverError(error: unknown): ServerError {
+  if (error instanceof ServerError) {
+    return error;
+  }
+  throw error;
 }

@@ -1,17 +1,14 @@
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { ServerError, refusal } from "./server-error.ts";
 
-/** The mark that ends an OpenAI stream. */
-export const DONE = Symbol("done");
-
 /**
  * The JSON events of a response: server-sent events, or one object from a server that does not stream.
- * The client libraries' readers skip an `error:` line and hide whether the stream ended or just stopped.
+ * The client libraries' readers skip an `error:` line, and the whole body of a response that is no stream.
  */
 export async function* readEvents(
   chunks: AsyncIterable<Uint8Array>,
   url: string,
-): AsyncGenerator<JsonObject | typeof DONE> {
+): AsyncGenerator<JsonObject> {
   let data = "";
   let name = "";
   let stray = "";
@@ -24,7 +21,6 @@ export async function* readEvents(
     } else if (field === "event") {
       name = value.trim();
     } else if (field === "data" && value.trim() === "[DONE]") {
-      yield DONE;
       return;
     } else if (field === "data") {
       // Not every server leaves a blank line between events, so one ends as soon as it is whole.
@@ -32,6 +28,9 @@ export async function* readEvents(
       const event = parseJsonObject(data);
       if (event !== undefined) {
         yield checked(event, name, url);
+        if (event.type === "message_stop") {
+          return;
+        }
         data = "";
       }
     } else if (line === "") {

@@ -1,4 +1,5 @@
 import type { GenerationRequest } from "../../core/engine.ts";
+import type { StreamEvent } from "../../core/events.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { ServedModel } from "./discovery.ts";
 import type { Quirk } from "./quirks.ts";
@@ -15,6 +16,8 @@ export interface HostedOptions {
   retries: number;
   timeoutSeconds: number;
   environment: Record<string, string | undefined>;
+  /** For what happens while the engine opens. */
+  emit: (event: StreamEvent) => void;
 }
 
 /** One request, with all that is known about the server that it goes to. */
@@ -30,6 +33,10 @@ export interface Exchange {
 
 /** A provider's wire format. */
 export interface Protocol {
+  /** What follows the base URL. */
+  route: string;
+  /** The body that `send` would post. */
+  encode(exchange: Exchange): object;
   /** Resolves once a successful response has begun, and otherwise rejects with a `ServerError`. */
   send(exchange: Exchange, signal: AbortSignal): Promise<Response>;
   read(reply: Reply): ReplyReader;

@@ -1,33 +1,46 @@
+import type { ServedModel } from "./discovery.ts";
 import type { ServerError } from "./server-error.ts";
 
 /** Ways in which a server is stricter than the API that it copies, each with the words that give it away. */
 const signs = {
   /** Mistral's templates: no user turn straight after a tool result, and ids of nine letters or digits. */
   strictTurns:
-    /must alternate|unexpected role|expected last role|after role|tool.?call.?ids? (should|was|must)/i,
+    /alternate|unexpected role|expected last role|after (role|a tool)|tool.?call.?ids? (should|was|must)/i,
   noStreamOptions: /stream_options|include_usage/i,
   completionTokens: /max_completion_tokens/i,
   noReasoningReplay: /messages.*reasoning.*(unsupported|not permitted)|extra_forbidden.*reasoning/is,
   noSchema: /response_format|json_schema|output_config\.format/i,
   noNamedChoice: /invalid tool_choice/i,
   noTemplateOptions: /chat_template_kwargs/i,
-  noEffort: /reasoning[_.]effort|does not support thinking/i,
-  adaptiveThinking: /thinking\.type\.enabled|adaptive/i,
-  noOldThinking: /signature/i,
+  toolsForbidThinking: /set reasoning_effort to 'none'/i,
+  adaptiveThinking: /thinking\.type\.enabled|use .{0,20}adaptive/i,
+  noEffort:
+    /reasoning[_.]effort|not support (thinking|reasoning)|thinking\.type|invalid (think|reasoning) value/i,
+  noImages: /image.{0,60}(not|only) support|not support.{0,30}(image|vision|multi.?modal)|not a multimodal/i,
 };
 
 export type Quirk = keyof typeof signs;
 
-/** A quirk that the error shows and that is not yet allowed for. Each is learnt once, which bounds retries. */
-export function newQuirk({ details }: ServerError, known: ReadonlySet<Quirk>): Quirk | undefined {
-  if (details.kind !== "refused" || ![400, 422, 500, undefined].includes(details.status)) {
-    return undefined;
-  }
-  const quirks = Object.keys(signs) as Quirk[];
-  return quirks.find((quirk) => !known.has(quirk) && signs[quirk].test(details.body ?? ""));
+const costs: Partial<Record<Quirk, string>> = {
+  toolsForbidThinking: "This model takes tools here only with thinking off, so it does not think.",
+  noEffort: "The server refused the thinking level, so the model thinks as the server decides.",
+  noImages: "This model takes no images, so they are left out.",
+};
+
+/** What the user should know, where allowing for a quirk changes what they asked for. */
+export function costOf(quirk: Quirk): string | undefined {
+  return costs[quirk];
 }
 
-/** What a model's name gives away, which saves a failed request. */
-export function quirksOfModel(name: string): Quirk[] {
-  return /(mi|mini|magi|dev|code)stral|[mp]ixtral/i.test(name) ? ["strictTurns"] : [];
+export function quirksShownBy({ details }: ServerError): Quirk[] {
+  if (details.kind !== "refused" || ![400, 404, 422, 500, undefined].includes(details.status)) {
+    return [];
+  }
+  return (Object.keys(signs) as Quirk[]).filter((quirk) => signs[quirk].test(details.body ?? ""));
+}
+
+/** What is known beforehand. llama-server raises no error for a named tool choice, and ignores the name. */
+export function quirksOfModel({ name, software }: ServedModel): Quirk[] {
+  const quirks: Quirk[] = software === "llama.cpp" ? ["noNamedChoice"] : [];
+  return /(mi|mini|magi|dev|code)stral|[mp]ixtral/i.test(name) ? [...quirks, "strictTurns"] : quirks;
 }

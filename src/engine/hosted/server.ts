@@ -10,20 +10,23 @@ const providers = {
 
 /** The client libraries add more, from the environment and about this machine. None of that is sent. */
 const PASSED_HEADERS = ["accept", "content-type"];
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
 /** Where requests go and the key that goes with them. Every request to a provider passes through here. */
 export class Server {
   readonly provider: ProviderName;
   readonly keyVariable: string;
+  readonly timeoutSeconds: number;
   readonly #key: string | undefined;
   readonly #base: URL;
 
-  constructor({ provider, baseUrl, environment }: HostedOptions) {
+  constructor({ provider, baseUrl, environment, timeoutSeconds }: HostedOptions) {
     this.provider = provider;
+    this.timeoutSeconds = timeoutSeconds;
     this.keyVariable = providers[provider].keyVariable;
     this.#key = environment[this.keyVariable]?.trim() || undefined;
-    this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl);
+    this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl, provider);
     if (this.#key !== undefined && /[^\x21-\x7e]/.test(this.#key)) {
       throw new UsageError(
         `${this.keyVariable} holds a space, a line break or another character that no key has.`,
@@ -32,12 +35,31 @@ export class Server {
   }
 
   get baseUrl(): string {
-    return shownUrl(this.#base);
+    return shownUrl(this.#base).replace(/\/$/, "");
   }
 
   /** Where a server keeps its own routes, beside the compatible ones. */
   get rootUrl(): string {
     return this.baseUrl.replace(/\/v1$/, "");
+  }
+
+  /** The base URL with `/v1` added or taken away, which is the commonest slip. */
+  get otherBaseUrl(): string | undefined {
+    if (this.provider === "anthropic" || this.official) {
+      return undefined;
+    }
+    return this.baseUrl === this.rootUrl ? `${this.baseUrl}/v1` : this.rootUrl;
+  }
+
+  settle(baseUrl: string): void {
+    this.#base.pathname = new URL(baseUrl).pathname;
+  }
+
+  /** Leaves a client library nothing to take from the environment, and the deadline and retries to the engine. */
+  clientOptions() {
+    // The libraries want a key even where the server does not. `fetch` sends the real one.
+    const keyless = { baseURL: this.baseUrl, fetch: this.fetch, apiKey: "unused" };
+    return { ...keyless, timeout: LONGEST_TIMER_MS, maxRetries: 0, logLevel: "off" as const };
   }
 
   get hasKey(): boolean {

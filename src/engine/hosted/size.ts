@@ -6,7 +6,7 @@ const TOKENS_PER_IMAGE = 1000;
 const TOKENS_PER_FRAME = 4;
 
 /** A high estimate of the whole prompt, from its text alone. */
-export function estimatePrompt({ prefix, messages }: GenerationRequest): number {
+function estimatePrompt({ prefix, messages }: GenerationRequest): number {
   return (
     estimateTokens(prefix.system + prefix.project + JSON.stringify(prefix.tools)) + estimateAll(messages)
   );
@@ -25,15 +25,32 @@ export function expectedPrompt(request: GenerationRequest, origin: string): numb
   return Math.min(estimate, counted + estimateAll(request.messages.slice(position + 1)));
 }
 
+/**
+ * A low estimate: a word takes at least one token, and a token rarely covers eight characters of anything but
+ * indentation and rules. It is worked out only when `counted` is low enough for it to matter.
+ */
+export function fewestPromptTokens(request: GenerationRequest, counted: number): number {
+  if (counted > estimatePrompt(request)) {
+    return 0;
+  }
+  const { prefix, messages } = request;
+  const text = [prefix.system, prefix.project, ...messages.map(textOfMessage)].join(" ");
+  const squeezed = text.replaceAll(/([\s\p{P}\p{S}])\1+/gu, "$1");
+  const words = squeezed.length - squeezed.replaceAll(/(?<=\S)\s/g, "").length;
+  return Math.max(words * 0.9, squeezed.length / 8);
+}
+
 function estimateAll(messages: readonly Message[]): number {
   return messages.reduce((sum, message) => sum + TOKENS_PER_FRAME + estimateMessage(message), 0);
 }
 
-/** Thinking is left out, since most templates drop it from earlier turns. */
 function estimateMessage(message: Message): number {
-  if (message.type === "assistant") {
-    return estimateTokens(message.text + message.calls.map((call) => call.name + call.arguments).join(""));
-  }
-  const images = message.type === "note" ? 0 : (message.images?.length ?? 0);
-  return estimateTokens(message.text) + images * TOKENS_PER_IMAGE;
+  const images = "images" in message ? (message.images?.length ?? 0) : 0;
+  return estimateTokens(textOfMessage(message)) + images * TOKENS_PER_IMAGE;
+}
+
+/** Thinking is left out, since most templates drop it from earlier turns. */
+function textOfMessage(message: Message): string {
+  const calls = message.type === "assistant" ? message.calls : [];
+  return message.text + calls.map((call) => call.name + call.arguments).join("");
 }

@@ -1,5 +1,4 @@
 import type { AssistantMessage, Image, Message, ResultMessage, ToolCall } from "../../core/conversation.ts";
-import type { GenerationRequest, ToolChoice } from "../../core/engine.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import type { Exchange } from "./protocol.ts";
 
@@ -43,12 +42,10 @@ export function toTurns({
   const turns: Turn[] = [];
   const ids = new CallIds(quirks.has("strictTurns"));
   const opening: Message = { type: "note", text: request.prefix.project };
-  for (const message of [opening, ...request.messages]) {
-    const last = turns.at(-1);
+  const messages = quirks.has("noImages") ? request.messages.map(withoutImages) : request.messages;
+  for (const message of [opening, ...messages]) {
     if (message.type === "assistant") {
-      if (last === undefined || last.role === "assistant") {
-        turns.push({ role: "user", text: "(continue)", images: [], typed: false });
-      }
+      prompt(turns);
       turns.push(assistantTurn(message, origin, ids));
     } else if (message.type === "result") {
       addResult(turns, { ...message, callId: ids.answer(message.callId), text: message.text.toWellFormed() });
@@ -58,7 +55,22 @@ export function toTurns({
       addUser(turns, { role: "user", text: message.text.toWellFormed(), images, typed });
     }
   }
+  prompt(turns);
   return turns;
+}
+
+/** A reply needs something to answer. After a reply of its own, a server would continue that one instead. */
+function prompt(turns: Turn[]): void {
+  if ((turns.at(-1)?.role ?? "assistant") === "assistant") {
+    turns.push({ role: "user", text: "(continue)", images: [], typed: false });
+  }
+}
+
+function withoutImages(message: Message): Message {
+  if (!("images" in message) || !message.images?.length) {
+    return message;
+  }
+  return { ...message, images: [], text: `${message.text}\n[An image is left out: this model cannot see.]` };
 }
 
 export function addUser(turns: Turn[], turn: UserTurn): void {
@@ -126,14 +138,4 @@ class CallIds {
 /** Nine letters and digits, which every provider accepts. */
 export function derivedId(position: number, seed: string): string {
   return Bun.hash(`${position}:${seed}`).toString(36).padStart(9, "0").slice(-9);
-}
-
-/** A server can force only a declared tool, and any other is called through `use_tool`. */
-export function declaredChoice({ toolChoice, prefix }: GenerationRequest): ToolChoice {
-  if (typeof toolChoice === "string") {
-    return toolChoice;
-  }
-  const declared = prefix.tools.map((tool) => tool.name);
-  const name = [toolChoice.name, "use_tool"].find((candidate) => declared.includes(candidate));
-  return name === undefined ? "required" : { name };
 }

@@ -1,0 +1,34 @@
+import { Failure } from "../../core/failure.ts";
+
+export type Provider = "openai" | "anthropic";
+
+export interface Address {
+  provider: Provider | undefined;
+  baseUrl: string | undefined;
+}
+
+/** A local model when `provider` is undefined. A provider with no `model` uses the only one that it serves. */
+export interface Target extends Address {
+  model: string | undefined;
+}
+
+const LOCAL_MODEL = /^(hf:|[~.]{0,2}\/)|\.gguf$/i;
+const LOOPBACK = /^(https?:\/\/)?(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
+
+/** Reads the argument of `/model`. `addressedTo` is the provider that the present base URL was given for. */
+export function parseTarget(argument: string, present: Address, addressedTo: Provider | undefined): Target {
+  const [, words = "", url] = /^(.*?)(?:(?:^|\s+)(https?:\/\/\S+))?$/s.exec(argument.trim()) ?? [];
+  const name = words.replace(/^(["'])(.*)\1$/s, "$2");
+  const named = (["openai", "anthropic"] as const).find((each) => name.toLowerCase().startsWith(`${each}:`));
+  const provider = named ?? (LOCAL_MODEL.test(name) ? undefined : present.provider);
+  if (provider === undefined && url !== undefined) {
+    throw new Failure("An address goes with a provider, as in /model openai:NAME URL.");
+  }
+  const baseUrl = url ?? present.baseUrl;
+  const borrowed = url === undefined && provider !== undefined && provider !== (addressedTo ?? provider);
+  // Guessing would send either this provider's key to the other's host, or the conversation to a new one.
+  if (borrowed && baseUrl !== undefined && !LOOPBACK.test(baseUrl)) {
+    throw new Failure(`The base URL was set for ${addressedTo}. Give the address too: /model ${name} URL.`);
+  }
+  return { provider, model: (named ? name.slice(named.length + 1).trim() : name) || undefined, baseUrl };
+}

@@ -1,0 +1,81 @@
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { dirname, join } from "node:path";
+import { llamaSource } from "../../native/toolchain/llama.ts";
+import { realModel } from "../models/real.ts";
+import { llamaServer } from "../support/llama-tools.ts";
+import { runJson, workspace } from "../support/plank.ts";
+import { windows } from "./servers.ts";
+
+const COLD_COMPILE_MS = 1_200_000;
+const KEY = "test-key-0123456789";
+
+let server;
+let url;
+
+beforeAll(async () => {
+  const program = await llamaServer();
+  // The smallest test model has no tool template of its own.
+  const template = join(await llamaSource(), "models/templates/Qwen-Qwen2.5-7B-Instruct.jinja");
+  const flags = "--host 127.0.0.1 --port 0 -t 1 -c 4096 --parallel 2 -ngl 0 --no-warmup --offline".split(" ");
+  const args = ["-m", await realModel(), "--chat-template-file", template, "--api-key", KEY, ...flags];
+  server = Bun.spawn([program, ...args], {
+    cwd: dirname(program),
+    env: {},
+    stdout: "ignore",
+    stderr: "pipe",
+  });
+  url = await listeningAt(server.stderr);
+}, COLD_COMPILE_MS);
+
+afterAll(async () => {
+  server?.kill("SIGKILL");
+  await server?.exited;
+});
+
+/** Goes on reading after it has the address, so that the server never blocks on its log. */
+function listeningAt(log) {
+  const { promise, resolve, reject } = Promise.withResolvers();
+  const read = async () => {
+    let text = "";
+    for await (const chunk of log) {
+      text += Buffer.from(chunk).toString();
+      const address = /listening on (http:\S+)\s/.exec(text)?.[1];
+      if (address !== undefined) {
+        resolve(address);
+      }
+    }
+    throw new Error(`llama-server ended:\n${text}`);
+  };
+  read().catch((error) => reject(error));
+  return promise;
+}
+
+function run(provider, flags, prompt, key = KEY) {
+  const space = workspace({ "note.txt": "The password is tulip.\n" });
+  const args = ["--provider", provider, "--base-url", url, "--temp", "0", ...flags];
+  const env = { OPENAI_API_KEY: key, ANTHROPIC_API_KEY: key };
+  return runJson(space, args, [prompt], { env }).finally(() => space[Symbol.dispose]());
+}
+
+// The call is forced through the server's grammar. Its arguments and the answer are the model's own.
+test.each(["openai", "anthropic"])(
+  "the test model completes a tool round over the %s route",
+  async (provider) => {
+    const flags = ["--tool-choice", "read", "-n", "48", "--max-steps", "2", "-sys", "You call tools."];
+    const round = await run(provider, flags, 'Call the read function with the path "note.txt".');
+    expect(round.calls[0]).toMatchObject({ name: "read", arguments: { path: "note.txt" } });
+    expect(round.results[0]).toMatchObject({ ok: true, text: expect.stringContaining("tulip") });
+    expect(round.usage[1].prompt_tokens).toBeGreaterThan(round.usage[0].prompt_tokens);
+    expect(round.usage[1].reused_tokens).toBeGreaterThan(0);
+    expect(round.usage[1].generated_tokens).toBeGreaterThan(0);
+    expect(windows(round)).toEqual([2048]);
+  },
+);
+
+test.each(["openai", "anthropic"])("its real errors are understood over the %s route", async (provider) => {
+  const overflow = await run(provider, ["--no-tools", "-c", "64k"], "one two three ".repeat(1000));
+  expect(overflow.notices.at(-1)).toContain("does not fit");
+  const refused = await run(provider, ["--model", "any"], "hi", "wrong-key");
+  expect(refused.notices.at(-1)).toContain(`Check the key in ${provider.toUpperCase()}_API_KEY`);
+  expect([overflow.status, refused.status]).toEqual([1, 1]);
+});
