@@ -24,7 +24,7 @@ export function gpuYieldFeature(lender: GpuLender, steeredBash: (control: RunCon
       return lender.hasModel ? suspendText : undefined;
     },
     aroundCall(call, next, turn) {
-      if (call.tool.spec.name !== "bash") {
+      if (call.tool.spec.name !== "bash" || !(lender.hasModel || isTrue(call.args.suspend_model))) {
         return next(call);
       }
       return cycles.run({
