@@ -58,8 +58,8 @@ static bool readProcess(pid_t id, Process& process) {
   int threads = 0;
   unsigned long long started = 0;
   const char* layout = ") %c %d %d %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d %*s %llu";
-  if (fields == nullptr ||
-      sscanf(fields, layout, &state, &process.parent, &process.group, &process.session, &threads, &started) != 6) {
+  if (fields == nullptr || sscanf(fields, layout, &state, &process.parent, &process.group, &process.session,
+                                  &threads, &started) != 6) {
     return false;
   }
   process.id = id;
