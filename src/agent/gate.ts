@@ -32,8 +32,14 @@ export class PolicyGate implements Gate {
   }
 
   mayRead(path: string): boolean {
-    const decision = decide(this.#parts.policy(), "read", [{ kind: "read", path, named: path }]);
-    return decision.verdict === "run" && decision.questions.length === 0;
+    return this.#mayRead("read", path, []);
+  }
+
+  /** A file that a call comes upon may be shown if it raises no question beyond the call's own. */
+  #mayRead(tool: string, path: string, asked: Question[]): boolean {
+    const decision = decide(this.#parts.policy(), tool, [{ kind: "read", path, named: path }]);
+    const isAsked = ({ key }: Question) => asked.some((question) => question.key === key);
+    return decision.verdict === "run" && decision.questions.every(isAsked);
   }
 
   async pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput> {
@@ -44,8 +50,7 @@ export class PolicyGate implements Gate {
       throw new Failure(decision.reason);
     }
     const { questions } = decision;
-    const named = new Set(actions.flatMap((action) => (action.kind === "read" ? [action.path] : [])));
-    const mayRead = (path: string) => named.has(path) || context.mayRead(path);
+    const mayRead = (path: string) => this.#mayRead(call.tool.spec.name, path, questions);
     const staged = await bound.stage({ ...context, mayRead }).catch(async (error: unknown) => {
       // An edit that misses quotes the nearest lines.
       const guarding = questions.filter((question) => question.guardsContent);
@@ -77,7 +82,11 @@ export class PolicyGate implements Gate {
     if (!person.present) {
       throw new Failure(first.unanswered);
     }
-    const question = [...new Set(questions.map(({ text }) => text))].join(" ");
+    const causes = questions.flatMap(({ cause }) => cause ?? []);
+    const question =
+      causes.length > 0
+        ? `Allow this, although ${[...new Set(causes)].join(", and ")}?`
+        : plainQuestion(preview);
     const request = { callId: call.id, tool: call.tool.spec.name, question, preview };
     const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
     this.#lastQuestion = asked.catch(() => undefined);
@@ -91,6 +100,13 @@ export class PolicyGate implements Gate {
       this.#parts.remember(approved);
     }
   }
+}
+
+function plainQuestion(preview: Display | undefined): string {
+  if (preview === undefined) {
+    return "Run this tool?";
+  }
+  return preview.kind === "diff" ? "Make this change?" : "Run this command?";
 }
 
 function commandPreview(actions: Action[]): Display | undefined {

@@ -1,17 +1,16 @@
 import { join } from "node:path";
-import { describeError } from "../core/failure.ts";
-import { type JsonObject, isJsonObject } from "../core/json.ts";
-import { nearestWord } from "../core/text.ts";
-import { readJsonFile } from "./jsonc.ts";
-import { type SettingKey, type Settings } from "./schema.ts";
-import { defaultSettings, describeSetting, isSettingKey, settingKeys } from "./schema.ts";
+import { realPath } from "../os/paths.ts";
+import { environmentName } from "./keys.ts";
+import { type SettingKey, type Settings, defaultSettings, describeSetting, settingKeys } from "./schema.ts";
+import { type Layer, addEntry, emptyLayer, readSettingsFile } from "./settings-file.ts";
+import type { Trust } from "./trust.ts";
 
 export interface SettingsSources {
   home: string;
   projectRoot: string;
   environment: Record<string, string | undefined>;
   flags: Partial<Settings>;
-  trustProject: boolean;
+  trust: Trust;
 }
 
 export interface LoadedSettings {
@@ -19,85 +18,88 @@ export interface LoadedSettings {
   /** The file, variable or "command line" behind each key that is not at its default. */
   origins: Partial<Record<SettingKey, string>>;
   warnings: string[];
+  /** What could not be read and may have held a permission rule. */
+  doubts: string[];
+  /** For the other project files that can run a program: hooks, MCP servers and agents. */
+  trust: Trust;
 }
 
 /** Merges, key by key: defaults, the user's file, the project's file, the environment, flags. */
-export function loadSettings(sources: SettingsSources): LoadedSettings {
-  const loaded: LoadedSettings = { settings: defaultSettings(), origins: {}, warnings: [] };
-  const userFile = join(sources.home, "settings.json");
-  const projectFile = join(sources.projectRoot, ".plank", "settings.json");
-  for (const [key, value] of readSettingsFile(userFile, loaded.warnings)) {
-    assign(loaded, key, value, userFile);
-  }
-  if (projectFile !== userFile) {
-    applyProjectFile(loaded, projectFile, sources.trustProject);
+export async function loadSettings(sources: SettingsSources): Promise<LoadedSettings> {
+  const { home, projectRoot, trust } = sources;
+  const loaded: LoadedSettings = {
+    settings: defaultSettings(),
+    origins: {},
+    warnings: [],
+    doubts: [],
+    trust,
+  };
+  const userFile = join(home, "settings.json");
+  apply(loaded, readSettingsFile(userFile, home), userFile);
+  const folder = projectFolder(home, projectRoot);
+  if (folder !== undefined) {
+    await applyProjectFile(loaded, join(folder, "settings.json"), projectRoot);
   }
   for (const key of settingKeys) {
-    const value = sources.environment[environmentName(key)];
-    if (value && isValid(key, value, environmentName(key), loaded.warnings)) {
-      assign(loaded, key, describeSetting(key).schema.parse(value), environmentName(key));
+    const variable = environmentName(key);
+    const text = sources.environment[variable];
+    if (text) {
+      const layer = emptyLayer();
+      addEntry(layer, { name: key, value: fromText(text) }, variable);
+      apply(loaded, layer, variable);
     }
     if (key in sources.flags) {
-      assign(loaded, key, sources.flags[key], "command line");
+      apply(loaded, { ...emptyLayer(), values: new Map([[key, sources.flags[key]]]) }, "command line");
     }
   }
   return loaded;
 }
 
-/** `engine.gpuLayers` is `PLANK_ENGINE_GPU_LAYERS`. */
-export function environmentName(key: SettingKey): string {
-  return `PLANK_${key.replaceAll(/[A-Z]/g, "_$&").replaceAll(".", "_").toUpperCase()}`;
+/** The project's `.plank`, unless that is plank's home, as it is for someone who starts in their home folder. */
+export function projectFolder(home: string, projectRoot: string): string | undefined {
+  const folder = join(projectRoot, ".plank");
+  return folder === realPath("/", home) || folder === home ? undefined : folder;
 }
 
-function applyProjectFile(loaded: LoadedSettings, file: string, trusted: boolean): void {
-  for (const [key, value] of readSettingsFile(file, loaded.warnings)) {
-    const rule = describeSetting(key).project;
-    if (typeof rule === "object") {
-      assign(loaded, key, rule.tighten(loaded.settings[key], value), file);
-    } else if (rule === "any" || (rule === "trusted" && trusted)) {
-      assign(loaded, key, value, file);
-    } else {
-      const reason = rule === "trusted" ? "until you pass --trust-project" : "in a project's settings";
-      loaded.warnings.push(`${file}: ${key} is ignored ${reason}`);
-    }
-  }
-}
-
-function assign(loaded: LoadedSettings, key: SettingKey, value: unknown, origin: string): void {
-  Object.assign(loaded.settings, { [key]: value });
-  loaded.origins[key] = origin;
-}
-
-function readSettingsFile(file: string, warnings: string[]): Map<SettingKey, unknown> {
-  const values = new Map<SettingKey, unknown>();
+/** A value that is typed in a variable or after `/config`. A list, an object or quoted text is JSON. */
+export function fromText(text: string): unknown {
   try {
-    for (const [key, value] of flatten(readJsonFile(file), "")) {
-      if (!isSettingKey(key)) {
-        const nearest = nearestWord(key, settingKeys);
-        warnings.push(`${file}: unknown setting ${key}${nearest ? `; did you mean ${nearest}?` : ""}`);
-      } else if (isValid(key, value, file, warnings)) {
-        values.set(key, describeSetting(key).schema.parse(value));
-      }
+    return /^\s*[[{"]/.test(text) ? JSON.parse(text) : text;
+  } catch {
+    // As text it could pass for a list of one.
+    return { "not JSON": text };
+  }
+}
+
+async function applyProjectFile(loaded: LoadedSettings, file: string, projectRoot: string): Promise<void> {
+  const layer = readSettingsFile(file, projectRoot);
+  const effects = [...layer.values]
+    .filter(([key]) => describeSetting(key).project === "trusted")
+    .map(([key, value]) => `set ${key} to ${JSON.stringify(value)}`);
+  const trusted = effects.length > 0 && (await loaded.trust({ path: file, content: layer.text, effects }));
+  const values = new Map<SettingKey, unknown>();
+  for (const [key, value] of layer.values) {
+    const rule = describeSetting(key).project;
+    const tightened = typeof rule === "object" ? rule.tighten(loaded.settings[key], value) : value;
+    const overruled = typeof value !== "object" && tightened !== value;
+    if (rule === "never" || overruled) {
+      layer.warnings.push(
+        `${file}: ${key} is ignored, because a project can only tighten; set it in your own settings`,
+      );
+    } else if (rule === "trusted" && !trusted) {
+      layer.warnings.push(`${file}: ${key} is ignored until you trust this file, or pass --trust-project`);
+    } else {
+      values.set(key, tightened);
     }
-  } catch (error) {
-    warnings.push(`${describeError(error)}; the file is ignored`);
   }
-  return values;
+  apply(loaded, { ...layer, values }, file);
 }
 
-function isValid(key: SettingKey, value: unknown, origin: string, warnings: string[]): boolean {
-  const { schema, expected } = describeSetting(key);
-  const { success } = schema.safeParse(value);
-  if (!success) {
-    warnings.push(`${origin}: ${key} is ${JSON.stringify(value)}, expected ${expected}; it is ignored`);
+function apply(loaded: LoadedSettings, { values, warnings, doubts }: Layer, origin: string): void {
+  for (const [key, value] of values) {
+    Object.assign(loaded.settings, { [key]: value });
+    loaded.origins[key] = origin;
   }
-  return success;
-}
-
-/** `{"engine": {"ctx": 1}}` and `{"engine.ctx": 1}` mean the same. */
-function flatten(object: JsonObject, prefix: string): [string, unknown][] {
-  return Object.entries(object).flatMap(([name, value]) => {
-    const key = prefix + name;
-    return isJsonObject(value) && !isSettingKey(key) ? flatten(value, `${key}.`) : [[key, value]];
-  });
+  loaded.warnings.push(...warnings);
+  loaded.doubts.push(...doubts);
 }

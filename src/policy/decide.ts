@@ -1,5 +1,7 @@
 import type { Boundary } from "../core/boundary.ts";
 import { type Action, type FileAction, isChange, subjectOf } from "./action.ts";
+import { type Anchors, findRestriction, isAllowed } from "./match.ts";
+import type { Rules } from "./rules.ts";
 import { isLikelySecret } from "./secrets.ts";
 import { isGitControl, placeWrite } from "./writes.ts";
 
@@ -9,7 +11,13 @@ export interface Policy {
   mode: ApprovalMode;
   /** False when the user has turned the sandbox off. */
   confined: boolean;
+  /** Why this command would run outside a sandbox that is on, if it would. */
+  sandboxFault(command: string): string | undefined;
   boundary: Boundary;
+  anchors: Anchors;
+  rules: Rules;
+  /** What could not be read and may have held a restriction. While there is any, every effect is asked about. */
+  doubts: string[];
   /** The keys of the questions that the user has answered with "always". */
   approved: ReadonlySet<string>;
 }
@@ -17,7 +25,8 @@ export interface Policy {
 export interface Question {
   /** What an "always" covers. */
   key: string;
-  text: string;
+  /** What is unusual about the call. The approval mode alone is no cause worth naming. */
+  cause: string | undefined;
   /** What the model is told when nobody is there to answer. */
   unanswered: string;
   /** Even the call's error message could show the file in question. */
@@ -32,65 +41,112 @@ export type Decision =
 /** The key of the question whose "always" opens plank's home for the rest of the run. */
 export const HOME_GRANT = "plank home";
 
+/** Lets a rule that names a tool catch it even when it has no effect. */
+const NO_EFFECT: Action = { kind: "unknown" };
+
 export function decide(policy: Policy, tool: string, actions: Action[]): Decision {
-  for (const action of actions) {
-    const reason =
-      action.kind === "write" || action.kind === "delete" ? refuseWrite(policy, action) : undefined;
+  for (const action of actions.length > 0 ? actions : [NO_EFFECT]) {
+    const reason = refuse(policy, tool, action);
     if (reason !== undefined) {
       return { verdict: "deny", reason };
     }
   }
   const previewed = policy.mode === "preview" && actions.some(isChange);
-  const questions = actions
-    .filter((action) => !previewed || !isChange(action))
-    .flatMap((action) => questionsFor(policy, tool, action))
-    .filter(({ key }) => !policy.approved.has(key));
-  return { verdict: previewed ? "preview" : "run", questions };
+  const happening = actions.filter((action) => !previewed || !isChange(action));
+  const questions =
+    actions.length === 0
+      ? ruleQuestions(policy, tool, NO_EFFECT)
+      : happening.flatMap((action) => questionsFor(policy, tool, action));
+  return {
+    verdict: previewed ? "preview" : "run",
+    questions: questions.filter(({ key }) => !policy.approved.has(key)),
+  };
 }
 
-function refuseWrite({ boundary, confined }: Policy, { path, named }: FileAction): string | undefined {
-  const placement = placeWrite(boundary, path);
-  if (placement === "git control" || isGitControl(boundary, named)) {
-    return `${path} decides which programs git runs, so only the user may change it.`;
+function refuse(policy: Policy, tool: string, action: Action): string | undefined {
+  const denial = findRestriction(policy.rules.deny, tool, action, policy.anchors);
+  if (denial !== undefined && !denial.maybe) {
+    return `the permission rule ${denial.rule.text} denies this call. Do not try it another way; tell the user.`;
   }
-  if (confined && placement === "outside") {
-    return escapes(boundary, path);
+  if (!isFileChange(action)) {
+    return undefined;
   }
-  return undefined;
+  const placement = placeWrite(policy.boundary, action.path);
+  if (placement === "git control" || isGitControl(policy.boundary, action.named)) {
+    return `${action.named} decides which programs git runs, so only the user may change it.`;
+  }
+  return policy.confined && placement === "outside" ? escapes(policy.boundary, action.path) : undefined;
 }
 
 function questionsFor(policy: Policy, tool: string, action: Action): Question[] {
-  const writes = action.kind === "write" || action.kind === "delete";
-  if (writes && policy.confined && placeWrite(policy.boundary, action.path) === "plank home") {
-    const text = `Allow a write to ${action.path}, in plank's own folder?`;
-    return [{ key: HOME_GRANT, text, unanswered: escapes(policy.boundary, action.path) }];
+  const waived = policy.mode === "yolo" || isAllowed(policy.rules.allow, tool, action, policy.anchors);
+  const questions = [
+    ...policy.doubts
+      .slice(0, 1)
+      .map((doubt) => question("doubt", `the permission rules cannot be read (${doubt})`)),
+    ...ruleQuestions(policy, tool, action),
+    ...sandboxQuestions(policy, action),
+    ...(waived ? [] : modeQuestions(policy, tool, action)),
+  ];
+  return questions.map((asked) => ({ ...asked, guardsContent: action.kind === "read" }));
+}
+
+function ruleQuestions({ rules, anchors }: Policy, tool: string, action: Action): Question[] {
+  const caught = findRestriction([...rules.ask, ...rules.deny], tool, action, anchors);
+  if (caught === undefined) {
+    return [];
   }
-  if (action.kind === "read" && policy.mode !== "yolo" && [action.path, action.named].some(isLikelySecret)) {
-    const text = `Let the model see ${action.path}, which may hold a secret?`;
-    return [
-      {
-        key: `read ${action.path}`,
-        text,
-        unanswered: needsApproval(`${action.path} may hold a secret`),
-        guardsContent: true,
-      },
-    ];
+  const { text } = caught.rule;
+  const cause = caught.maybe
+    ? `plank cannot tell whether the rule ${text} covers this`
+    : `it falls under the rule ${text}`;
+  return [question(`rule ${text} ${action.kind === "execute" ? action.command : ""}`, cause)];
+}
+
+/** Neither `yolo` nor an allow rule answers these: the sandbox stays. */
+function sandboxQuestions(policy: Policy, action: Action): Question[] {
+  const { boundary, confined } = policy;
+  if (confined && isFileChange(action) && placeWrite(boundary, action.path) === "plank home") {
+    const asked = question(HOME_GRANT, `${action.path} is in plank's own folder`);
+    return [{ ...asked, unanswered: escapes(boundary, action.path) }];
   }
-  if (policy.mode === "ask" && isChange(action)) {
-    const key = writes ? "edit" : `${tool} ${subjectOf(action)}`;
-    const text = writes ? "Make this change?" : `Run this ${action.kind === "execute" ? "command" : "tool"}?`;
-    return [{ key, text, unanswered: needsApproval("the approval mode is ask") }];
+  const fault = confined && action.kind === "execute" ? policy.sandboxFault(action.command) : undefined;
+  const cause = `the sandbox does not work here (${fault}) and the command would run unconfined`;
+  return fault === undefined ? [] : [question(`unconfined ${subjectOf(action)}`, cause)];
+}
+
+function modeQuestions({ mode }: Policy, tool: string, action: Action): Question[] {
+  if (action.kind === "read" && [action.path, action.named].some(isLikelySecret)) {
+    return [question(`read ${action.path}`, `${action.path} may hold a secret`)];
   }
-  return [];
+  if (isFileChange(action) && /\/\.plank(\/(settings|sandbox)\.json)?$/i.test(action.named)) {
+    return [question(`write ${action.path}`, `${action.named} holds this project's restrictions`)];
+  }
+  if (mode !== "ask" || !isChange(action)) {
+    return [];
+  }
+  const asked = question(
+    isFileChange(action) ? "edit" : `${tool} ${subjectOf(action)}`,
+    "the approval mode is ask",
+  );
+  return [{ ...asked, cause: undefined }];
+}
+
+function isFileChange(action: Action): action is FileAction & { kind: "write" | "delete" } {
+  return action.kind === "write" || action.kind === "delete";
+}
+
+function question(key: string, cause: string): Question {
+  return {
+    key,
+    cause,
+    unanswered: `${cause}, so this call needs the user's approval, and nobody is here to give it. Do not retry; tell the user.`,
+  };
 }
 
 function escapes({ plankHome }: Boundary, path: string): string {
   return (
-    `write path escapes workspace: ${path}\nWrite inside the workspace instead. ` +
-    `The user can allow it with "writablePaths" in ${plankHome}/sandbox.json.`
+    `write path escapes workspace: ${path}\nWrite inside the workspace instead. The user can allow it for this run ` +
+    `with /sandbox allow ${path.replace(/(?<=.)\/[^/]*$/, "")}, or for good with "writablePaths" in ${plankHome}/sandbox.json.`
   );
-}
-
-function needsApproval(cause: string): string {
-  return `${cause}, so this call needs the user's approval, and nobody is here to give it. Do not retry; tell the user.`;
 }

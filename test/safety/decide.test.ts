@@ -14,7 +14,17 @@ const file = (kind, path, named = path) => ({ kind, path, named });
 const run = (command) => ({ kind: "execute", command });
 
 function outcome(action, changes = {}, tool = "tool") {
-  const policy = { mode: "auto", confined: true, boundary, approved: new Set(), ...changes };
+  const policy = {
+    mode: "auto",
+    confined: true,
+    boundary,
+    approved: new Set(),
+    sandboxFault: () => undefined,
+    doubts: [],
+    rules: { allow: [], ask: [], deny: [] },
+    anchors: { projectRoot: "/home/u/app", cwd: "/home/u/app", userHome: "/home/u" },
+    ...changes,
+  };
   const decision = decide(policy, tool, [action]);
   return decision.questions?.length > 0 ? "ask" : decision.verdict;
 }

@@ -1,36 +1,146 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { PolicyGate } from "../../agent/gate.ts";
+import { type SandboxSettings, loadSandboxSettings } from "../../config/sandbox-file.ts";
 import type { Boundary } from "../../core/boundary.ts";
+import { UsageError } from "../../core/failure.ts";
+import type { SlashCommand } from "../../core/feature.ts";
 import type { Effect } from "../../core/tool.ts";
 import { realPath } from "../../os/paths.ts";
+import { CommandSandbox } from "../../os/sandbox/command-sandbox.ts";
+import { landlock } from "../../os/sandbox/landlock.ts";
 import { findBoundary } from "../../os/sandbox/roots.ts";
+import { seatbelt } from "../../os/sandbox/seatbelt.ts";
 import type { Action } from "../../policy/action.ts";
-import { HOME_GRANT } from "../../policy/decide.ts";
+import { HOME_GRANT, type Policy } from "../../policy/decide.ts";
+import { describePolicy } from "../../policy/describe.ts";
+import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
+import { wireConfigCommand } from "./settings.ts";
 
-export async function wireSafety({ settings, person, cwd, home }: Configured): Promise<Safety> {
-  const approved = new Set<string>();
+export interface DescribedSafety extends Safety {
+  /** The mode, backend, roots and rules in force. It tries the backend if nothing has yet. */
+  describeRules(): string;
+}
+
+export async function wireSafety(configured: Configured): Promise<DescribedSafety> {
+  const { settings, person, cwd, projectRoot, home } = configured;
+  const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
+  const file = loadSandboxSettings(home, projectRoot);
+  applySandboxSwitch(configured, file);
+  const permissions = watchPermissions(configured, warn);
+  file.warnings.forEach(warn);
+
   let found: Boundary | undefined;
-  const boundary = () => (found ??= findBoundary(cwd, home, []));
+  const boundary = () =>
+    (found ??= announced(findBoundary(cwd, home, file.writablePaths), cwd, configured, warn));
+  const backend = process.platform === "darwin" ? seatbelt : landlock(home);
+  const enabled = () => settings["safety.sandbox"];
+  const sandbox = new CommandSandbox({ ...file, backend, cwd, boundary, enabled, warn });
+  const approved = new Set<string>();
+  const policy = (): Policy => ({
+    mode: settings["safety.approve"],
+    confined: enabled(),
+    sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
+    boundary: boundary(),
+    anchors: { projectRoot, cwd, userHome: boundary().userHome },
+    approved,
+    ...permissions(),
+  });
   const gate = new PolicyGate({
     person,
+    policy,
     resolve: resolveEffect,
-    policy: () => ({
-      mode: settings["safety.approve"],
-      confined: settings["safety.sandbox"],
-      boundary: boundary(),
-      approved,
-    }),
-    remember({ key }) {
-      approved.add(key);
-      if (key === HOME_GRANT) {
-        boundary().grants.push(boundary().plankHome);
-      }
-    },
+    remember: ({ key }) =>
+      key === HOME_GRANT ? boundary().grants.push(boundary().plankHome) : approved.add(key),
   });
-  return { gate, sandbox: { confine: (argv) => argv, explainDenial: () => undefined }, features: [] };
+  const describeRules = () =>
+    describePolicy(policy(), { ...file, state: sandbox.describe(), exists: existsSync });
+  const commands = [sandboxCommand(cwd, boundary, describeRules)];
+  return { gate, sandbox, describeRules, features: [{ commands }, wireConfigCommand(configured)] };
+}
+
+/** `enabled` in `sandbox.json` is another way to write `safety.sandbox`. A flag or variable overrides both. */
+function applySandboxSwitch({ settings, origins, home }: Configured, file: SandboxSettings): void {
+  const origin = origins["safety.sandbox"];
+  const setByUser = origin === undefined || origin === join(home, "settings.json");
+  if (setByUser && (file.required || (file.enabled === false && origin === undefined))) {
+    settings["safety.sandbox"] = file.required;
+    origins["safety.sandbox"] = file.origin;
+  }
+}
+
+/** Parses the rules now, and again whenever `/config` has changed them. */
+function watchPermissions(
+  configured: Configured,
+  warn: (text: string) => void,
+): () => Pick<Policy, "rules" | "doubts"> {
+  const { settings, origins } = configured;
+  const lists = () => ({
+    allow: settings["permissions.allow"],
+    ask: settings["permissions.ask"],
+    deny: settings["permissions.deny"],
+  });
+  let parsedFrom = lists();
+  let parsed = parseRules(parsedFrom);
+  const current = () => {
+    if (!Bun.deepEquals(parsedFrom, lists())) {
+      parsedFrom = lists();
+      parsed = parseRules(parsedFrom);
+    }
+    const unreadable = parsed.problems.filter(({ list }) => list !== "allow").map(({ text }) => text);
+    return { rules: parsed.rules, doubts: [...configured.doubts, ...unreadable] };
+  };
+  for (const { list, text } of parsed.problems) {
+    warn(`${origins[`permissions.${list}`]}: ${text}`);
+  }
+  if (current().doubts.length > 0) {
+    warn("A permission rule may be missing, so every call needs approval until that is fixed.");
+  }
+  return current;
+}
+
+function announced(
+  boundary: Boundary,
+  cwd: string,
+  { settings }: Configured,
+  warn: (text: string) => void,
+): Boundary {
+  if (settings["safety.sandbox"] && boundary.workspace === undefined) {
+    warn(
+      `${cwd} is too wide to be a workspace, so the model cannot write in it. Start plank in a project's folder.`,
+    );
+  } else if (settings["safety.sandbox"] && boundary.workspace === boundary.userHome) {
+    warn(
+      "The workspace is your home folder: its hidden entries stay closed, and commands cannot add entries to it.",
+    );
+  }
+  return boundary;
+}
+
+function sandboxCommand(cwd: string, boundary: () => Boundary, describeRules: () => string): SlashCommand {
+  const run = async (argument: string) => {
+    if (argument === "") {
+      return describeRules();
+    }
+    const given = /^allow\s+(["']?)(.+)\1$/s.exec(argument)?.[2];
+    if (given === undefined) {
+      throw new UsageError("Use /sandbox, or /sandbox allow FOLDER.");
+    }
+    const path = realPath(cwd, given);
+    if (!existsSync(path)) {
+      mkdirSync(path, { recursive: true });
+    }
+    boundary().grants.push(path);
+    return `The model may write to ${path} for the rest of this run.`;
+  };
+  return {
+    name: "sandbox",
+    usage: "[allow FOLDER]",
+    summary: "Show the rules in force, or open a folder for this run",
+    run,
+  };
 }
 
 function resolveEffect(effect: Effect, cwd: string): Action[] {

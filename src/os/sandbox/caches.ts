@@ -1,8 +1,8 @@
 import { isAbsolute, join } from "node:path";
 
 export interface ToolchainCache {
-  /** Whose cache it is. The folder is made only where this program is installed. */
-  program: string;
+  /** Whose cache it is. The folder is made only where this program is installed. A file has none. */
+  program?: string;
   path: string;
 }
 
@@ -45,5 +45,9 @@ export function toolchainCaches(home: string, environment: Environment, platform
     swift: [join(cache, "org.swift.swiftpm")],
     xcodebuild: mac ? [join(home, "Library/Developer/Xcode/DerivedData")] : [],
   };
-  return Object.entries(table).flatMap(([program, paths]) => paths.map((path) => ({ program, path })));
+  const folders = Object.entries(table).flatMap(([program, paths]) =>
+    paths.map((path) => ({ program, path })),
+  );
+  const locks = [".package-cache", ".package-cache-mutate"].map((name) => ({ path: join(cargo, name) }));
+  return [...folders, ...locks];
 }

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
@@ -30,6 +31,22 @@ export function findBoundary(cwd: string, plankHome: string, writablePaths: stri
     userHome,
     grants: [],
   };
+}
+
+/** A rule needs its folder to exist, and a confined tool could not make the folder itself. */
+export function createCaches({ userHome, roots }: Boundary): void {
+  for (const { program, path } of toolchainCaches(userHome, process.env, process.platform)) {
+    const real = realPath("/", path);
+    const isRoot = roots.includes(real);
+    const coveredAnyway = roots.some((root) => root !== real && isWithin(root, real));
+    try {
+      if (program !== undefined && isRoot && !coveredAnyway && Bun.which(program) !== null) {
+        mkdirSync(real, { recursive: true });
+      }
+    } catch {
+      // The tool could not have made it either.
+    }
+  }
 }
 
 function tempFolders(): string[] {

@@ -1,0 +1,39 @@
+import { nearestWord } from "../core/text.ts";
+import { type JsonDocument, type JsonEntry, entriesOf, foldName } from "./jsonc.ts";
+import { type SettingKey, settingKeys } from "./schema.ts";
+
+const SHORT_NAMES = new Map<string, SettingKey>([
+  ["model", "engine.model"],
+  ["provider", "provider.name"],
+]);
+
+/** The key that a name stands for, in any case and with any separator between its words. */
+export function findKey(name: string): SettingKey | undefined {
+  return SHORT_NAMES.get(foldName(name)) ?? fullKey(name);
+}
+
+export function suggestKey(name: string): string | undefined {
+  const ending = `.${foldName(name).replace(/.*\./s, "")}`;
+  return (
+    nearestWord(name.slice(0, 100), settingKeys) ?? settingKeys.find((key) => foldName(key).endsWith(ending))
+  );
+}
+
+export function unknownSetting(name: string): string {
+  const suggestion = suggestKey(name);
+  return `unknown setting ${name}${suggestion ? `; did you mean ${suggestion}?` : ""}`;
+}
+
+export function settingEntries({ root }: JsonDocument): JsonEntry[] {
+  return entriesOf(root, (name) => fullKey(name) !== undefined);
+}
+
+/** `engine.gpuLayers` is `PLANK_ENGINE_GPU_LAYERS`. */
+export function environmentName(key: SettingKey): string {
+  return `PLANK_${key.replaceAll(/[A-Z]/g, "_$&").replaceAll(".", "_").toUpperCase()}`;
+}
+
+function fullKey(name: string): SettingKey | undefined {
+  const folded = foldName(name);
+  return settingKeys.find((key) => key.toLowerCase() === folded);
+}

@@ -1,0 +1,63 @@
+import { join } from "node:path";
+import { describeError } from "../core/failure.ts";
+import { type JsonObject, isJsonObject } from "../core/json.ts";
+import type { Person } from "../core/person.ts";
+import { writeAtomically } from "../os/atomic.ts";
+import { readJsonFile } from "./jsonc.ts";
+
+/** A project file that would run a program or redirect traffic. */
+export interface TrustRequest {
+  path: string;
+  /** The very text that the caller will act on. Reading the file again could give another. */
+  content: string;
+  /** What trusting it allows, a line each. */
+  effects: string[];
+}
+
+/** Whether the user trusts that exact content. A person is asked once; headless, the answer is no. */
+export type Trust = (request: TrustRequest) => Promise<boolean>;
+
+export interface TrustParts {
+  home: string;
+  person: Person;
+  /** `--trust-project`, which holds for one run and records nothing. */
+  trustAll: boolean;
+  warn: (text: string) => void;
+}
+
+export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust {
+  const file = join(home, "trust.json");
+  return async ({ path, content, effects }) => {
+    const hash = new Bun.CryptoHasher("sha256").update(content).digest("hex");
+    if (trustAll || recorded(file)?.[path] === hash) {
+      return true;
+    }
+    if (
+      !(await person.confirm(
+        `${path} wants to:\n${effects.map((line) => `  ${line}\n`).join("")}Trust this file?`,
+      ))
+    ) {
+      return false;
+    }
+    try {
+      const files = { ...recordsOf(readJsonFile(file)), [path]: hash };
+      writeAtomically(file, `${JSON.stringify({ version: 1, files }, undefined, 2)}\n`);
+    } catch (error) {
+      warn(`Your answer holds for this run only: ${describeError(error)}`);
+    }
+    return true;
+  };
+}
+
+/** A damaged record trusts nothing. */
+function recorded(file: string): JsonObject | undefined {
+  try {
+    return recordsOf(readJsonFile(file));
+  } catch {
+    return undefined;
+  }
+}
+
+function recordsOf({ files }: JsonObject): JsonObject {
+  return isJsonObject(files) ? files : {};
+}

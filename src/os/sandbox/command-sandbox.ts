@@ -1,0 +1,103 @@
+import { statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Boundary } from "../../core/boundary.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
+import { matchesWildcard } from "../../core/wildcard.ts";
+import type { Backend } from "./backend.ts";
+import { findDeniedPath } from "./denial.ts";
+import { probe } from "./probe.ts";
+import { createCaches } from "./roots.ts";
+
+export interface SandboxParts {
+  backend: Backend;
+  cwd: string;
+  enabled(): boolean;
+  boundary(): Boundary;
+  network: boolean;
+  excludedCommands: string[];
+  warn(text: string): void;
+}
+
+const NETWORK_FAILURE =
+  /network is (down|unreachable)|ENETDOWN|EAI_AGAIN|ENOTFOUND|(could ?n.t|could not|failed to|unable to) (resolve|connect)|name resolution|operation not permitted/i;
+
+export class CommandSandbox implements Sandbox {
+  readonly #parts: SandboxParts;
+  #probed: { fault: string | undefined } | undefined;
+  #saidOff = false;
+
+  constructor(parts: SandboxParts) {
+    this.#parts = parts;
+  }
+
+  /** Why commands cannot be confined here, if they cannot. The first call tries the backend. */
+  fault(): string | undefined {
+    const { backend, network } = this.#parts;
+    if (this.#probed === undefined) {
+      const boundary = this.#parts.boundary();
+      createCaches(boundary);
+      this.#probed = { fault: probe(backend, boundary, network) };
+      if (this.#probed.fault !== undefined) {
+        this.#parts.warn(
+          `The sandbox does not work here (${this.#probed.fault}), so plank asks before each command. ` +
+            `${backend.remedy} --no-sandbox runs commands unconfined without asking.`,
+        );
+      }
+    }
+    return this.#probed.fault;
+  }
+
+  describe(): string {
+    const { name, remedy } = this.#parts.backend;
+    if (!this.#parts.enabled()) {
+      return "off";
+    }
+    return this.fault() === undefined ? name : `${name} does not work here (${this.fault()}). ${remedy}`;
+  }
+
+  excludes(command: string): boolean {
+    return this.#parts.excludedCommands.some((pattern) => matchesWildcard(pattern, command.trim()));
+  }
+
+  /** With a faulty backend the gate has asked the user about this very command. */
+  confine(argv: string[], command: string): string[] {
+    const { backend, network } = this.#parts;
+    if (!this.#parts.enabled()) {
+      this.#sayOff();
+      return argv;
+    }
+    const unconfined = this.excludes(command) || this.fault() !== undefined;
+    return unconfined ? argv : backend.wrap(this.#parts.boundary(), network, argv);
+  }
+
+  explainDenial(output: string): string | undefined {
+    const { backend, cwd, network } = this.#parts;
+    if (!this.#parts.enabled() || this.#probed === undefined || this.#probed.fault !== undefined) {
+      return undefined;
+    }
+    const boundary = this.#parts.boundary();
+    const file = join(boundary.plankHome, "sandbox.json");
+    const denied = findDeniedPath(output, cwd, (path) => backend.allows(boundary, path));
+    if (denied !== undefined) {
+      return (
+        `The sandbox does not let commands write to ${denied}. The user can allow it for this run with ` +
+        `/sandbox allow ${folderToGrant(denied)}, or for good with "writablePaths" in ${file}.`
+      );
+    }
+    const offline = !network && NETWORK_FAILURE.test(output);
+    return offline
+      ? `The sandbox has closed the network to commands ("network" in sandbox.json).`
+      : undefined;
+  }
+
+  #sayOff(): void {
+    if (!this.#saidOff) {
+      this.#saidOff = true;
+      this.#parts.warn("The sandbox is off: commands can write anywhere that you can.");
+    }
+  }
+}
+
+function folderToGrant(path: string): string {
+  return statSync(path, { throwIfNoEntry: false })?.isDirectory() ? path : dirname(path);
+}

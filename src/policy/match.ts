@@ -1,0 +1,134 @@
+import { matchesWildcard } from "../core/wildcard.ts";
+import { isWithin } from "../core/within.ts";
+import type { Action, FileAction } from "./action.ts";
+import { type Reading, analyseCommand } from "./commands.ts";
+import type { Rule } from "./rules.ts";
+
+/** What path patterns are relative to. */
+export interface Anchors {
+  projectRoot: string;
+  cwd: string;
+  userHome: string;
+}
+
+/** A rule that names one of these covers the effect, whichever tool has it. */
+const NAMES_OF_EFFECT: Record<Action["kind"], string[]> = {
+  read: ["read"],
+  write: ["write", "edit"],
+  delete: ["write", "edit", "delete"],
+  execute: ["bash"],
+  network: [],
+  unknown: [],
+};
+
+/** `maybe`: the command is put together as it runs, and could turn out to be one that the rule names. */
+export interface Restriction {
+  rule: Rule;
+  maybe: boolean;
+}
+
+/** The deny or ask rule that catches an action. A doubtful case counts as caught. */
+export function findRestriction(
+  rules: Rule[],
+  tool: string,
+  action: Action,
+  anchors: Anchors,
+): Restriction | undefined {
+  const relevant = rules.filter((rule) => applies(rule, tool, action));
+  const readings =
+    action.kind === "execute" && relevant.length > 0 ? analyseCommand(action.command).readings : [];
+  const certain = relevant.find(
+    ({ pattern }) => pattern === undefined || catches(pattern, action, readings, anchors),
+  );
+  const rule =
+    certain ?? relevant.find(({ pattern = "" }) => readings.some((reading) => couldBe(pattern, reading)));
+  return rule && { rule, maybe: certain === undefined };
+}
+
+/** Whether allow rules cover all of an action. A doubtful case does not count. */
+export function isAllowed(rules: Rule[], tool: string, action: Action, anchors: Anchors): boolean {
+  const relevant = rules.filter((rule) => applies(rule, tool, action));
+  const patterns = relevant.flatMap(({ pattern }) => pattern ?? []);
+  if (action.kind === "execute" && relevant.length > 0) {
+    const { written } = analyseCommand(action.command);
+    const covered = (text: string) => patterns.some((pattern) => matchesCommand(pattern, text));
+    return patterns.length < relevant.length || (written !== undefined && written.every(covered));
+  }
+  return patterns.length < relevant.length || patterns.some((pattern) => covers(pattern, action, anchors));
+}
+
+function namesTool(rule: Rule, tool: string): boolean {
+  return matchesWildcard(rule.tool, tool.toLowerCase());
+}
+
+function applies(rule: Rule, tool: string, { kind }: Action): boolean {
+  return namesTool(rule, tool) || NAMES_OF_EFFECT[kind].includes(rule.tool);
+}
+
+function covers(pattern: string, action: Action, { projectRoot, userHome }: Anchors): boolean {
+  if ("path" in action) {
+    const anchored = /^~?\//.test(pattern) || isWithin(projectRoot, action.path);
+    return anchored && matchesPath(pattern, action.path, projectRoot, userHome);
+  }
+  return action.kind === "network" && matchesHost(pattern, action.host);
+}
+
+function catches(pattern: string, action: Action, readings: Reading[], anchors: Anchors): boolean {
+  if ("path" in action) {
+    return catchesPath(pattern, action, anchors);
+  }
+  if (action.kind === "network") {
+    return matchesHost(pattern, action.host);
+  }
+  return readings.some(({ text }) => matchesCommand(pattern, text));
+}
+
+/** By either name of a link, in any case, from the project or the working directory. `/x` may mean the project's `x`. */
+function catchesPath(
+  pattern: string,
+  { path, named }: FileAction,
+  { projectRoot, cwd, userHome }: Anchors,
+): boolean {
+  const fold = (text: string) => text.normalize().toLowerCase();
+  const patterns = pattern.startsWith("/") ? [pattern, `.${pattern}`] : [pattern];
+  return [...new Set([path, named])].some((candidate) =>
+    [...new Set([projectRoot, cwd])].some((base) =>
+      patterns.some((form) => matchesPath(fold(form), fold(candidate), fold(base), fold(userHome))),
+    ),
+  );
+}
+
+/** As in `.gitignore`: a pattern without a slash fits a name at any depth, and a folder stands for all it holds. */
+function matchesPath(pattern: string, path: string, projectRoot: string, userHome: string): boolean {
+  const [, opening = "", body = ""] = /^(~\/|\/+|\.\/|)(.*?)(?:\/\*\*|\/)?$/s.exec(pattern) ?? [];
+  const floats = opening === "" && (body.startsWith("**") || !pattern.replace(/\/$/, "").includes("/"));
+  const outside = opening.startsWith("/") || (floats && !isWithin(projectRoot, path));
+  const base = opening === "~/" ? userHome : outside ? "/" : projectRoot;
+  if (!isWithin(base, path)) {
+    return false;
+  }
+  const glob = new Bun.Glob(floats ? `**/${body}` : body.replace(/^!/, "\\!"));
+  const parts = path.slice(base.length).split("/").filter(Boolean);
+  const folders = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
+  return ["", ".", "**"].includes(body) || folders.some((folder) => folder === body || glob.match(folder));
+}
+
+function matchesHost(pattern: string, host: string): boolean {
+  const wanted = pattern
+    .toLowerCase()
+    .replace(/^https?:\/\//, "")
+    .replace(/\/\*?$/, "");
+  const name = host.toLowerCase().replace(/\.$/, "");
+  return matchesWildcard(wanted, name) || matchesWildcard(`*.${wanted}`, name);
+}
+
+/** `git status *` also fits `git status` alone. */
+function matchesCommand(pattern: string, text: string): boolean {
+  const spaced = pattern.replaceAll(/\s+/g, " ");
+  return matchesWildcard(spaced, text) || matchesWildcard(spaced.replace(/ \*$/, ""), text);
+}
+
+function couldBe(pattern: string, { certain }: Reading): boolean {
+  const [opening = ""] = pattern.split("*");
+  return certain !== undefined && opening.startsWith(certain);
+}

@@ -1,0 +1,82 @@
+import { nearestWord } from "../core/text.ts";
+
+export interface Rule {
+  /** As the user wrote it. */
+  text: string;
+  /** Lower case. It may hold `*`. */
+  tool: string;
+  pattern: string | undefined;
+}
+
+export interface Rules {
+  allow: Rule[];
+  ask: Rule[];
+  deny: Rule[];
+}
+
+const TOOL_NAMES =
+  `read more write edit delete apply_patch list glob search bash bash_status bash_stop run_python
+  view_image web_search visit_page task ask enterplanmode exitplanmode enterworktree exitworktree agent fanout
+  list_agents wait_agent send_input close_agent adversarial_verify remember forget skill search_project
+  code_graph_query lsp_diagnostics mcp_list_resources mcp_read_resource tool_search`.split(/\s+/);
+
+/** What other agents call the same tools, for rules that are carried over. */
+const OTHER_NAMES = new Map([
+  ["shell", "bash"],
+  ["read_file", "read"],
+  ["write_file", "write"],
+  ["search_replace", "edit"],
+  ["grep", "search"],
+  ["web_fetch", "visit_page"],
+  ["webfetch", "visit_page"],
+  ["websearch", "web_search"],
+]);
+
+/** Reads `tool` or `tool(pattern)`, or says what is wrong with it. */
+export function parseRule(text: string): Rule | { problem: string } {
+  const [, name, inner] = /^([\w*.-]+)\s*(?:\((.*)\))?$/s.exec(text.trim()) ?? [];
+  if (name === undefined || inner?.trim() === "") {
+    return { problem: "expected TOOL or TOOL(PATTERN), such as bash(git push*)" };
+  }
+  const tool = OTHER_NAMES.get(name.toLowerCase()) ?? name.toLowerCase();
+  const isMcp = tool.startsWith("mcp__");
+  if (!TOOL_NAMES.includes(tool) && !isMcp && !tool.includes("*")) {
+    const nearest = nearestWord(tool, TOOL_NAMES);
+    return { problem: `there is no tool ${name}${nearest ? `; did you mean ${nearest}?` : ""}` };
+  }
+  const pattern = inner === undefined || inner.trim() === "*" ? undefined : tidy(inner);
+  if (isMcp && pattern !== undefined) {
+    return { problem: "a rule for an MCP tool takes no pattern" };
+  }
+  // `mcp__SERVER` stands for all of that server's tools.
+  return { text, tool: /^mcp__(?:(?!__)[^*])+$/.test(tool) ? `${tool}__*` : tool, pattern };
+}
+
+function tidy(pattern: string): string {
+  return pattern
+    .trim()
+    .replace(/^(["'])([^"']*)\1$/, "$2")
+    .replace(/^domain:/, "")
+    .replace(/:\*$/, "*");
+}
+
+export interface RuleProblem {
+  list: keyof Rules;
+  text: string;
+}
+
+export function parseRules(lists: Record<keyof Rules, string[]>): { rules: Rules; problems: RuleProblem[] } {
+  const rules: Rules = { allow: [], ask: [], deny: [] };
+  const problems: RuleProblem[] = [];
+  for (const list of ["allow", "ask", "deny"] as const) {
+    for (const text of lists[list]) {
+      const rule = parseRule(text);
+      if ("problem" in rule) {
+        problems.push({ list, text: `permissions.${list} has ${JSON.stringify(text)}: ${rule.problem}` });
+      } else {
+        rules[list].push(rule);
+      }
+    }
+  }
+  return { rules, problems };
+}
