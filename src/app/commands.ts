@@ -7,9 +7,9 @@ export interface Invocation {
   argument: string;
 }
 
-/** `/name argument`. A path such as `/etc/hosts is broken` is a prompt, not a command. */
+/** `/name argument`. A path such as `/etc/hosts is broken` is a prompt, and so is text after a space. */
 export function parseInvocation(text: string): Invocation | undefined {
-  const match = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/is.exec(text.trim());
+  const match = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/is.exec(text.trimEnd());
   return match ? { name: (match[1] ?? "").toLowerCase(), argument: match[2] ?? "" } : undefined;
 }
 

@@ -5,6 +5,7 @@ import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
 import { plural } from "../core/text.ts";
+import { attachMentions } from "../features/attachments/attach.ts";
 import type { Assembly } from "./assemble.ts";
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
 import type { Host } from "./host.ts";
@@ -27,6 +28,8 @@ export class AgentDriver implements Driver {
   readonly #wakeUps: EventTarget;
   readonly #idle: IdleWork;
   readonly #queued: string[] = [];
+  /** The typed part of the prompt that the next turn opens with. */
+  #typed = "";
   #announced = "";
   #closing: Promise<void> | undefined;
 
@@ -62,6 +65,10 @@ export class AgentDriver implements Driver {
     } else {
       this.#queued.push(text);
     }
+  }
+
+  queued(): readonly string[] {
+    return this.#queued;
   }
 
   takeQueued(): string[] {
@@ -148,7 +155,7 @@ export class AgentDriver implements Driver {
     const invocation = parseInvocation(text);
     const prompt = invocation ? await this.#invoke(invocation, signal) : await this.#unclaimed(text, signal);
     if (prompt !== undefined) {
-      return this.#turn(piped === undefined ? prompt : `${prompt}\n\n${piped}`, signal);
+      return this.#turn(asPrompt(prompt), signal, piped);
     }
     if (piped !== undefined) {
       this.#host.emit({
@@ -179,11 +186,12 @@ export class AgentDriver implements Driver {
     return text;
   }
 
-  async #turn(prompt: string | undefined, signal: AbortSignal): Promise<Outcome> {
+  async #turn(typed: string | undefined, signal: AbortSignal, piped?: string): Promise<Outcome> {
     await this.start(signal);
     const { emit } = this.#host;
     const turn: Turn = { conversation: this.#host.conversation(), lane: MAIN_LANE, signal, emit };
-    const outcome = await runTurn(this.#agent, turn, prompt?.toWellFormed());
+    this.#typed = typed ?? "";
+    const outcome = await runTurn(this.#agent, turn, piped === undefined ? typed : `${typed}\n\n${piped}`);
     if (outcome.reason === "max_steps") {
       emit({
         type: "notice",
@@ -214,15 +222,31 @@ export class AgentDriver implements Driver {
         () => this.commands(),
         () => (this.quitting = true),
       ),
-      beforeStep: async ({ conversation, lane }) => {
+      beforeTurn: async (turn) => (turn.lane === MAIN_LANE ? this.#attach(this.#typed, turn) : undefined),
+      beforeStep: async (turn) => {
         // A command waits for the turn to end, and so does whatever was typed after it.
-        while (lane === MAIN_LANE && isPrompt(this.#queued[0])) {
-          conversation.append({ type: "user", text: this.#queued[0].toWellFormed() });
-          this.#queued.shift();
+        while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
+          const text = asPrompt(this.#queued.shift() ?? "");
+          await this.#attach(text, turn);
+          turn.conversation.append({ type: "user", text });
         }
       },
     };
   }
+
+  #attach(text: string, turn: Turn): Promise<void> {
+    const parts = {
+      cwd: this.cwd,
+      contextWindow: () => this.#host.engines.info?.contextWindow ?? Infinity,
+      dispatch: this.#agent.dispatch.bind(this.#agent),
+    };
+    return attachMentions(parts, text, turn);
+  }
+}
+
+/** Drops the space that kept a prompt from being read as a command. */
+function asPrompt(text: string): string {
+  return text.replace(/^ (?=[/!])/, "").toWellFormed();
 }
 
 function isPrompt(text: string | undefined): text is string {

@@ -30,6 +30,8 @@ export interface Driver {
   resume(signal: AbortSignal): Promise<EndReason>;
   /** Takes input during a turn: an immediate command runs now, and a prompt joins the next step. */
   interject(text: string): void;
+  /** The interjected input that no step has taken. */
+  queued(): readonly string[];
   /** Removes and returns the interjected input that no step has taken. */
   takeQueued(): string[];
   /** Does background work, such as warming the cache, until it runs out or the next input arrives. */

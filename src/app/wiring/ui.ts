@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { UsageError } from "../../core/failure.ts";
+import { openHome } from "../../os/home.ts";
 import { runHeadless } from "../../ui/headless/run.ts";
 import type { CommandLine } from "../command-line.ts";
 import { connector } from "../connect.ts";
@@ -12,6 +14,13 @@ export async function runUi(commandLine: CommandLine): Promise<number> {
   const prompt = commandLine.value("prompt");
   if (prompt === undefined && (ui === "console" || ui === "json")) {
     return runHeadless(connect, ui);
+  }
+  if (prompt === undefined && (ui === "repl" || process.stdin.isTTY)) {
+    const { runRepl } = await import("../../ui/repl/run.ts");
+    return runRepl(connect, {
+      path: join(openHome(), "prompts.jsonl"),
+      writable: !commandLine.has("no-session"),
+    });
   }
   const oneTurn = { prompt, waitForStdin: commandLine.has("stdin") };
   return runHeadless(connect, ui === "json" ? "json" : "console", oneTurn);

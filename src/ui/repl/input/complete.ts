@@ -1,0 +1,84 @@
+import { readdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Driver } from "../../../core/driver.ts";
+
+export interface Candidate {
+  /** Replaces the word. It ends in a space unless the word can go on. */
+  text: string;
+  label: string;
+  hint?: string;
+}
+
+export interface Completion {
+  /** Where the word starts in the text. */
+  start: number;
+  word: string;
+  candidates: Candidate[];
+}
+
+type Known = Pick<Driver, "commands" | "cwd">;
+
+/** One entry for each kind of word. `pattern` finds it at the end of what precedes the cursor. */
+const sources: { pattern: RegExp; candidates(word: string, known: Known): Candidate[] }[] = [
+  { pattern: /^\/[\w:-]*$/, candidates: commandCandidates },
+  { pattern: /(?<=^|[\s(])@(?:\\ |\S){0,1024}$/, candidates: fileCandidates },
+];
+
+export function complete(before: string, known: Known): Completion | undefined {
+  for (const source of sources) {
+    const match = source.pattern.exec(before);
+    if (match !== null) {
+      return { start: match.index, word: match[0], candidates: source.candidates(match[0], known) };
+    }
+  }
+  return undefined;
+}
+
+/** The opening that every candidate shares. */
+export function sharedOpening(candidates: Candidate[]): string {
+  const [first = [], ...others] = candidates.map(({ text }) => Array.from(text));
+  const parting = first.findIndex((character, index) => others.some((other) => other[index] !== character));
+  return first.slice(0, parting < 0 ? undefined : parting).join("");
+}
+
+function commandCandidates(word: string, known: Known): Candidate[] {
+  return known
+    .commands()
+    .filter(({ name }) => `/${name}`.startsWith(word.toLowerCase()))
+    .toSorted((left, right) => left.name.localeCompare(right.name))
+    .map(({ name, summary }) => ({ text: `/${name} `, label: `/${name}`, hint: summary }));
+}
+
+function fileCandidates(word: string, { cwd }: Known): Candidate[] {
+  const path = word.slice(1).replaceAll("\\ ", " ");
+  const folder = path.slice(0, path.lastIndexOf("/") + 1);
+  const opening = path.slice(folder.length).toLowerCase();
+  const place = resolve(cwd, folder.replace(/^~(?=\/)/, homedir));
+  return namesIn(place)
+    .filter((name) => name.toLowerCase().startsWith(opening) && (opening !== "" || !name.startsWith(".")))
+    .sort()
+    .map((name) => {
+      const ending = isFolder(join(place, name)) ? "/" : " ";
+      return {
+        text: `@${(folder + name).replaceAll(" ", "\\ ")}${ending}`,
+        label: (name + ending).trimEnd(),
+      };
+    });
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}

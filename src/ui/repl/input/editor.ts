@@ -1,0 +1,113 @@
+import type { KeyName } from "./keys.ts";
+
+export const graphemes = new Intl.Segmenter();
+
+/** Finding a boundary looks this far around the cursor, so a key costs no more in a huge paste. */
+const NEIGHBOURHOOD = 512;
+
+/** The text being typed. The cursor moves by what a person sees as one character. */
+export class Editor {
+  text = "";
+  cursor = 0;
+  #cut = "";
+
+  get before(): string {
+    return this.text.slice(0, this.cursor);
+  }
+
+  set(text: string): void {
+    this.text = text;
+    this.cursor = text.length;
+  }
+
+  insert(text: string): void {
+    this.replace(this.cursor, this.cursor, text);
+  }
+
+  replace(start: number, end: number, text: string): void {
+    this.text = this.text.slice(0, start) + text + this.text.slice(end);
+    this.cursor = start + text.length;
+  }
+
+  /** Keys that are not about editing are ignored. */
+  press(key: KeyName): void {
+    const actions: Partial<Record<KeyName, () => unknown>> = {
+      left: () => (this.cursor = this.#previous()),
+      right: () => (this.cursor = this.#next()),
+      wordLeft: () => (this.cursor = this.#wordStart()),
+      wordRight: () => (this.cursor = this.#wordEnd()),
+      lineStart: () => (this.cursor = this.#lineStart(this.cursor)),
+      lineEnd: () => (this.cursor = this.#lineEnd(this.cursor)),
+      backspace: () => this.replace(this.#previous(), this.cursor, ""),
+      delete: () => this.replace(this.cursor, this.#next(), ""),
+      cutWordLeft: () => this.#cutTo(this.#wordStart()),
+      cutWordRight: () => this.#cutTo(this.#wordEnd()),
+      cutToStart: () => this.#cutTo(Math.min(this.#lineStart(this.cursor), this.#previous())),
+      cutToEnd: () => this.#cutTo(Math.max(this.#lineEnd(this.cursor), this.#next())),
+      yank: () => this.insert(this.#cut),
+      newline: () => this.insert("\n"),
+    };
+    actions[key]?.();
+  }
+
+  /** Moves to the same column of the line above or below. Returns false if there is none. */
+  moveLine(direction: "up" | "down"): boolean {
+    const start = this.#lineStart(this.cursor);
+    const target = direction === "up" ? start - 1 : this.#lineEnd(this.cursor) + 1;
+    if (target < 0 || target > this.text.length) {
+      return false;
+    }
+    const column = Bun.stringWidth(this.text.slice(start, this.cursor));
+    this.cursor = this.#lineStart(target);
+    const line = this.text.slice(this.cursor, this.#lineEnd(target));
+    let width = 0;
+    for (const { segment } of graphemes.segment(line)) {
+      width += Bun.stringWidth(segment);
+      if (width > column) {
+        break;
+      }
+      this.cursor += segment.length;
+    }
+    return true;
+  }
+
+  #cutTo(position: number): void {
+    const [start, end] = [Math.min(position, this.cursor), Math.max(position, this.cursor)];
+    this.#cut = this.text.slice(start, end) || this.#cut;
+    this.replace(start, end, "");
+  }
+
+  #behind(): string {
+    return this.text.slice(Math.max(0, this.cursor - NEIGHBOURHOOD), this.cursor);
+  }
+
+  #ahead(): string {
+    return this.text.slice(this.cursor, this.cursor + NEIGHBOURHOOD);
+  }
+
+  #previous(): number {
+    return this.cursor - ([...graphemes.segment(this.#behind())].at(-1)?.segment.length ?? 0);
+  }
+
+  #next(): number {
+    const [first] = graphemes.segment(this.#ahead());
+    return this.cursor + (first?.segment.length ?? 0);
+  }
+
+  #wordStart(): number {
+    return this.cursor - (/\S*\s*$/.exec(this.#behind())?.[0].length ?? 0);
+  }
+
+  #wordEnd(): number {
+    return this.cursor + (/^\s*\S*/.exec(this.#ahead())?.[0].length ?? 0);
+  }
+
+  #lineStart(position: number): number {
+    return this.text.slice(0, position).lastIndexOf("\n") + 1;
+  }
+
+  #lineEnd(position: number): number {
+    const end = this.text.indexOf("\n", position);
+    return end < 0 ? this.text.length : end;
+  }
+}

@@ -1,0 +1,98 @@
+const KEY_SEQUENCES = {
+  enter: ["\r", "\n", "\r\n", "\x1bOM"],
+  newline: ["\x1b\r", "\x1b\n", "\x1b[13;2u", "\x1b[27;2;13~"],
+  tab: ["\t"],
+  escape: ["\x1b"],
+  interrupt: ["\x03"],
+  leave: ["\x04"],
+  suspend: ["\x1a"],
+  clearScreen: ["\x0c"],
+  search: ["\x12"],
+  up: ["\x1b[A", "\x1bOA", "\x10"],
+  down: ["\x1b[B", "\x1bOB", "\x0e"],
+  left: ["\x1b[D", "\x1bOD", "\x02"],
+  right: ["\x1b[C", "\x1bOC", "\x06"],
+  wordLeft: ["\x1bb", "\x1b[1;3D", "\x1b[1;5D"],
+  wordRight: ["\x1bf", "\x1b[1;3C", "\x1b[1;5C"],
+  lineStart: ["\x01", "\x1b[H", "\x1bOH", "\x1b[1~", "\x1b[7~"],
+  lineEnd: ["\x05", "\x1b[F", "\x1bOF", "\x1b[4~", "\x1b[8~"],
+  backspace: ["\x7f", "\b"],
+  delete: ["\x1b[3~"],
+  cutWordLeft: ["\x17", "\x1b\x7f"],
+  cutWordRight: ["\x1bd"],
+  cutToStart: ["\x15"],
+  cutToEnd: ["\x0b"],
+  yank: ["\x19"],
+};
+
+export type KeyName = keyof typeof KEY_SEQUENCES;
+export type Key = { name: KeyName } | { name: "text" | "paste"; text: string };
+
+const keyNames = new Map(
+  Object.entries(KEY_SEQUENCES).flatMap(([name, sequences]) =>
+    sequences.map((sequence) => [sequence, name as KeyName] as const),
+  ),
+);
+
+const PASTE_START = "\x1b[200~";
+const PASTE_END = "\x1b[201~";
+const TOKEN = /^(?:(?<text>[^\0-\x1f\x7f]+)|\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[@-~]|\x1b[^\x1b\x03]|\r\n|[^])/u;
+const UNFINISHED = /^\x1b(?:\[[0-?]*[ -/]*|O)?$/;
+
+/** Turns what a terminal sends into keys, however it is split across reads. */
+export class KeyDecoder {
+  #pending = "";
+  #pasting = false;
+
+  /** Whether the input ends in an escape, which is the Esc key unless more follows at once. */
+  get undecided(): boolean {
+    return !this.#pasting && this.#pending === "\x1b";
+  }
+
+  push(input: string): Key[] {
+    const keys: Key[] = [];
+    const searched = Math.max(0, this.#pending.length - PASTE_END.length);
+    this.#pending += input;
+    if (this.#pasting && !this.#takePaste(keys, searched)) {
+      return keys;
+    }
+    while (this.#pending !== "" && !this.#pasting && !UNFINISHED.test(this.#pending)) {
+      this.#takeKey(keys);
+    }
+    return keys;
+  }
+
+  /** Called when nothing followed an escape. */
+  settle(): Key[] {
+    if (!this.undecided) {
+      return [];
+    }
+    this.#pending = "";
+    return [{ name: "escape" }];
+  }
+
+  #takeKey(keys: Key[]): void {
+    const match = TOKEN.exec(this.#pending);
+    const token = match?.[0] ?? this.#pending;
+    const name = keyNames.get(token);
+    this.#pending = this.#pending.slice(token.length);
+    if (token === PASTE_START) {
+      this.#pasting = true;
+      this.#takePaste(keys, 0);
+    } else if (name !== undefined) {
+      keys.push({ name });
+    } else if (match?.groups?.text !== undefined) {
+      keys.push({ name: "text", text: token });
+    }
+  }
+
+  #takePaste(keys: Key[], from: number): boolean {
+    const end = this.#pending.indexOf(PASTE_END, from);
+    if (end >= 0) {
+      keys.push({ name: "paste", text: this.#pending.slice(0, end).replaceAll(/\r\n?/g, "\n") });
+      this.#pending = this.#pending.slice(end + PASTE_END.length);
+      this.#pasting = false;
+    }
+    return end >= 0;
+  }
+}

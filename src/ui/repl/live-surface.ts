@@ -1,0 +1,172 @@
+import { EXIT } from "../../core/failure.ts";
+import { SIGNAL_STATUS } from "../shutdown.ts";
+import type { History } from "./input/history.ts";
+import type { Key } from "./input/keys.ts";
+import type { Layout } from "./input/layout.ts";
+import { Prompt } from "./input/prompt.ts";
+import type { Picker } from "./picker.ts";
+import { Screen } from "./screen.ts";
+import type { Controls, Question, Surface } from "./surface.ts";
+import { Terminal } from "./terminal.ts";
+import { type Size, renderInput } from "./view/input.ts";
+import { fold, style } from "./view/style.ts";
+
+/** A question waits until the user has stopped typing for this long. */
+const TYPING_PAUSE_MS = 700;
+/** Long enough for a stop signal to take hold. */
+const SUSPEND_MS = 50;
+
+/** A terminal that can move its cursor: the line being typed and the status stay below the output. */
+export class LiveSurface implements Surface {
+  readonly echoes = false;
+  readonly #controls: Controls;
+  readonly #prompt: Prompt;
+  readonly #screen = new Screen(() => this.#compose());
+  readonly #terminal: Terminal;
+  #picker: Picker<unknown> | undefined;
+  #typedAt = -Infinity;
+  #offeredToLeave = false;
+
+  constructor(controls: Controls, history: History) {
+    this.#controls = controls;
+    this.#prompt = new Prompt(history, (before) => controls.complete(before));
+    this.#terminal = new Terminal(
+      (key) => this.#press(key),
+      () => controls.leave(SIGNAL_STATUS.SIGHUP),
+    );
+    this.#terminal.acquire();
+    process.stdout.on("resize", () => this.update());
+    process.prependListener("exit", () => this.#screen.pause());
+  }
+
+  get drafting(): boolean {
+    return this.#prompt.editor.text !== "";
+  }
+
+  columns(): number {
+    return windowSize().columns;
+  }
+
+  print(rows: string[]): void {
+    this.#screen.print(rows);
+  }
+
+  ready(): void {
+    this.update();
+  }
+
+  update(): void {
+    this.#screen.update();
+  }
+
+  giveBack(texts: string[]): void {
+    const { editor } = this.#prompt;
+    editor.set([...texts, editor.text].filter(Boolean).join("\n"));
+  }
+
+  async ask<Value>(question: Question<Value>): Promise<Value | undefined> {
+    const { Picker } = await import("./picker.ts");
+    while (
+      this.drafting &&
+      performance.now() - this.#typedAt < TYPING_PAUSE_MS &&
+      !question.signal?.aborted
+    ) {
+      await Bun.sleep(TYPING_PAUSE_MS / 4);
+    }
+    if (question.signal?.aborted) {
+      return undefined;
+    }
+    const picker = new Picker(question, this.drafting, (key) => this.#edit(key));
+    this.#picker = picker;
+    this.#screen.pause();
+    try {
+      return await picker.run();
+    } finally {
+      this.#picker = undefined;
+      this.#screen.resume();
+    }
+  }
+
+  async lend<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.close();
+    try {
+      return await work();
+    } finally {
+      this.#terminal.acquire();
+      this.#screen.resume();
+    }
+  }
+
+  close(): void {
+    this.#screen.pause();
+    this.#terminal.release();
+  }
+
+  #press(key: Key): void {
+    const offered = this.#offeredToLeave;
+    this.#offeredToLeave = false;
+    if (key.name === "interrupt" || key.name === "escape") {
+      this.#cancel(key.name, offered);
+    } else if (this.#picker !== undefined) {
+      this.#picker.press(key);
+    } else if (key.name === "leave" && !this.drafting) {
+      this.#controls.leave(EXIT.done);
+    } else if (key.name === "suspend") {
+      void this.lend(suspend);
+    } else if (key.name === "clearScreen") {
+      this.#screen.clear();
+    } else {
+      this.#edit(key.name === "leave" ? { name: "delete" } : key);
+    }
+    if (!this.drafting) {
+      this.#controls.draftCleared();
+    }
+    this.update();
+  }
+
+  #edit(key: Key): void {
+    this.#typedAt = performance.now();
+    const text = this.#prompt.press(key);
+    if (text !== undefined) {
+      this.#controls.send(text, true);
+    }
+  }
+
+  #cancel(key: "interrupt" | "escape", offered: boolean): void {
+    this.#picker?.cancel();
+    if (key === "escape" ? this.#controls.interrupt() : this.#controls.insist()) {
+      return;
+    }
+    if (key === "escape") {
+      this.#prompt.press({ name: key });
+    } else if (offered) {
+      this.#controls.leave(EXIT.interrupted);
+    } else {
+      this.#offeredToLeave = !this.drafting;
+      this.#prompt.clear();
+    }
+  }
+
+  #compose(): Layout {
+    const size = windowSize();
+    const { above, status, title } = this.#controls.view(size.columns - 1);
+    this.#terminal.setTitle(title);
+    const footer = this.#offeredToLeave ? style.dim("Press Ctrl-C again, or Ctrl-D, to leave.") : status;
+    const input = renderInput(this.#prompt, footer, size);
+    const room = Math.max(0, size.rows - input.rows.length - 1);
+    const folded = [...above.slice(-size.rows).flatMap((row) => fold(row, size.columns)), ""];
+    const top = folded.slice(Math.max(0, folded.length - room));
+    return { rows: [...top, ...input.rows], cursor: { ...input.cursor, row: top.length + input.cursor.row } };
+  }
+}
+
+/** A terminal that was given no size reports zero. */
+function windowSize(): Size {
+  return { columns: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
+}
+
+/** Does what Ctrl-Z does in a terminal that is not raw: it stops the foreground job. */
+async function suspend(): Promise<void> {
+  process.kill(0, "SIGTSTP");
+  await Bun.sleep(SUSPEND_MS);
+}

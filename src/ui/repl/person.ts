@@ -1,0 +1,50 @@
+import type { Approval, Choice, Person } from "../../core/person.ts";
+import type { Question, Surface } from "./surface.ts";
+import type { Transcript } from "./view/transcript.ts";
+
+const APPROVALS: Choice<Approval>[] = [
+  { value: "once", label: "Yes" },
+  { value: "always", label: "Always", hint: "for calls like this, until plank exits" },
+  { value: "no", label: "No" },
+];
+
+const YES_OR_NO: Choice<boolean>[] = [
+  { value: true, label: "Yes" },
+  { value: false, label: "No" },
+];
+
+/** The user at the terminal. `currentSignal` gives the signal of whatever is running. */
+export function personAt(surface: Surface, transcript: Transcript, currentSignal: () => AbortSignal): Person {
+  let last: Promise<unknown> = Promise.resolve();
+  /** There is one terminal, so its users take turns. */
+  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = last.then(work);
+    last = result.catch(() => undefined);
+    return result;
+  }
+  async function ask<Value>(question: Question<Value>): Promise<Value | undefined> {
+    // A signal of its own: clack leaves its listener on the one that it gets, and would close twice.
+    const own = new AbortController();
+    const signal = question.signal ?? currentSignal();
+    const abort = () => own.abort();
+    signal.addEventListener("abort", abort);
+    try {
+      const pointless = signal.aborted || question.choices.length === 0;
+      return pointless ? undefined : await surface.ask({ ...question, signal: own.signal });
+    } finally {
+      signal.removeEventListener("abort", abort);
+    }
+  }
+  return {
+    present: process.stdin.isTTY === true,
+    approve: (request, signal) =>
+      inTurn(async () => {
+        transcript.preview(request);
+        return (await ask({ text: request.question, choices: APPROVALS, lastIsSafe: true, signal })) ?? "no";
+      }),
+    confirm: (text) =>
+      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true })) ?? false),
+    choose: (text, choices) => inTurn(() => ask({ text, choices })),
+    lendTerminal: (work) => inTurn(() => surface.lend(work)),
+  };
+}

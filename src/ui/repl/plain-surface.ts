@@ -1,0 +1,88 @@
+import { createInterface } from "node:readline";
+import { stdout } from "../outlet.ts";
+import { oneLine, reveal } from "../text/sanitize.ts";
+import { type Controls, type Question, type Surface, findChoice } from "./surface.ts";
+
+/** A line that comes sooner than this after a question was typed before it. */
+const READING_MS = 400;
+
+/** A dumb terminal or a pipe: whole lines in and out, with no cursor movement. */
+export class PlainSurface implements Surface {
+  readonly drafting = false;
+  readonly echoes = process.stdin.isTTY === true && process.stdout.isTTY === true;
+  readonly #lines = createInterface({ input: process.stdin, terminal: false });
+  #asking: { since: number; answer: (line: string | undefined) => void } | undefined;
+  #atPrompt = false;
+  #ended = false;
+
+  constructor(controls: Controls) {
+    this.#lines.on("line", (line) => {
+      this.#atPrompt &&= !this.echoes;
+      if (this.#asking !== undefined && performance.now() - this.#asking.since >= READING_MS) {
+        this.#asking.answer(line);
+      } else if (line.trim() !== "") {
+        controls.send(line.trimEnd(), false);
+      } else if (this.#asking === undefined) {
+        controls.draftCleared();
+      }
+    });
+    this.#lines.on("close", () => {
+      this.#ended = true;
+      this.#asking?.answer(undefined);
+      controls.endInput();
+    });
+  }
+
+  columns(): number {
+    return process.stdout.columns || 80;
+  }
+
+  print(rows: string[]): void {
+    stdout.write((this.#atPrompt ? "\n" : "") + rows.map((row) => `${row}\n`).join(""));
+    this.#atPrompt = false;
+  }
+
+  ready(): void {
+    if (this.echoes && !this.#atPrompt) {
+      stdout.write("\n> ");
+      this.#atPrompt = true;
+    }
+  }
+
+  update(): void {}
+
+  giveBack(texts: string[]): void {
+    this.print(texts.map((text) => `Not sent: ${oneLine(text)}`));
+  }
+
+  async ask<Value>(question: Question<Value>): Promise<Value | undefined> {
+    const { text, choices, signal } = question;
+    if (this.#ended || signal?.aborted) {
+      return undefined;
+    }
+    const options = choices.map(
+      ({ label, hint }, index) => `  ${index + 1}. ${oneLine(`${label} ${hint ?? ""}`)}`,
+    );
+    this.print([reveal(text), ...options, "Type a number, or anything else to decline."]);
+    const { promise, resolve } = Promise.withResolvers<string | undefined>();
+    signal?.addEventListener("abort", () => resolve(undefined), { once: true });
+    this.#asking = { since: performance.now(), answer: resolve };
+    const line = await promise;
+    this.#asking = undefined;
+    return choices[findChoice(question, line?.trim() ?? "")]?.value;
+  }
+
+  async lend<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#lines.pause();
+    try {
+      return await work();
+    } finally {
+      this.#lines.resume();
+    }
+  }
+
+  close(): void {
+    this.print([]);
+    this.#lines.close();
+  }
+}

@@ -1,0 +1,212 @@
+import type { Connect, Driver } from "../../core/driver.ts";
+import type { AgentEvent } from "../../core/events.ts";
+import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import type { Shutdown } from "../shutdown.ts";
+import { oneLine } from "../text/sanitize.ts";
+import { type Completion, complete } from "./input/complete.ts";
+import { personAt } from "./person.ts";
+import type { Controls, Surface } from "./surface.ts";
+import { SPINNER_MS, StatusLine } from "./view/status.ts";
+import { clip, style } from "./view/style.ts";
+import { Transcript } from "./view/transcript.ts";
+
+/** Work that goes on this long after an interrupt is stuck. Sooner, a second Ctrl-C is only haste. */
+const STUCK_MS = 1000;
+/** How often the status line looks for changes that come with no event, such as a job's end. */
+const IDLE_REFRESH_MS = 1000;
+
+interface Work {
+  controller: AbortController;
+  signal: AbortSignal;
+  /** Whether input can join it. */
+  steerable: boolean;
+  interruptedAt?: number;
+}
+
+/** Takes what the user sends to the driver, one thing at a time, and shows what comes back. */
+export class Repl implements Controls {
+  readonly surface: Surface;
+  readonly transcript: Transcript;
+  readonly #shutdown: Shutdown;
+  readonly #status = new StatusLine();
+  /** Sent, and waiting for what runs now to end. */
+  readonly #waiting: string[] = [];
+  /** Handed to the running turn, which has not yet taken it. */
+  readonly #interjected: string[] = [];
+  #driver: Driver | undefined;
+  #work: Work | undefined;
+  #nudge = () => {};
+  #woken = false;
+  #inputEnded = false;
+
+  constructor(shutdown: Shutdown, openSurface: (controls: Controls) => Surface) {
+    this.#shutdown = shutdown;
+    this.surface = openSurface(this);
+    this.transcript = new Transcript(this.surface);
+    shutdown.signal.addEventListener("abort", () => this.#nudge());
+  }
+
+  /** Returns the exit status, with the driver closed. */
+  async run(connect: Connect): Promise<number> {
+    setInterval(() => this.surface.update(), IDLE_REFRESH_MS).unref();
+    try {
+      const driver = await this.#busy("starting", false, () => this.#connect(connect));
+      await this.#busy("loading the model", false, (signal) => this.#start(driver, signal));
+      while (!driver.quitting && !this.#shutdown.signal.aborted) {
+        await this.#step(driver);
+      }
+      return EXIT.done;
+    } catch (error) {
+      this.transcript.notice(describeError(error), "error");
+      return error instanceof Failure ? error.exitStatus : EXIT.failed;
+    } finally {
+      this.#shutdown.request();
+      await this.#busy("closing", false, async () => this.#driver?.close());
+    }
+  }
+
+  send(text: string, steer: boolean): void {
+    const driver = this.#driver;
+    if (driver === undefined || !steer || !this.#work?.steerable || this.#work.signal.aborted) {
+      this.#waiting.push(text);
+      return this.#nudge();
+    }
+    this.#echoTaken();
+    driver.interject(text);
+    if (driver.queued().length > this.#interjected.length) {
+      this.#interjected.push(text);
+    } else {
+      this.transcript.echo(text);
+    }
+  }
+
+  interrupt(): boolean {
+    if (this.#work !== undefined && this.#work.interruptedAt === undefined) {
+      this.#work.interruptedAt = performance.now();
+      this.#echoTaken();
+      this.#interjected.length = 0;
+      this.surface.giveBack([...(this.#driver?.takeQueued() ?? []), ...this.#waiting.splice(0)]);
+      this.#status.begin("stopping");
+      this.#work.controller.abort();
+    }
+    return this.#work !== undefined;
+  }
+
+  insist(): boolean {
+    const stuck = performance.now() - (this.#work?.interruptedAt ?? Infinity) > STUCK_MS;
+    if (stuck || this.#shutdown.signal.aborted) {
+      this.#shutdown.insist();
+    }
+    return this.interrupt();
+  }
+
+  leave(status: number): void {
+    this.#shutdown.request(status);
+  }
+
+  endInput(): void {
+    this.#inputEnded = true;
+    this.#nudge();
+  }
+
+  draftCleared(): void {
+    this.#nudge();
+  }
+
+  complete(before: string): Completion | undefined {
+    return this.#driver && complete(before, this.#driver);
+  }
+
+  view(width: number): ReturnType<Controls["view"]> {
+    const queued = [...this.#interjected, ...this.#waiting].map((text) =>
+      style.dim(clip(`› ${oneLine(text.slice(0, 4 * width))}`, width - 9) + " (queued)"),
+    );
+    return {
+      above: [...this.transcript.live(), ...(queued.length > 0 ? ["", ...queued] : [])],
+      status: this.#status.render(this.#driver?.status(), width),
+      title: this.#status.compacting ? "🗑️ compacting..." : undefined,
+    };
+  }
+
+  async #connect(connect: Connect): Promise<Driver> {
+    const person = personAt(this.surface, this.transcript, () => this.#work?.signal ?? this.#shutdown.signal);
+    const driver = await connect({ emit: (event) => this.#show(event), person });
+    this.#driver = driver;
+    this.transcript.settings = () => driver.display();
+    driver.onWakeUp(() => {
+      this.#woken = true;
+      this.#nudge();
+    });
+    return driver;
+  }
+
+  /** The REPL stays open without a model, since `/model` can mend that. */
+  async #start(driver: Driver, signal: AbortSignal): Promise<void> {
+    try {
+      await driver.start(signal);
+    } catch (error) {
+      const text = signal.aborted
+        ? "The model is not loaded. The next prompt loads it."
+        : describeError(error);
+      this.transcript.notice(text, signal.aborted ? "warning" : "error");
+    }
+  }
+
+  async #step(driver: Driver): Promise<void> {
+    const text = this.#waiting.shift();
+    if (text !== undefined) {
+      if (!this.surface.echoes) {
+        this.transcript.echo(text);
+      }
+      await this.#busy("working", true, (signal) => driver.submit(text, signal));
+    } else if (this.#inputEnded) {
+      this.leave(EXIT.done);
+    } else if (this.#woken && !this.surface.drafting && driver.pendingWakeUps() > 0) {
+      this.#woken = false;
+      this.transcript.notice("A job has finished.");
+      await this.#busy("working", true, (signal) => driver.resume(signal));
+    } else {
+      driver.idle();
+      this.surface.ready();
+      await new Promise<void>((resolve) => (this.#nudge = resolve));
+    }
+    this.#echoTaken();
+    this.#interjected.length = 0;
+    this.#waiting.unshift(...driver.takeQueued());
+  }
+
+  async #busy<Result>(
+    activity: string,
+    steerable: boolean,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const controller = new AbortController();
+    const signal = AbortSignal.any([controller.signal, this.#shutdown.signal]);
+    const spinner = setInterval(() => this.surface.update(), SPINNER_MS);
+    this.#work = { controller, signal, steerable };
+    this.#status.begin(activity);
+    this.surface.update();
+    try {
+      return await work(signal);
+    } finally {
+      clearInterval(spinner);
+      this.#work = undefined;
+      this.#status.end();
+    }
+  }
+
+  #show(event: AgentEvent): void {
+    this.#echoTaken();
+    this.#status.observe(event);
+    this.transcript.show(event);
+    this.surface.update();
+  }
+
+  /** Queued input enters the transcript at the point where the model gets it. */
+  #echoTaken(): void {
+    const taken = this.#interjected.length - (this.#driver?.queued().length ?? 0);
+    for (const text of this.#interjected.splice(0, taken)) {
+      this.transcript.echo(text);
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import picocolors from "picocolors";
+
+const { NO_COLOR, TERM } = process.env;
+
+export const style = picocolors.createColors(process.stdout.isTTY === true && !NO_COLOR && TERM !== "dumb");
+
+export function expandTabs(text: string): string {
+  return text.replaceAll("\t", "    ");
+}
+
+/** At most one row of `width` cells. */
+export function clip(text: string, width: number): string {
+  return Bun.sliceAnsi(expandTabs(text), 0, Math.max(1, width), "…");
+}
+
+/** Breaks prose between words. Rows after the first start with `hanging`. */
+export function wrap(
+  text: string,
+  width: number,
+  lead = "",
+  hanging = " ".repeat(Bun.stringWidth(lead)),
+): string[] {
+  const room = Math.max(2, width - Bun.stringWidth(lead));
+  const rows = Bun.wrapAnsi(expandTabs(text), room, { hard: true }).split("\n");
+  return rows.map((row, index) => (index === 0 ? lead : hanging) + row);
+}
+
+/** Breaks code at the edge, and keeps every space. */
+export function fold(text: string, width: number): string[] {
+  const options = { hard: true, wordWrap: false, trim: false };
+  return Bun.wrapAnsi(expandTabs(text), Math.max(2, width), options).split("\n");
+}

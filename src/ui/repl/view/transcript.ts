@@ -1,0 +1,167 @@
+import type { DisplaySettings } from "../../../core/driver.ts";
+import type { AgentEvent } from "../../../core/events.ts";
+import type { ApprovalRequest } from "../../../core/person.ts";
+import { plural } from "../../../core/text.ts";
+import { reveal, sanitize } from "../../text/sanitize.ts";
+import { type Call, callLine, renderResult } from "./calls.ts";
+import { renderCard } from "./cards.ts";
+import { renderDraft } from "./draft.ts";
+import { LineStream, eachLine } from "./lines.ts";
+import { Markdown } from "./markdown.ts";
+import { fold, style, wrap } from "./style.ts";
+
+const MOST_ECHO_ROWS = 12;
+const NOTICE_STYLES = { plain: style.dim, warning: style.yellow, error: style.red };
+
+export interface Page {
+  columns(): number;
+  print(rows: string[]): void;
+}
+
+/** Blocks of different kinds are set apart by an empty row. */
+type Kind = "prompt" | "thinking" | "text" | "call" | "card" | "output";
+
+/** Turns events into rows: those that are final, and those that are still changing. */
+export class Transcript {
+  settings = (): DisplaySettings => ({ showThinking: true, showToolCalls: false, showToolResults: false });
+  readonly #page: Page;
+  readonly #calls = new Map<string, Call>();
+  readonly #output = new LineStream(eachLine((line) => [line]));
+  #reply: { kind: Kind; stream: LineStream } | undefined;
+  #draft: { index: number; name: string; json: string } | undefined;
+  #lastKind: Kind | undefined;
+  /** Empty rows wait for a row after them, so that no block starts or ends with one. */
+  #gap = 0;
+
+  constructor(page: Page) {
+    this.#page = page;
+  }
+
+  show(event: AgentEvent): void {
+    switch (event.type) {
+      case "thinking":
+        return this.settings().showThinking ? this.#stream("thinking", event.text) : undefined;
+      case "text":
+        return this.#stream("text", event.text);
+      case "call_delta": {
+        const json = this.#draft?.index === event.index ? this.#draft.json : "";
+        this.#endReply();
+        this.#draft = { index: event.index, name: event.name, json: json + event.text };
+        return;
+      }
+      case "usage":
+        return this.#endReply();
+      case "tool_call":
+        this.#endReply();
+        this.#calls.set(event.id, { name: event.name, arguments: event.arguments });
+        return;
+      case "tool_result":
+        return this.#result(event);
+      case "output":
+        return this.#print("output", this.#output.push(event.text));
+      case "notice":
+        return this.notice(event.text, event.level);
+      case "end":
+        return this.#end(event.reason === "interrupted");
+      default:
+        return;
+    }
+  }
+
+  /** The rows that later events will replace. */
+  live(): string[] {
+    const width = this.#page.columns();
+    const calls = [...this.#calls.values()].map((call) => callLine(style.dim("○"), call, width));
+    const draft = this.#draft ? renderDraft(this.#draft.name, this.#draft.json, width) : [];
+    const blocks: [Kind, string[]][] = [
+      ["output", this.#output.preview()],
+      [this.#reply?.kind ?? "text", this.#reply?.stream.preview() ?? []],
+      ["call", [...calls, ...draft]],
+    ];
+    return blocks.flatMap(([kind, rows]) => (rows.length > 0 ? [...this.#gapBefore(kind), ...rows] : []));
+  }
+
+  notice(text: string, level?: "warning" | "error"): void {
+    this.#print("output", this.#output.end());
+    this.#print("output", wrap(sanitize(text), this.#page.columns()).map(NOTICE_STYLES[level ?? "plain"]));
+  }
+
+  echo(text: string): void {
+    const width = this.#page.columns();
+    const lines = reveal(text).split("\n");
+    const rows = lines.flatMap((line) =>
+      Bun.stringWidth(line) + 2 > width ? wrap(line, width - 2) : [line],
+    );
+    const hidden = rows.splice(MOST_ECHO_ROWS).length;
+    this.#lastKind = this.#lastKind && "card";
+    this.#print("prompt", [
+      ...rows.map((row, index) => `${index === 0 ? style.cyan("›") : " "} ${style.bold(row)}`),
+      ...(hidden > 0 ? [style.dim(`  … ${plural(hidden, "more line")}`)] : []),
+    ]);
+  }
+
+  /** Shows exactly what an approval would allow. A call with no preview shows its arguments. */
+  preview({ callId, tool, preview }: ApprovalRequest): void {
+    const width = this.#page.columns();
+    const call = this.#calls.get(callId);
+    if (call !== undefined) {
+      call.previewed = true;
+    }
+    const plain = () => fold(reveal(`● ${tool} ${JSON.stringify(call?.arguments ?? {})}`), width);
+    this.#print("card", preview ? renderCard(preview, width, true) : plain());
+  }
+
+  #stream(kind: "text" | "thinking", text: string): void {
+    if (this.#reply?.kind !== kind) {
+      this.#endReply();
+      const width = () => this.#page.columns();
+      const thinking = eachLine((line) =>
+        wrap(line, width()).map((row) => row && style.dim(style.italic(row))),
+      );
+      this.#reply = { kind, stream: new LineStream(kind === "text" ? new Markdown(width) : thinking) };
+    }
+    this.#print(kind, this.#reply.stream.push(text));
+  }
+
+  #endReply(): void {
+    if (this.#reply !== undefined) {
+      this.#print(this.#reply.kind, this.#reply.stream.end());
+    }
+    this.#reply = undefined;
+    this.#draft = undefined;
+  }
+
+  #result(event: Extract<AgentEvent, { type: "tool_result" }>): void {
+    const call = this.#calls.get(event.id) ?? { name: event.name, arguments: {} };
+    this.#calls.delete(event.id);
+    const rows = renderResult(call, event, this.settings(), this.#page.columns());
+    this.#print(event.display && !call.previewed ? "card" : "call", rows);
+  }
+
+  #end(interrupted: boolean): void {
+    this.#endReply();
+    this.#calls.clear();
+    this.#print("output", this.#output.end());
+    if (interrupted) {
+      this.notice("Interrupted.", "warning");
+    }
+  }
+
+  #gapBefore(kind: Kind): string[] {
+    const apart = this.#lastKind !== undefined && (kind !== this.#lastKind || kind === "card");
+    return Array.from({ length: apart ? 1 : this.#gap }, () => "");
+  }
+
+  #print(kind: Kind, rows: string[]): void {
+    const first = rows.findIndex((row) => row !== "");
+    if (first < 0) {
+      this.#gap += rows.length;
+      return;
+    }
+    const end = rows.findLastIndex((row) => row !== "") + 1;
+    this.#gap += first;
+    this.#page.print([...this.#gapBefore(kind), ...rows.slice(first, end)]);
+    this.#gap = rows.length - end;
+    this.#lastKind = kind;
+  }
+}
