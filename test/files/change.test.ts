@@ -131,6 +131,20 @@ test("an omission placeholder cannot replace content", async () => {
   expect(session.space.read("big.py")).toBe(original);
 });
 
+test("a line that read cut cannot be written back cut", async () => {
+  await using session = fileSession({ wide: `${"x".repeat(5000)}\n` });
+  const shown = (await session.use("read", { path: "wide" })).text.split("\n")[0].slice(2);
+  const result = await session.use("write", { path: "wide", content: `${shown}\nmore\n` });
+  expect(result.text).toContain('the placeholder "[… 3,000 more characters]"');
+  expect((await session.use("write", { path: "wide", content: "y".repeat(20_000) })).ok).toBe(true);
+});
+
+test("a flood of matches is refused", async () => {
+  await using session = fileSession({ flood: "x".repeat(5e6) });
+  const result = await session.use("edit", { path: "flood", old: "x", new: "y", all: true });
+  expect(result.text).toContain("old matches over 100,000 places");
+});
+
 test("changes that make no sense are refused", async () => {
   await using session = fileSession({ "src/a": "text\n", binary: "a\0\0\0b" });
   const refusal = async (name, args) => (await session.use(name, args)).text;

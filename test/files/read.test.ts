@@ -11,7 +11,7 @@ test("read numbers lines, takes a range, and reads several files", async () => {
   expect(await read({ path: "a.txt", start_line: 2, max_lines: 1 })).toBe(
     "2\ttwo\n[Lines 2-2 of 3. Call more, or read with start_line=3]",
   );
-  expect((await session.use("more")).text).toBe("3\tthree");
+  expect((await session.use("more")).text).toBe("==> a.txt <==\n3\tthree");
   expect(await read({ paths: ["b.txt", "c.md", "empty"] })).toBe(
     "==> b.txt <==\n1\tbee\n\n==> c.md <==\n[c.md does not exist. Find it with glob.]\n\n==> empty <==\n[empty is empty]",
   );
@@ -26,7 +26,7 @@ test("more pages through a long file with no line lost, and stops if the file ch
     pages.push((await session.use("more")).text);
   }
   expect(pages.length).toBeGreaterThan(2);
-  const shown = pages.flatMap((page) => page.split("\n")).filter((row) => !row.startsWith("["));
+  const shown = pages.flatMap((page) => page.split("\n")).filter((row) => /^\d/.test(row));
   expect(shown).toEqual(lines(700).map((line, index) => `${index + 1}\t${line}`));
   await session.use("read", { path: "long" });
   session.space.write("long", "other");
@@ -41,7 +41,7 @@ test("a long line is clipped, and can be read whole alone", async () => {
   );
   const first = await session.use("read", { path: "wide", max_lines: 1 });
   const second = await session.use("more");
-  expect([first, second].map(({ text }) => text.split("\n")[0].slice(2)).join("")).toBe(line);
+  expect([first, second].map(({ text }) => /^1\t(.*)/m.exec(text)[1]).join("")).toBe(line);
 });
 
 test("bad input gets a short result that names the cause", async () => {

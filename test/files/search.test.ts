@@ -81,6 +81,8 @@ test("search bounds a 50 MB line, a flood of matches and a file that turns binar
     },
     { contextWindow: 8192 },
   );
+  session.space.write("binary", "a\0\0\0early");
+  expect((await session.use("search", { query: "early", path: "binary" })).text).toContain("is binary");
   const [huge, wide] = (await session.use("search", { query: "needle" })).text.split("\n");
   expect(huge).toMatch(/^huge.txt:1:x{120}… \[match at byte 50000001 of the line\]$/);
   expect(wide).toMatch(/^wide.txt:1:…é{80}needley+…$/);

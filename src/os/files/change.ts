@@ -1,6 +1,6 @@
 import { type Stats, accessSync, closeSync, constants, fchmodSync, fchownSync, fstatSync } from "node:fs";
 import { fsyncSync, ftruncateSync, lstatSync, mkdirSync, openSync, renameSync } from "node:fs";
-import { rmSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
+import { realpathSync, rmSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { realPath } from "../paths.ts";
@@ -111,7 +111,8 @@ function overwrite(path: string, bytes: Buffer, existing: Stats): void {
     return;
   }
   try {
-    writeByRename(path, bytes, existing.mode & 0o7777, existing);
+    // Where names ignore case, the file keeps its own spelling and not the caller's.
+    writeByRename(realpathSync.native(path), bytes, existing.mode & 0o7777, existing);
   } catch (error) {
     if (!RENAME_REFUSALS.has(errorCode(error) ?? "")) {
       throw error;

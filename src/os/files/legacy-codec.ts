@@ -29,7 +29,7 @@ export function guessLegacyCodec(bytes: Buffer, sample: Buffer): Codec {
     .map(({ name }): string => name);
   // Text in a one-byte encoding is seldom valid in a multi-byte one for more than a word or two.
   const candidates = new Set([...likely, ...Object.keys(MULTI_BYTE)]);
-  const multiByte = [...candidates].find((name) => fitsMultiByte(name, bytes));
+  const multiByte = [...candidates].find((name) => fitsMultiByte(name, bytes, sample));
   const singleByte = likely.find((name) => !(name in MULTI_BYTE)) ?? "";
   return codecNamed(multiByte ?? (isCredible(singleByte, sample) ? singleByte : "windows-1252"));
 }
@@ -42,13 +42,12 @@ function isCredible(name: string, sample: Buffer): boolean {
   return OTHER_LATIN.test(name) && sample.length >= SHORTEST_TELLING_SAMPLE;
 }
 
-function fitsMultiByte(name: string, bytes: Buffer): boolean {
-  const pattern = MULTI_BYTE[name];
-  if (pattern === undefined) {
+function fitsMultiByte(name: string, bytes: Buffer, sample: Buffer): boolean {
+  if (!MULTI_BYTE[name]?.test(iconv.decode(sample, name))) {
     return false;
   }
   const text = iconv.decode(bytes, name);
-  if (text.includes("\ufffd") || !pattern.test(text)) {
+  if (text.includes("\ufffd")) {
     return false;
   }
   // A character may have two codes. Offsets hold as long as both are equally long.

@@ -67,7 +67,8 @@ function ambiguous(text: string, { splices, exact }: Located, given: string): Fa
   const advice = exact
     ? "Add nearby lines to old, or set all to true."
     : "Copy it exactly, with nearby lines.";
-  return new Failure(`old matches ${splices.length} places in ${given} (lines ${lines}${more}). ${advice}`);
+  const count = exact ? splices.length : "several";
+  return new Failure(`old matches ${count} places in ${given} (lines ${lines}${more}). ${advice}`);
 }
 
 function remarkOn({ splices, exact }: Located): string {

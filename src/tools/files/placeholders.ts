@@ -17,6 +17,9 @@ const STATEMENT = new RegExp(
   "i",
 );
 
+/** How `read` ends a line that it cut. The diff cuts lines too, but only far longer ones. */
+const CUT_LINE = /^.{1000,3000}(\[… [\d,]+ more characters?\])$/s;
+
 const LONGEST_PLACEHOLDER = 120;
 /** A longer comment with an ellipsis is prose. */
 const MOST_WORDS = 9;
@@ -30,7 +33,8 @@ export function findPlaceholder({ hunks, removed }: FileDiff): string | undefine
   const signed = (sign: string) =>
     lines.filter((line) => line[0] === sign).map((line) => line.slice(1).trim());
   const existing = new Set(signed("-"));
-  return signed("+").find((line) => !existing.has(line) && isPlaceholder(line));
+  const added = signed("+").filter((line) => !existing.has(line));
+  return added.find(isPlaceholder) ?? added.map((line) => CUT_LINE.exec(line)?.[1]).find(Boolean);
 }
 
 function isPlaceholder(line: string): boolean {

@@ -60,6 +60,10 @@ function pathsOf({ path, paths = [] }: { path?: string; paths?: string[] }): str
   return [...new Set(path ? [path, ...paths] : paths)];
 }
 
+function headingOf(given: string): string {
+  return `==> ${given} <==\n`;
+}
+
 /** Each file gets an equal share of the room that the ones before it left. */
 async function readSeveral(
   reader: Reader,
@@ -72,7 +76,7 @@ async function readSeveral(
   let failures = 0;
   for (const [index, given] of paths.entries()) {
     context.signal.throwIfAborted();
-    const heading = `==> ${given} <==\n`;
+    const heading = headingOf(given);
     const resultTokens = room / (paths.length - index) - estimateTokens(heading) - 1;
     const body = await readOne(reader, given, range, { ...context, resultTokens }).catch((error: unknown) => {
       failures += 1;
@@ -126,6 +130,9 @@ function continuation(reader: Reader, given: string, hash: string, from: Positio
     if (hashOf(opened.entry.bytes) !== hash) {
       throw new Failure(`${given} has changed since you read it. Use read with start_line=${from.line}.`);
     }
-    return show(reader, given, opened, { from, mostLines }, context);
+    // After several reads, the model may expect another file.
+    const heading = headingOf(given);
+    const resultTokens = context.resultTokens - estimateTokens(heading);
+    return heading + show(reader, given, opened, { from, mostLines }, { ...context, resultTokens });
   };
 }

@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { Failure } from "../../core/failure.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { shownPath } from "../../os/files/change.ts";
-import { type Root, pathMatcher, ripgrep } from "./ripgrep.ts";
+import { type Root, type WalkEnd, pathMatcher, ripgrep } from "./ripgrep.ts";
 
 /** ripgrep cuts lines here, so that one huge line costs nothing. */
 const LONGEST_PIPED_LINE = 4000;
@@ -58,23 +58,26 @@ export async function findMatches(
     }
     return lines.length < MOST_COLLECTED_LINES;
   };
-  const flags = flagsFor(query, root);
-  const { timedOut, stderr } = await ripgrep({
-    home,
-    root,
-    flags,
-    record: RECORD,
-    take,
-    signal: context.signal,
-  });
-  if (lines.length === 0 && /regex|pattern/.test(stderr)) {
-    const cause = /^error: (.*)/m.exec(stderr)?.[1] ?? stderr.trim().split("\n")[0];
-    throw new Failure(`query is not a valid regex: ${cause}. Fix it, or set regex to false.`);
+  const { signal } = context;
+  const end = await ripgrep({ home, root, flags: flagsFor(query), record: RECORD, take, signal });
+  if (lines.length === 0) {
+    explainSilence(end);
   }
+  const { timedOut } = end;
   return { lines, withheld: withheld.size, overflowed: lines.length === MOST_COLLECTED_LINES, timedOut };
 }
 
-function flagsFor({ query, regex, case_sensitive: caseSensitive, context = 0 }: Query, root: Root): string[] {
+function explainSilence({ stderr, remainder }: WalkEnd): void {
+  if (/regex|pattern/.test(stderr)) {
+    const cause = /^(?:error: |compiled regex )(.*?)\.?$/im.exec(stderr)?.[1] ?? stderr.trim().split("\n")[0];
+    throw new Failure(`query is not a valid regex: ${cause}. Fix it, or set regex to false.`);
+  }
+  if (remainder.includes("binary file matches")) {
+    throw new Failure("the file has a match, but is binary, so no lines can be shown.");
+  }
+}
+
+function flagsFor({ query, regex, case_sensitive: caseSensitive, context = 0 }: Query): string[] {
   const casing = caseSensitive ? "--case-sensitive" : "--ignore-case";
   const spansLines = query.includes("\n") || (regex && query.includes("\\n"));
   const pattern = regex ? query : query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -91,7 +94,6 @@ function flagsFor({ query, regex, case_sensitive: caseSensitive, context = 0 }: 
     `--context=${context}`,
     caseSensitive === undefined ? "--smart-case" : casing,
     ...(spansLines ? ["--multiline"] : []),
-    ...(root.isFolder ? [] : ["--text"]),
     `--regexp=${pattern.replace(/\r?\n/g, "\\r?\\n")}`,
   ];
 }

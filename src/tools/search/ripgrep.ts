@@ -47,20 +47,24 @@ export interface Walk {
 export interface WalkEnd {
   timedOut: boolean;
   stderr: string;
+  /** What followed the last record. */
+  remainder: string;
 }
 
 export async function ripgrep(walk: Walk): Promise<WalkEnd> {
   const { home, root, flags, signal } = walk;
   const deadline = AbortSignal.timeout(TIME_LIMIT_SECONDS * 1000);
   const child = Bun.spawn([join(unpackBundle(home, "ripgrep"), "rg"), ...WALK, ...flags, "--", root.path], {
+    env: { HOME: process.env.HOME, XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME },
     stdin: "ignore",
     stdout: "pipe",
     stderr: "pipe",
     signal: AbortSignal.any([signal, deadline]),
   });
   const stderr = child.stderr.text();
+  let remainder: string;
   try {
-    await readRecords(child.stdout, walk);
+    remainder = await readRecords(child.stdout, walk);
   } finally {
     child.kill();
     await child.exited;
@@ -68,10 +72,10 @@ export async function ripgrep(walk: Walk): Promise<WalkEnd> {
   if (signal.aborted) {
     throw new Failure("the user interrupted the search.");
   }
-  return { timedOut: deadline.aborted, stderr: await stderr };
+  return { timedOut: deadline.aborted, stderr: await stderr, remainder };
 }
 
-async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Promise<void> {
+async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Promise<string> {
   const decoder = new TextDecoder();
   let pending = "";
   for await (const chunk of stream) {
@@ -79,12 +83,13 @@ async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Prom
     let consumed = 0;
     for (const record of pending.matchAll(walk.record)) {
       if (!walk.take(record)) {
-        return;
+        return "";
       }
       consumed += record[0].length;
     }
     pending = pending.slice(consumed);
   }
+  return pending;
 }
 
 /** A pattern with no slash matches a name at any depth, as in `.gitignore`. A leading `!` negates. */

@@ -1,6 +1,10 @@
+import { Failure } from "../../../core/failure.ts";
+import { plural } from "../../../core/text.ts";
 import type { Splice } from "../../../os/files/splices.ts";
 import { startOfLine } from "../lines.ts";
 import { type Replacement, locateLoosely } from "./loose.ts";
+
+const MOST_MATCHES = 100_000;
 
 export interface Located {
   /** One for each match. */
@@ -27,7 +31,9 @@ function locateAsWritten(text: string, edit: Replacement, all: boolean): Located
   // Overlapping matches make a single replacement ambiguous, but cannot all be replaced.
   const step = all ? edit.old.length : 1;
   for (let start = text.indexOf(edit.old); start !== -1; start = text.indexOf(edit.old, start + step)) {
-    splices.push({ start, end: start + edit.old.length, text: edit.new });
+    if (splices.push({ start, end: start + edit.old.length, text: edit.new }) > MOST_MATCHES) {
+      throw new Failure(`old matches over ${plural(MOST_MATCHES, "place")}. Make it longer, or use bash.`);
+    }
   }
   return splices.length > 0 ? { splices, exact: true } : { splices: locateLoosely(text, edit), exact: false };
 }
