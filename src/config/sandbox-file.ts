@@ -102,7 +102,7 @@ function applyEntry(file: SandboxFile, { name, value }: JsonEntry): string[] {
 /** A relative path would let each project decide, with a link, what it opens. */
 function addItem(file: SandboxFile, key: "writablePaths" | "excludedCommands", item: string): string[] {
   if (key === "excludedCommands") {
-    file.excludedCommands.push(item);
+    file.excludedCommands.push(item.replaceAll("\u00a0", " "));
     return [];
   }
   const path = item.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, homedir).replace(/\/\*{1,2}$/, "/");

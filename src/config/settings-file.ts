@@ -20,7 +20,7 @@ const STRICT_VALUES = new Map<string | undefined, [SettingKey, unknown]>([
   ["safety.sandbox", ["safety.sandbox", true]],
 ]);
 
-const FILE_SETTINGS: SettingKey[] = ["engine.model", "engine.chatTemplate"];
+const FILE_SETTINGS: SettingKey[] = ["engine.model", "engine.draftModel", "engine.chatTemplate"];
 
 export function emptyLayer(): Layer {
   return { values: new Map(), warnings: [], doubts: [] };

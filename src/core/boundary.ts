@@ -1,3 +1,5 @@
+import { isWithin } from "./within.ts";
+
 /** Where the model may write, by a file tool or by a command. Every path is real. */
 export interface Boundary {
   /** The working directory, unless that lies above the user's home folder. */
@@ -16,4 +18,14 @@ export interface Boundary {
 export interface GitDirectories {
   own: string;
   common: string;
+}
+
+/**
+ * Tells how to open a refused path. `name` is the path as it should be granted on its own, which is
+ * what is offered when its folder is the home folder or wider.
+ */
+export function howToAllow({ userHome, plankHome }: Boundary, path: string, name = path): string {
+  const folder = path.slice(0, path.lastIndexOf("/"));
+  const offer = isWithin(folder, userHome) ? name : `${folder}/`;
+  return `The user can allow it for this run with "/sandbox allow ${offer}", or for good with "writablePaths" in ${plankHome}/sandbox.json.`;
 }

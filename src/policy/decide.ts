@@ -1,4 +1,4 @@
-import type { Boundary } from "../core/boundary.ts";
+import { type Boundary, howToAllow } from "../core/boundary.ts";
 import { type Action, type FileAction, isChange, subjectOf } from "./action.ts";
 import { type Anchors, findRestriction, isAllowed } from "./match.ts";
 import type { Rules } from "./rules.ts";
@@ -144,9 +144,6 @@ function question(key: string, cause: string): Question {
   };
 }
 
-function escapes({ plankHome }: Boundary, path: string): string {
-  return (
-    `write path escapes workspace: ${path}\nWrite inside the workspace instead. The user can allow it for this run ` +
-    `with /sandbox allow ${path.replace(/(?<=.)\/[^/]*$/, "")}, or for good with "writablePaths" in ${plankHome}/sandbox.json.`
-  );
+function escapes(boundary: Boundary, path: string): string {
+  return `write path escapes workspace: ${path}\nWrite inside the workspace instead. ${howToAllow(boundary, path)}`;
 }

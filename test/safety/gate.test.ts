@@ -96,6 +96,8 @@ test("a secret reaches the model by no file tool, unless a rule allows it", asyn
   const { texts } = await play(space, calls);
   expect(texts).toHaveLength(4);
   expect(texts.join()).not.toContain("swordfish");
+  const previewed = await play(space, [call("delete", { path: ".env" })], { args: ["--approve", "preview"] });
+  expect(previewed.texts[0]).toContain("may hold a secret");
   space.settings({ permissions: { allow: ["read(.env)"] } });
   expect((await play(space, calls.slice(0, 1))).texts[0]).toContain("swordfish");
 });

@@ -60,11 +60,11 @@ test.each(users)("as $name, nothing outside the roots can be written", async ({ 
   ];
   const { texts, oks } = await run(space, [bash("echo user=$(id -u) | tee inside"), ...attempts]);
 
-  expect(texts[0]).toContain(`user=${id}\n`.trim());
+  expect(texts[0]).toContain(`user=${id}`);
   expect(oks).toEqual([true, ...attempts.map(() => false)]);
   for (const text of texts.slice(1, 4)) {
     expect(text).toContain(`does not let commands write to ${space.outside}/new`);
-    expect(text).toContain(`/sandbox allow ${space.outside},`);
+    expect(text).toContain(`"/sandbox allow ${space.outside}/"`);
   }
   for (const text of texts.slice(7)) {
     expect(text).toStartWith(`Tool error: write path escapes workspace: ${space.root}/`);
@@ -93,6 +93,7 @@ test.each(users)("as $name, everyday toolchains work", async ({ run }) => {
     ["git", "git add . && git commit -qm change && git log --format=%s -1", "change"],
     ["npm", "npm install --offline --no-audit ../outside/local.tgz && ls node_modules", "local"],
     ["cc", "cc main.c -o main && ./main", "built"],
+    ["npm", "ls ~/.npm", "_cacache"],
     ["python3", "python3 pool.py", "pool [1, 2]"],
     ["sh", 'true >/dev/null && echo err >/dev/stderr && rmdir "$(mktemp -d)" && yes | head -1', "err"],
   ].filter(([program]) => Bun.which(program) !== null);
@@ -129,7 +130,7 @@ test("writablePaths, excludedCommands and /sandbox allow each open what they nam
     write("~/extra/b"),
     bash("touch ../outside/excluded"),
     bash("touch ../outside/a"),
-    "/sandbox allow ../outside/new",
+    "/sandbox allow ../outside/new/",
     bash("touch ../outside/new/a"),
     write("../outside/new/b"),
     bash("touch ../outside/a"),
@@ -141,6 +142,14 @@ test("writablePaths, excludedCommands and /sandbox allow each open what they nam
   expect(shown).toMatch(
     new RegExp(`Sandbox +(Landlock|Seatbelt)\n.*Writable +${space.cwd}\n.*${space.outside}/new`, "s"),
   );
+});
+
+test("a refused cache in the home folder is offered on its own, and the offer works", async () => {
+  using space = guardedSpace();
+  const attempt = bash("mkdir -p ~/.tool/cache");
+  const [, offer] = /"(\/sandbox allow [^"]+)"/.exec((await play(space, [attempt])).texts[0]);
+  expect(offer).toBe(`/sandbox allow ${space.env.HOME}/.tool/`);
+  expect((await play(space, [offer, attempt, bash("mkdir ~/.other")])).oks).toEqual([true, false]);
 });
 
 test("a link planted on the way to a root does not move it", async () => {

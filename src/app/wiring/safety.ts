@@ -126,18 +126,19 @@ function sandboxCommand(cwd: string, boundary: () => Boundary, describeRules: ()
     }
     const given = /^allow\s+(["']?)(.+)\1$/s.exec(argument)?.[2];
     if (given === undefined) {
-      throw new UsageError("Use /sandbox, or /sandbox allow FOLDER.");
+      throw new UsageError("Use /sandbox, or /sandbox allow PATH.");
     }
     const path = realPath(cwd, given);
-    if (!existsSync(path)) {
+    if (given.endsWith("/")) {
       mkdirSync(path, { recursive: true });
     }
     boundary().grants.push(path);
-    return `The model may write to ${path} for the rest of this run.`;
+    const missing = existsSync(path) ? "" : " It does not exist; end the name with / to make it a folder.";
+    return `The model may write to ${path} for the rest of this run.${missing}`;
   };
   return {
     name: "sandbox",
-    usage: "[allow FOLDER]",
+    usage: "[allow PATH]",
     summary: "Show the rules in force, or open a folder for this run",
     run,
   };
@@ -152,7 +153,7 @@ function resolveEffect(effect: Effect, cwd: string): Action[] {
   const named = resolve(cwd, given);
   const path =
     kind === "delete" ? join(realPath(cwd, dirname(given)), basename(given)) : realPath(cwd, given);
-  // The result of changing a file can quote it.
-  const shown: Action[] = kind === "write" && existsSync(path) ? [{ kind: "read", path, named }] : [];
+  // The result or the preview of a change can quote the file.
+  const shown: Action[] = kind !== "read" && existsSync(path) ? [{ kind: "read", path, named }] : [];
   return [{ kind, path, named }, ...shown];
 }

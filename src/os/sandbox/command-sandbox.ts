@@ -1,6 +1,5 @@
-import { statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
+import { existsSync } from "node:fs";
+import { type Boundary, howToAllow } from "../../core/boundary.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import type { Backend } from "./backend.ts";
@@ -76,13 +75,11 @@ export class CommandSandbox implements Sandbox {
       return undefined;
     }
     const boundary = this.#parts.boundary();
-    const file = join(boundary.plankHome, "sandbox.json");
     const denied = findDeniedPath(output, cwd, (path) => backend.allows(boundary, path));
     if (denied !== undefined) {
-      return (
-        `The sandbox does not let commands write to ${denied}. The user can allow it for this run with ` +
-        `/sandbox allow ${folderToGrant(denied)}, or for good with "writablePaths" in ${file}.`
-      );
+      // What a tool fails to create in the home folder is nearly always a folder of its own.
+      const advice = howToAllow(boundary, denied, existsSync(denied) ? denied : `${denied}/`);
+      return `The sandbox does not let commands write to ${denied}. ${advice}`;
     }
     const offline = !network && NETWORK_FAILURE.test(output);
     return offline
@@ -96,8 +93,4 @@ export class CommandSandbox implements Sandbox {
       this.#parts.warn("The sandbox is off: commands can write anywhere that you can.");
     }
   }
-}
-
-function folderToGrant(path: string): string {
-  return statSync(path, { throwIfNoEntry: false })?.isDirectory() ? path : dirname(path);
 }
