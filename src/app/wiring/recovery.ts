@@ -1,6 +1,58 @@
+import { readFileSync } from "node:fs";
+import { scanJson } from "../../agent/arguments/loose-json.ts";
+import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import { readJsonFile } from "../../config/jsonc.ts";
+import { engineSettings } from "../../config/sections/engine.ts";
+import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { loopGuardFeature } from "../../features/loop-guard/loop-guard.ts";
+import { recoveryFeature } from "../../features/recovery/recovery.ts";
+import { schemaFeature } from "../../features/schema/schema.ts";
+import { type ThinkingDial, thinkingFeature } from "../../features/thinking/thinking.ts";
 import type { Host } from "../host.ts";
 
-export function wireRecovery(_host: Host): Feature[] {
-  return [];
+/** The order matters: the guard must see the text that the schema hides, and judge a reply that it cut. */
+export function wireRecovery(host: Host): Feature[] {
+  const { settings } = host;
+  const runsCallsInThinking = () => settings["engine.thinkingToolCalls"];
+  return [
+    ...wireSchema(host),
+    loopGuardFeature(() => settings["agent.loopGuard"]),
+    recoveryFeature({ scanJson, findToolSpec, runsCallsInThinking }),
+    thinkingFeature(thinkingDial(host)),
+  ];
+}
+
+function wireSchema({ commandLine, settings }: Host): Feature[] {
+  const source = commandLine.value("schema");
+  const mostRetries = settings["agent.schemaRetries"];
+  return source === undefined ? [] : [schemaFeature({ schema: readSchema(source), source, mostRetries })];
+}
+
+function readSchema(path: string): JsonObject {
+  try {
+    const schema = readJsonFile(path);
+    // A missing or blank file reads as empty, and an empty schema would let any answer through.
+    if (Object.keys(schema).length === 0 && !readFileSync(path).includes("{")) {
+      throw new Failure(`${path} is empty.`);
+    }
+    return schema;
+  } catch (error) {
+    throw new UsageError(`--schema: ${describeError(error)}`);
+  }
+}
+
+function thinkingDial({ settings, origins }: Host): ThinkingDial {
+  return {
+    get: () => settings["engine.think"],
+    set(typed) {
+      const effort = engineSettings["engine.think"].schema.safeParse(typed);
+      if (effort.success) {
+        settings["engine.think"] = effort.data;
+        origins["engine.think"] = "/think";
+      }
+      return effort.success;
+    },
+  };
 }

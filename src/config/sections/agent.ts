@@ -2,6 +2,14 @@ import { flag, integer, optional, setting } from "../setting.ts";
 
 export const agentSettings = {
   "agent.maxSteps": optional(integer(1, 1_000_000), "The most generations in one turn."),
+  "agent.loopGuard": setting(flag, true, "Stop a model that keeps repeating a call or a text.", {
+    tighten: (user, project) => user || project,
+  }),
+  "agent.schemaRetries": setting(
+    integer(0, 20),
+    2,
+    "How often to ask again for an answer that fits `--schema`.",
+  ),
   "tools.enabled": setting(flag, true, "Offer tools to the model.", {
     tighten: (user, project) => user && project,
   }),

@@ -1,0 +1,18 @@
+import type { Feature, Turn } from "../../core/feature.ts";
+import { TurnGuard } from "./turn-guard.ts";
+
+/** Each turn starts with a clean slate: after a new prompt, the same call may well be wanted again. */
+export function loopGuardFeature(isOn: () => boolean): Feature {
+  const guards = new WeakMap<Turn, TurnGuard>();
+  return {
+    async beforeTurn(turn) {
+      if (isOn()) {
+        guards.set(turn, new TurnGuard(turn.emit));
+      }
+    },
+    aroundGenerate: (generation, next, turn) =>
+      guards.get(turn)?.generate(generation, next) ?? next(generation),
+    aroundCall: (call, next, turn) => guards.get(turn)?.call(call, next) ?? next(call),
+    afterStep: async (reply, turn) => guards.get(turn)?.judge(reply),
+  };
+}

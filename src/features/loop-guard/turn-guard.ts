@@ -1,0 +1,114 @@
+import type { AssistantMessage } from "../../core/conversation.ts";
+import type { Generation } from "../../core/engine.ts";
+import type { Emit } from "../../core/events.ts";
+import { Failure } from "../../core/failure.ts";
+import type { ResolvedCall, Verdict } from "../../core/feature.ts";
+import type { ToolOutput } from "../../core/tool.ts";
+import { RepeatedCalls } from "./repeated-calls.ts";
+import { RepeatedText } from "./repeated-text.ts";
+
+const WARN_AT = 3;
+const REFUSE_AT = 6;
+const MOST_REFUSED_ROUNDS = 3;
+/** As many as a valid call gets before the turn ends. */
+const MOST_INVALID_ROUNDS = REFUSE_AT - 1 + MOST_REFUSED_ROUNDS;
+const ADVICE = "Use what you have, try something different, or tell the user what is in the way.";
+
+/** What one step has shown so far. */
+interface Round {
+  repeatedText?: boolean;
+  anyValidCall?: boolean;
+  anyNewResult?: boolean;
+  refusedTool?: string;
+}
+
+/** Warns a model that goes in circles, and ends the turn if it keeps on. */
+export class TurnGuard {
+  readonly #emit: Emit;
+  readonly #calls = new RepeatedCalls();
+  #round: Round = {};
+  #refusedRounds = 0;
+  #invalidRounds = 0;
+  #warnedOfText = false;
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+  }
+
+  generate(generation: Generation, next: (generation: Generation) => Promise<AssistantMessage>) {
+    const stop = new AbortController();
+    const streams = {
+      text: new RepeatedText(false),
+      thinking: new RepeatedText(false),
+      call_delta: new RepeatedText(true),
+    };
+    this.#round = {};
+    return next({
+      ...generation,
+      signal: AbortSignal.any([generation.signal, stop.signal]),
+      emit: (event) => {
+        generation.emit(event);
+        const isWriting = event.type === "text" || event.type === "thinking" || event.type === "call_delta";
+        if (isWriting && streams[event.type].push(event.text)) {
+          this.#round.repeatedText = true;
+          stop.abort();
+        }
+      },
+    });
+  }
+
+  async call(call: ResolvedCall, next: (call: ResolvedCall) => Promise<ToolOutput>): Promise<ToolOutput> {
+    this.#round.anyValidCall = true;
+    if (this.#calls.count(call) >= REFUSE_AT - 1) {
+      this.#round.refusedTool = call.tool.spec.name;
+      throw new Failure(
+        `refused: this exact call has given the same result ${REFUSE_AT - 1} times. ${ADVICE}`,
+      );
+    }
+    const output = await next(call);
+    if (call.tool.polls) {
+      this.#calls.recordPoll(output);
+      return output;
+    }
+    if (this.#calls.record(call, output)) {
+      this.#round.anyNewResult = true;
+    }
+    const count = this.#calls.count(call);
+    const warning = `[Warning: you have repeated this call ${count} times with the same result. ${ADVICE}]`;
+    return count < WARN_AT ? output : { ...output, text: `${output.text}\n${warning}` };
+  }
+
+  judge(reply: AssistantMessage): Verdict | undefined {
+    const { repeatedText, anyValidCall, anyNewResult, refusedTool } = this.#round;
+    if (repeatedText && reply.stop === "interrupted") {
+      return this.#judgeText();
+    }
+    this.#refusedRounds = anyNewResult ? 0 : this.#refusedRounds + (refusedTool === undefined ? 0 : 1);
+    if (this.#refusedRounds >= MOST_REFUSED_ROUNDS) {
+      return this.#end(`the model kept repeating a ${refusedTool} call that gives the same result`);
+    }
+    this.#invalidRounds = reply.calls.length > 0 && !anyValidCall ? this.#invalidRounds + 1 : 0;
+    if (this.#invalidRounds >= MOST_INVALID_ROUNDS) {
+      return this.#end(`${MOST_INVALID_ROUNDS} replies in a row had no valid tool call`);
+    }
+    return this.#invalidRounds === WARN_AT
+      ? {
+          note: "Warning: your calls have failed repeatedly. Read the last error and follow it, or answer in text.",
+        }
+      : undefined;
+  }
+
+  #judgeText(): Verdict {
+    if (this.#warnedOfText) {
+      return this.#end("the model kept repeating the same text");
+    }
+    this.#warnedOfText = true;
+    this.#emit({ type: "notice", level: "warning", text: "Cut a reply that was repeating itself." });
+    return { note: "Your reply was stopped because it kept repeating itself. Go on from there, briefly." };
+  }
+
+  #end(reason: string): Verdict {
+    this.#emit({ type: "notice", level: "error", text: `Stopped a loop: ${reason}.` });
+    return { end: "loop" };
+  }
+}

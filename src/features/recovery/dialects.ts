@@ -1,0 +1,78 @@
+import type { Cursor, ScanJson, WrittenCall } from "./cursor.ts";
+import { readArguments, readNamedCalls } from "./json-dialects.ts";
+import { GLM, QWEN, readXmlCall } from "./xml-dialects.ts";
+
+/** One stretch of a model's own markup. */
+export interface Markup {
+  calls: WrittenCall[];
+  /** The content of a gpt-oss analysis channel. */
+  thinking?: string;
+  /** JSON with no marker, which is a call only at the end of the text. */
+  bare?: boolean;
+}
+
+const CLOSERS = /(?:[\s}]*(?:<\/function>|<\/tool_call>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
+const JSON_OR_END = /\s*(?:\{|$)/y;
+const HARMONY_HEADER =
+  /(?:[ \t]|<\|(?:start|channel|constrain)\|>|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
+
+/** Reads the markup that opens at the cursor. Undefined means that it is ordinary text after all. */
+export function readMarkup(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
+  const markup = readOpened(cursor, scanJson);
+  cursor.take(CLOSERS);
+  return markup;
+}
+
+function readOpened(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
+  if (cursor.take(/<tool_call>\s*/y) || cursor.peek(/<function=/y)) {
+    return found(readTagged(cursor, scanJson));
+  }
+  const gemmaName = cursor.take(/<\|tool_call>\s*call:([\w.-]+)(?=\s*(?:\{|$))/y)?.[1];
+  if (gemmaName !== undefined) {
+    return found([readArguments(cursor, gemmaName, scanJson)]);
+  }
+  if (cursor.take(/\[TOOL_CALLS\]\s*|<\|python_tag\|>\s*/y)) {
+    const name = cursor.take(/([\w.-]+)(?:\[CALL_ID\]\w*)?(?:\[ARGS\])?(?=\s*(?:\{|$))/y)?.[1];
+    return found(name ? [readArguments(cursor, name, scanJson)] : readNamedCalls(cursor, scanJson, true));
+  }
+  if (cursor.peek(/[[{]/y)) {
+    const calls = readNamedCalls(cursor, scanJson, false);
+    cursor.take(/;/y);
+    return calls.length > 0 ? { calls, bare: true } : undefined;
+  }
+  return readHarmony(cursor, scanJson);
+}
+
+function found(calls: WrittenCall[]): Markup | undefined {
+  return calls.length > 0 ? { calls } : undefined;
+}
+
+/** Hermes JSON, Qwen XML, Llama's `<function=…>` with JSON, and GLM. */
+function readTagged(cursor: Cursor, scanJson: ScanJson): WrittenCall[] {
+  const qwenName = cursor.take(/<function=["']?([^<>"'\s]+)["']?>/y)?.[1];
+  if (qwenName !== undefined && cursor.peek(JSON_OR_END)) {
+    return [readArguments(cursor, qwenName, scanJson)];
+  }
+  if (qwenName !== undefined) {
+    return cursor.peek(/\s*</y) ? [readXmlCall(cursor, qwenName, QWEN)] : [];
+  }
+  const name = cursor.take(/([\w.-]+)(?=\s*(?:[<{]|$))/y)?.[1];
+  if (name === undefined) {
+    return readNamedCalls(cursor, scanJson, true);
+  }
+  return [cursor.peek(JSON_OR_END) ? readArguments(cursor, name, scanJson) : readXmlCall(cursor, name, GLM)];
+}
+
+/** One gpt-oss message, whose recipient may come before or after its channel. */
+function readHarmony(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
+  const header = cursor.take(HARMONY_HEADER)?.[0] ?? "";
+  const hasBody = cursor.take(/<\|message\|>/y) !== undefined;
+  const name = /to=([\w.-]+)/.exec(header)?.[1];
+  if (name !== undefined) {
+    return hasBody || cursor.peek(JSON_OR_END) ? found([readArguments(cursor, name, scanJson)]) : undefined;
+  }
+  if (hasBody && header.includes("analysis")) {
+    return { calls: [], thinking: cursor.take(/[^]*?(?=<\|(?:end|start|channel)\|>|$)/y)?.[0] };
+  }
+  return hasBody ? { calls: [] } : undefined;
+}

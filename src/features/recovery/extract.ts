@@ -1,0 +1,70 @@
+import { Cursor, type ScanJson, type WrittenCall } from "./cursor.ts";
+import { type Markup, readMarkup } from "./dialects.ts";
+import { findOpener } from "./openers.ts";
+
+export interface Reader {
+  scanJson: ScanJson;
+  /** The real name of the registered tool that `written` means. */
+  toolName(written: string): string | undefined;
+}
+
+export interface Extracted {
+  calls: WrittenCall[];
+  /** The text without the markup that was understood. */
+  text: string;
+  thinking: string;
+}
+
+interface Span extends Markup {
+  start: number;
+  end: number;
+}
+
+const END_OF_THINKING = "</think>";
+
+/** Takes the calls out of a reply's text. */
+export function extractCalls(text: string, reader: Reader): Extracted {
+  const all = findSpans(text, reader);
+  const trailing = new Set(trailingSpans(text, all));
+  // Raw output can still hold its thinking, and a call that the model reasoned past is only a quotation.
+  const thinkingEnd = all.findLastIndex((span, index) => isStillThinking(text, span, all[index + 1]));
+  const spans = all.filter((span, index) => trailing.has(span) || (!span.bare && index > thinkingEnd));
+  const prose = [...spans, undefined].map((span, index) => text.slice(spans[index - 1]?.end, span?.start));
+  const isHarmony = spans.length > 0 && text.includes("<|message|>");
+  return {
+    calls: spans.flatMap((span) => span.calls),
+    text: isHarmony ? prose.join("").replaceAll(/<\|(?:end|return)\|>/g, "") : prose.join(""),
+    thinking: spans.map((span) => span.thinking ?? "").join(""),
+  };
+}
+
+/** The calls that `thinking` ends with. */
+export function trailingCalls(thinking: string, reader: Reader): WrittenCall[] {
+  return trailingSpans(thinking, findSpans(thinking, reader)).flatMap((span) => span.calls);
+}
+
+function findSpans(text: string, reader: Reader): Span[] {
+  const spans: Span[] = [];
+  for (let start = findOpener(text, 0); start !== undefined;) {
+    const cursor = new Cursor(text, start);
+    const markup = readMarkup(cursor, reader.scanJson);
+    const calls = markup?.calls.map((call) => ({ ...call, name: reader.toolName(call.name) ?? "" }));
+    if (markup !== undefined && calls?.every((call) => call.name !== "")) {
+      spans.push({ ...markup, calls, start, end: cursor.position });
+    }
+    start = findOpener(text, Math.max(cursor.position, start + 1));
+  }
+  return spans;
+}
+
+function trailingSpans(text: string, spans: Span[]): Span[] {
+  const lastBeforeProse = spans.findLastIndex((span, index) => {
+    const after = text.slice(span.end, spans[index + 1]?.start);
+    return after.replace(END_OF_THINKING, "").trim() !== "";
+  });
+  return spans.slice(lastBeforeProse + 1);
+}
+
+function isStillThinking(text: string, span: Span, next: Span | undefined): boolean {
+  return text.slice(span.end, next?.start).includes(END_OF_THINKING);
+}

@@ -1,0 +1,116 @@
+import type { AssistantMessage } from "../../core/conversation.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
+import type { Feature, Turn, Verdict } from "../../core/feature.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { plural } from "../../core/text.ts";
+import { type Validator, compileSchema } from "./validator.ts";
+
+export interface SchemaOptions {
+  schema: JsonObject;
+  /** Names the schema in errors. */
+  source: string;
+  mostRetries: number;
+}
+
+interface Attempts {
+  retries: number;
+  /** Why the last reply was not the answer. */
+  problem?: string;
+}
+
+/** Makes each turn's answer bare JSON that fits a schema. The model works freely until it first misses. */
+export function schemaFeature({ schema, source, mostRetries }: SchemaOptions): Feature {
+  const note = `Give your final answer as JSON alone, fitting this schema:\n${JSON.stringify(schema)}`;
+  const turns = new WeakMap<Turn, Attempts>();
+  let compiling: Promise<Validator> | undefined;
+  const validator = () => (compiling ??= compileSchema(schema, source));
+  return {
+    /** Claims nothing. It runs before the model is loaded, which a bad schema should not have to wait for. */
+    async claimInput() {
+      await validator();
+      return false;
+    },
+    async beforeTurn(turn) {
+      if (turn.lane === MAIN_LANE) {
+        turns.set(turn, { retries: 0 });
+        turn.conversation.append({ type: "note", text: note });
+      }
+    },
+    async aroundGenerate(generation, next, turn) {
+      const attempts = turns.get(turn);
+      if (attempts === undefined) {
+        return next(generation);
+      }
+      const { request, emit } = generation;
+      const reply = await next({
+        ...generation,
+        request: attempts.retries > 0 ? { ...request, schema, toolChoice: "none" } : request,
+        // Only the answer is shown as text, so that a script can parse all the text that it gets.
+        emit: (event) => event.type !== "text" && emit(event),
+      });
+      const checked = isAttempt(reply) ? check(reply, await validator()) : {};
+      attempts.problem = checked.problem;
+      if (checked.json === undefined) {
+        return reply;
+      }
+      emit({ type: "text", text: checked.json });
+      return { ...reply, text: checked.json };
+    },
+    async afterStep(_reply, turn) {
+      const attempts = turns.get(turn);
+      return attempts?.problem === undefined ? undefined : retry(attempts, mostRetries, turn);
+    },
+  };
+}
+
+function isAttempt({ calls, text, stop }: AssistantMessage): boolean {
+  return calls.length === 0 && text.trim() !== "" && stop !== "interrupted";
+}
+
+function check({ text, stop }: AssistantMessage, validate: Validator): { json?: string; problem?: string } {
+  // What parses of a reply that was cut, such as the first digits of a number, is not the answer.
+  if (stop === "length") {
+    return { problem: "it was cut off by the length limit" };
+  }
+  for (const json of candidates(text)) {
+    const parsed = parse(json);
+    if (parsed !== undefined) {
+      const problem = validate(parsed.value);
+      return problem === undefined ? { json } : { problem };
+    }
+  }
+  return { problem: "it is not JSON" };
+}
+
+/** The whole text, its only code block, or what lies between its outermost brackets. */
+function candidates(text: string): string[] {
+  const blocks = [...text.matchAll(/^```\w*\n([^]*?)\n```$/gm)].map((match) => match[1] ?? "");
+  const bracketed = text.slice(
+    text.search(/[{[]|$/),
+    Math.max(text.lastIndexOf("}"), text.lastIndexOf("]")) + 1,
+  );
+  return [text, ...(blocks.length === 1 ? blocks : []), bracketed].map((candidate) => candidate.trim());
+}
+
+function parse(json: string): { value: unknown } | undefined {
+  try {
+    return { value: JSON.parse(json) };
+  } catch {
+    return undefined;
+  }
+}
+
+function retry(attempts: Attempts, mostRetries: number, { emit }: Turn): Verdict {
+  const { problem, retries } = attempts;
+  if (retries >= mostRetries) {
+    const text = `No answer fitted the schema in ${plural(retries + 1, "attempt")}. In the last, ${problem}.`;
+    emit({ type: "notice", level: "error", text });
+    return { end: "error" };
+  }
+  attempts.retries += 1;
+  emit({
+    type: "notice",
+    text: `The answer does not fit the schema (${problem}), so plank is asking again.`,
+  });
+  return { note: `That answer does not fit the schema: ${problem}. Reply with the corrected JSON alone.` };
+}

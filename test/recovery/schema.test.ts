@@ -1,0 +1,61 @@
+import { expect, test } from "bun:test";
+import { runJson, runPlank, workspace } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+
+const schema = { type: "object", properties: { count: { type: "integer" } }, required: ["count"] };
+
+async function answer(file, script) {
+  using space = workspace(file === undefined ? {} : { "s.json": file, "a.txt": "apples\n" });
+  using server = scriptedServer(script);
+  const run = await runPlank(space, [...server.args, "--schema", "s.json", "-p", "count"]);
+  return { ...run, requests: server.requests };
+}
+
+test("tools work on the way, and the answer printed is the bare JSON", async () => {
+  const fenced = 'Here [1]:\n```json\n{"count": 1}\n```';
+  const run = await answer(JSON.stringify(schema), [call("read", { path: "a.txt" }), fenced]);
+  expect(run.requests[0].messages.at(-1).content).toContain(JSON.stringify(schema));
+  expect(run.requests[1].messages.at(-1).content).toContain("apples");
+  expect(run).toMatchObject({ stdout: '{"count": 1}\n', status: 0 });
+});
+
+test("a miss is asked again with the problem, the schema and no tools, and is never shown as text", async () => {
+  using space = workspace({ "s.json": JSON.stringify(schema) });
+  using server = scriptedServer(['{"count":"one"}', '{"count":1}', '{"count":2}']);
+  const run = await runJson(space, [...server.args, "--schema", "s.json"], ["one", "two"]);
+  expect(server.requests[1].messages.at(-1).content).toContain("/count must be integer");
+  expect(server.requests[1]).toMatchObject({
+    tool_choice: "none",
+    response_format: { json_schema: { schema } },
+  });
+  expect(server.requests[2].response_format).toBeUndefined();
+  expect(run.text).toBe('{"count":1}{"count":2}');
+});
+
+test("retries are bounded, and then nothing is printed", async () => {
+  const run = await answer(JSON.stringify(schema), ["One.", "", '{"count":1', "{}"]);
+  expect(run).toMatchObject({ stdout: "", status: 1 });
+  expect(run.stderr).toMatch(/3 attempts.*required property 'count'/);
+});
+
+test.each([
+  { $schema: "https://json-schema.org/draft/2020-12/schema", prefixItems: [{ type: "number" }] },
+  { prefixItems: [{ type: "number" }] },
+  { $schema: "http://json-schema.org/draft-07/schema#", items: [{ type: "number", format: "unheard-of" }] },
+])("the draft of %j is honoured, in a file written by hand", async (tuple) => {
+  const file = `\uFEFF// A tuple\r\n${JSON.stringify({ type: "array", ...tuple }).replace(/}$/, ",}")}`;
+  expect((await answer(file, ['["a"]', "[1]"])).stdout).toBe("[1]\n");
+});
+
+test.each([
+  [undefined, "no such file"],
+  [" \n", "is empty"],
+  ['{"type":', "s.json:1"],
+  ['{"type":"thing"}', "not a valid JSON Schema"],
+  ['{"$ref":"other.json"}', "not a valid JSON Schema"],
+  ['{"count":3}', "not a JSON Schema"],
+])("the schema file %j is a usage error", async (file, reason) => {
+  const run = await answer(file, []);
+  expect(run.stderr).toContain(reason);
+  expect(run).toMatchObject({ stdout: "", status: 2, requests: [] });
+});
