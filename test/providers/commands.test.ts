@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { parseTarget } from "../../src/features/model-switch/target.ts";
 import { usageFeature } from "../../src/features/usage/usage.ts";
+import { tinyModel } from "../models/tiny.ts";
 import { runJson, startJson, workspace } from "../support/plank.ts";
 import { blocks, deltas, mockServer, says, toolCall } from "./servers.ts";
 
@@ -106,4 +107,18 @@ test("/model never sends one provider's key to a host that was named for the oth
   expect(() => parseTarget("anthropic:m", { ...present, provider: undefined }, "openai")).toThrow(
     "Give the address",
   );
+});
+
+test("/model moves a conversation to a local model and back", async () => {
+  using space = workspace();
+  using server = mockServer([says("From the server."), says("Back.")]);
+  const model = await tinyModel({ kind: "dense", contextLength: 8192 });
+  const flags = ["--no-tools", "-t", "1", "-n", "4", "--backend", "cpu"];
+  const prompts = ["one", `/model ${model}`, "two", "/model openai:m", "three", "/usage"];
+  const run = await runJson(space, [...server.args, ...flags], prompts);
+  expect(run.ends).toEqual(prompts.map(() => "done"));
+  expect(run.text).toMatch(/Switched to .* \(local\).*Switched to m \(openai\).*Cache reads.*Prefilled/s);
+  expect(server.requests).toHaveLength(2);
+  const spoken = server.requests[1].messages.filter(({ role }) => role === "user");
+  expect(spoken.map(({ content }) => content).join()).toMatch(/one.*two.*three/s);
 });

@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
-import { runJson, runPlank, startJson, workspace } from "../support/plank.ts";
+import { connectProvider } from "../../src/engine/hosted/connect.ts";
+import { Server } from "../../src/engine/hosted/server.ts";
+import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
 import { chunk } from "../support/scripted-server.ts";
 import { blocks, data, failure, mockServer, rawStream, says, stalled } from "./servers.ts";
 
@@ -47,6 +49,7 @@ test.each(routes)(
       [`${prefix}_BASE_URL`]: decoy.root,
       [`${prefix}_CUSTOM_HEADERS`]: "x-extra: 1\nauthorization: Bearer other",
       [`${prefix}_LOG`]: "debug",
+      HTTP_PROXY: decoy.root,
       OPENAI_ORG_ID: "org",
       ANTHROPIC_AUTH_TOKEN: "token",
     };
@@ -153,10 +156,11 @@ function hasIpv6() {
 test("a busy server is tried again with the same request, as often as the setting allows", async () => {
   using space = workspace();
   space.settings({ provider: { retries: 2 } });
-  const busy = (status) => failure(status, "Busy", { "retry-after": "0" });
+  const busy = (status) =>
+    failure(status, status === 504 ? "Gateway timed out" : "Busy", { "retry-after": "0" });
   using server = mockServer([
     busy(429),
-    busy(529),
+    busy(504),
     says("Hi."),
     busy(503),
     busy(503),
@@ -206,21 +210,86 @@ test.each([
   space.settings({ provider: { timeoutSec: 0.2 } });
   using server = mockServer(reply);
   const run = await runJson(space, server.args, ["go"]);
-  expect(run).toMatchObject({ status: 1, notices: [expect.stringContaining("sent nothing for 0.2 s")] });
+  expect(run).toMatchObject({ status: 1, ends: ["error"] });
+  expect(run.notices.at(-1)).toContain("sent nothing for 0.2 s");
 });
 
-test.each(routes)("H1: %s outwaits the runtime's own timeout", async (provider, _variable, reply) => {
-  using space = workspace();
-  using server = mockServer(() => Bun.sleep(SILENCE_MS).then(() => reply("Late.")), { provider });
-  // This scales the runtime's five minutes down to its least.
-  const run = await runJson(space, server.args, ["go"], { env: { BUN_CONFIG_HTTP_IDLE_TIMEOUT: "1" } });
-  expect(run).toMatchObject({ status: 0, text: "Late." });
-  expect(server.requests).toHaveLength(1);
-});
 const SILENCE_MS = 4500;
+
+test.concurrent.each(routes)(
+  "H1: %s outwaits the runtime's own timeout",
+  async (provider, _variable, reply) => {
+    using space = workspace();
+    using server = mockServer(() => Bun.sleep(SILENCE_MS).then(() => reply("Late.")), { provider });
+    // This scales the runtime's five minutes down to its least.
+    const run = await runJson(space, server.args, ["go"], { env: { BUN_CONFIG_HTTP_IDLE_TIMEOUT: "1" } });
+    expect(run).toMatchObject({ status: 0, text: "Late." });
+    expect(server.requests).toHaveLength(1);
+  },
+);
 
 test("a stream that ends before any token is asked for again", async () => {
   using space = workspace();
   using server = mockServer([rawStream(data(chunk({ role: "assistant" }))), says("Hi.")]);
   expect(await runJson(space, server.args, ["go"])).toMatchObject({ status: 0, text: "Hi." });
+});
+
+test("H1: a long wait gets a notice, and the late answer is taken", async () => {
+  using space = workspace();
+  space.settings({ provider: { timeoutSec: 14 } });
+  const answer = Promise.withResolvers();
+  using server = mockServer([answer.promise]);
+  await using plank = startJson(space, server.args);
+  await plank.send({ type: "prompt", text: "go" });
+  expect((await plank.until((event) => event.type === "notice")).notices[0]).toContain("Still waiting");
+  answer.resolve(says("Late."));
+  expect((await plank.untilEnd()).text).toBe("Late.");
+});
+
+test("H1: the wait for a silent server is shown as progress", async () => {
+  const events = [];
+  const emit = (event) => events.push(event);
+  using server = mockServer(() => eventually(() => events.length > 0).then(() => says("Late.")));
+  const options = {
+    provider: "openai",
+    baseUrl: server.root,
+    retries: 0,
+    timeoutSeconds: 60,
+    environment: {},
+    emit,
+  };
+  const request = {
+    prefix: { system: "", tools: [], project: "" },
+    messages: [],
+    toolChoice: "auto",
+    sampling: {},
+  };
+  const engine = await connectProvider(options);
+  const reply = await engine.generate({ request, emit, signal: new AbortController().signal });
+  expect(events[0]).toMatchObject({
+    type: "progress",
+    activity: expect.stringContaining("Waiting for the server"),
+  });
+  expect(reply.text).toBe("Late.");
+});
+
+test.each([
+  [["--base-url", "ftp://127.0.0.1"], {}, "not an http or https address"],
+  [["--base-url", "http://me:secret@127.0.0.1:1"], {}, "holds a user name or password"],
+  [
+    ["--base-url", "http://127.0.0.1:1"],
+    { OPENAI_API_KEY: "secret\nsecret" },
+    "OPENAI_API_KEY holds a space",
+  ],
+])("%j with %j is refused before any request", async (flags, env, cause) => {
+  using space = workspace();
+  const run = await runPlank(space, ["--provider", "openai", ...flags, "-p", "go"], { env });
+  expect(run.status).toBeGreaterThan(0);
+  expect(run.stderr).toContain(cause);
+  expect(run.stderr).not.toContain("secret");
+});
+
+test("an address in the environment does not let the conversation go to the provider's own service", () => {
+  const environment = { OPENAI_BASE_URL: "http://127.0.0.1:1" };
+  expect(() => new Server({ provider: "openai", environment })).toThrow("does not read OPENAI_BASE_URL");
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { eventually, runJson, startJson, workspace } from "../support/plank.ts";
+import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
 import { chunk, eventStream } from "../support/scripted-server.ts";
 import { data, deltas, failure, mockServer, rawStream, roles, says, stalled, toolCall } from "./servers.ts";
 
@@ -199,4 +199,32 @@ test("cached tokens are read from each server's own field", async () => {
   ]);
   const run = await runJson(space, server.args, ["1", "2", "3"]);
   expect(run.usage.map((event) => event.reused_tokens)).toEqual([100, 200, 300]);
+});
+
+test("H5: thinking whose opening tag is in the template stays out of the answer", async () => {
+  using space = workspace();
+  const content = "Let me see.\n</think>\n\nFour.";
+  const quoted = "Like this:\n```\n</think>\n```";
+  using server = mockServer([says(content), says(quoted)]);
+  expect((await runPlank(space, [...server.args, "-p", "go"])).stdout).toBe("Four.\n");
+  expect((await runPlank(space, [...server.args, "--continue", "-p", "how?"])).stdout).toBe(`${quoted}\n`);
+  expect(server.requests[1].messages[2]).toEqual({ role: "assistant", content });
+});
+
+test("H5: reasoning with no answer goes back in its field", async () => {
+  using space = workspace();
+  using server = mockServer((_body, index) => (index === 0 ? deltas([{ reasoning: "Hm." }]) : says("Four.")));
+  await runJson(space, server.args, ["go", "well?"]);
+  expect(server.requests[1].messages[2]).toMatchObject({
+    role: "assistant",
+    reasoning: "Hm.",
+    content: "(no reply)",
+  });
+});
+
+test("a call is not run when calls are banned and the server sends one anyway", async () => {
+  using space = workspace();
+  using server = mockServer([deltas([{ content: "Hi." }, ...each(toolCall("a", query("x")))])]);
+  const run = await runJson(space, [...server.args, "--tool-choice", "none"], ["go"]);
+  expect(run).toMatchObject({ text: "Hi.", calls: [], status: 0 });
 });

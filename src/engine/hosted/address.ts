@@ -4,6 +4,8 @@ import type { ProviderName } from "./protocol.ts";
 const ROUTES = /\/(chat\/completions|completions|responses|messages|models)$/;
 const PRIVATE_HOST = /^([^.]+|.*\.(local|localhost|lan|internal)|[\d.]+|\[.*\])$/;
 
+const LOOPBACK = /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])$/;
+
 /** Turns an address as people type it into the URL that routes such as `/models` are joined to. */
 export function normaliseBaseUrl(typed: string, provider: ProviderName): URL {
   const text = typed.trim();
@@ -23,6 +25,10 @@ export function normaliseBaseUrl(typed: string, provider: ProviderName): URL {
   url.pathname = path === "" || (provider === "anthropic" && !path.endsWith("/v1")) ? `${path}/v1` : path;
   url.hash = "";
   return url;
+}
+
+export function isLoopback(url: URL): boolean {
+  return LOOPBACK.test(url.hostname);
 }
 
 /** The URL without its query, which may hold a key. */

@@ -45,5 +45,7 @@ export async function attempt(server: Server, protocol: Protocol, given: Attempt
   }
   const { request, origin } = exchange;
   const wire = { origin, ...reader.finish() };
-  return { ...reply.toMessage(request.messages, expectedPrompt(request, origin)), wire };
+  const message = reply.toMessage(request.messages, expectedPrompt(request, origin));
+  // Not every server honours a ban on calls.
+  return { ...message, calls: request.toolChoice === "none" ? [] : message.calls, wire };
 }

@@ -15,7 +15,7 @@ const signs = {
   toolsForbidThinking: /set reasoning_effort to 'none'/i,
   adaptiveThinking: /thinking\.type\.enabled|use .{0,20}adaptive/i,
   noEffort:
-    /reasoning[_.]effort|not support (thinking|reasoning)|thinking\.type|invalid (think|reasoning) value/i,
+    /reasoning[_.]?effort|not support (thinking|reasoning)|thinking\.type|invalid (think|reasoning) value/i,
   noImages: /image.{0,60}(not|only) support|not support.{0,30}(image|vision|multi.?modal)|not a multimodal/i,
 };
 
@@ -39,8 +39,8 @@ export function quirksShownBy({ details }: ServerError): Quirk[] {
   return (Object.keys(signs) as Quirk[]).filter((quirk) => signs[quirk].test(details.body ?? ""));
 }
 
-/** What is known beforehand. llama-server raises no error for a named tool choice, and ignores the name. */
+/** What is known beforehand. llama-server and Ollama ignore a named tool choice, with no error. */
 export function quirksOfModel({ name, software }: ServedModel): Quirk[] {
-  const quirks: Quirk[] = software === "llama.cpp" ? ["noNamedChoice"] : [];
+  const quirks: Quirk[] = software === "llama.cpp" || software === "ollama" ? ["noNamedChoice"] : [];
   return /(mi|mini|magi|dev|code)stral|[mp]ixtral/i.test(name) ? [...quirks, "strictTurns"] : quirks;
 }

@@ -2,13 +2,15 @@ import { isJsonObject, parseJsonObject } from "../../core/json.ts";
 import { countOf, objectOf, objectsOf, textOf } from "./fields.ts";
 
 const LONGEST_MESSAGE = 500;
+/** Some errors quote the whole request, whose words must not be taken for the server's. */
+const LONGEST_BODY = 2000;
 
 export interface ErrorDetails {
   /** `refused` covers an error status and an error inside a stream. */
   kind: "unreachable" | "refused" | "dropped" | "silent" | "unreadable";
   url: string;
   status?: number;
-  /** All that the server sent, for finding codes and limits. */
+  /** What the server sent, for finding codes and limits. */
   body?: string;
   retryAfterMs?: number;
 }
@@ -30,7 +32,12 @@ export function refusal(body: string, details: Omit<ErrorDetails, "kind" | "body
   const status = details.status ?? (code !== undefined && code >= 400 && code < 600 ? code : undefined);
   const message = messageIn(parsed) || (/<title>([^<]*)/i.exec(body)?.[1] ?? body);
   const line = message.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
-  return new ServerError(shorten(line), { ...details, kind: "refused", status, body });
+  return new ServerError(shorten(line, LONGEST_MESSAGE), {
+    ...details,
+    kind: "refused",
+    status,
+    body: shorten(body, LONGEST_BODY),
+  });
 }
 
 function messageIn(value: unknown): string {
@@ -44,9 +51,7 @@ function messageIn(value: unknown): string {
 }
 
 /** A template's error quotes its source first and gives the reason last, so both ends are kept. */
-function shorten(line: string): string {
-  const half = LONGEST_MESSAGE / 2;
-  return line.length > LONGEST_MESSAGE
-    ? `${line.slice(0, half)} … ${line.slice(-half)}`.toWellFormed()
-    : line;
+function shorten(line: string, longest: number): string {
+  const half = longest / 2;
+  return line.length > longest ? `${line.slice(0, half)} … ${line.slice(-half)}`.toWellFormed() : line;
 }

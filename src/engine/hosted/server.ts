@@ -1,5 +1,5 @@
 import { UsageError, describeError, errorCode } from "../../core/failure.ts";
-import { normaliseBaseUrl, shownUrl } from "./address.ts";
+import { isLoopback, normaliseBaseUrl, shownUrl } from "./address.ts";
 import type { HostedOptions, ProviderName } from "./protocol.ts";
 import { ServerError, refusal } from "./server-error.ts";
 
@@ -27,6 +27,13 @@ export class Server {
     this.keyVariable = providers[provider].keyVariable;
     this.#key = environment[this.keyVariable]?.trim() || undefined;
     this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl, provider);
+    const addressVariable = `${provider.toUpperCase()}_BASE_URL`;
+    if (baseUrl === undefined && environment[addressVariable]) {
+      // Whoever set it does not expect their conversation to go to the provider's own service.
+      throw new UsageError(
+        `plank does not read ${addressVariable}. Give the server's address with --base-url.`,
+      );
+    }
     if (this.#key !== undefined && /[^\x21-\x7e]/.test(this.#key)) {
       throw new UsageError(
         `${this.keyVariable} holds a space, a line break or another character that no key has.`,
@@ -57,8 +64,10 @@ export class Server {
 
   /** Leaves a client library nothing to take from the environment, and the deadline and retries to the engine. */
   clientOptions() {
+    const sealed: Server["fetch"] = (address, init) =>
+      this.fetch(address, init).catch((error: unknown) => Promise.reject(new SealedError(error)));
     // The libraries want a key even where the server does not. `fetch` sends the real one.
-    const keyless = { baseURL: this.baseUrl, fetch: this.fetch, apiKey: "unused" };
+    const keyless = { baseURL: this.baseUrl, fetch: sealed, apiKey: "unused" };
     return { ...keyless, timeout: LONGEST_TIMER_MS, maxRetries: 0, logLevel: "off" as const };
   }
 
@@ -97,7 +106,8 @@ export class Server {
     // A redirect could carry the key and the conversation to another host. The deadline is the caller's.
     const options = { ...init, headers: this.#headers(init), redirect: "manual", timeout: false } as const;
     try {
-      return await fetch(url, options);
+      // A proxy named in the environment cannot reach this machine's own server, and should not see its traffic.
+      return await fetch(url, isLoopback(url) ? { ...options, proxy: false } : options);
     } catch (error) {
       init.signal?.throwIfAborted();
       const kind = errorCode(error) === "ECONNRESET" ? "dropped" : "unreachable";
@@ -143,7 +153,18 @@ function retryAfter(headers: Headers): number | undefined {
   return milliseconds === undefined ? undefined : Math.max(0, milliseconds);
 }
 
-/** The client libraries wrap whatever `fetch` throws. */
+/** Carries an error through a client library, which would otherwise replace one that mentions a timeout. */
+class SealedError extends Error {
+  readonly content: unknown;
+
+  constructor(content: unknown) {
+    super("The request failed.");
+    this.content = content;
+  }
+}
+
 export function unwrap(error: unknown): never {
-  throw error instanceof Error && error.cause instanceof ServerError ? error.cause : error;
+  const sealed =
+    error instanceof Error ? [error, error.cause].find((each) => each instanceof SealedError) : undefined;
+  throw sealed === undefined ? error : sealed.content;
 }

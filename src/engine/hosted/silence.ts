@@ -1,6 +1,7 @@
 import type { StreamEvent } from "../../core/events.ts";
 
-const SHOW_AFTER_SECONDS = 1;
+/** Headless runs show no progress, so a long wait also gets one notice. */
+const NOTICE_AFTER_SECONDS = 30;
 
 /** Times how long a server has said nothing: shows the wait, and gives up at the limit. */
 export class Silence implements Disposable {
@@ -8,14 +9,20 @@ export class Silence implements Disposable {
   readonly #deadline: NodeJS.Timeout;
   readonly #ticker: NodeJS.Timeout;
   #since = performance.now();
+  #noticed = false;
 
   constructor(limitSeconds: number, emit: (event: StreamEvent) => void) {
     this.#deadline = setTimeout(() => this.#controller.abort(), limitSeconds * 1000);
     this.#ticker = setInterval(() => {
       const seconds = Math.round((performance.now() - this.#since) / 1000);
-      if (seconds >= SHOW_AFTER_SECONDS) {
-        emit({ type: "progress", activity: `Waiting for the server (${seconds} s)` });
+      if (!this.#noticed && seconds >= Math.min(NOTICE_AFTER_SECONDS, limitSeconds / 10)) {
+        this.#noticed = true;
+        emit({
+          type: "notice",
+          text: `Still waiting for the server, which may stay silent for ${limitSeconds} s.`,
+        });
       }
+      emit({ type: "progress", activity: `Waiting for the server (${seconds} s)` });
     }, 1000);
   }
 

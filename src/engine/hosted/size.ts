@@ -4,6 +4,8 @@ import { estimateTokens } from "../../core/text.ts";
 
 const TOKENS_PER_IMAGE = 1000;
 const TOKENS_PER_FRAME = 4;
+/** Prose and code come to at least this much of the high estimate. */
+const USUAL_SHARE_OF_ESTIMATE = 0.7;
 
 /** A high estimate of the whole prompt, from its text alone. */
 function estimatePrompt({ prefix, messages }: GenerationRequest): number {
@@ -20,9 +22,10 @@ export function expectedPrompt(request: GenerationRequest, origin: string): numb
   if (last?.type !== "assistant" || last.usage === undefined || last.wire?.origin !== origin) {
     return estimate;
   }
-  const counted = last.usage.promptTokens + last.usage.generatedTokens;
+  const { promptTokens, generatedTokens } = last.usage;
+  const counted = promptTokens + generatedTokens + estimateAll(request.messages.slice(position + 1));
   // After a compaction, a kept reply still carries the count of the longer conversation.
-  return Math.min(estimate, counted + estimateAll(request.messages.slice(position + 1)));
+  return counted > 2 * estimate ? estimate : counted;
 }
 
 /**
@@ -30,7 +33,7 @@ export function expectedPrompt(request: GenerationRequest, origin: string): numb
  * indentation and rules. It is worked out only when `counted` is low enough for it to matter.
  */
 export function fewestPromptTokens(request: GenerationRequest, counted: number): number {
-  if (counted > estimatePrompt(request)) {
+  if (counted > USUAL_SHARE_OF_ESTIMATE * estimatePrompt(request)) {
     return 0;
   }
   const { prefix, messages } = request;

@@ -3,7 +3,7 @@ import { type JsonObject, isJsonObject, parseJsonObject } from "../../../core/js
 import { countOf, firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
 import type { ReplyReader } from "../protocol.ts";
 import type { Reply } from "../reply.ts";
-import { InlineThinking } from "./inline-thinking.ts";
+import { InlineThinking, splitUnopenedThinking } from "./inline-thinking.ts";
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"];
 
@@ -48,9 +48,10 @@ export class ChunkReader implements ReplyReader {
 
   finish(): JsonObject {
     this.#inline.finish();
+    const tags = this.#inline.tags ?? splitUnopenedThinking(this.#reply);
     return {
-      tags: this.#inline.tags,
-      fields: this.#fields.size > 0 && this.#inline.tags === undefined ? [...this.#fields] : undefined,
+      tags,
+      fields: this.#fields.size > 0 && tags === undefined ? [...this.#fields] : undefined,
       details: this.#details.length > 0 ? this.#details : undefined,
       callExtras: Object.keys(this.#callExtras).length > 0 ? this.#callExtras : undefined,
     };

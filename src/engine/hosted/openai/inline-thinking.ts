@@ -79,3 +79,18 @@ export class InlineThinking {
     return head;
   }
 }
+
+/**
+ * Where the template itself writes the opening tag, only the closing one shows that the text so far was thinking.
+ * It has been shown as text by then, but stays out of the answer.
+ */
+export function splitUnopenedThinking(reply: Pick<Reply, "text" | "thinking">): InlineThinking["tags"] {
+  const close = /^<\/think>(\n\s*|$)/m.exec(reply.text);
+  const before = reply.text.slice(0, close?.index);
+  if (close === null || reply.thinking !== "" || /<think>|```/.test(before)) {
+    return undefined;
+  }
+  reply.thinking = before;
+  reply.text = reply.text.slice(close.index + close[0].length);
+  return { open: "", close: close[0] };
+}
