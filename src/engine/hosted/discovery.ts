@@ -30,8 +30,7 @@ export async function discover(
     throw new Failure(`Set ${server.keyVariable}, or give the address of your own server with --base-url.`);
   }
   const entries = await listModels(server, signal).catch((error: unknown) => {
-    // Not every server lists its models, and not every key may ask.
-    if (wanted !== undefined && error instanceof ServerError && error.details.kind !== "unreachable") {
+    if (wanted !== undefined && error instanceof ServerError && mayStillGenerate(error, server)) {
       return [];
     }
     throw error;
@@ -51,6 +50,12 @@ export async function discover(
     (server.official ? undefined : await loadedWindow(server, name, signal)) ??
     firstPositive(entry.context_length, entry.context_window, entry.max_context_length);
   return { name, contextWindow, entry, software, unlisted };
+}
+
+/** Not every server lists its models, and not every key may ask. */
+function mayStillGenerate({ message, details }: ServerError, server: Server): boolean {
+  const wrongKey = server.official && details.status === 401 && !/scope|permission/i.test(message);
+  return details.kind !== "unreachable" && !wrongKey;
 }
 
 async function listModels(server: Server, signal: AbortSignal): Promise<JsonObject[]> {
