@@ -31,7 +31,7 @@ test("a headless /rollback keeps the files and says that /undo restores them", a
   await session.turn(edit("a", "2", "3"));
   await session.turn(edit("a", "3", "4"), call("write", { path: "b", content: "b\n" }));
   expect(await session.command("/rollback safe")).toContain(
-    "Kept the 2 files changed since that point (a, b). Use /undo",
+    "2 files changed since that point (a, b). Use /undo",
   );
   expect(session.space.read("a")).toBe("4\n");
   expect(await session.command("/undo")).toBe("Restored a\nRemoved b\n");
@@ -64,7 +64,7 @@ test("a person who accepts the offer gets back each file that nobody else has ch
   const person = { ...nobody, confirm: async (question) => said.push(question) > 0 };
   const emit = ({ text }) => said.push(text);
   await offerRestoration({ ...parts, conversation: () => current }, abandoned, { person, emit });
-  expect(said[0]).toBe("Restore the 2 files changed since that point (a, b)?");
+  expect(said[0]).toBe("2 files changed since that point (a, b). Restore?");
   expect(said[1]).toStartWith("Restored a\nSkipped: b has other changes too");
   expect([space.read("a"), space.read("b")]).toEqual(["1", "mine"]);
 });

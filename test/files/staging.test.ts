@@ -27,12 +27,18 @@ const oneToTwo = { path: "f", old: "one", new: "two" };
 test("the preview is of the real text, changes nothing, and is what is written", async () => {
   using space = workspace({ f: "“one”\r\nend" });
   const staged = await stage(space, editTool, { path: "f", old: '"one"', new: '"two"' });
-  const hunks = '@@ -1,2 +1,2 @@\n-“one”\r\n+"two"\r\n end\n\\ No newline at end of file\n';
+  const hunks = '@@ -1,2 +1,2 @@\n-“one”\n+"two"\n end\n\\ No newline at end of file\n';
   expect(staged.preview.files).toEqual([{ path: "f", change: "update", added: 1, removed: 1, hunks }]);
   expect(space.read("f")).toBe("“one”\r\nend");
   utimesSync(join(space.cwd, "f"), 1, 1);
   expect((await staged.run()).display).toEqual(staged.preview);
   expect(space.read("f")).toBe('"two"\r\nend');
+});
+
+test("a preview shows carriage returns when they are the change", async () => {
+  using space = workspace({ f: "one\ntwo\r\n" });
+  const staged = await stage(space, editTool, { path: "f", old: "two\n", new: "" });
+  expect(staged.preview.files[0].hunks).toContain("-two\r\n");
 });
 
 test("a file that changes or appears during approval is kept", async () => {

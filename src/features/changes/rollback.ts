@@ -28,11 +28,11 @@ export async function offerRestoration(
     route.filter(({ path }) => paths.has(path)),
   );
   const files = `${plural(paths.size, "file")} changed since that point (${listNames(differing, workspace.cwd)})`;
-  const restoration = (await person.confirm(`Restore the ${files}?`))
+  const restoration = (await person.confirm(`${files}. Restore?`))
     ? undoLastTurn(workspace, true)
     : undefined;
   if (restoration === undefined) {
-    emit({ type: "notice", text: `Kept the ${files}. Use /undo to restore, or /diff to look first.` });
+    emit({ type: "notice", text: `${files}. Use /undo to restore, or /diff to look first.` });
     tellModel(workspace, "These files have changed since the last message", differing);
   } else {
     emit({ type: "output", text: `${describeRestoration(restoration, workspace.cwd)}\n` });

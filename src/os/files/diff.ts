@@ -18,8 +18,17 @@ export async function diffOf({ path, before, after }: FileChange, cwd: string): 
     change: before === undefined ? "create" : after === undefined ? "delete" : "update",
     added: count("+"),
     removed: count("-"),
-    hunks: hunks.map(formatHunk).join(""),
+    hunks: hunks
+      .map(formatHunk)
+      .join("")
+      .replaceAll("\r\n", keepsEndings(oldText, newText) ? "\n" : "\r\n"),
   };
+}
+
+/** Carriage returns are noise on screen, unless they are what changes. */
+function keepsEndings(oldText: string, newText: string): boolean {
+  const styleOf = (text: string) => [text.includes("\r\n"), /(?<!\r)\n/.test(text)].join();
+  return !oldText.includes("\n") || !newText.includes("\n") || styleOf(oldText) === styleOf(newText);
 }
 
 async function textOf(entry: Entry | undefined): Promise<string> {
