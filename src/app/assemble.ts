@@ -13,8 +13,11 @@ import { EngineSlot } from "./engine-slot.ts";
 import type { Configured, Host } from "./host.ts";
 import { buildPrefix } from "./prefix.ts";
 import { buildRequest, firstToolChoice } from "./request.ts";
+import { wireContext } from "./wiring/context.ts";
+import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
+import { wireMemory } from "./wiring/memory.ts";
 import { wireProviders } from "./wiring/providers.ts";
 import { wireRecovery } from "./wiring/recovery.ts";
 import { wireSafety } from "./wiring/safety.ts";
@@ -43,15 +46,20 @@ export async function assemble(
     pager: new Pager(),
     conversation: () => sessions.current(),
     request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
+    generate: (generation) => generateAndReport(host, generation),
+    describeRules: () => safety.describeRules(),
     rollbackListeners: [],
     wake,
   };
   features.push(
+    ...wireContext(host),
     ...wireRecovery(host),
     ...wireFiles(host),
     ...wireShell(host),
     ...wireEngine(host),
+    ...wireMemory(host),
     ...wireProviders(host),
+    ...wireDoctor(host),
     ...safety.features,
   );
   tools.push(...collectTools(host, features));
@@ -70,7 +78,7 @@ export async function assemble(
       const request = host.request(turn.conversation, turn.lane);
       return step === 0 ? { ...request, toolChoice: firstToolChoice(settings, tools) } : request;
     },
-    generate: (generation) => generateAndReport(host, generation),
+    generate: (generation) => host.generate(generation),
     dispatch(calls, turn) {
       const resultTokens = resultTokenLimit(host.engines.info?.contextWindow ?? Infinity);
       const { pager, cwd } = host;
@@ -90,7 +98,7 @@ function collectTools({ settings, pager }: Host, features: Feature[]): Tool[] {
 }
 
 /** Every generation passes through here, a side one too, so that each reports its usage once. */
-export async function generateAndReport(host: Host, generation: Generation): Promise<AssistantMessage> {
+async function generateAndReport(host: Host, generation: Generation): Promise<AssistantMessage> {
   const reply = await host.engines.engine.generate(generation);
   if (reply.usage !== undefined) {
     host.emit({ type: "usage", lane: generation.request.lane, ...reply.usage });

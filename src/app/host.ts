@@ -1,7 +1,7 @@
 import type { Gate } from "../agent/gate.ts";
 import type { LoadedSettings } from "../config/layers.ts";
-import type { Conversation } from "../core/conversation.ts";
-import type { Engine, GenerationRequest } from "../core/engine.ts";
+import type { AssistantMessage, Conversation } from "../core/conversation.ts";
+import type { Engine, Generation, GenerationRequest } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
 import type { Pager } from "../core/pager.ts";
@@ -26,6 +26,7 @@ export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {}
 export interface Safety {
   gate: Gate;
   sandbox: Sandbox;
+  describeRules(): string;
   features: Feature[];
 }
 
@@ -47,6 +48,10 @@ export interface Host extends Configured {
   conversation(): Conversation;
   /** A request that continues `conversation` with the settings in force. */
   request(conversation: Conversation, lane: string): GenerationRequest;
+  /** Generates beside the conversation, on the request's lane, and reports the usage. */
+  generate(generation: Generation): Promise<AssistantMessage>;
+  /** The policy and sandbox in force, as text. */
+  describeRules(): string;
   rollbackListeners: RollbackListener[];
   /** Tells the UI that a feature's `pendingWakeUps` has grown. */
   wake(): void;

@@ -1,5 +1,7 @@
 import { agentSettings } from "./sections/agent.ts";
+import { contextSettings } from "./sections/context.ts";
 import { engineSettings } from "./sections/engine.ts";
+import { memorySettings } from "./sections/memory.ts";
 import { providerSettings } from "./sections/provider.ts";
 import { safetySettings } from "./sections/safety.ts";
 import { shellSettings } from "./sections/shell.ts";
@@ -10,6 +12,8 @@ const schema = {
   ...engineSettings,
   ...providerSettings,
   ...agentSettings,
+  ...contextSettings,
+  ...memorySettings,
   ...shellSettings,
   ...safetySettings,
   ...uiSettings,

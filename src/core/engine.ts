@@ -1,4 +1,4 @@
-import type { AssistantMessage, Message, Prefix, ToolSpec } from "./conversation.ts";
+import type { AssistantMessage, Message, Prefix, ToolSpec, Usage } from "./conversation.ts";
 import type { StreamEvent } from "./events.ts";
 import type { JsonObject } from "./json.ts";
 
@@ -46,6 +46,11 @@ export interface Generation {
   signal: AbortSignal;
 }
 
+export interface Weighing {
+  probabilities: number[];
+  usage: Usage;
+}
+
 export interface Engine {
   /** Loads the model or finds it on the server, unless that is already done. */
   open(signal: AbortSignal): Promise<EngineInfo>;
@@ -54,6 +59,11 @@ export interface Engine {
    * no calls. Any other failure rejects with a `Failure`, and the engine stays usable.
    */
   generate(generation: Generation): Promise<AssistantMessage>;
+  /**
+   * Local only: the probability that the reply starts with each of `answers`, read without generating.
+   * They need not add up to 1. Undefined if aborted.
+   */
+  weigh?(generation: Generation, answers: string[]): Promise<Weighing | undefined>;
   /** Local only: reads as much of the next prompt as is already known, until aborted. */
   warm?(request: GenerationRequest, signal: AbortSignal): Promise<void>;
   /** Local only: saves the cache and ends the engine's process. The next `open` loads it again. */

@@ -1,5 +1,5 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
-import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../core/engine.ts";
+import type { Engine, EngineInfo, Generation, GenerationRequest, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { askHolderToYield } from "../../os/gpu-signal.ts";
@@ -50,6 +50,10 @@ export class LocalEngine implements Engine {
       }
       throw error;
     }
+  }
+
+  async weigh({ request, emit, signal }: Generation, answers: string[]): Promise<Weighing | undefined> {
+    return (await this.#process(signal)).call("weigh", { request, answers }, emit, signal);
   }
 
   async warm(request: GenerationRequest, signal: AbortSignal): Promise<void> {

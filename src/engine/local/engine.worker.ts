@@ -48,6 +48,9 @@ function perform(command: Command, job: Job): unknown {
     leaving.save();
     return leaving.free();
   }
+  if (command.operation === "weigh") {
+    return runtime.weigh(command.input.request, command.input.answers, job);
+  }
   return runtime[command.operation](command.input, job);
 }
 

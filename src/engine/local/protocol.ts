@@ -1,6 +1,6 @@
 // What passes between plank and its engine process.
 import type { AssistantMessage } from "../../core/conversation.ts";
-import type { GenerationRequest, Sampling } from "../../core/engine.ts";
+import type { GenerationRequest, Sampling, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
 
 export interface ModelFiles {
@@ -50,6 +50,7 @@ export interface Loaded {
 export interface Operations {
   load: { input: EngineOptions; output: Loaded };
   generate: { input: GenerationRequest; output: AssistantMessage };
+  weigh: { input: { request: GenerationRequest; answers: string[] }; output: Weighing | undefined };
   warm: { input: GenerationRequest; output: undefined };
   /** Saves the cache and frees the model. */
   unload: { input: undefined; output: undefined };

@@ -1,12 +1,12 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
-import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
+import { type GenerationRequest, MAIN_LANE, type Weighing } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import { PromptCache } from "./cache/prompt-cache.ts";
 import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
 import { effortOf, thinkingBudget } from "./chat/effort.ts";
 import { type Frame, commonLength } from "./chat/framer.ts";
 import { ReplyReader } from "./chat/reply.ts";
-import { describeSampling, samplerOptions } from "./chat/sampling.ts";
+import { describeSampling, samplerOptions, softmax } from "./chat/sampling.ts";
 import { type Decoded, Decoder } from "./decode/decoder.ts";
 import { Speculator } from "./decode/speculator.ts";
 import { Speedometer } from "./decode/speedometer.ts";
@@ -71,6 +71,23 @@ export class Runtime {
         ...timing,
       },
       trace: { key: this.chat.framer.key, offset, effort, framed: tokens.slice(offset), sampled },
+    };
+  }
+
+  weigh(request: GenerationRequest, answers: string[], job: Job): Weighing | undefined {
+    const { model } = this.placed;
+    const speedometer = new Speedometer(job.emit);
+    const frame = this.#frame(request);
+    const { reused, complete } = this.#prefill(request, frame, job);
+    if (!complete) {
+      this.cache.keep();
+      return undefined;
+    }
+    const probabilities = softmax(model.lastLogits());
+    const counts = { promptTokens: frame.tokens.length, reusedTokens: reused, generatedTokens: 0 };
+    return {
+      probabilities: answers.map((answer) => probabilities[model.tokenize(answer)[0] ?? -1] ?? 0),
+      usage: { ...counts, ...speedometer.finish(0) },
     };
   }
 

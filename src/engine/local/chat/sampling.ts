@@ -21,3 +21,10 @@ export function samplerOptions(user: Sampling, metadata: Record<string, string>)
 export function describeSampling({ temperature, topP, topK, minP }: SamplerOptions): string {
   return `temperature ${temperature}, top-p ${topP}, top-k ${topK}, min-p ${minP}`;
 }
+
+export function softmax(logits: Float32Array): Float32Array {
+  const largest = logits.reduce((most, logit) => Math.max(most, logit));
+  const weights = logits.map((logit) => Math.exp(logit - largest));
+  const total = weights.reduce((sum, weight) => sum + weight);
+  return weights.map((weight) => weight / total);
+}
