@@ -2,6 +2,17 @@ import { UsageError } from "../core/failure.ts";
 import type { SlashCommand } from "../core/feature.ts";
 import { nearestWord } from "../core/text.ts";
 
+const HELP_COLUMN = 20;
+const OTHER_INPUT = [
+  ["@PATH", "Attach a file to the prompt"],
+  ["!COMMAND", "Run a command, and show the model"],
+  ["!!COMMAND", "Run a command for you alone"],
+  ["Alt-Enter, \\ Enter", "Start a new line"],
+  ["Tab", "Complete a command or a path"],
+  ["Up, Ctrl-R", "Recall or search earlier prompts"],
+  ["Esc, Ctrl-C", "Stop the model"],
+] as const;
+
 export interface Invocation {
   name: string;
   argument: string;
@@ -40,7 +51,12 @@ export function basicCommands(all: () => SlashCommand[], quit: () => void): Slas
 function helpText(commands: SlashCommand[]): string {
   const rows = commands
     .toSorted((left, right) => left.name.localeCompare(right.name))
-    .map(({ name, usage, summary }) => ({ form: `/${name} ${usage ?? ""}`, summary }));
-  const width = Math.max(...rows.map(({ form }) => form.length));
-  return rows.map(({ form, summary }) => `${form.padEnd(width)}  ${summary}`).join("\n");
+    .map(({ name, usage, summary }) => helpRow(`/${name} ${usage ?? ""}`.trimEnd(), summary));
+  return [...rows, "", ...OTHER_INPUT.map(([form, summary]) => helpRow(form, summary))].join("\n");
+}
+
+function helpRow(form: string, summary: string): string {
+  const lead =
+    form.length < HELP_COLUMN - 1 ? form.padEnd(HELP_COLUMN) : `${form}\n${"".padEnd(HELP_COLUMN)}`;
+  return lead + summary;
 }

@@ -1,5 +1,5 @@
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
-import type { DisplaySettings, Driver, Status } from "../core/driver.ts";
+import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
@@ -93,12 +93,23 @@ export class AgentDriver implements Driver {
 
   status(): Status {
     const messages = this.#host.conversation().messages();
-    const usage = messages.findLast((message) => message.type === "assistant")?.usage;
+    const usage = messages
+      .filter((message) => message.type === "assistant")
+      .findLast((reply) => reply.usage)?.usage;
     return {
       contextUsed: usage ? usage.promptTokens + usage.generatedTokens : 0,
       contextWindow: this.#host.engines.info?.contextWindow ?? 0,
       items: this.#agent.features.flatMap((feature) => feature.status?.() ?? []),
     };
+  }
+
+  lastExchange(): Exchange | undefined {
+    const messages = this.#host.conversation().messages();
+    const start = messages.findLastIndex(({ type }) => type === "user");
+    const reply = messages
+      .slice(start)
+      .findLast(({ type, text }) => type === "assistant" && text.trim() !== "");
+    return messages[start] && { prompt: messages[start].text, answer: reply?.text ?? "" };
   }
 
   display(): DisplaySettings {

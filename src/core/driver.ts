@@ -11,6 +11,12 @@ export interface Status {
   items: string[];
 }
 
+export interface Exchange {
+  prompt: string;
+  /** The last thing that the model said after it, if anything. */
+  answer: string;
+}
+
 export interface DisplaySettings {
   showThinking: boolean;
   showToolCalls: boolean;
@@ -42,6 +48,8 @@ export interface Driver {
   onWakeUp(listener: () => void): void;
   commands(): SlashCommand[];
   status(): Status;
+  /** Where the conversation stands, for someone who comes back to it. */
+  lastExchange(): Exchange | undefined;
   display(): DisplaySettings;
   readonly cwd: string;
   /** Whether the user has asked to leave. */

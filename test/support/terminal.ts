@@ -14,6 +14,9 @@ export const KEY = {
 
 export const paste = (text) => `\x1b[200~${text}\x1b[201~`;
 
+/** Shorter than a test's timeout, so that a failure can show the screen. */
+const PATIENCE_MS = 60_000;
+
 /** Longer than the quiet that a question needs before it takes a key. */
 const QUESTION_PAUSE_MS = 500;
 
@@ -50,14 +53,15 @@ export function startTerminal(
     type: (keys) => void child.terminal.write(keys),
     /** Waits until the screen shows a text or pattern, or a function of the screen's text holds. Returns that text. */
     async see(wanted) {
+      const deadline = performance.now() + PATIENCE_MS;
       for (;;) {
-        const last = ended;
+        const last = ended || performance.now() > deadline;
         const { text } = terminal.screen();
         if (shows(text, wanted)) {
           return text;
         }
         if (last) {
-          throw new Error(`plank ended without showing ${wanted}:\n${text}`);
+          throw new Error(`plank did not show ${wanted}:\n${text}`);
         }
         await Bun.sleep(20);
       }

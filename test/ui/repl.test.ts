@@ -167,6 +167,19 @@ describe("the terminal", () => {
     expect(terminal.output()).not.toMatch(/\]52|\[31m|\u202e|\x9b|\x07/);
   });
 
+  test("gets styled Markdown and highlighted code, where a string may span lines", async () => {
+    using space = workspace();
+    using server = scriptedServer([
+      '**bold** a*b*c __init__.py\n```python\nx = """\n\nreturn\n"""\nreturn x\n```\nend',
+    ]);
+    await using terminal = startTerminal(space, server.args);
+    await terminal.send("hi");
+    await terminal.see("```\nend");
+    expect(terminal.output()).toContain("\x1b[1mbold\x1b[22m a*b*c __init__.py");
+    expect(terminal.output()).toContain("\x1b[36mreturn\x1b[39m\r");
+    expect(terminal.output()).toContain("\x1b[32mreturn\x1b[39m x");
+  });
+
   test("gets none from a typed command, and no colour under NO_COLOR", async () => {
     using space = workspace();
     using server = scriptedServer(["# Title\n```js\nlet a = 1;\n```"]);
@@ -221,6 +234,46 @@ describe("the terminal", () => {
     expect(stdout).toContain("› a\n\nanswer 1\n\n› b\n\nanswer 2\n");
     expect(status).toBe(0);
   });
+});
+
+test("a resumed session opens with its last exchange, once", async () => {
+  using space = workspace();
+  using server = scriptedServer(numbered);
+  await runPlank(space, [...server.args, "-p", "earlier"]);
+  await using terminal = startTerminal(space, [...server.args, "--continue"]);
+  await terminal.see("› earlier\n\nanswer 1");
+  await terminal.send("/fork");
+  await terminal.see("› /fork");
+  await terminal.send("later");
+  expect((await terminal.see("answer 2")).match(/answer 1/g)).toHaveLength(1);
+});
+
+test("a finished job starts a turn, but not over a half-typed line", async () => {
+  using space = workspace();
+  space.settings({ tools: { bashNotify: true } });
+  const job = call("bash", { command: "until [ -e go ]; do sleep 0.05; done", background: true });
+  using server = scriptedServer([job, "started", "it ended"]);
+  await using terminal = startTerminal(space, [...server.args, "--no-sandbox", "--approve", "yolo"]);
+  await terminal.send("start");
+  await terminal.see("started");
+  await terminal.ready();
+  terminal.type("half");
+  await terminal.see(/› half\n.*1 job/);
+  space.write("go", "");
+  await terminal.see((screen) => !screen.includes("1 job"));
+  expect(server.requests).toHaveLength(2);
+  terminal.type(KEY.interrupt);
+  await terminal.see("it ended");
+});
+
+test("a closed terminal ends plank", async () => {
+  using space = workspace();
+  using server = scriptedServer(never);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("start");
+  await eventually(() => server.requests.length > 0);
+  terminal.child.terminal.close();
+  expect(await terminal.child.exited).toBe(129);
 });
 
 test("a model that does not load is one line, and the REPL stays open", async () => {

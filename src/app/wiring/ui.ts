@@ -15,7 +15,7 @@ export async function runUi(commandLine: CommandLine): Promise<number> {
   if (prompt === undefined && (ui === "console" || ui === "json")) {
     return runHeadless(connect, ui);
   }
-  if (prompt === undefined && (ui === "repl" || process.stdin.isTTY)) {
+  if (prompt === undefined && (ui === "repl" || (!commandLine.has("stdin") && process.stdin.isTTY))) {
     const { runRepl } = await import("../../ui/repl/run.ts");
     return runRepl(connect, {
       path: join(openHome(), "prompts.jsonl"),

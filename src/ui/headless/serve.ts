@@ -1,6 +1,6 @@
 import type { Driver } from "../../core/driver.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
-import { stderr } from "../outlet.ts";
+import { stderr, stdout } from "../outlet.ts";
 import type { Shutdown } from "../shutdown.ts";
 import { Inbox, readConsolePrompts, readJsonPrompts } from "./inbox.ts";
 import type { Printer } from "./printer.ts";
@@ -39,6 +39,8 @@ export class Server {
     let status = await this.#start();
     for (let turns = 0; !this.#driver.quitting && !this.#shutdown.signal.aborted; turns++) {
       if (protocol === "console") {
+        // A script takes the marker to mean that the whole answer is out.
+        await Promise.race([stdout.drained(), this.#shutdown.requested]);
         stderr.write("+DWARFSTAR_WAITING\n");
       }
       if (!(await this.#awaitWork(turns > 0))) {

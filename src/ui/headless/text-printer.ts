@@ -4,12 +4,14 @@ import { stderr, stdout } from "../outlet.ts";
 import { callSubject, toolError } from "../text/calls.ts";
 import { Sanitizer, oneLine, sanitize } from "../text/sanitize.ts";
 import type { Printer } from "./printer.ts";
+import { Ticker } from "./ticker.ts";
 
 /** Puts answers on stdout, and everything else on stderr. */
 export class TextPrinter implements Printer {
   display?: () => DisplaySettings;
   readonly #thinking = new Sanitizer();
   readonly #output = new Sanitizer();
+  readonly #ticker = new Ticker();
   /** A reply's text waits here until it is known whether it is the answer. */
   #reply = "";
   #replyEnded = false;
@@ -42,8 +44,14 @@ export class TextPrinter implements Printer {
       case "end":
         this.#end(event.answer);
         break;
+      case "session":
+        this.#ticker.clear();
+        break;
       default:
         break;
+    }
+    if (!this.#midLine) {
+      this.#ticker.observe(event);
     }
   };
 
@@ -82,6 +90,7 @@ export class TextPrinter implements Printer {
 
   /** A pipe or a file gets the text exactly as it is. */
   #answer(text: string): void {
+    this.#ticker.clear();
     stdout.write(process.stdout.isTTY ? this.#output.push(text) : text);
   }
 
@@ -96,6 +105,7 @@ export class TextPrinter implements Printer {
     if (text !== "") {
       // Scripts watch stderr for markers, so nothing that the model says may pass for one.
       const guarded = text.replaceAll(this.#midLine ? /(?<=\n)\+/g : /^\+/gm, " +");
+      this.#ticker.clear();
       stderr.write(guarded);
       this.#midLine = !text.endsWith("\n");
     }

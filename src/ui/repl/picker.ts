@@ -15,6 +15,8 @@ export class Picker<Value> {
   readonly #input = new PassThrough();
   #selected: number;
   #lastKeyAt = performance.now();
+  /** Whether the keys that were waiting when the question appeared have been read. */
+  #caughtUp = false;
   #listening = false;
   /** Letters that so far spell a choice. If they turn out not to, they belong to the prompt. */
   #spelled = "";
@@ -34,6 +36,7 @@ export class Picker<Value> {
       hint: hint && oneLine(hint),
     }));
     const input = this.#input;
+    setImmediate(() => setImmediate(() => (this.#caughtUp = true)));
     const picked = await select({
       message: reveal(text),
       options,
@@ -45,12 +48,14 @@ export class Picker<Value> {
   }
 
   cancel(): void {
+    // Clack leaves the selected choice on screen, where "Yes" would mislead.
+    this.#select(this.#question.lastIsSafe ? this.#question.choices.length - 1 : this.#selected);
     this.#input.write("\x03");
   }
 
   press(key: Key): void {
     const now = performance.now();
-    this.#listening ||= now - this.#lastKeyAt >= QUIET_MS;
+    this.#listening ||= this.#caughtUp && now - this.#lastKeyAt >= QUIET_MS;
     this.#lastKeyAt = now;
     if (!this.#listening || !this.#answers(key)) {
       this.#listening = false;

@@ -66,7 +66,11 @@ export class PlainSurface implements Surface {
     this.print([reveal(text), ...options, "Type a number, or anything else to decline."]);
     const { promise, resolve } = Promise.withResolvers<string | undefined>();
     signal?.addEventListener("abort", () => resolve(undefined), { once: true });
-    this.#asking = { since: performance.now(), answer: resolve };
+    const asking = { since: Infinity, answer: resolve };
+    const shownAt = performance.now();
+    this.#asking = asking;
+    // Lines that were already waiting are read first.
+    setImmediate(() => setImmediate(() => (asking.since = shownAt)));
     const line = await promise;
     this.#asking = undefined;
     return choices[findChoice(question, line?.trim() ?? "")]?.value;

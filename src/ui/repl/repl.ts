@@ -1,4 +1,4 @@
-import type { Connect, Driver } from "../../core/driver.ts";
+import type { Connect, Driver, Exchange } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import type { Shutdown } from "../shutdown.ts";
@@ -36,6 +36,7 @@ export class Repl implements Controls {
   #driver: Driver | undefined;
   #work: Work | undefined;
   #nudge = () => {};
+  #seen: { session?: string; exchange?: Exchange } = {};
   #woken = false;
   #inputEnded = false;
 
@@ -163,7 +164,6 @@ export class Repl implements Controls {
       this.leave(EXIT.done);
     } else if (this.#woken && !this.surface.drafting && driver.pendingWakeUps() > 0) {
       this.#woken = false;
-      this.transcript.notice("A job has finished.");
       await this.#busy("working", true, (signal) => driver.resume(signal));
     } else {
       driver.idle();
@@ -199,7 +199,19 @@ export class Repl implements Controls {
     this.#echoTaken();
     this.#status.observe(event);
     this.transcript.show(event);
+    if (event.type === "session" || event.type === "end") {
+      this.#recap(event.type === "session" ? event.id : this.#seen.session);
+    }
     this.surface.update();
+  }
+
+  /** A session that was resumed opens with its last exchange. A fork has just shown it. */
+  #recap(session: string | undefined): void {
+    const exchange = this.#driver?.lastExchange();
+    if (exchange && session !== this.#seen.session && !Bun.deepEquals(exchange, this.#seen.exchange)) {
+      this.transcript.recap(exchange);
+    }
+    this.#seen = { session, exchange: session === undefined ? undefined : exchange };
   }
 
   /** Queued input enters the transcript at the point where the model gets it. */

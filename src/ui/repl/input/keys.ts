@@ -43,6 +43,7 @@ const UNFINISHED = /^\x1b(?:\[[0-?]*[ -/]*|O)?$/;
 export class KeyDecoder {
   #pending = "";
   #pasting = false;
+  #escaped = false;
 
   /** Whether the input ends in an escape, which is the Esc key unless more follows at once. */
   get undecided(): boolean {
@@ -52,7 +53,8 @@ export class KeyDecoder {
   push(input: string): Key[] {
     const keys: Key[] = [];
     const searched = Math.max(0, this.#pending.length - PASTE_END.length);
-    this.#pending += input;
+    this.#pending += this.#mend(input);
+    this.#escaped = false;
     if (this.#pasting && !this.#takePaste(keys, searched)) {
       return keys;
     }
@@ -68,7 +70,16 @@ export class KeyDecoder {
       return [];
     }
     this.#pending = "";
+    this.#escaped = true;
     return [{ name: "escape" }];
+  }
+
+  /** A paste's start may lag behind its escape. If its end is lost, Ctrl-C must still get through. */
+  #mend(input: string): string {
+    if (this.#escaped && input.startsWith(PASTE_START.slice(1))) {
+      return `\x1b${input}`;
+    }
+    return this.#pasting && input === "\x03" ? PASTE_END + input : input;
   }
 
   #takeKey(keys: Key[]): void {

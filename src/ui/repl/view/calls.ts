@@ -28,7 +28,7 @@ export function renderResult(call: Call, result: Result, settings: DisplaySettin
   const status = result.ok ? undefined : /\bexit_status=(\d+)/.exec(result.text)?.[1];
   const mark = result.ok ? style.dim("●") : style.red("✗");
   const line = callLine(mark, call, width, status === undefined ? "" : ` · exit ${status}`);
-  const cardSaysAll = result.display?.kind === "diff" && card.length > 0;
+  const cardSaysAll = result.display?.kind === "diff" && result.ok;
   return [
     ...(cardSaysAll ? [] : [line]),
     ...card,

@@ -58,7 +58,9 @@ export class StatusLine {
     const speed = this.#tokensPerSecond;
     const parts = [
       ...this.#activityParts(),
-      ...(status?.contextWindow ? [{ text: contextGauge(status), worth: 6 }] : []),
+      ...(status?.contextWindow && !this.#currentProgress()?.total
+        ? [{ text: contextGauge(status), worth: 6 }]
+        : []),
       ...(speed > 0 ? [dimPart(`${speed.toFixed(speed < 10 ? 1 : 0)} tok/s`, 4)] : []),
       ...(status?.items ?? []).map((item) => dimPart(oneLine(item), 5)),
       this.#busy ? dimPart("Esc stops", 2) : dimPart(this.model, 1),
@@ -123,7 +125,8 @@ function progressParts(
     ? `${formatTokens(done)} of ${formatTokens(total)} tokens`
     : `${formatBytes(done)} of ${formatBytes(total)}`;
   return [
-    { text: `${spinner} ${style.cyan(gauge(done / total))} ${percent(done / total)} ${name}`, worth: 9 },
+    { text: `${spinner} ${percent(done / total)} ${name}`, worth: 9 },
+    { text: style.cyan(gauge(done / total)), worth: 6 },
     dimPart(amounts, 7),
     dimPart(secondsLeft ? `${formatSeconds(secondsLeft)} left` : "", 8),
   ];

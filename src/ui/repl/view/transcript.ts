@@ -1,4 +1,4 @@
-import type { DisplaySettings } from "../../../core/driver.ts";
+import type { DisplaySettings, Exchange } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import type { ApprovalRequest } from "../../../core/person.ts";
 import { plural } from "../../../core/text.ts";
@@ -93,11 +93,16 @@ export class Transcript {
       Bun.stringWidth(line) + 2 > width ? wrap(line, width - 2) : [line],
     );
     const hidden = rows.splice(MOST_ECHO_ROWS).length;
-    this.#lastKind = this.#lastKind && "card";
     this.#print("prompt", [
       ...rows.map((row, index) => `${index === 0 ? style.cyan("›") : " "} ${style.bold(row)}`),
       ...(hidden > 0 ? [style.dim(`  … ${plural(hidden, "more line")}`)] : []),
     ]);
+  }
+
+  recap({ prompt, answer }: Exchange): void {
+    this.echo(prompt);
+    this.#stream("text", answer);
+    this.#endReply();
   }
 
   /** Shows exactly what an approval would allow. A call with no preview shows its arguments. */
@@ -148,8 +153,8 @@ export class Transcript {
   }
 
   #gapBefore(kind: Kind): string[] {
-    const apart = this.#lastKind !== undefined && (kind !== this.#lastKind || kind === "card");
-    return Array.from({ length: apart ? 1 : this.#gap }, () => "");
+    const apart = kind !== this.#lastKind || kind === "card" || kind === "prompt";
+    return this.#lastKind === undefined ? [] : Array.from({ length: apart ? 1 : this.#gap }, () => "");
   }
 
   #print(kind: Kind, rows: string[]): void {
