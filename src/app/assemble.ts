@@ -18,11 +18,14 @@ import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
 import { wireMemory } from "./wiring/memory.ts";
+import { wirePlanning } from "./wiring/planning.ts";
 import { wireProviders } from "./wiring/providers.ts";
 import { wireRecovery } from "./wiring/recovery.ts";
 import { wireSafety } from "./wiring/safety.ts";
 import { wireSessions } from "./wiring/sessions.ts";
 import { wireShell } from "./wiring/shell.ts";
+import { wireSubagents } from "./wiring/subagents.ts";
+import { wireWorktrees } from "./wiring/worktrees.ts";
 
 export interface Assembly {
   host: Host;
@@ -57,6 +60,9 @@ export async function assemble(
     ...wireFiles(host),
     ...wireShell(host),
     ...wireEngine(host),
+    ...wirePlanning(host),
+    ...wireWorktrees(host),
+    ...wireSubagents(host),
     ...wireMemory(host),
     ...wireProviders(host),
     ...wireDoctor(host),

@@ -2,16 +2,22 @@ import { agentSettings } from "./sections/agent.ts";
 import { contextSettings } from "./sections/context.ts";
 import { engineSettings } from "./sections/engine.ts";
 import { memorySettings } from "./sections/memory.ts";
+import { planningSettings } from "./sections/planning.ts";
 import { providerSettings } from "./sections/provider.ts";
 import { safetySettings } from "./sections/safety.ts";
 import { shellSettings } from "./sections/shell.ts";
+import { subagentSettings } from "./sections/subagents.ts";
 import { uiSettings } from "./sections/ui.ts";
+import { worktreeSettings } from "./sections/worktrees.ts";
 import type { Setting } from "./setting.ts";
 
 const schema = {
   ...engineSettings,
   ...providerSettings,
   ...agentSettings,
+  ...planningSettings,
+  ...subagentSettings,
+  ...worktreeSettings,
   ...contextSettings,
   ...memorySettings,
   ...shellSettings,
