@@ -20,4 +20,14 @@ export const subcommands: Subcommand[] = [
     summary: "List this project's sessions",
     run: async (commandLine) => (await import("./wiring/sessions.ts")).runSessionsCommand(commandLine),
   },
+  {
+    name: "doctor",
+    summary: "Show the rules in force, and test this machine",
+    run: async (commandLine) => (await import("./wiring/doctor.ts")).runDoctorCommand(commandLine),
+  },
+  {
+    name: "acp",
+    summary: "Serve an editor over the Agent Client Protocol",
+    run: async (commandLine) => (await import("./wiring/acp.ts")).runAcpCommand(commandLine),
+  },
 ];
