@@ -54,7 +54,8 @@ describe("-p", () => {
 
   test("piped input never becomes part of a command", async () => {
     using space = workspace();
-    using server = scriptedServer([]);
+    using server = scriptedServer(["a prompt"]);
+    expect((await runPlank(space, server.args, { input: "!echo ran" })).stdout).toBe("a prompt\n");
     const run = await runPlank(space, [...server.args, "-p", "/help"], { input: "data" });
     expect(run.stdout).toContain("/quit");
     expect(run.stderr).toContain("did not use the piped input");
@@ -100,6 +101,13 @@ describe("-p", () => {
       status: 0,
     });
     expect((await pipeline(space, server, "plank --ui json -p hi | head -1")).stderr).toBe("");
+  });
+
+  test("a signal ends a run whose reader has stalled", async () => {
+    using space = workspace();
+    using server = scriptedServer(["x".repeat(1e6)], { contextWindow: 4e6 });
+    const plank = `"$0" ${server.args.join(" ")} -p hi >out & exec 3<out; head -c 1 <&3; kill $!; wait $!`;
+    expect(await pipeline(space, server, `mkfifo out; ${plank}`)).toMatchObject({ stdout: "x", status: 143 });
   });
 
   test.each([

@@ -171,6 +171,10 @@ describe("rendering", () => {
     expect(render([markdown], 20)).toBe(shown);
   });
 
+  test("a huge line that only looks like a fence is prose", () => {
+    expect(render([`\`\`\`${"a".repeat(1e6)}\`\n- b`], 80)).toEndWith("\n• b");
+  });
+
   test("Markdown is the same however it streams", async () => {
     const markdown = textOf("\n", "\n", "```", "js", "|", "-", "# ", "**", "`", "word ", "🙂", "> ", "1. ");
     const property = fc.property(markdown, cuts, fc.integer({ min: 1, max: 30 }), (text, places, columns) => {

@@ -26,7 +26,8 @@ export async function readTurnInput({ prompt, waitForStdin }: OneTurn, emit: Emi
     throw new UsageError("The piped input is not UTF-8 text. Name the file in the prompt instead.");
   }
   if (piped.trim() !== "") {
-    return typed === undefined ? { text: piped.trimEnd() } : { text: typed, piped };
+    // Piped text may be anyone's, so a space keeps it from being run as an unconfined command.
+    return typed === undefined ? { text: piped.trimEnd().replace(/^!/, " !") } : { text: typed, piped };
   }
   if (typed === undefined) {
     throw new UsageError("The prompt is empty. Give one with -p or on stdin, or start plank in a terminal.");

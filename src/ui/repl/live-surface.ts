@@ -26,6 +26,7 @@ export class LiveSurface implements Surface {
   #picker: Picker<unknown> | undefined;
   #typedAt = -Infinity;
   #offeredToLeave = false;
+  #closed = false;
 
   constructor(controls: Controls, history: History) {
     this.#controls = controls;
@@ -49,6 +50,9 @@ export class LiveSurface implements Surface {
 
   print(rows: string[]): void {
     this.#screen.print(rows);
+    if (this.#closed) {
+      this.#screen.pause();
+    }
   }
 
   ready(): void {
@@ -88,16 +92,23 @@ export class LiveSurface implements Surface {
   }
 
   async lend<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.close();
+    this.#release();
     try {
       return await work();
     } finally {
-      this.#terminal.acquire();
-      this.#screen.resume();
+      if (!this.#closed) {
+        this.#terminal.acquire();
+        this.#screen.resume();
+      }
     }
   }
 
   close(): void {
+    this.#closed = true;
+    this.#release();
+  }
+
+  #release(): void {
     this.#screen.pause();
     this.#terminal.release();
   }

@@ -62,8 +62,16 @@ export class Repl implements Controls {
       return error instanceof Failure ? error.exitStatus : EXIT.failed;
     } finally {
       this.#shutdown.request();
-      await this.#busy("closing", false, async () => this.#driver?.close());
+      await this.#close();
     }
+  }
+
+  /** The terminal is given back first, so that what the user types next reaches their shell. */
+  async #close(): Promise<void> {
+    this.surface.close();
+    const timer = setTimeout(() => this.transcript.notice("Closing… Ctrl-C leaves at once."), STUCK_MS);
+    await this.#driver?.close();
+    clearTimeout(timer);
   }
 
   send(text: string, steer: boolean): void {

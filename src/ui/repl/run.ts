@@ -17,7 +17,5 @@ export async function runRepl(connect: Connect, historyFile: HistoryFile): Promi
   // Ctrl-C is a signal whenever the terminal is not raw.
   process.on("SIGINT", () => repl.insist() || repl.leave(EXIT.interrupted));
   repl.transcript.notice("plank · /help for commands · @file attaches · Ctrl-D quits");
-  const status = await repl.run(connect);
-  repl.surface.close();
-  return shutdown.finish(status, undefined);
+  return shutdown.finish(await repl.run(connect), undefined);
 }

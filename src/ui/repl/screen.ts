@@ -31,7 +31,7 @@ export class Screen {
     }
   }
 
-  /** Takes the live rows away, and holds back all output until `resume`. */
+  /** Takes the live rows away, prints what is due, and holds back later output until `resume`. */
   pause(): void {
     stdout.write(this.#erase() + this.#unprinted);
     this.#unprinted = "";

@@ -24,6 +24,7 @@ export interface Surface extends Page {
   /** Resolves to undefined if the question is cancelled. */
   ask<Value>(question: Question<Value>): Promise<Value | undefined>;
   lend<Result>(work: () => Promise<Result>): Promise<Result>;
+  /** Gives the terminal back. Printing still works. */
   close(): void;
 }
 

@@ -36,7 +36,7 @@ export class CodeHighlighter {
     const coloured = this.preview(line);
     this.#context += `${line}\n`;
     // A space that comes back plain shows that no string or comment is open.
-    if (this.#context.length > MOST_CONTEXT_CHARACTERS || (line === "" && this.preview(" ") === " ")) {
+    if (this.#context.length > MOST_CONTEXT_CHARACTERS || this.preview(" ") === " ") {
       this.#context = "";
     }
     return coloured;

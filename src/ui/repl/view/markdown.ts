@@ -4,7 +4,7 @@ import type { LineRenderer } from "./lines.ts";
 import { style, wrap } from "./style.ts";
 import { renderTable } from "./table.ts";
 
-const FENCE = /^\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*$/;
+const FENCE = /^\s*(`{3,64}|~{3,64}) ?([^\s`]{0,64})[^`]*$/;
 const HEADING = /^#{1,6}\s+(.*)/;
 const RULE = /^\s*(?:-{3,}|\*{3,}|_{3,})\s*$/;
 const QUOTE = /^\s*> ?(.*)/;
