@@ -2,9 +2,8 @@ import type { ToolCall } from "../core/conversation.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
 import { parseJsonObject } from "../core/json.ts";
-import type { Pager } from "../core/pager.ts";
 import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
-import { capResult } from "./cap.ts";
+import { capResult, resultTokenLimit } from "./cap.ts";
 import type { Gate } from "./gate.ts";
 import { resolveCall } from "./resolve.ts";
 
@@ -12,9 +11,6 @@ export interface Dispatcher {
   tools: Tool[];
   features: Feature[];
   gate: Gate;
-  pager: Pager;
-  cwd: string;
-  resultTokens: number;
 }
 
 /** A call ready to run, or with the reason why it cannot. */
@@ -25,21 +21,31 @@ interface Pending {
 
 /** Runs a reply's calls and appends exactly one result for each, in the order that they were made. */
 export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: Turn): Promise<void> {
-  const batch = calls.map((call) => ({ call, resolved: tryResolve(call, dispatcher.tools) }));
+  const batch = calls.map((call) => ({ call, resolved: tryResolve(call, dispatcher.tools, turn) }));
   const started = batch.every(onlyReads) ? batch.map((pending) => start(dispatcher, pending, turn)) : [];
   for (const [index, pending] of batch.entries()) {
     const output = await (started[index] ?? start(dispatcher, pending, turn));
     const { id, name } = pending.call;
     const ok = output.ok ?? true;
-    const text = capResult(output.text.toWellFormed(), dispatcher.resultTokens, dispatcher.pager);
+    const text = capResult(output.text.toWellFormed(), resultTokenLimit(turn.contextWindow), turn.pager);
     turn.conversation.append({ type: "result", callId: id, name, ok, text });
     turn.emit({ type: "tool_result", id, name: shownName(pending), ok, text, display: output.display });
   }
 }
 
-function tryResolve(call: ToolCall, tools: Tool[]): ResolvedCall | Failure {
+export function permittedTools(tools: Tool[], { subagent }: Turn): Tool[] {
+  return tools.filter((tool) => subagent?.permits(tool.spec.name) ?? true);
+}
+
+function tryResolve(call: ToolCall, tools: Tool[], turn: Turn): ResolvedCall | Failure {
   try {
-    return resolveCall(call, tools);
+    const resolved = resolveCall(call, tools);
+    const permitted = permittedTools(tools, turn);
+    if (permitted.includes(resolved.tool)) {
+      return resolved;
+    }
+    const names = permitted.map((tool) => tool.spec.name).join(", ") || "none";
+    return new Failure(`this subagent may not use ${resolved.tool.spec.name}. Its tools are: ${names}.`);
   } catch (error) {
     return new Failure(describeError(error));
   }
@@ -74,9 +80,10 @@ async function passGate(dispatcher: Dispatcher, call: ResolvedCall, turn: Turn):
     throw new Failure("the user interrupted the turn, so this call was not run.");
   }
   const context: ToolContext = {
-    cwd: dispatcher.cwd,
+    turn,
+    cwd: turn.cwd,
     signal: turn.signal,
-    resultTokens: dispatcher.resultTokens,
+    resultTokens: resultTokenLimit(turn.contextWindow),
     mayRead: (path) => dispatcher.gate.mayRead(path),
   };
   return dispatcher.gate.pass(call, bind(call), context);

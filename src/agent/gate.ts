@@ -54,11 +54,11 @@ export class PolicyGate implements Gate {
     const staged = await bound.stage({ ...context, mayRead }).catch(async (error: unknown) => {
       // An edit that misses quotes the nearest lines.
       const guarding = questions.filter((question) => question.guardsContent);
-      await this.#approve(call, guarding, undefined, context.signal);
+      await this.#approve(call, guarding, undefined, context);
       throw error;
     });
     const preview = staged.preview ?? commandPreview(actions);
-    await this.#approve(call, questions, preview, context.signal);
+    await this.#approve(call, questions, preview, context);
     if (decision.verdict === "preview") {
       return { text: describePreview(preview), display: preview };
     }
@@ -72,7 +72,7 @@ export class PolicyGate implements Gate {
     call: ResolvedCall,
     questions: Question[],
     preview: Display | undefined,
-    signal: AbortSignal,
+    { signal, turn }: ToolContext,
   ) {
     const { person } = this.#parts;
     const [first] = questions;
@@ -87,7 +87,8 @@ export class PolicyGate implements Gate {
       causes.length > 0
         ? `Allow this, although ${[...new Set(causes)].join(", and ")}?`
         : plainQuestion(preview);
-    const request = { callId: call.id, tool: call.tool.spec.name, question, preview };
+    const asker = turn.subagent ? `Subagent ${turn.subagent.name}: ` : "";
+    const request = { callId: call.id, tool: call.tool.spec.name, question: asker + question, preview };
     const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
     this.#lastQuestion = asked.catch(() => undefined);
     const answer = await asked;

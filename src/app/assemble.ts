@@ -1,10 +1,8 @@
-import { resultTokenLimit } from "../agent/cap.ts";
-import { dispatch } from "../agent/dispatch.ts";
+import { dispatch, permittedTools } from "../agent/dispatch.ts";
 import type { Agent } from "../agent/loop.ts";
 import type { AssistantMessage } from "../core/conversation.ts";
-import type { Generation } from "../core/engine.ts";
+import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import type { Feature } from "../core/feature.ts";
-import { Pager } from "../core/pager.ts";
 import type { Tool } from "../core/tool.ts";
 import { toolSearchTool } from "../tools/discovery/tool-search.ts";
 import { useTool } from "../tools/discovery/use-tool.ts";
@@ -41,12 +39,25 @@ export async function assemble(
   const { settings, commandLine } = configured;
   const tools: Tool[] = [];
   const safety = await wireSafety(configured);
+  const agent: Agent = {
+    features,
+    get maxSteps() {
+      return settings["agent.maxSteps"] ?? Infinity;
+    },
+    request(turn, step) {
+      const request = buildRequest(settings, permittedTools(tools, turn), turn.conversation, turn.lane);
+      const opensPrompt = step === 0 && turn.lane === MAIN_LANE;
+      return opensPrompt ? { ...request, toolChoice: firstToolChoice(settings, tools) } : request;
+    },
+    generate: (generation) => host.generate(generation),
+    dispatch: (calls, turn) => dispatch({ tools, features, gate: safety.gate }, calls, turn),
+  };
   const host: Host = {
     ...configured,
     engines: new EngineSlot(await createEngine(configured)),
     createEngine: (other) => createEngine({ ...configured, settings: other }),
     sandbox: safety.sandbox,
-    pager: new Pager(),
+    agent,
     conversation: () => sessions.current(),
     request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
@@ -74,32 +85,15 @@ export async function assemble(
   const system = commandLine.value("system");
   const sessions = await wireSessions(host, () => buildPrefix({ features, tools, declareAll, system }));
   features.push(...sessions.features);
-
-  const agent: Agent = {
-    features,
-    get maxSteps() {
-      return settings["agent.maxSteps"] ?? Infinity;
-    },
-    request(turn, step) {
-      const request = host.request(turn.conversation, turn.lane);
-      return step === 0 ? { ...request, toolChoice: firstToolChoice(settings, tools) } : request;
-    },
-    generate: (generation) => host.generate(generation),
-    dispatch(calls, turn) {
-      const resultTokens = resultTokenLimit(host.engines.info?.contextWindow ?? Infinity);
-      const { pager, cwd } = host;
-      return dispatch({ tools, features, gate: safety.gate, pager, cwd, resultTokens }, calls, turn);
-    },
-  };
   return { host, agent };
 }
 
-function collectTools({ settings, pager }: Host, features: Feature[]): Tool[] {
+function collectTools({ settings }: Host, features: Feature[]): Tool[] {
   if (!settings["tools.enabled"]) {
     return [];
   }
-  const tools = [...features.flatMap((feature) => feature.tools ?? []), moreTool(pager)];
-  const discovery = [toolSearchTool(() => tools.map((tool) => tool.spec)), useTool];
+  const tools = [...features.flatMap((feature) => feature.tools ?? []), moreTool];
+  const discovery = [toolSearchTool((turn) => permittedTools(tools, turn).map((tool) => tool.spec)), useTool];
   return settings["tools.toolSearch"] ? [...tools, ...discovery] : tools;
 }
 

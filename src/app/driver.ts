@@ -4,12 +4,14 @@ import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
+import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
 import { attachMentions } from "../features/attachments/attach.ts";
 import type { Assembly } from "./assemble.ts";
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
 import type { Host } from "./host.ts";
 import { IdleWork } from "./idle.ts";
+import { mainTurn } from "./main-turn.ts";
 
 const exitStatuses: Record<EndReason, number> = {
   done: EXIT.done,
@@ -27,6 +29,7 @@ export class AgentDriver implements Driver {
   readonly #agent: Agent;
   readonly #wakeUps: EventTarget;
   readonly #idle: IdleWork;
+  readonly #pager = new Pager();
   readonly #queued: string[] = [];
   /** The typed part of the prompt that the next turn opens with. */
   #typed = "";
@@ -200,7 +203,7 @@ export class AgentDriver implements Driver {
   async #turn(typed: string | undefined, signal: AbortSignal, piped?: string): Promise<Outcome> {
     await this.start(signal);
     const { emit } = this.#host;
-    const turn: Turn = { conversation: this.#host.conversation(), lane: MAIN_LANE, signal, emit };
+    const turn = mainTurn(this.#host, this.#pager, signal);
     this.#typed = typed ?? "";
     const outcome = await runTurn(this.#agent, turn, piped === undefined ? typed : `${typed}\n\n${piped}`);
     if (outcome.reason === "max_steps") {
@@ -246,12 +249,7 @@ export class AgentDriver implements Driver {
   }
 
   #attach(text: string, turn: Turn): Promise<void> {
-    const parts = {
-      cwd: this.cwd,
-      contextWindow: () => this.#host.engines.info?.contextWindow ?? Infinity,
-      dispatch: this.#agent.dispatch.bind(this.#agent),
-    };
-    return attachMentions(parts, text, turn);
+    return attachMentions(this.#agent, text, turn);
   }
 }
 

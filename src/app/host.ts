@@ -1,10 +1,10 @@
 import type { Gate } from "../agent/gate.ts";
+import type { Agent } from "../agent/loop.ts";
 import type { LoadedSettings } from "../config/layers.ts";
 import type { AssistantMessage, Conversation } from "../core/conversation.ts";
 import type { Engine, Generation, GenerationRequest } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
-import type { Pager } from "../core/pager.ts";
 import type { Person } from "../core/person.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import type { CommandLine } from "./command-line.ts";
@@ -44,7 +44,8 @@ export interface Host extends Configured {
   /** An engine for other settings than those in force, not yet opened. */
   createEngine(settings: Configured["settings"]): Promise<Engine>;
   sandbox: Sandbox;
-  pager: Pager;
+  /** What `runTurn` needs. The main agent and every subagent share it. */
+  agent: Agent;
   conversation(): Conversation;
   /** A request that continues `conversation` with the settings in force. */
   request(conversation: Conversation, lane: string): GenerationRequest;

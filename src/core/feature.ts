@@ -2,12 +2,25 @@ import type { AssistantMessage, Conversation, ToolCall } from "./conversation.ts
 import type { Generation } from "./engine.ts";
 import type { AgentEvent, Emit, EndReason } from "./events.ts";
 import type { JsonObject } from "./json.ts";
+import type { Pager } from "./pager.ts";
 import type { Tool, ToolOutput } from "./tool.ts";
 
-/** One prompt and the steps that answer it. Features may key per-turn state on this object. */
+/** One agent's prompt and the steps that answer it. Features may key per-turn state on this object. */
 export interface Turn {
   readonly conversation: Conversation;
+  /** `MAIN_LANE`, unless the agent is a subagent. */
   readonly lane: string;
+  /** The agent's working folder, a real path. It may move during the turn, so read it when it is needed. */
+  readonly cwd: string;
+  /** Of the model that this agent talks to. */
+  readonly contextWindow: number;
+  readonly pager: Pager;
+  /** Set for a subagent. */
+  readonly subagent?: {
+    /** What the user knows it by. */
+    name: string;
+    permits(tool: string): boolean;
+  };
   readonly signal: AbortSignal;
   readonly emit: Emit;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ToolSpec } from "./conversation.ts";
+import type { Turn } from "./feature.ts";
 import type { JsonObject } from "./json.ts";
 
 /** What a call would do. Paths are as the model wrote them; the gate resolves them. */
@@ -33,6 +34,8 @@ export interface ToolOutput {
 }
 
 export interface ToolContext {
+  /** The turn of the agent that made the call. */
+  turn: Turn;
   cwd: string;
   signal: AbortSignal;
   /** The most tokens that a result may take. Longer ones are cut in the middle. */

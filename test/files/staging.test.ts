@@ -17,7 +17,7 @@ function stage({ cwd, home }, makeTool, args, signal = new AbortController().sig
     copies: new Copies(home, false),
     conversation: () => conversation,
   });
-  return makeTool(journal)
+  return makeTool(() => journal.of(conversation))
     .bind(args)
     .stage({ cwd, signal, resultTokens: 1000, mayRead: () => true });
 }

@@ -19,7 +19,7 @@ async function gateWith(space, settings, answer) {
     origins: {},
     doubts: [],
   });
-  const context = { cwd: space.cwd, signal: new AbortController().signal, mayRead: () => true };
+  const context = { turn: {}, cwd: space.cwd, signal: new AbortController().signal, mayRead: () => true };
   const preview = { kind: "diff", files: [] };
   const pass = (effect, stage = async () => ({ preview, run: async () => ({ text: "ran" }) })) =>
     gate.pass({ id: "1", tool: { spec: { name: "tool" } } }, { effects: [effect], stage }, context).then(

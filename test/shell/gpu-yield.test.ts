@@ -51,14 +51,8 @@ function rig({ inner = [], refuses = false } = {}) {
   const tools = features.flatMap((feature) => feature.tools ?? []);
   const pass = async (_call, bound, context) =>
     refuses ? Promise.reject(new Failure("no")) : (await bound.stage(context)).run();
-  const dispatcher = {
-    tools,
-    features,
-    gate: { pass },
-    pager: new Pager(),
-    cwd: space.cwd,
-    resultTokens: 2000,
-  };
+  const dispatcher = { tools, features, gate: { pass } };
+  const agent = { conversation, lane: "main", pager: new Pager(), cwd: space.cwd, contextWindow: 16_000 };
   const interrupt = new AbortController();
   const { signal } = interrupt;
   const texts = (type) => events.filter((event) => event.type === type).map((event) => event.text);
@@ -75,7 +69,7 @@ function rig({ inner = [], refuses = false } = {}) {
         name: "bash",
         arguments: JSON.stringify(input),
       }));
-      await dispatch(dispatcher, calls, { conversation, lane: "main", signal, emit });
+      await dispatch(dispatcher, calls, { ...agent, signal, emit });
       return texts("tool_result").slice(-calls.length);
     },
     type: (text) => features.find((feature) => "claimInput" in feature).claimInput(text, signal),

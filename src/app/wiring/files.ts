@@ -1,5 +1,6 @@
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
+import type { ToolContext } from "../../core/tool.ts";
 import { Copies } from "../../features/changes/copies.ts";
 import { diffCommand } from "../../features/changes/diff.ts";
 import { ConversationJournal } from "../../features/changes/journal.ts";
@@ -16,21 +17,22 @@ import { searchTool } from "../../tools/search/search.ts";
 import type { Host } from "../host.ts";
 
 export function wireFiles(host: Host): Feature[] {
-  const { home, cwd, pager, person, emit } = host;
+  const { home, cwd, person, emit } = host;
   const copies = new Copies(home, host.commandLine.has("no-session"));
   const workspace = { cwd, copies, conversation: () => host.conversation() };
   const journal = new ConversationJournal(workspace);
+  const journalOf = ({ turn }: ToolContext) => journal.of(turn.conversation);
   host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));
   const feature: Feature = {
     tools: [
-      readTool({ journal, pager, home }),
-      writeTool(journal),
-      editTool(journal),
+      readTool({ journalOf, home }),
+      writeTool(journalOf),
+      editTool(journalOf),
       searchTool(home),
       listTool(home),
       globTool(home),
-      deleteTool(journal),
-      ...(host.settings["tools.applyPatch"] ? [applyPatchTool(journal)] : []),
+      deleteTool(journalOf),
+      ...(host.settings["tools.applyPatch"] ? [applyPatchTool(journalOf)] : []),
     ],
     commands: [undoCommand(workspace), diffCommand(workspace)],
     beforeTurn: async ({ lane }) => (lane === MAIN_LANE ? journal.beginTurn() : undefined),

@@ -7,15 +7,17 @@ import { findMentions } from "./mentions.ts";
 const MOST_SHARE_OF_WINDOW = 1 / 3;
 
 export interface AttachmentParts {
-  cwd: string;
-  contextWindow(): number;
   dispatch(calls: ToolCall[], turn: Turn): Promise<void>;
 }
 
 /** Appends a note for each file that `text` mentions. Each is an ordinary `read`, so the gate decides. */
 export async function attachMentions(parts: AttachmentParts, text: string, turn: Turn): Promise<void> {
-  const paths = findMentions(text, parts.cwd);
-  let room = parts.contextWindow() * MOST_SHARE_OF_WINDOW;
+  await attachFiles(parts, findMentions(text, turn.cwd), turn);
+}
+
+export async function attachFiles(parts: AttachmentParts, given: string[], turn: Turn): Promise<void> {
+  const paths = [...given];
+  let room = turn.contextWindow * MOST_SHARE_OF_WINDOW;
   while (room > 0 && paths.length > 0 && !turn.signal.aborted) {
     const path = paths.shift();
     const call = { id: `attach_${crypto.randomUUID()}`, name: "read", arguments: JSON.stringify({ path }) };

@@ -12,7 +12,7 @@ export interface Workspace {
 }
 
 /** Keeps what was read and changed in the conversation, so that both follow resume, fork and rollback. */
-export class ConversationJournal implements Journal {
+export class ConversationJournal {
   readonly #workspace: Workspace;
   #turn: string | undefined;
 
@@ -25,18 +25,24 @@ export class ConversationJournal implements Journal {
     this.#turn = undefined;
   }
 
-  markSeen(path: string, bytes: Uint8Array): void {
-    if (this.seen(path, bytes) !== "current") {
-      this.#workspace.conversation().setState(`changes.seen.${path}`, hashOf(bytes));
-    }
-  }
-
-  seen(path: string, bytes: Uint8Array): "current" | "stale" | "never" {
-    const hash = this.#workspace.conversation().state(`changes.seen.${path}`);
-    if (typeof hash !== "string") {
-      return "never";
-    }
-    return hash === hashOf(bytes) ? "current" : "stale";
+  /** Each agent knows only what it has read itself, while `/undo` covers the changes of them all. */
+  of(reader: Conversation): Journal {
+    const hashSeen = (path: string) => reader.state(`changes.seen.${path}`);
+    return {
+      markSeen(path, bytes) {
+        const hash = hashOf(bytes);
+        if (hashSeen(path) !== hash) {
+          reader.setState(`changes.seen.${path}`, hash);
+        }
+      },
+      seen(path, bytes) {
+        if (typeof hashSeen(path) !== "string") {
+          return "never";
+        }
+        return hashSeen(path) === hashOf(bytes) ? "current" : "stale";
+      },
+      commit: (changes) => this.commit(changes),
+    };
   }
 
   commit(changes: FileChange[]): void {

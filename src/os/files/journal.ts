@@ -1,3 +1,4 @@
+import type { ToolContext } from "../../core/tool.ts";
 import type { FileChange } from "./change.ts";
 
 /** What the file tools know about the conversation that they work for. Paths are real. */
@@ -9,3 +10,6 @@ export interface Journal {
   /** Makes every change or none, and keeps what `/undo` needs. */
   commit(changes: FileChange[]): void;
 }
+
+/** The journal of the agent that makes a call. */
+export type JournalOf = (context: ToolContext) => Journal;

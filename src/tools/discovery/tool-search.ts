@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { ToolSpec } from "../../core/conversation.ts";
+import type { Turn } from "../../core/feature.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 
-export function toolSearchTool(catalogue: () => ToolSpec[]): Tool {
+export function toolSearchTool(catalogue: (turn: Turn) => ToolSpec[]): Tool {
   return defineTool({
     name: "tool_search",
     description: "Find more tools, and their arguments, by name or purpose.",
@@ -10,8 +11,8 @@ export function toolSearchTool(catalogue: () => ToolSpec[]): Tool {
     args: z.object({ query: z.string(), limit: z.int().min(1).default(8) }),
     example: { query: "list files" },
     effects: () => [],
-    async run({ query, limit }) {
-      const specs = catalogue();
+    async run({ query, limit }, { turn }) {
+      const specs = catalogue(turn);
       const found = rankTools(specs, query).slice(0, limit);
       if (found.length === 0) {
         return { text: `No tool matches. The tools are: ${specs.map((spec) => spec.name).join(", ")}.` };

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, defineTool } from "../../core/tool.ts";
-import type { Journal } from "../../os/files/journal.ts";
+import type { JournalOf } from "../../os/files/journal.ts";
 import description from "./patch/description.md" with { type: "text" };
 import type { Operation } from "./patch/hunks.ts";
 import { parsePatch } from "./patch/parse.ts";
 import { PatchPlan } from "./patch/plan.ts";
 import { stageChanges } from "./stage.ts";
 
-export function applyPatchTool(journal: Journal): Tool {
+export function applyPatchTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "apply_patch",
     description: description.trim(),
@@ -26,14 +26,14 @@ export function applyPatchTool(journal: Journal): Tool {
       }
     },
     async stage({ patch }, context) {
-      const plan = new PatchPlan(journal, context);
+      const plan = new PatchPlan(journalOf(context), context);
       for (const operation of parsePatch(patch)) {
         await plan.add(operation);
       }
       if (plan.changes().length === 0) {
         throw new Failure("the patch changes nothing. Mark removed lines with - and added lines with +.");
       }
-      return stageChanges(plan.changes(), journal, context);
+      return stageChanges(plan.changes(), journalOf(context), context);
     },
   });
 }

@@ -2,12 +2,12 @@ import { z } from "zod";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { realName } from "../../os/files/change.ts";
 import { readEntry } from "../../os/files/entry.ts";
-import type { Journal } from "../../os/files/journal.ts";
+import type { JournalOf } from "../../os/files/journal.ts";
 import { notFound } from "./open.ts";
 import { stageChanges } from "./stage.ts";
 
 /** Deleting a link removes the link, never what it points to. */
-export function deleteTool(journal: Journal): Tool {
+export function deleteTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "delete",
     description: "Delete a file. The user can undo it.",
@@ -20,7 +20,7 @@ export function deleteTool(journal: Journal): Tool {
       if (before === undefined) {
         throw notFound(path, given);
       }
-      return stageChanges([{ given, path, before, after: undefined }], journal, context);
+      return stageChanges([{ given, path, before, after: undefined }], journalOf(context), context);
     },
   });
 }

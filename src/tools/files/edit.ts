@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import type { Journal } from "../../os/files/journal.ts";
+import type { JournalOf } from "../../os/files/journal.ts";
 import { lineNumbersAt } from "./lines.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
@@ -12,7 +12,7 @@ const MOST_LISTED_MATCHES = 8;
 /** Shorter text turns up in a file by chance. */
 const SHORTEST_TELLING_TEXT = 12;
 
-export function editTool(journal: Journal): Tool {
+export function editTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "edit",
     description: "Replace old with new in a file. old must match once, unless all.",
@@ -46,7 +46,7 @@ export function editTool(journal: Journal): Tool {
         throw new Failure(`this edit leaves ${given} as it is. Make new differ from old.`);
       }
       const change = { given, path, before: entry, after: { ...entry, bytes } };
-      return stageChanges([change], journal, context, remarkOn(located));
+      return stageChanges([change], journalOf(context), context, remarkOn(located));
     },
   });
 }

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { Continuation, Pager } from "../../core/pager.ts";
+import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../os/files/entry.ts";
-import type { Journal } from "../../os/files/journal.ts";
+import type { JournalOf } from "../../os/files/journal.ts";
 import { realPath } from "../../os/paths.ts";
 import { listFolder } from "../search/list.ts";
 import { countLines } from "./lines.ts";
@@ -15,8 +15,7 @@ import { type Position, pageOf } from "./page.ts";
 const MOST_PATHS = 20;
 
 interface Reader {
-  journal: Journal;
-  pager: Pager;
+  journalOf: JournalOf;
   home: string;
 }
 
@@ -47,7 +46,7 @@ export function readTool(reader: Reader): Tool {
     async run(args, context) {
       const range = { from: { line: args.start_line || 1 }, mostLines: args.max_lines };
       const [only, ...others] = pathsOf(args);
-      reader.pager.hold(undefined);
+      context.turn.pager.hold(undefined);
       if (only !== undefined && others.length === 0) {
         return { text: await readOne(reader, only, range, context) };
       }
@@ -112,13 +111,13 @@ function show(reader: Reader, given: string, opened: OpenFile, range: Range, con
   if (range.from.line > Math.max(1, total)) {
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
   }
-  reader.journal.markSeen(path, entry.bytes);
+  reader.journalOf(context).markSeen(path, entry.bytes);
   if (total === 0) {
     return `[${given} is empty]`;
   }
   const { text, next } = pageOf(file.text, range.from, range.mostLines, context.resultTokens);
   if (next !== undefined) {
-    reader.pager.hold(continuation(reader, given, hashOf(entry.bytes), next));
+    context.turn.pager.hold(continuation(reader, given, hashOf(entry.bytes), next));
   }
   return text;
 }

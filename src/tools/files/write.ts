@@ -2,12 +2,12 @@ import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { type Entry, readEntry } from "../../os/files/entry.ts";
-import type { Journal } from "../../os/files/journal.ts";
+import type { Journal, JournalOf } from "../../os/files/journal.ts";
 import { realPath } from "../../os/paths.ts";
 import { decodeText } from "./open.ts";
 import { type PlannedChange, stageChanges } from "./stage.ts";
 
-export function writeTool(journal: Journal): Tool {
+export function writeTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "write",
     description: "Create a file, or replace all of one that you have read.",
@@ -26,9 +26,9 @@ export function writeTool(journal: Journal): Tool {
       if (before?.bytes.equals(bytes)) {
         return { run: async () => ({ text: `${given} already has this content.` }) };
       }
-      requireCurrentRead(journal, { given, path, before });
+      requireCurrentRead(journalOf(context), { given, path, before });
       const after: Entry = { kind: "file", bytes, mode: before?.mode };
-      return stageChanges([{ given, path, before, after, whole: true }], journal, context);
+      return stageChanges([{ given, path, before, after, whole: true }], journalOf(context), context);
     },
   });
 }
