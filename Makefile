@@ -8,23 +8,36 @@ BUN := $(BUN_FOLDER)/bun
 TOOL := $(BUN) --bun run --silent
 INSTALLED := node_modules/.installed
 
-.PHONY: run build dist model test check format bench clean
+# Folders are listed too, so that removing a file counts as a change.
+SOURCES := $(shell find src native ! -name '*[ :~]*' ! -name '.?*') build.ts tsconfig.json
+
+# The targets share node_modules and dist, and their tools use every core already.
+.NOTPARALLEL:
+.PHONY: run build dist install model test check format bench clean
 
 run: build
 	@dist/plank $(ARGS)
 
-build: $(INSTALLED)
-	@$(BUN) build.ts
+build: dist/plank
+	@:
 
+dist/plank: $(SOURCES) $(INSTALLED) | $(BUN)
+	@$(BUN) build.ts >&2
+
+# RELEASE_URL is where the archives will be published, for the Homebrew formula.
 dist: $(INSTALLED)
 	@$(BUN) native/release/dist.ts
+
+# Into PREFIX, which is ~/.local unless given, under DESTDIR if that is given.
+install: build
+	@$(BUN) native/release/install.ts
 
 model: $(INSTALLED)
 	@$(BUN) test/models/fetch.ts
 
 # Narrow a run with TESTS, as in: make test TESTS=test/engine
-test: check build
-	@$(BUN) test --timeout 120000 $(TESTS)
+test: check build model
+	@$(BUN) native/toolchain/run-tests.ts --timeout 120000 $(TESTS)
 
 check: $(INSTALLED)
 	@$(TOOL) oxfmt --check

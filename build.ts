@@ -1,6 +1,7 @@
-import { mkdirSync, renameSync } from "node:fs";
+import { mkdirSync, renameSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { stageAssets } from "./native/stage.ts";
+import { pruneCache } from "./native/toolchain/cache.ts";
 import { packageFolder } from "./native/toolchain/packages.ts";
 import { hostTarget, type Target } from "./native/toolchain/target.ts";
 
@@ -8,19 +9,27 @@ const SOURCE = join(import.meta.dir, "src");
 
 const runtimes = { "linux-x64": "@oven/bun-linux-x64", "darwin-arm64": "@oven/bun-darwin-aarch64" } as const;
 
-/** Compiles plank, with its native bundles inside, into one executable. */
-export async function buildExecutable(target: Target, outfile: string): Promise<void> {
+/** How the source is bundled, apart from making an executable of it. */
+export function bundling(): Bun.BuildConfig {
   // A Worker is an entry point of its own, found by its file name.
   const workers = [...new Bun.Glob("**/*.worker.ts").scanSync({ cwd: SOURCE, absolute: true })].sort();
-  // Renaming into place leaves a plank that is running from `outfile` undisturbed.
-  const scratch = `${outfile}.partial`;
-  mkdirSync(dirname(outfile), { recursive: true });
-  await Bun.build({
+  return {
     entrypoints: [join(SOURCE, "main.ts"), ...workers],
     root: SOURCE,
     target: "bun",
     format: "esm",
     splitting: true,
+  };
+}
+
+/** Compiles plank, with its native bundles inside, into one executable. */
+export async function buildExecutable(target: Target, outfile: string): Promise<void> {
+  const started = new Date();
+  // Renaming into place leaves a plank that is running from `outfile` undisturbed.
+  const scratch = `${outfile}.partial`;
+  mkdirSync(dirname(outfile), { recursive: true });
+  await Bun.build({
+    ...bundling(),
     bytecode: true,
     minify: { whitespace: true, syntax: true },
     compile: {
@@ -33,6 +42,8 @@ export async function buildExecutable(target: Target, outfile: string): Promise<
       autoloadBunfig: false,
     },
   });
+  // So that make sees a file edited during the build as newer.
+  utimesSync(scratch, started, started);
   renameSync(scratch, outfile);
 }
 
@@ -44,4 +55,5 @@ async function runtimeFor(target: Target): Promise<string> {
 
 if (import.meta.main) {
   await buildExecutable(hostTarget(), join(import.meta.dir, "dist", "plank"));
+  pruneCache();
 }

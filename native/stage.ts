@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync } from "node:fs";
+import { linkSync, mkdirSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cached, fingerprint } from "./toolchain/cache.ts";
 import type { Target } from "./toolchain/target.ts";
@@ -30,9 +30,13 @@ export async function stageAssets(target: Target): Promise<string> {
     packed.push(await pack(name, files));
   }
   const staged = await cached(`assets-${await fingerprint([], ...packed)}`, async (scratch) => {
-    mkdirSync(join(scratch, "assets"));
     for (const folder of packed) {
-      cpSync(folder, join(scratch, "assets", basename(folder)), { recursive: true });
+      const bundle = join(scratch, "assets", basename(folder));
+      mkdirSync(bundle, { recursive: true });
+      // Linked, so that a change to one small bundle does not store the large ones again.
+      for (const file of readdirSync(folder)) {
+        linkSync(join(folder, file), join(bundle, file));
+      }
     }
   });
   return join(staged, "assets");

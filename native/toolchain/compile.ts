@@ -1,5 +1,7 @@
 import { basename, dirname } from "node:path";
 import { runCommand } from "./command.ts";
+import { crossCompile } from "./cross-compile.ts";
+import { MACOS_FLOOR } from "./macos-system.ts";
 import { hostTarget, type Target } from "./target.ts";
 
 export interface NativeBuild {
@@ -13,14 +15,18 @@ export interface NativeBuild {
   output: string;
 }
 
-/** Compiles and links C++ sources with this machine's compiler. */
+/** Compiles and links C++ sources: with this machine's compiler, or with Zig for macOS from Linux. */
 export async function compileNative(build: NativeBuild): Promise<void> {
-  if (build.target !== hostTarget()) {
+  const common = ["-std=c++17", "-O2", ...build.flags];
+  const linking = build.target === "darwin-arm64" ? macosLinking(build) : linuxLinking(build);
+  if (build.target === hostTarget()) {
+    const floor = build.target === "darwin-arm64" ? [`-mmacosx-version-min=${MACOS_FLOOR}.0`] : [];
+    await runCommand([process.env.CXX ?? "c++", ...common, ...floor, ...build.sources, ...linking]);
+  } else if (build.target === "darwin-arm64") {
+    await crossCompile(build, common, linking);
+  } else {
     throw new Error(`This machine cannot build for ${build.target}.`);
   }
-  const linking = build.target === "darwin-arm64" ? macosLinking(build) : linuxLinking(build);
-  const compiler = process.env.CXX ?? "c++";
-  await runCommand([compiler, "-std=c++17", "-O2", ...build.flags, ...build.sources, ...linking]);
 }
 
 function linuxLinking({ kind, libraries, output }: NativeBuild): string[] {
@@ -31,6 +37,6 @@ function linuxLinking({ kind, libraries, output }: NativeBuild): string[] {
 }
 
 function macosLinking({ kind, libraries, output }: NativeBuild): string[] {
-  const shape = kind === "library" ? ["-dynamiclib", `-Wl,-install_name,@rpath/${basename(output)}`] : [];
-  return [...shape, ...libraries, "-mmacosx-version-min=14.0", "-Wl,-rpath,@loader_path", "-o", output];
+  const shape = kind === "library" ? ["-shared", `-Wl,-install_name,@rpath/${basename(output)}`] : [];
+  return [...shape, ...libraries, "-Wl,-rpath,@loader_path", "-o", output];
 }

@@ -1,9 +1,12 @@
+import { EXIT } from "../core/failure.ts";
 import type { CommandLine } from "./command-line.ts";
 
 export interface Subcommand {
   name: string;
   usage?: string;
   summary: string;
+  /** The words that a shell offers after the name. */
+  actions?: string[];
   /** Returns the exit status. */
   run(commandLine: CommandLine): Promise<number>;
 }
@@ -12,6 +15,7 @@ export const subcommands: Subcommand[] = [
   {
     name: "models",
     usage: "[list|pull|rm]",
+    actions: ["list", "pull", "rm"],
     summary: "List, download or remove models",
     run: async (commandLine) => (await import("./wiring/models.ts")).runModelsCommand(commandLine),
   },
@@ -29,5 +33,16 @@ export const subcommands: Subcommand[] = [
     name: "acp",
     summary: "Serve an editor over the Agent Client Protocol",
     run: async (commandLine) => (await import("./wiring/acp.ts")).runAcpCommand(commandLine),
+  },
+  {
+    name: "completions",
+    usage: "bash|zsh|fish",
+    actions: ["bash", "zsh", "fish"],
+    summary: "Print the completion script for a shell",
+    run: async ({ words }) => {
+      const { completionScript } = await import("./completions.ts");
+      process.stdout.write(completionScript(words.slice(1).join(" "), subcommands));
+      return EXIT.done;
+    },
   },
 ];

@@ -1,0 +1,102 @@
+import { expect, test } from "bun:test";
+import { existsSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { aboveLinuxFloor } from "../../native/release/check-linux.ts";
+import { homebrewFormula } from "../../native/release/formula.ts";
+import { COMPLETIONS, writeArchive } from "../../native/release/layout.ts";
+import { ROOT, bundledPackages, fullNotices, packageNotice } from "../../native/release/notices.ts";
+import { runCommand } from "../../native/toolchain/command.ts";
+import { llamaLibraries } from "../../native/toolchain/llama.ts";
+import { realModel } from "../models/real.ts";
+import { executable, summarise, workspace } from "../support/plank.ts";
+
+const notices = await fullNotices();
+const model = await realModel();
+
+test("every bundled package has its licence in the notices", async () => {
+  const folders = await bundledPackages();
+  expect(folders).toEqual(
+    expect.arrayContaining(["mri", "zod"].map((name) => join(ROOT, "node_modules", name))),
+  );
+  for (const folder of folders) {
+    const { name, version } = await Bun.file(join(folder, "package.json")).json();
+    expect(notices).toContain(`## ${name} ${version}\n`);
+  }
+  for (const text of ["The ggml authors", "Niels Lohmann", "yhirose", "JavaScriptCore", "Luke Edwards"]) {
+    expect(notices).toContain(text);
+  }
+});
+
+test("a package with no licence text stops a release", () => {
+  using space = workspace({ "package.json": '{"name":"bare","version":"1.0.0"}', "license.js": "" });
+  expect(() => packageNotice(space.cwd)).toThrow("bare is bundled, but comes with no licence text.");
+});
+
+// The call is forced through the grammar. Its arguments are the model's own.
+test("unpacked from its archive, with no Bun or Node on the PATH, plank has a real model read a file", async () => {
+  using space = workspace({ "note.txt": "The flower is a tulip.\n" });
+  const archive = await writeArchive(join(space.root, "plank-test"), executable, notices);
+  await runCommand(["tar", "-xzf", archive, "--strip-components=1", "-C", space.env.HOME]);
+  const flags = [
+    "-m",
+    model,
+    "-t",
+    "1",
+    "--tool-choice",
+    "read",
+    "--max-steps",
+    "1",
+    "--temp",
+    "0",
+    "-n",
+    "64",
+  ];
+  const text = 'Call the read function with the path "note.txt".';
+  const plank = Bun.spawn(
+    [join(space.env.HOME, "bin/plank"), "--ui", "json", ...flags, "--nothink", "-sys", "You call tools."],
+    {
+      cwd: space.cwd,
+      env: { ...space.env, PATH: space.cwd },
+      stdin: Buffer.from(`${JSON.stringify({ type: "prompt", text })}\n`),
+    },
+  );
+  const { results } = summarise(Bun.JSONL.parse(await plank.stdout.text()));
+  expect(results[0]).toMatchObject({ ok: true, text: expect.stringContaining("tulip") });
+});
+
+test("make install honours DESTDIR and a PREFIX with a space", async () => {
+  using space = workspace();
+  // `-o`: other tests are running the executable that is there.
+  await runCommand(["make", "-o", "dist/plank", "install", `DESTDIR=${space.cwd}`, "PREFIX=/my tools"], ROOT);
+  const prefix = join(space.cwd, "my tools");
+  expect(await runCommand([join(prefix, "bin/plank"), "completions", "fish"])).toBe(
+    space.read(`my tools/${COMPLETIONS.fish}`),
+  );
+  expect(existsSync(join(prefix, "share/doc/plank/LICENSE"))).toBe(true);
+});
+
+test("the formula pairs each archive with its checksum, and keeps the address as text", () => {
+  const archives = [
+    { target: "darwin-arm64", name: "mac.tar.gz", sha256: "aa" },
+    { target: "linux-x64", name: "linux.tar.gz", sha256: "bb" },
+  ];
+  const formula = homebrewFormula(archives, 'file:///a"#{b}/');
+  expect(formula).toStartWith("class PlankTs < Formula\n");
+  expect(formula).toContain('on_macos do\n    url "file:///a\\"\\#{b}/mac.tar.gz"\n    sha256 "aa"');
+  expect(formula).toMatch(/on_linux do\n.*linux.tar.gz"\n +sha256 "bb"/);
+});
+
+test("a symbol version above the Linux floor is reported", () => {
+  const content = Buffer.from("\0GLIBC_2.4\0GLIBC_2.38\0GLIBCXX_3.4.30\0GLIBCXX_3.4.32\0");
+  expect(aboveLinuxFloor([{ name: "shim", content }])).toEqual([
+    "shim needs GLIBC_2.38, above 2.34",
+    "shim needs GLIBCXX_3.4.32, above 3.4.30",
+  ]);
+});
+
+test.skipIf(process.platform !== "linux")("the prebuilt libraries are within the Linux floor", async () => {
+  const paths = await llamaLibraries("linux-x64");
+  expect(
+    aboveLinuxFloor(paths.map((path) => ({ name: basename(path), content: readFileSync(path) }))),
+  ).toEqual([]);
+});
