@@ -1,6 +1,7 @@
 import { ContextOverflow, EXIT, Failure, describeError } from "../../core/failure.ts";
 import type { Command, FromEngine, Job } from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
+import { runTrial } from "./self-test/trials.ts";
 
 declare const self: Worker;
 
@@ -34,6 +35,9 @@ self.addEventListener("message", ({ data }) => {
 });
 
 function perform(command: Command, job: Job): unknown {
+  if (command.operation === "selfTest") {
+    return runTrial(command.input);
+  }
   if (command.operation === "load") {
     runtime = startRuntime(command.input, job.emit);
     idleSaveMs = command.input.cache.idleSaveMs;

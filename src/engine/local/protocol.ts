@@ -2,6 +2,7 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { GenerationRequest, Sampling, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
+import type { Hardware } from "./native/library.ts";
 
 export interface ModelFiles {
   /** The file to load; of a split model, the first. */
@@ -47,6 +48,20 @@ export interface Loaded {
   summary: string;
 }
 
+export interface Trial {
+  kind: "decoding" | "state";
+  /** Where the sample model is written. */
+  modelPath: string;
+  /** The device's name. Without one, the trial runs on the CPU. */
+  gpu?: string;
+}
+
+export interface TrialRequest {
+  libraries: string;
+  /** Without one, the libraries are only loaded. */
+  trial?: Trial;
+}
+
 export interface Operations {
   load: { input: EngineOptions; output: Loaded };
   generate: { input: GenerationRequest; output: AssistantMessage };
@@ -54,6 +69,8 @@ export interface Operations {
   warm: { input: GenerationRequest; output: undefined };
   /** Saves the cache and frees the model. */
   unload: { input: undefined; output: undefined };
+  /** Needs no `load`, and is all that its process does. */
+  selfTest: { input: TrialRequest; output: Hardware };
 }
 
 export type Command = {
