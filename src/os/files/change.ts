@@ -4,6 +4,7 @@ import { realpathSync, rmSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync
 import { basename, dirname, join, relative } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { realPath } from "../paths.ts";
+import { copyAttributes } from "./attributes.ts";
 import { type Entry, explainFileError, readEntry, sameContent } from "./entry.ts";
 
 /** One name on disk, from what it held to what it will hold. Undefined stands for nothing there. */
@@ -100,7 +101,7 @@ function removeEmptyFolders(innermost: string, outermost: string | undefined): v
   }
 }
 
-/** These say that the name or the owner cannot be replaced, though the content may be. */
+/** These say that the name, the owner or an attribute cannot be replaced, though the content may be. */
 const RENAME_REFUSALS = new Set(["EACCES", "EPERM", "EBUSY", "EXDEV", "EINVAL"]);
 
 function overwrite(path: string, bytes: Buffer, existing: Stats): void {
@@ -121,14 +122,13 @@ function overwrite(path: string, bytes: Buffer, existing: Stats): void {
   }
 }
 
-function writeByRename(path: string, bytes: Buffer, mode: number | undefined, owner?: Stats): void {
+function writeByRename(path: string, bytes: Buffer, mode: number | undefined, replaced?: Stats): void {
   const scratch = join(dirname(path), `.plank-${crypto.randomUUID()}`);
   const descriptor = openSync(scratch, "wx", mode === undefined ? 0o666 : 0o600);
   try {
     writeFileSync(descriptor, bytes);
-    const made = fstatSync(descriptor);
-    if (owner !== undefined && (made.uid !== owner.uid || made.gid !== owner.gid)) {
-      fchownSync(descriptor, owner.uid, owner.gid);
+    if (replaced !== undefined) {
+      inherit(descriptor, path, replaced);
     }
     if (mode !== undefined) {
       fchmodSync(descriptor, mode);
@@ -138,6 +138,22 @@ function writeByRename(path: string, bytes: Buffer, mode: number | undefined, ow
   } finally {
     closeSync(descriptor);
     rmSync(scratch, { force: true });
+  }
+}
+
+/** Gives an open file the owner and the attributes of the one at `path`. */
+function inherit(descriptor: number, path: string, { uid, gid }: Stats): void {
+  const made = fstatSync(descriptor);
+  if (made.uid !== uid || made.gid !== gid) {
+    fchownSync(descriptor, uid, gid);
+  }
+  const original = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  try {
+    if (!copyAttributes(original, descriptor)) {
+      throw Object.assign(new Error("an attribute cannot be copied"), { code: "EPERM" });
+    }
+  } finally {
+    closeSync(original);
   }
 }
 
