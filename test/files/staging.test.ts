@@ -85,9 +85,10 @@ test.skipIf(process.getuid() === 0)(
   },
 );
 
-test("search leaves out a secret file and says so", async () => {
+test("search leaves out a secret file, and gives no sign of whether it matched", async () => {
   await using session = fileSession({ ".env": "TOKEN=example\n", "a.py": "env['TOKEN']\n" });
-  expect((await session.use("search", { query: "TOKEN" })).text).toBe(
-    "a.py:1:env['TOKEN']\n[1 protected file left out]",
-  );
+  expect((await session.use("search", { query: "TOKEN" })).text).toBe("a.py:1:env['TOKEN']");
+  for (const query of ["TOKEN=e", "TOKEN=z", "TOKEN=e.*", "TOKEN=z.*"]) {
+    expect((await session.use("search", { query })).text).toBe("No matches.");
+  }
 });

@@ -27,8 +27,6 @@ export interface FoundLine {
 
 export interface Found {
   lines: FoundLine[];
-  /** How many matching files the policy keeps from the model. */
-  withheld: number;
   /** More lines match than were collected. */
   overflowed: boolean;
   timedOut: boolean;
@@ -43,16 +41,12 @@ export async function findMatches(
   query: Query,
   context: ToolContext,
 ): Promise<Found> {
-  const verdictOn = judge(root, query.glob, context);
-  const withheld = new Set<string>();
+  const isShown = judge(root, query.glob, context);
   const lines: FoundLine[] = [];
   const take = ([, printed = "", number, column, text = ""]: RegExpExecArray) => {
     // A remark on a binary file has no NUL, so it runs into the path that follows it.
     const path = printed.replace(/^.*\(found "\\0" byte around offset \d+\)\r?\n/s, "");
-    const verdict = verdictOn(path);
-    if (verdict === "withheld") {
-      withheld.add(path);
-    } else if (verdict === "shown") {
+    if (isShown(path)) {
       const matches = column !== undefined;
       lines.push({ path, number: Number(number), matches, text: excerpt(text, Number(column ?? 1)) });
     }
@@ -61,18 +55,18 @@ export async function findMatches(
   const { signal } = context;
   const end = await ripgrep({ home, root, flags: flagsFor(query), record: RECORD, take, signal });
   if (lines.length === 0) {
-    explainSilence(end);
+    explainSilence(end, root);
   }
   const { timedOut } = end;
-  return { lines, withheld: withheld.size, overflowed: lines.length === MOST_COLLECTED_LINES, timedOut };
+  return { lines, overflowed: lines.length === MOST_COLLECTED_LINES, timedOut };
 }
 
-function explainSilence({ stderr, remainder }: WalkEnd): void {
+function explainSilence({ stderr, remainder }: WalkEnd, root: Root): void {
   if (/regex|pattern/.test(stderr)) {
     const cause = /^(?:error: |compiled regex )(.*?)\.?$/im.exec(stderr)?.[1] ?? stderr.trim().split("\n")[0];
     throw new Failure(`query is not a valid regex: ${cause}. Fix it, or set regex to false.`);
   }
-  if (remainder.includes("binary file matches")) {
+  if (!root.isFolder && remainder.includes("binary file matches")) {
     throw new Failure("the file has a match, but is binary, so no lines can be shown.");
   }
 }
@@ -98,30 +92,28 @@ function flagsFor({ query, regex, case_sensitive: caseSensitive, context = 0 }: 
   ];
 }
 
-type Verdict = "shown" | "withheld" | "skipped";
-
-/** The glob is applied here because ripgrep's own would override `.gitignore`. */
+/**
+ * The glob is applied here because ripgrep's own would override `.gitignore`.
+ * A protected file leaves no trace, since even a count of them would confirm a guess at its content.
+ */
 function judge(
   root: Root,
   glob: string | undefined,
   { cwd, mayRead }: ToolContext,
-): (path: string) => Verdict {
+): (path: string) => boolean {
   const matches = pathMatcher(glob || "*");
-  const decide = (path: string): Verdict => {
+  const decide = (path: string) => {
     const names = [relative(root.path, path), shownPath(cwd, path)];
-    if (!(glob?.startsWith("!") ? names.every(matches) : names.some(matches))) {
-      return "skipped";
-    }
-    return mayRead(path) ? "shown" : "withheld";
+    return (glob?.startsWith("!") ? names.every(matches) : names.some(matches)) && mayRead(path);
   };
-  let last = { path: "", verdict: "skipped" as Verdict };
+  let last = { path: "", shown: false };
   return (path) => {
     // A file that the call names has been through the gate itself.
     if (!root.isFolder) {
-      return "shown";
+      return true;
     }
-    last = last.path === path ? last : { path, verdict: decide(path) };
-    return last.verdict;
+    last = last.path === path ? last : { path, shown: decide(path) };
+    return last.shown;
   };
 }
 

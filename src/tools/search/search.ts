@@ -44,14 +44,11 @@ export function searchTool(home: string): Tool {
   });
 }
 
-function isEmpty({ lines, withheld, timedOut }: Found): boolean {
-  return lines.length === 0 && withheld === 0 && !timedOut;
+function isEmpty({ lines, timedOut }: Found): boolean {
+  return lines.length === 0 && !timedOut;
 }
 
-function report(
-  { lines, withheld, overflowed, timedOut }: Found,
-  { cwd, resultTokens }: ToolContext,
-): string {
+function report({ lines, overflowed, timedOut }: Found, { cwd, resultTokens }: ToolContext): string {
   const sorted = lines.toSorted(
     (left, right) => Number(left.path > right.path) - Number(left.path < right.path),
   );
@@ -66,7 +63,6 @@ function report(
   return [
     ...(rows.length > 0 ? rows : ["No matches."]),
     ...(rest.length > 0 ? [`[${more}. Narrow query, path or glob]`] : []),
-    ...(withheld > 0 ? [`[${plural(withheld, "protected file")} left out]`] : []),
     ...(timedOut ? [TIMED_OUT] : []),
   ].join("\n");
 }
