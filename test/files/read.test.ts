@@ -64,3 +64,20 @@ test("bad input gets a short result that names the cause", async () => {
   expect(await read("a\0b")).toContain("NUL");
   expect((await session.use("search", { query: "x", path: "pipe" })).text).toContain("pipe is a FIFO");
 });
+
+test("path is declared as required, and an empty path or paths beside the other is ignored", async () => {
+  await using session = fileSession({ a: "one\n" });
+  const calls = [
+    { path: "a", paths: [""] },
+    { path: "", paths: ["a"] },
+    { path: null, paths: ["a"] },
+  ];
+  for (const args of calls) {
+    expect((await session.use("read", args)).text).toBe("1\tone");
+  }
+  const { parameters } = session.server.requests[0].tools.find(
+    (tool) => tool.function.name === "read",
+  ).function;
+  expect(parameters.required).toEqual(["path"]);
+  expect(parameters.properties.path).toEqual({ type: "string" });
+});

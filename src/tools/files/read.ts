@@ -27,20 +27,22 @@ interface Range {
 export function readTool(reader: Reader): Tool {
   return defineTool({
     name: "read",
-    description: "Read a file as numbered lines, or several with paths.",
+    description: "Read a file as numbered lines.",
     core: true,
     args: z
       .object({
-        path: z.string().optional(),
+        path: z.string().optional().catch(undefined),
         start_line: z.int().min(0).optional(),
         max_lines: z.int().min(1).optional(),
-        paths: z.array(z.string().min(1)).optional(),
+        paths: z.array(z.string()).optional().describe("Further files, if any"),
       })
       .refine((args) => pathsOf(args).length > 0, { path: ["path"], message: "required" })
       .refine((args) => pathsOf(args).length <= MOST_PATHS, {
         path: ["paths"],
         message: `at most ${MOST_PATHS}`,
-      }),
+      })
+      // `paths` alone runs, but a grammar made from two optional names would admit a call with neither.
+      .meta({ required: ["path"] }),
     example: { path: "src/app.py" },
     effects: (args) => pathsOf(args).map((path) => ({ kind: "read", path })),
     async run(args, context) {
@@ -55,8 +57,8 @@ export function readTool(reader: Reader): Tool {
   });
 }
 
-function pathsOf({ path, paths = [] }: { path?: string; paths?: string[] }): string[] {
-  return [...new Set(path ? [path, ...paths] : paths)];
+function pathsOf({ path = "", paths = [] }: { path?: string; paths?: string[] }): string[] {
+  return [...new Set([path, ...paths])].filter((given) => given !== "");
 }
 
 function headingOf(given: string): string {
