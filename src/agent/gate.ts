@@ -26,6 +26,8 @@ export class PolicyGate implements Gate {
   readonly #parts: GateParts;
   /** Reads run side by side, but a person answers one question at a time. */
   #lastQuestion: Promise<unknown> = Promise.resolve();
+  /** What was approved for a call, by its arguments. The GPU yield brings the same call a second time. */
+  readonly #approvedCommands = new WeakMap<ResolvedCall["args"], Question[]>();
 
   constructor(parts: GateParts) {
     this.#parts = parts;
@@ -58,7 +60,12 @@ export class PolicyGate implements Gate {
       throw error;
     });
     const preview = staged.preview ?? commandPreview(actions);
-    await this.#approve(call, questions, preview, context);
+    const approved = this.#approvedCommands.get(call.args) ?? [];
+    const open = questions.filter(({ key }) => !approved.some((question) => question.key === key));
+    await this.#approve(call, open, preview, context);
+    if (preview?.kind === "command") {
+      this.#approvedCommands.set(call.args, questions);
+    }
     if (decision.verdict === "preview") {
       return { text: describePreview(preview), display: preview };
     }

@@ -26,7 +26,7 @@ async function gateWith(space, settings, answer) {
       ({ text }) => text,
       (error) => error.message,
     );
-  return { pass, asked, preview };
+  return { gate, context, pass, asked, preview };
 }
 
 test("ask shows the staged change; no refuses it, once covers one call and always the rest", async () => {
@@ -42,6 +42,26 @@ test("ask shows the staged change; no refuses it, once covers one call and alway
   }
   expect(asked).toHaveLength(3);
   expect(asked[0]).toEqual({ callId: "1", tool: "tool", question: "Make this change?", preview });
+});
+
+test("a command that runs again for the GPU is approved once, and a later call anew", async () => {
+  using space = workspace();
+  const { gate, context, asked } = await gateWith(space, { "safety.approve": "ask" }, () => "once");
+  const stage = async () => ({ run: async () => ({ text: "ran" }) });
+  const pass = (args) =>
+    gate.pass(
+      { id: "1", tool: { spec: { name: "bash" } }, args },
+      { effects: [{ kind: "execute", command: args.command }], stage },
+      context,
+    );
+  const args = { command: "draw" };
+  await pass(args);
+  await pass(args);
+  expect(asked).toHaveLength(1);
+  await pass({ ...args });
+  expect(asked).toHaveLength(2);
+  await pass(Object.assign(args, { command: "erase" }));
+  expect(asked).toHaveLength(3);
 });
 
 test("plank's home is granted on request, though it lies in a temp folder", async () => {
