@@ -32,11 +32,8 @@ export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust
     if (trustAll || recorded(file)?.[path] === hash) {
       return true;
     }
-    if (
-      !(await person.confirm(
-        `${path} wants to:\n${effects.map((line) => `  ${line}\n`).join("")}Trust this file?`,
-      ))
-    ) {
+    const question = `${path} wants to:\n${effects.map((line) => `  ${line}\n`).join("")}Trust this file?`;
+    if (!(await person.confirm(question, { startAtNo: true }))) {
       return false;
     }
     try {

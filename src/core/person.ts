@@ -22,7 +22,8 @@ export interface Person {
   /** False when headless: every question is then declined at once. */
   readonly present: boolean;
   approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval>;
-  confirm(question: string): Promise<boolean>;
+  /** With `startAtNo`, a bare Enter declines. */
+  confirm(question: string, options?: { startAtNo: boolean }): Promise<boolean>;
   choose<Value>(question: string, choices: Choice<Value>[]): Promise<Value | undefined>;
   /** Hands the terminal to `work`, which may run an editor or draw its own prompts. */
   lendTerminal<Result>(work: () => Promise<Result>): Promise<Result>;

@@ -42,8 +42,8 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
         transcript.preview(request);
         return (await ask({ text: request.question, choices: APPROVALS, lastIsSafe: true, signal })) ?? "no";
       }),
-    confirm: (text) =>
-      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true })) ?? false),
+    confirm: (text, options) =>
+      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options })) ?? false),
     choose: (text, choices) => inTurn(() => ask({ text, choices })),
     lendTerminal: (work) => inTurn(() => surface.lend(work)),
   };

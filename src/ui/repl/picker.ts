@@ -25,7 +25,8 @@ export class Picker<Value> {
     this.#question = question;
     this.#typeAhead = typeAhead;
     // Someone in the middle of a line may press Enter without looking.
-    this.#selected = drafting && question.lastIsSafe ? question.choices.length - 1 : 0;
+    this.#selected =
+      question.startAtNo || (drafting && question.lastIsSafe) ? question.choices.length - 1 : 0;
   }
 
   async run(): Promise<Value | undefined> {

@@ -7,6 +7,8 @@ export interface Question<Value> {
   choices: Choice<Value>[];
   /** The last choice is the one that changes nothing. */
   lastIsSafe?: boolean;
+  /** The last choice is selected at first. */
+  startAtNo?: boolean;
   signal?: AbortSignal;
 }
 
