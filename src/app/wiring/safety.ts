@@ -19,12 +19,7 @@ import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
 import { wireConfigCommand } from "./settings.ts";
 
-export interface DescribedSafety extends Safety {
-  /** The mode, backend, roots and rules in force. It tries the backend if nothing has yet. */
-  describeRules(): string;
-}
-
-export async function wireSafety(configured: Configured): Promise<DescribedSafety> {
+export async function wireSafety(configured: Configured): Promise<Safety> {
   const { settings, person, cwd, projectRoot, home } = configured;
   const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
   const file = loadSandboxSettings(home, projectRoot);
