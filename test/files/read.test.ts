@@ -65,10 +65,11 @@ test("bad input gets a short result that names the cause", async () => {
   expect((await session.use("search", { query: "x", path: "pipe" })).text).toContain("pipe is a FIFO");
 });
 
-test("path is declared as required, and an empty path or paths beside the other is ignored", async () => {
+test("path is declared as required, and optional arguments left empty are ignored", async () => {
   await using session = fileSession({ a: "one\n" });
   const calls = [
     { path: "a", paths: [""] },
+    { path: "a", paths: [], start_line: 0, max_lines: 0 },
     { path: "", paths: ["a"] },
     { path: null, paths: ["a"] },
   ];

@@ -33,7 +33,7 @@ export function readTool(reader: Reader): Tool {
       .object({
         path: z.string().optional().catch(undefined),
         start_line: z.int().min(0).optional(),
-        max_lines: z.int().min(1).optional(),
+        max_lines: z.int().min(0).optional(),
         paths: z.array(z.string()).optional().describe("Further files, if any"),
       })
       .refine((args) => pathsOf(args).length > 0, { path: ["path"], message: "required" })
@@ -46,7 +46,7 @@ export function readTool(reader: Reader): Tool {
     example: { path: "src/app.py" },
     effects: (args) => pathsOf(args).map((path) => ({ kind: "read", path })),
     async run(args, context) {
-      const range = { from: { line: args.start_line || 1 }, mostLines: args.max_lines };
+      const range = { from: { line: args.start_line || 1 }, mostLines: args.max_lines || undefined };
       const [only, ...others] = pathsOf(args);
       context.turn.pager.hold(undefined);
       if (only !== undefined && others.length === 0) {
