@@ -122,6 +122,17 @@ test("a linked worktree can commit, and its repository's hooks and configuration
   expect(space.shell("git log --format=%s -1; git status --porcelain --ignored")).toBe("x\n M a\n");
 });
 
+test.skipIf(!onLinux)("after a rebase in a linked worktree, the advice given lets git go on", async () => {
+  using space = guardedSpace();
+  space.shell(`cd ../outside; ${REPOSITORY}; git worktree add -q ../project; git checkout -qb base
+    touch b; git add .; git commit -qm b; cd ../project; touch a; git add .; git commit -qm a`);
+  const [rebased] = (await play(space, [bash("git rebase base")])).texts;
+  const remedy = /run: (.*)$/.exec(rebased)[1];
+  const { oks } = await play(space, [bash(remedy), bash("git merge base")]);
+  expect(oks).toEqual([true, true]);
+  expect(space.shell("git status")).not.toContain("cherry-pick");
+});
+
 test("writablePaths, excludedCommands and /sandbox allow each open what they name", async () => {
   using space = guardedSpace({ "../home/extra/.keep": "" });
   space.sandbox({ writablePaths: ["~/extra", "../outside"], excludedCommands: ["touch */excluded"] });

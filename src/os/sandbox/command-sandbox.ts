@@ -20,6 +20,11 @@ export interface SandboxParts {
 const NETWORK_FAILURE =
   /network is (down|unreachable)|ENETDOWN|EAI_AGAIN|ENOTFOUND|(could ?n.t|could not|failed to|unable to) (resolve|connect)|name resolution|operation not permitted/i;
 
+/** Git takes that lock to delete any ref, even the ones that mark an operation as under way. */
+const REFS_REMAIN =
+  "Until then git cannot delete a ref. If a rebase, cherry-pick or revert has ended but git says it has not, run: " +
+  '(cd "$(git rev-parse --git-dir)" && rm -f CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD)';
+
 export class CommandSandbox implements Sandbox {
   readonly #parts: SandboxParts;
   #probed: { fault: string | undefined } | undefined;
@@ -79,7 +84,8 @@ export class CommandSandbox implements Sandbox {
     if (denied !== undefined) {
       // What a tool fails to create in the home folder is nearly always a folder of its own.
       const advice = howToAllow(boundary, denied, existsSync(denied) ? denied : `${denied}/`);
-      return `The sandbox does not let commands write to ${denied}. ${advice}`;
+      const aftermath = denied.endsWith("/packed-refs.lock") ? ` ${REFS_REMAIN}` : "";
+      return `The sandbox does not let commands write to ${denied}. ${advice}${aftermath}`;
     }
     const offline = !network && NETWORK_FAILURE.test(output);
     return offline
