@@ -9,6 +9,8 @@ export type Effect =
   | { kind: "write"; path: string }
   /** Removes the name itself, so a link at the end of the path is not followed. */
   | { kind: "delete"; path: string }
+  /** Changes a memory file. plank chooses the path, so the writable roots do not apply. */
+  | { kind: "memory"; path: string }
   | { kind: "execute"; command: string }
   | { kind: "network"; host: string }
   /** Anything that cannot be told in advance. It counts as a write. */

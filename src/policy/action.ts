@@ -2,7 +2,7 @@ import type { Effect } from "../core/tool.ts";
 
 /** An effect on a file. `path` is its real location, and `named` the absolute path before links were followed. */
 export interface FileAction {
-  kind: "read" | "write" | "delete";
+  kind: "read" | "write" | "delete" | "memory";
   path: string;
   named: string;
 }

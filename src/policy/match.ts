@@ -16,6 +16,7 @@ const NAMES_OF_EFFECT: Record<Action["kind"], string[]> = {
   read: ["read"],
   write: ["write", "edit"],
   delete: ["write", "edit", "delete"],
+  memory: ["write", "edit"],
   execute: ["bash"],
   network: [],
   unknown: [],
