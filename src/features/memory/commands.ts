@@ -1,0 +1,140 @@
+import type { Emit } from "../../core/events.ts";
+import { Failure, UsageError } from "../../core/failure.ts";
+import type { SlashCommand } from "../../core/feature.ts";
+import type { Person } from "../../core/person.ts";
+import { type Budgets, countEntries, promptLine, withinBudgets } from "./budget.ts";
+import { type Entry, idOf, newFact } from "./entries.ts";
+import { describeChange, logPath, readLog } from "./log.ts";
+import type { MemoryStore } from "./store.ts";
+
+export interface CommandParts {
+  store: MemoryStore;
+  person: Person;
+  emit: Emit;
+  budgets: () => Budgets;
+  calibrate(signal: AbortSignal): Promise<string>;
+}
+
+const SHOWN_CHANGES = 50;
+const AUTHORS = { user: "you", tool: "the model", pass: "the extraction pass" };
+
+export function memoryCommands(parts: CommandParts): SlashCommand[] {
+  return [
+    {
+      name: "remember",
+      usage: "[user] TEXT",
+      summary: "Save a fact for later sessions",
+      run: (argument) => remember(parts, argument),
+    },
+    {
+      name: "forget",
+      usage: "TEXT",
+      summary: "Remove the memory entries that contain a text",
+      run: (argument) => forget(parts, argument),
+    },
+    {
+      name: "memory",
+      usage: "[list|log|calibrate]",
+      summary: "Edit memory, or show its entries or its changes",
+      run: (argument, signal) => memory(parts, argument.toLowerCase(), signal),
+    },
+  ];
+}
+
+async function remember({ store, budgets }: CommandParts, argument: string): Promise<string> {
+  const text = argument.replace(/^user(?::?\s+|$)/, "");
+  if (text === "") {
+    throw new UsageError("Use /remember TEXT for this project, or /remember user TEXT for every project.");
+  }
+  const scope = text === argument ? "project" : "user";
+  const file = store.file(scope);
+  const fact = newFact(text, scope);
+  if ((await store.edit(file, "user", [{ fact }])).length === 0) {
+    return `${file.path} holds that already.`;
+  }
+  const { entries, counters } = store.load();
+  const fits = withinBudgets(entries, counters, budgets()).some(
+    ({ id }) => id === idOf(file.scope, fact.text),
+  );
+  const effect = fits
+    ? "It takes effect in the next session."
+    : `It does not fit memory.budgets.${fact.type}, so the model will not see it unless you pin it in /memory.`;
+  return `Saved to ${file.path}. ${effect}`;
+}
+
+async function forget(parts: CommandParts, argument: string): Promise<string> {
+  const { store, person, emit } = parts;
+  const pattern = argument.replaceAll(/\s+/g, " ").normalize().toLowerCase();
+  if (pattern === "") {
+    throw new UsageError("Use /forget TEXT, with a part of the entry or its id. /memory list shows them.");
+  }
+  const found = load(parts).entries.filter(
+    ({ id, text }) => id === pattern || text.toLowerCase().includes(pattern),
+  );
+  if (found.length === 0) {
+    throw new Failure(`No memory entry contains "${argument}". /memory list shows them.`);
+  }
+  emit({ type: "output", text: `${listByFile(store, found, promptLine)}\n` });
+  // A script cannot be asked. It named what should go, and the log keeps every line.
+  if (person.present && !(await person.confirm(`Remove ${countEntries(found.length)}?`))) {
+    return "Nothing was removed.";
+  }
+  for (const [scope, entries] of Map.groupBy(found, (entry) => entry.scope)) {
+    const edits = entries.map(({ id }) => ({ id }));
+    await store.edit(store.file(scope), "user", edits);
+  }
+  return `Removed ${countEntries(found.length)}. /memory log keeps a copy.`;
+}
+
+async function memory(parts: CommandParts, action: string, signal: AbortSignal): Promise<string> {
+  const { store, person, emit } = parts;
+  if (action === "" && person.present) {
+    const { editMemory } = await import("./editor.ts");
+    return editMemory(store, person, (text) => emit({ type: "notice", level: "warning", text }));
+  }
+  switch (action) {
+    case "":
+    case "list":
+      return list(parts);
+    case "log":
+      return showLog(store.home);
+    case "calibrate":
+      return parts.calibrate(signal);
+    default:
+      throw new UsageError("Use /memory, /memory list, /memory log or /memory calibrate.");
+  }
+}
+
+function list(parts: CommandParts): string {
+  const { entries, counters } = load(parts);
+  const shown = new Set(withinBudgets(entries, counters, parts.budgets()));
+  const line = (entry: Entry) =>
+    promptLine(entry) + (shown.has(entry) ? "" : " (over budget: not in the prompt)");
+  return listByFile(parts.store, entries, line) || "Memory is empty. /remember TEXT adds an entry.";
+}
+
+function load({ store, emit }: CommandParts): ReturnType<MemoryStore["load"]> {
+  const loaded = store.load();
+  for (const text of loaded.problems) {
+    emit({ type: "notice", level: "warning", text });
+  }
+  return loaded;
+}
+
+function listByFile(store: MemoryStore, entries: Entry[], line: (entry: Entry) => string): string {
+  return [...Map.groupBy(entries, ({ scope }) => scope)]
+    .flatMap(([scope, group]) => [store.file(scope).path, ...group.map(line)])
+    .join("\n");
+}
+
+async function showLog(home: string): Promise<string> {
+  const records = await readLog(home);
+  const lines = records
+    .slice(-SHOWN_CHANGES)
+    .map(
+      (record) =>
+        `${record.time.slice(0, 16).replace("T", " ")} UTC, ${AUTHORS[record.by]}, ${record.path}\n${describeChange(record)}`,
+    );
+  const earlier = records.length > SHOWN_CHANGES ? [`Earlier changes are in ${logPath(home)}.`] : [];
+  return [...earlier, ...lines].join("\n") || "Memory has not been changed yet.";
+}

@@ -1,0 +1,139 @@
+import { Failure } from "../../core/failure.ts";
+import { ISO_DATE, readDate, today } from "./dates.ts";
+
+export const TYPES = ["user", "feedback", "project", "reference"] as const;
+export type EntryType = (typeof TYPES)[number];
+export type Scope = "user" | "project";
+
+/** What a bullet says. */
+export interface Fact {
+  date: string | undefined;
+  type: EntryType;
+  pinned: boolean;
+  text: string;
+}
+
+export interface Entry extends Fact {
+  /** Follows from the scope and the text, so a file needs to hold no ids. */
+  id: string;
+  scope: Scope;
+  /** Its date or else that of the entry above it, since files grow at the end. */
+  age: string;
+  /** Its lines in the file, counted from 0, without `end`. */
+  start: number;
+  end: number;
+  /** Those lines as they were typed. */
+  source: string;
+}
+
+export const MOST_FACT_CHARACTERS = 1000;
+
+const BULLET = /^(\s*)(?:(?:[-*+–—−]|\d{1,3}[.)])\s+|[•◦▪‣·●]\s*|-(?=[\p{L}([]))(?=\S)/u;
+const RULE = /^\s*([-*])(?:\s*\1){2,}\s*$/;
+const LABEL = /^(?:\*\*|`)?[([]([^()[\]]{1,40})[)\]](?:\*\*|`)?(?!\()(?::|\s+[-–—](?=\s))*\s*/;
+/** Without brackets, a date is a label only in front of a tag. Elsewhere it is part of what is said. */
+const BARE_DATE = /^([^[\]()]{6,30}?)[\s:–—-]*(?=\[(?:user|feedback|project|reference|pinned)\b)/i;
+
+/** The bullets of a Markdown text with LF line endings. Deeper lines belong to the bullet above them. */
+export function parseEntries(text: string, scope: Scope): Entry[] {
+  const lines = text.split("\n");
+  const entries: Entry[] = [];
+  let age = "";
+  for (let start = 0; start < lines.length;) {
+    const line = lines[start] ?? "";
+    const bullet = RULE.test(line) ? null : BULLET.exec(line);
+    if (bullet === null) {
+      start = afterQuoted(lines, start);
+      continue;
+    }
+    const end = endOfBullet(lines, start);
+    const source = lines.slice(start, end).join("\n");
+    const fact = readFact(source.slice(bullet[0].length), "project");
+    age = fact.date !== undefined && ISO_DATE.test(fact.date) ? fact.date : age;
+    if (fact.text !== "") {
+      entries.push({ ...fact, id: idOf(scope, fact.text), scope, age, start, end, source });
+    }
+    start = end;
+  }
+  return entries;
+}
+
+/** The line after a code block, comment or front matter that opens here and is closed, or else the next line. */
+function afterQuoted(lines: string[], start: number): number {
+  const line = lines[start]?.trim() ?? "";
+  const isFrontMatter = start === 0 && line === "---" && /^\w+:/.test(lines[1] ?? "");
+  const fence = isFrontMatter ? line : /^(?:```|~~~)/.exec(line)?.[0];
+  const isComment = line.startsWith("<!--") && !line.includes("-->");
+  for (let index = start + 1; (isComment || fence !== undefined) && index < lines.length; index++) {
+    const later = lines[index]?.trim() ?? "";
+    if (fence === undefined ? later.endsWith("-->") : later.startsWith(fence)) {
+      return index + 1;
+    }
+  }
+  return start + 1;
+}
+
+function endOfBullet(lines: string[], start: number): number {
+  const depthOf = (line = "") => line.replace(/^\t/, "    ").search(/\S/);
+  const depth = depthOf(lines[start]);
+  let end = start + 1;
+  // As in Markdown, one space more makes a sibling and not a child.
+  while (depthOf(lines[end]) > depth + (BULLET.test(lines[end] ?? "") ? 1 : 0)) {
+    end += 1;
+  }
+  return end;
+}
+
+function readFact(written: string, fallback: EntryType): Fact {
+  let text = written
+    .replaceAll(/[\s\p{Cc}]+/gu, " ")
+    .trim()
+    .normalize();
+  let date: string | undefined;
+  const tags: string[] = [];
+  for (;;) {
+    const [label = "", inner = ""] = LABEL.exec(text) ?? BARE_DATE.exec(text) ?? [];
+    const words = inner
+      .trim()
+      .toLowerCase()
+      .split(/[\s,]+/);
+    const found = date === undefined ? readDate(inner) : undefined;
+    if (found === undefined && !words.every((word) => word === "pinned" || isType(word))) {
+      return { date, type: tags.find(isType) ?? fallback, pinned: tags.includes("pinned"), text };
+    }
+    date ??= found;
+    tags.push(...words);
+    text = text.slice(label.length);
+  }
+}
+
+function isType(word: string): word is EntryType {
+  return TYPES.some((type) => type === word);
+}
+
+/** A fact of today. Tags at the start of `written` are read as tags. */
+export function newFact(written: string, type: EntryType): Fact {
+  const fact = readFact(`(${today()}) ${written.toWellFormed().replace(/^\s*[-*•]\s+/, "")}`, type);
+  if (fact.text === "") {
+    throw new Failure("There is nothing to remember. Give the fact as a sentence.");
+  }
+  if (fact.text.length > MOST_FACT_CHARACTERS) {
+    throw new Failure(
+      `That is ${fact.text.length} characters, and an entry holds ${MOST_FACT_CHARACTERS}. Give one short fact at a time.`,
+    );
+  }
+  return fact;
+}
+
+export function idOf(scope: Scope, text: string): string {
+  return Bun.CryptoHasher.hash("sha256", `${scope} ${text.toLowerCase()}`, "hex").slice(0, 8);
+}
+
+export function describeFact({ date, type, pinned, text }: Fact): string {
+  return `${date === undefined ? "" : `(${date}) `}[${type}] ${pinned ? "[pinned] " : ""}${text}`;
+}
+
+/** Facts about the user hold in every project. */
+export function usualScope(type: EntryType): Scope {
+  return type === "user" ? "user" : "project";
+}

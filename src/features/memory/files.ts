@@ -1,0 +1,72 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { Failure } from "../../core/failure.ts";
+import { formatBytes } from "../../core/text.ts";
+import { decodeTypedText } from "../../core/typed-text.ts";
+import { isWithin } from "../../core/within.ts";
+import { type Entry as Content, explainFileError, readEntry } from "../../os/files/entry.ts";
+import { realPath } from "../../os/paths.ts";
+import { type Entry, type Scope, parseEntries } from "./entries.ts";
+
+export interface MemoryFile {
+  scope: Scope;
+  path: string;
+  /** The project that the file must stay in. The user's own file may be a link to anywhere. */
+  within?: string;
+}
+
+export interface OpenFile {
+  /** With every link followed. */
+  path: string;
+  content: Content | undefined;
+  entries: Entry[];
+}
+
+/** Far more than any budget shows, and little enough to read at every start. */
+export const MOST_FILE_BYTES = 1_000_000;
+
+/** `projectFolder` is undefined when the project's `.plank` is plank's home. */
+export function memoryFiles(
+  home: string,
+  projectRoot: string,
+  projectFolder: string | undefined,
+): [MemoryFile, ...MemoryFile[]] {
+  const user: MemoryFile = { scope: "user", path: join(home, "MEMORY.md") };
+  return projectFolder === undefined
+    ? [user]
+    : [user, { scope: "project", path: join(projectFolder, "MEMORY.md"), within: projectRoot }];
+}
+
+/** A cloned repository chooses where its links lead, so one counts only if it ends at Markdown in the project. */
+export function locate({ path, within }: MemoryFile): string {
+  const real = realPath("/", path);
+  if (
+    within !== undefined &&
+    !(isWithin(within, real) && /^(?!.*\/\.git\/).*\.md$/is.test(real.slice(within.length)))
+  ) {
+    throw new Failure(
+      `${path} leads to ${real}, which is not a Markdown file of this project, so plank leaves it alone.`,
+    );
+  }
+  return real;
+}
+
+export function openFile(file: MemoryFile): OpenFile {
+  const path = locate(file);
+  const content = readBounded(path);
+  return { path, content, entries: parseEntries(content ? decodeTypedText(content.bytes) : "", file.scope) };
+}
+
+export function readBounded(path: string): Content | undefined {
+  try {
+    const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+    if (size > MOST_FILE_BYTES) {
+      throw new Failure(
+        `${path} is ${formatBytes(size)}, over the limit of ${formatBytes(MOST_FILE_BYTES)}.`,
+      );
+    }
+  } catch (error) {
+    throw explainFileError(error, path);
+  }
+  return readEntry(path, path);
+}

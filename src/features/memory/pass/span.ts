@@ -1,0 +1,93 @@
+import { z } from "zod";
+import type { Conversation, Message } from "../../../core/conversation.ts";
+import { headWithin, tailWithin } from "../../../core/text.ts";
+
+const position = z.object({ count: z.int().min(1), mark: z.string() });
+
+export const storedSpan = z.object({
+  version: z.literal(1),
+  /** What the user and the model said, for a session that no longer holds the messages. */
+  text: z.string(),
+  /** The server that has seen this text, or nothing if it has not left this machine. */
+  server: z.string().optional(),
+  /** Where the span lies in its session. `opening` is how its first message starts. */
+  place: z.object({ session: z.string(), end: position, opening: z.string() }).optional(),
+  /** How many queued spans were joined into this one. */
+  parts: z.int().default(1),
+  /** The gate's verdict, once there is one. */
+  gate: z.enum(["passed", "held"]).optional(),
+  failures: z.int().default(0),
+});
+
+/** A part of a conversation that no pass has read. */
+export type Span = z.infer<typeof storedSpan>;
+
+const CURSOR = "memory.cursor";
+const SPAN_TOKENS = 8000;
+/** A pasted log or a long answer says what it is about at its start. */
+const MESSAGE_TOKENS = 600;
+const OPENING_TOKENS = 30;
+
+/** The messages since the last span, if they hold at least `turns` finished turns. */
+export function unreadSpan(conversation: Conversation, turns: number): Span | undefined {
+  const messages = conversation.messages();
+  const unread = messages.slice(firstUnread(messages, conversation.state(CURSOR)));
+  const first = unread.find(({ type }) => type === "user");
+  const count = messages.findLastIndex(endsTurn) + 1;
+  if (first === undefined || unread.filter(endsTurn).length < turns) {
+    return undefined;
+  }
+  const end = { count, mark: markOf(messages[count - 1]) };
+  const place = { session: conversation.id, end, opening: headWithin(first.text, OPENING_TOKENS) };
+  return { version: 1, text: transcribe(unread), place, parts: 1, failures: 0 };
+}
+
+export function markRead(conversation: Conversation, { place }: Span): void {
+  conversation.setState(CURSOR, place?.end);
+}
+
+/** Compaction moves the last message that was read, or drops it along with all before it. */
+function firstUnread(messages: readonly Message[], stored: unknown): number {
+  const cursor = position.safeParse(stored).data;
+  return (
+    messages.slice(0, cursor?.count ?? 0).findLastIndex((message) => markOf(message) === cursor?.mark) + 1
+  );
+}
+
+/** The conversation up to the end of the span, if it still holds the span where it was. */
+export function messagesThrough({ place }: Span, conversation: Conversation): Message[] | undefined {
+  const messages = conversation.messages().slice(0, place?.end.count);
+  const holds =
+    place?.session === conversation.id && markOf(messages[place.end.count - 1]) === place.end.mark;
+  return holds ? messages : undefined;
+}
+
+export function joinSpans(earlier: Span, later: Span): Span {
+  const isOneSession = earlier.place !== undefined && earlier.place.session === later.place?.session;
+  return {
+    ...later,
+    text: tailWithin(`${earlier.text}\n\n${later.text}`, SPAN_TOKENS),
+    server: earlier.server === later.server ? later.server : undefined,
+    place:
+      isOneSession && later.place ? { ...later.place, opening: earlier.place?.opening ?? "" } : undefined,
+    parts: earlier.parts + later.parts,
+  };
+}
+
+export function endsTurn(message: Message): boolean {
+  return message.type === "assistant" && message.calls.length === 0 && message.stop !== "interrupted";
+}
+
+/** Tool results are left out: they are the repository's words, and may hold secrets. */
+export function transcribe(messages: readonly Message[]): string {
+  const said = messages
+    .filter((message) => message.type === "user" || endsTurn(message))
+    .map(
+      ({ type, text }) => `${type === "user" ? "User" : "Assistant"}: ${headWithin(text, MESSAGE_TOKENS)}`,
+    );
+  return tailWithin(said.join("\n\n"), SPAN_TOKENS);
+}
+
+function markOf(message: Message | undefined): string {
+  return Bun.hash(`${message?.type} ${message?.text}`).toString(16);
+}

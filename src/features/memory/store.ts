@@ -1,0 +1,204 @@
+import { join } from "node:path";
+import { Failure, describeError } from "../../core/failure.ts";
+import { formatBytes } from "../../core/text.ts";
+import { decodeTypedText } from "../../core/typed-text.ts";
+import { type FileChange, applyChanges } from "../../os/files/change.ts";
+import type { Splice } from "../../os/files/splices.ts";
+import { TextFile } from "../../os/files/text-file.ts";
+import { tryLock } from "../../os/lock.ts";
+import { type Counters, readCounters, writeCounters } from "./counters.ts";
+import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
+import { MOST_FILE_BYTES, type MemoryFile, type OpenFile, openFile } from "./files.ts";
+import { type Author, type LogRecord, appendToLog } from "./log.ts";
+
+/** With only `fact` it adds, with only `id` it deletes, and with both it updates. */
+export interface Edit {
+  id?: string;
+  fact?: Fact;
+}
+
+export type Change = Pick<LogRecord, "action" | "id" | "before" | "after">;
+
+export interface Plan {
+  write: FileChange;
+  /** Empty when no entry changes. */
+  changes: Change[];
+}
+
+const LOCK_RETRY_MS = 10;
+const LOCK_ATTEMPTS = 1000;
+
+/** The memory files. Every write reads the file afresh under a lock, changes only its own lines, and is logged. */
+export class MemoryStore {
+  readonly home: string;
+  readonly files: [MemoryFile, ...MemoryFile[]];
+
+  constructor(home: string, files: [MemoryFile, ...MemoryFile[]]) {
+    this.home = home;
+    this.files = files;
+  }
+
+  file(scope: Scope): MemoryFile {
+    return this.files.find((file) => file.scope === scope) ?? this.files[0];
+  }
+
+  /** Each fact once, the user's first. A file that cannot be read adds a problem instead. */
+  load(): { entries: Entry[]; counters: Counters; problems: string[] } {
+    const entries = new Map<string, Entry>();
+    const problems: string[] = [];
+    for (const file of this.files) {
+      try {
+        for (const entry of openFile(file).entries) {
+          entries.set(entry.id, entries.get(entry.id)?.pinned ? { ...entry, pinned: true } : entry);
+        }
+      } catch (error) {
+        problems.push(describeError(error));
+      }
+    }
+    const counters = new Map(entries.size === 0 ? [] : this.files.flatMap((file) => [...readCounters(file)]));
+    return { entries: [...entries.values()], counters, problems };
+  }
+
+  /** Edits that have nothing left to do, such as adding a fact that is there, are left out. */
+  async plan(file: MemoryFile, edits: Edit[]): Promise<Plan> {
+    const open = openFile(file);
+    const text = await decode(open);
+    const { splices, changes } = spliceEntries(text.text, open.entries, edits, file.scope);
+    return { write: writing(file, open, text.splice(splices)), changes };
+  }
+
+  edit(file: MemoryFile, by: Author, edits: Edit[]): Promise<Change[]> {
+    return this.#locked(async () => {
+      const plan = await this.plan(file, edits);
+      if (plan.changes.length > 0) {
+        this.#commit(plan, by);
+        carryCounters(file, edits);
+      }
+      return plan.changes;
+    });
+  }
+
+  async text(file: MemoryFile): Promise<string> {
+    return (await decode(openFile(file))).text;
+  }
+
+  /** Replaces the text with what `revise` makes of it. Lines that stay the same keep their bytes. */
+  rewrite(file: MemoryFile, revise: (current: string) => string): Promise<Change[]> {
+    return this.#locked(async () => {
+      const open = openFile(file);
+      const current = await decode(open);
+      const bytes = current.splice([{ start: 0, end: current.text.length, text: revise(current.text) }]);
+      const changes = differences(open.entries, parseEntries(decodeTypedText(bytes), file.scope));
+      this.#commit({ write: writing(file, open, bytes), changes }, "user");
+      return changes;
+    });
+  }
+
+  markUsed(file: MemoryFile, ids: string[]): Promise<void> {
+    return this.#locked(async () => {
+      const present = new Set(openFile(file).entries.map(({ id }) => id));
+      const counters = new Map([...readCounters(file)].filter(([id]) => present.has(id)));
+      for (const id of present.intersection(new Set(ids))) {
+        counters.set(id, { uses: (counters.get(id)?.uses ?? 0) + 1, lastUsed: new Date().toISOString() });
+      }
+      writeCounters(file, counters);
+    });
+  }
+
+  #commit({ write, changes }: Plan, by: Author): void {
+    const time = new Date().toISOString();
+    // A log that cannot be written stops the change, which could not be undone without it.
+    appendToLog(this.home, []);
+    applyChanges([write], "/");
+    appendToLog(
+      this.home,
+      changes.map((change) => ({ time, by, path: write.path, ...change })),
+    );
+  }
+
+  async #locked<Result>(work: () => Promise<Result>): Promise<Result> {
+    for (let attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+      const lock = tryLock(join(this.home, "memory.lock"));
+      if (lock !== undefined) {
+        return work().finally(() => lock.release());
+      }
+      await Bun.sleep(LOCK_RETRY_MS);
+    }
+    throw new Failure("Another plank is still writing to memory, so nothing was changed. Try again.");
+  }
+}
+
+async function decode({ path, content }: OpenFile): Promise<TextFile> {
+  const text = await TextFile.decode(content?.bytes ?? Buffer.alloc(0));
+  if (text === undefined) {
+    throw new Failure(`${path} is not a text file, so plank leaves it alone.`);
+  }
+  return text;
+}
+
+function writing({ scope }: MemoryFile, { path, content }: OpenFile, bytes: Buffer): FileChange {
+  if (bytes.length > MOST_FILE_BYTES) {
+    throw new Failure(
+      `${path} would pass its limit of ${formatBytes(MOST_FILE_BYTES)}. Remove some entries.`,
+    );
+  }
+  return {
+    path,
+    before: content,
+    after: { kind: "file", bytes, mode: scope === "user" ? 0o600 : undefined },
+  };
+}
+
+/** Entries are found by line, which is the same in every decoding of a file. */
+function spliceEntries(text: string, entries: Entry[], edits: Edit[], scope: Scope) {
+  const lineStarts = [0, ...text.matchAll(/[\r\n]/g).map(({ index }) => index + 1)];
+  const held = new Set(entries.map(({ id }) => id));
+  const splices: Splice[] = [];
+  const changes: Change[] = [];
+  /** The line for a fact that the file does not hold yet. */
+  const lineFor = (fact: Fact | undefined, indent = "") => {
+    const id = fact && idOf(scope, fact.text);
+    return fact && id && !held.has(id) && held.add(id) ? `${indent}- ${describeFact(fact)}` : undefined;
+  };
+  for (const { id, start, end, source } of entries) {
+    const edit = edits.find((candidate) => candidate.id === id);
+    if (edit !== undefined && (edit.fact === undefined || idOf(scope, edit.fact.text) !== id)) {
+      const after = lineFor(edit.fact, /^\s*/.exec(source)?.[0]);
+      const range = { start: lineStarts[start] ?? 0, end: lineStarts[end] ?? text.length };
+      splices.push({ ...range, text: after === undefined ? "" : `${after}\n` });
+      changes.push({ action: after === undefined ? "delete" : "update", id, before: source, after });
+    }
+  }
+  let isOpen = /[^\r\n]$/.test(text) && splices.at(-1)?.end !== text.length;
+  for (const { id, fact } of edits) {
+    const after = id === undefined ? lineFor(fact) : undefined;
+    if (fact !== undefined && after !== undefined) {
+      splices.push({ start: text.length, end: text.length, text: `${isOpen ? "\n" : ""}${after}\n` });
+      changes.push({ action: "add", id: idOf(scope, fact.text), after });
+      isOpen = false;
+    }
+  }
+  return { splices, changes };
+}
+
+function differences(before: Entry[], after: Entry[]): Change[] {
+  const missing = (from: Entry[], among: Entry[]) => {
+    const sources = new Set(among.map(({ source }) => source));
+    return from.filter(({ source }) => !sources.has(source));
+  };
+  return [
+    ...missing(before, after).map(({ id, source }): Change => ({ action: "delete", id, before: source })),
+    ...missing(after, before).map(({ id, source }): Change => ({ action: "add", id, after: source })),
+  ];
+}
+
+/** An updated entry has a new id, and is as useful as it was. */
+function carryCounters(file: MemoryFile, edits: Edit[]): void {
+  const counters = readCounters(file);
+  for (const { id = "", fact } of edits) {
+    const counter = counters.get(id);
+    if (counter !== undefined && fact !== undefined) {
+      writeCounters(file, counters.set(idOf(file.scope, fact.text), counter));
+    }
+  }
+}

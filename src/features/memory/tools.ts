@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import { type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
+import { diffOf } from "../../os/files/diff.ts";
+import { type Entry, TYPES, idOf, newFact, usualScope } from "./entries.ts";
+import type { MemoryFile } from "./files.ts";
+import type { Edit, MemoryStore } from "./store.ts";
+
+const DELAY = "It takes effect in the next session; the memory shown in this one stays as it is.";
+
+export function rememberTool(store: MemoryStore): Tool {
+  const args = z.object({
+    text: z.string(),
+    type: z.enum(TYPES).default("project"),
+    scope: z.enum(["user", "project"]).optional().describe("user: for every project"),
+  });
+  const fileFor = ({ type, scope }: z.output<typeof args>) => store.file(scope ?? usualScope(type));
+  return defineTool({
+    name: "remember",
+    description: "Save a lasting fact to memory for later sessions. Only what the repository does not tell.",
+    args,
+    example: { text: "Prefers small commits.", type: "feedback" },
+    effects: (call) => [{ kind: "memory", path: fileFor(call).path }],
+    async stage(call, { cwd }) {
+      const file = fileFor(call);
+      const fact = { ...newFact(call.text, call.type), pinned: false };
+      const id = idOf(file.scope, fact.text);
+      const replies = {
+        done: `Saved to ${file.scope} memory as ${id}. ${DELAY}`,
+        same: `Memory holds this already, as ${id}.`,
+      };
+      return stageEdit(store, file, { fact }, cwd, replies);
+    },
+  });
+}
+
+export function forgetTool(store: MemoryStore): Tool {
+  const find = (id: string): Entry | undefined =>
+    store.load().entries.find((entry) => entry.id === id.toLowerCase().replaceAll(/\W/g, ""));
+  return defineTool({
+    name: "forget",
+    description: "Delete a memory entry by the id shown beside it.",
+    args: z.object({ id: z.string() }),
+    example: { id: "1a2b3c4d" },
+    effects({ id }) {
+      const entry = find(id);
+      return (entry ? [store.file(entry.scope)] : store.files).map(({ path }) => ({ kind: "memory", path }));
+    },
+    async stage({ id }, { cwd }) {
+      const entry = find(id);
+      if (entry === undefined) {
+        throw new Failure(
+          `memory has no entry ${JSON.stringify(id)}. Use the 8 characters in front of an entry.`,
+        );
+      }
+      if (entry.pinned) {
+        throw new Failure(`${entry.id} is pinned, so only the user can remove it, with /forget.`);
+      }
+      const replies = { done: `Forgot ${entry.id}. ${DELAY}`, same: `${entry.id} is gone already.` };
+      return stageEdit(store, store.file(entry.scope), { id: entry.id }, cwd, replies);
+    },
+  });
+}
+
+async function stageEdit(
+  store: MemoryStore,
+  file: MemoryFile,
+  edit: Edit,
+  cwd: string,
+  replies: { done: string; same: string },
+): Promise<StagedCall> {
+  const { write } = await store.plan(file, [edit]);
+  const preview = { kind: "diff" as const, files: [await diffOf(write, cwd)] };
+  return {
+    preview,
+    async run() {
+      const changes = await store.edit(file, "tool", [edit]);
+      return changes.length > 0 ? { text: replies.done, display: preview } : { text: replies.same };
+    },
+  };
+}
