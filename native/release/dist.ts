@@ -51,7 +51,7 @@ async function release(target: Target, notices: string): Promise<Archive> {
   const executable = readFileSync(path);
   const embedded = embeddedFiles(executable, await stageAssets(target));
   if (target === "darwin-arm64") {
-    const problems = macosProblems(executable, embedded, await systemSymbols());
+    const problems = macosProblems(executable, embedded, await systemSymbols(embedded));
     if (problems.length > 0) {
       rmSync(path);
       throw new Error(["The macOS build failed its checks:", ...problems].join("\n  "));

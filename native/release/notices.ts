@@ -39,14 +39,11 @@ export async function bundledPackages(): Promise<string[]> {
   return [...new Set(folders)].sort();
 }
 
-/** Includes the licences of code that the package itself has copied in. Throws if its terms are unknown. */
+/** Includes the licences of code that the package itself has copied in. Throws if it has none. */
 export function packageNotice(folder: string): string {
   const manifest = readFileSync(join(folder, "package.json"), "utf8");
-  const { name, version, license, author } = JSON.parse(manifest) as Record<string, string | undefined>;
+  const { name, version } = JSON.parse(manifest) as { name: string; version: string };
   const files = licenceFiles(folder, "**").filter((path) => !path.includes("node_modules/"));
-  if (files.length === 0 && license === "MIT" && typeof author === "string") {
-    return `## ${name} ${version}\n\nBy ${author}. It declares the MIT licence, whose terms are in \`LICENSE\`, and ships no text.\n`;
-  }
   if (files.length === 0) {
     throw new Error(`${name} is bundled, but comes with no licence text.`);
   }

@@ -21,16 +21,19 @@ const LONG_STANDING: Record<string, string[]> = {
 /**
  * What macOS is taken to provide, with no SDK to ask: whatever Bun, ripgrep and llama.cpp import from
  * it unconditionally. Their makers linked them against Apple's SDK, for the floor or an older macOS.
+ * On a Mac the same is true of what we `built`, so that counts too.
  */
-export async function systemSymbols(): Promise<SystemSymbols> {
-  const witnesses = [
+export async function systemSymbols(built: { content: Buffer }[] = []): Promise<SystemSymbols> {
+  const prebuilt = [
     ...(await llamaLibraries("darwin-arm64")),
     join(await packageFolder("@oven/bun-darwin-aarch64"), "bin/bun"),
     join(await packageFolder("@vscode/ripgrep-darwin-arm64"), "bin/rg"),
   ];
+  const ours = process.platform === "darwin" ? built.map(({ content }) => content) : [];
+  const witnesses = [...prebuilt.map((path) => readFileSync(path)), ...ours];
   const symbols = new Map(Object.entries(LONG_STANDING).map(([library, names]) => [library, new Set(names)]));
   for (const witness of witnesses) {
-    const { libraries, imports } = readMachO(readFileSync(witness));
+    const { libraries, imports } = readMachO(witness);
     for (const path of libraries.filter((library) => /^\/(usr\/lib|System\/Library)\//.test(library))) {
       const names = imports.filter(({ library, weak }) => library === path && !weak).map(({ name }) => name);
       symbols.set(path, new Set([...(symbols.get(path) ?? []), ...names]));

@@ -14,7 +14,7 @@ const target = "darwin-arm64";
 const executable = await build();
 const staged = await stageAssets(target);
 const embedded = embeddedFiles(executable, staged);
-const system = await systemSymbols();
+const system = await systemSymbols(embedded);
 const contentOf = (name) => embedded.find((file) => file.name === name).content;
 
 async function build() {
