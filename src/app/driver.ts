@@ -115,6 +115,19 @@ export class AgentDriver implements Driver {
     return messages[start] && { prompt: messages[start].text, answer: reply?.text ?? "" };
   }
 
+  conversation(): ReturnType<Driver["conversation"]> {
+    return this.#host.conversation();
+  }
+
+  get local(): boolean {
+    return this.#host.engines.engine.release !== undefined;
+  }
+
+  async release(): Promise<void> {
+    await this.#idle.stop();
+    await this.#host.engines.engine.release?.();
+  }
+
   display(): DisplaySettings {
     const { settings } = this.#host;
     return {

@@ -1,3 +1,4 @@
+import type { Conversation } from "./conversation.ts";
 import type { Emit, EndReason } from "./events.ts";
 import type { SlashCommand } from "./feature.ts";
 import type { Person } from "./person.ts";
@@ -50,6 +51,11 @@ export interface Driver {
   status(): Status;
   /** Where the conversation stands, for someone who comes back to it. */
   lastExchange(): Exchange | undefined;
+  conversation(): Pick<Conversation, "id" | "messages">;
+  /** Whether the model runs in this machine's memory. */
+  readonly local: boolean;
+  /** Between turns: stops idle work and unloads a local model. The next turn loads it again. */
+  release(): Promise<void>;
   display(): DisplaySettings;
   readonly cwd: string;
   /** Whether the user has asked to leave. */
