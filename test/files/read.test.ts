@@ -80,5 +80,6 @@ test("path is declared as required, and optional arguments left empty are ignore
     (tool) => tool.function.name === "read",
   ).function;
   expect(parameters.required).toEqual(["path"]);
+  expect(Object.keys(parameters.properties).slice(0, 2)).toEqual(["path", "paths"]);
   expect(parameters.properties.path).toEqual({ type: "string" });
 });

@@ -32,9 +32,10 @@ export function readTool(reader: Reader): Tool {
     args: z
       .object({
         path: z.string().optional().catch(undefined),
+        // A grammar keeps this order. In last place, a small model that fills in every name invents files.
+        paths: z.array(z.string()).optional().describe("Further files, if any"),
         start_line: z.int().min(0).optional(),
         max_lines: z.int().min(0).optional(),
-        paths: z.array(z.string()).optional().describe("Further files, if any"),
       })
       .refine((args) => pathsOf(args).length > 0, { path: ["path"], message: "required" })
       .refine((args) => pathsOf(args).length <= MOST_PATHS, {
