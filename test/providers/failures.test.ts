@@ -174,6 +174,28 @@ test("a busy server is tried again with the same request, as often as the settin
   expect(server.requests[2]).toEqual(server.requests[0]);
 });
 
+test.each([
+  [502, "<template>Bad gateway</template>", {}, 2],
+  [400, "Not ready", { "x-should-retry": "true" }, 2],
+  [503, "Busy", { "x-should-retry": "false" }, 1],
+  [429, "credit_balance_exhausted", {}, 1],
+])("a %d of %p with %j is sent %d times", async (status, message, headers, times) => {
+  using space = workspace();
+  using server = mockServer([failure(status, message, { "retry-after": "0", ...headers }), says("Hi.")]);
+  await runJson(space, server.args, ["go"]);
+  expect(server.requests).toHaveLength(times);
+});
+
+test("a call that Ollama could not read is asked of the model again, until the loop guard ends it", async () => {
+  using space = workspace();
+  const unreadable = () =>
+    failure(500, `error parsing tool call: raw='{"pa', err=unexpected end of JSON input`);
+  using server = mockServer((_body, index) => (index === 1 ? says("Hi.") : unreadable()));
+  const run = await runJson(space, server.args, ["one", "two"]);
+  expect(server.requests[1].messages.at(-1).content).toContain("Send it again");
+  expect(run).toMatchObject({ text: "Hi.", ends: ["done", "loop"] });
+});
+
 test("Retry-After sets the wait, and an interrupt ends it", async () => {
   using space = workspace();
   using server = mockServer([failure(429, "Busy", { "retry-after": "100" }), says("Hi.")]);

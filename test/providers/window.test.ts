@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { asOverflow } from "../../src/engine/hosted/diagnose.ts";
 import { refusal } from "../../src/engine/hosted/server-error.ts";
 import { runJson, workspace } from "../support/plank.ts";
-import { data, failure, mockServer, rawStream, says, windows } from "./servers.ts";
+import { blocks, data, failure, mockServer, rawStream, says, windows } from "./servers.ts";
 
 const bare = { "/v1/models": { data: [{ id: "m" }] } };
 
@@ -97,6 +97,36 @@ test("a limit on the reply that overflows the window is lowered, not compacted f
   });
 });
 
+test.each([
+  ["openai", "max_tokens is too large: 9000. This model supports at most 4096 completion tokens."],
+  ["openai", "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]"],
+  ["anthropic", "max_tokens: 9000 > 4096, which is the maximum allowed number of output tokens for m"],
+])("a model's own limit on a reply is learnt once, from %s's %p", async (provider, message) => {
+  using space = workspace();
+  const answer = () => (provider === "openai" ? says("Hi.") : blocks(["Hi."]));
+  using server = mockServer((body) => (body.max_tokens > 4096 ? failure(400, message) : answer()), {
+    provider,
+  });
+  const run = await runJson(space, [...server.args, "-n", "9000"], ["one", "two"]);
+  expect(run.ends).toEqual(["done", "done"]);
+  expect(server.requests.map((body) => body.max_tokens)).toEqual([9000, 4096, 4096]);
+  expect(windows(run)).toEqual([131072]);
+});
+
+test.each([
+  [3000, "done"],
+  [8000, "error"],
+])("a prompt that takes %d tokens, more than was reckoned, ends as %p", async (tokens, end) => {
+  using space = workspace();
+  const message =
+    "This model's maximum context length is 8192 tokens. However, you requested more output tokens.";
+  const routes = { "/v1/models": { data: [{ id: "m", max_model_len: 8192 }] } };
+  const reply = (body) => (tokens + body.max_tokens > 8192 ? failure(400, message) : blocks(["Hi."]));
+  using server = mockServer(reply, { provider: "anthropic", routes });
+  expect((await runJson(space, server.args, ["go"])).ends).toEqual([end]);
+  expect(server.requests.length).toBeWithin(2, 4);
+});
+
 test("C1: a model that loads at its first request has its window asked for again", async () => {
   using space = workspace();
   const loaded = () => ({ models: server.requests.length > 0 ? [{ name: "m", context_length: 4096 }] : [] });
@@ -167,10 +197,29 @@ const overflows = [
     "Mistral",
     { message: "Prompt contains 9000 tokens, too large for model with 8192 maximum context length" },
   ],
+  ["vLLM's entry point", "Input length (9000) exceeds model's maximum context length (8192)."],
+  ["SGLang's scheduler", "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens)."],
+  [
+    "vLLM, for the reply alone",
+    "max_tokens=9000 cannot be greater than max_model_len=max_total_tokens=8192.",
+  ],
+  ["Anthropic, with the reply", "input length and `max_tokens` exceed context limit: 8000 + 1000 > 8192"],
+  ["xAI", "This model's maximum prompt length is 8192 but the request contains 9000 tokens"],
+  ["ds4", "Prompt has 9000 tokens, but the configured context size is 8192 tokens"],
+  ["DashScope", "Range of input length should be [1, 8192]"],
+  ["Kimi", "Your request exceeded model token limit: 8192 (requested: 9000)"],
+  ["Copilot", "prompt token count of 9000 exceeds the limit of 8192"],
 ];
 
 test.each(overflows)("C2: the overflow error of %s gives the real limit", (_name, error) => {
   expect(asOverflow(refusal(JSON.stringify({ error }), { url: "u", status: 400 }))?.contextWindow).toBe(8192);
+});
+
+test("C2: Ollama's overflow error gives the excess, which is no limit", () => {
+  const error = "prompt too long; exceeded max context length by 100 tokens";
+  const overflow = asOverflow(refusal(JSON.stringify({ error }), { url: "u", status: 400 }));
+  expect(overflow.message).toContain(error);
+  expect(overflow.contextWindow).toBeUndefined();
 });
 
 test("C2: a rate limit counted in tokens is no overflow", () => {

@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
 import { errorCode } from "../../core/failure.ts";
+import { isUnreadableCall } from "./diagnose.ts";
 import { readEvents } from "./events.ts";
 import type { Exchange, Protocol } from "./protocol.ts";
 import type { Reply } from "./reply.ts";
@@ -28,11 +29,12 @@ export async function attempt(server: Server, protocol: Protocol, given: Attempt
       reader.take(event);
     }
   } catch (error) {
-    if (error instanceof ServerError && !signal.aborted) {
-      throw error;
-    }
-    // Only a broken connection is judged below, by whether the reply had ended. Anything else is our fault.
-    if (!signal.aborted && !silence.signal.aborted && errorCode(error) === undefined) {
+    // A broken connection is judged below, by whether the reply had ended.
+    const broken =
+      !(error instanceof ServerError) && (silence.signal.aborted || errorCode(error) !== undefined);
+    if (error instanceof ServerError && isUnreadableCall(error)) {
+      reply.endInLostCall();
+    } else if (!signal.aborted && !broken) {
       throw error;
     }
   }

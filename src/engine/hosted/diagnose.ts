@@ -8,6 +8,8 @@ const OVERFLOW = [
   /maximum (context|prompt) length|maximum allowed (input )?length|context length (is|of) only/i,
   /(prompt|input) (is )?too long|too large for model|request_too_large|context (the )?overflows/i,
   /input token count.*exceeds the maximum|reduce the length of the messages|>= n_ctx/i,
+  /greater than max_model_len|configured context size|range of input length|exceeded model token limit/i,
+  /prompt token count.*exceeds the limit|context window exceeds limit|prompt exceeds max length/i,
 ];
 
 const LIMITS = [
@@ -15,13 +17,23 @@ const LIMITS = [
   /> ?(\d+) maximum/,
   /\d+ \+ \d+ > (\d+)/,
   /(\d+) maximum context length/i,
-  /(?:context (?:length|size|window)|(?:model|prompt|allowed|input) length|tokens allowed)(?: is| of)?(?: only)? \(?(\d[\d,]*)/i,
-  /limit of (\d+) tokens/i,
+  // Without "maximum" or "allowed", the length of a prompt or input is that of the one that was sent.
+  /(?:context (?:length|size|window)|(?:model|allowed|(?:maximum|allowed) (?:prompt|input)) length|tokens allowed)(?: is| of)?(?: only)? \(?(\d[\d,]*)/i,
+  /(?:limit of |token limit: |input length should be \[1, |max_model_len=(?:max_total_tokens=)?)(\d+)/i,
 ];
 
-/** Failures that come from what was sent, and so would only come again. */
-const PERMANENT =
-  /insufficient_quota|spend_limit|request too large|parse|parsing|invalid (json|tool|argument)|unterminated|JSONDecode|jinja|template|not support|--jinja/i;
+/** Many models write far less in one reply than their window holds. */
+const REPLY_LIMITS = [
+  /at most (\d+) completion tokens/i,
+  /> (\d+), which is the maximum allowed number of output tokens/i,
+  /range of max_tokens (?:is|should be) \[1, (\d+)/i,
+];
+
+/** Sent as a rate limit, but no wait mends them. */
+const SPENT = /insufficient_quota|(spend|usage)_limit|credit_balance|request too large/i;
+/** Sent as the server's own failure, but caused by the request. A gateway's error page may hold any of these words. */
+const BAD_REQUEST =
+  /parse|parsing|invalid (json|tool|argument)|unterminated|JSONDecode|jinja|template|not support/i;
 const TRANSIENT = /overloaded|rate.?limit|api_error|server_error|try again/i;
 
 /** The error as an overflow of the window, if that is what it reports. */
@@ -31,9 +43,23 @@ export function asOverflow({ message, details }: ServerError): ContextOverflow |
   if (rateLimited || !(details.status === 413 || OVERFLOW.some((pattern) => pattern.test(body)))) {
     return undefined;
   }
-  const digits = LIMITS.map((pattern) => pattern.exec(body)?.[1]).find(Boolean);
-  const limit = Number(digits?.replaceAll(",", "")) || undefined;
+  const limit = numberIn(body, LIMITS);
   return new ContextOverflow(`The conversation does not fit the model's window: ${message}`, limit);
+}
+
+/** The longest reply that the model can give, if the error says. */
+export function replyLimitIn({ message }: ServerError): number | undefined {
+  return numberIn(message, REPLY_LIMITS);
+}
+
+function numberIn(text: string, patterns: RegExp[]): number | undefined {
+  const digits = patterns.map((pattern) => pattern.exec(text)?.[1]).find(Boolean);
+  return Number(digits?.replaceAll(",", "")) || undefined;
+}
+
+/** Ollama fails the whole request when the model writes a call that it cannot read. */
+export function isUnreadableCall({ message }: ServerError): boolean {
+  return /error parsing tool call: raw=/.test(message);
 }
 
 /** Whether the prompt may fit after all, if a shorter reply is asked for. */
@@ -41,12 +67,15 @@ export function blamesReplyLimit({ message }: ServerError): boolean {
   return /max_(completion_)?tokens|(in|for) the completion|output tokens/i.test(message);
 }
 
-export function isTransient({ details: { kind, status, body = "" } }: ServerError): boolean {
+export function isTransient({ details: { kind, status, shouldRetry, body = "" } }: ServerError): boolean {
   if (kind !== "refused") {
     return kind === "dropped" || kind === "unreachable";
   }
-  if (PERMANENT.test(body)) {
+  if (SPENT.test(body) || ((status ?? 500) === 500 && BAD_REQUEST.test(body))) {
     return false;
+  }
+  if (shouldRetry !== undefined) {
+    return shouldRetry;
   }
   return status === undefined
     ? TRANSIENT.test(body)
@@ -87,6 +116,9 @@ function advice({ message, details: { kind, status, retryAfterMs } }: ServerErro
   }
   if (status === 401 || (status === 403 && !server.hasKey)) {
     return `${server.hasKey ? "Check the key in" : "Set"} ${server.keyVariable}.`;
+  }
+  if (/does not support tools/.test(message)) {
+    return "Choose a model that does, or run with --no-tools.";
   }
   if (kind === "silent") {
     return "Raise provider.timeoutSec if the server is just slow.";

@@ -3,7 +3,7 @@ import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../co
 import { ContextOverflow } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
-import { asOverflow, blamesReplyLimit, toFailure } from "./diagnose.ts";
+import { asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
 import { type ServedModel, discover } from "./discovery.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
 import { type Quirk, costOf, quirksOfModel, quirksShownBy } from "./quirks.ts";
@@ -12,7 +12,7 @@ import { Retries } from "./retry.ts";
 import { ServerError } from "./server-error.ts";
 import type { Server } from "./server.ts";
 import { expectedPrompt } from "./size.ts";
-import { Window } from "./window.ts";
+import { Window, halvings } from "./window.ts";
 
 const ASSUMED_WINDOW = { official: 128_000, other: 32_768 };
 
@@ -56,6 +56,7 @@ export class HostedEngine implements Engine {
       }
       const overflow = asOverflow(outcome);
       this.#window.refusedPast(overflow?.contextWindow);
+      this.#window.refusedReplyPast(replyLimitIn(outcome));
       const adapted = reply.begun ? undefined : this.#adapt(exchange, outcome, overflow !== undefined);
       if (adapted !== undefined) {
         exchange = adapted;
@@ -91,14 +92,18 @@ export class HostedEngine implements Engine {
 
   /** The same request in a form that the error suggests. Never the same bytes again, which bounds the tries. */
   #adapt(refused: Exchange, error: ServerError, overflowed: boolean): Exchange | undefined {
-    const { request, model, quirks } = refused;
-    const candidates = overflowed
-      ? [this.#exchange(request, model, quirks)].filter(
-          ({ room }) => blamesReplyLimit(error) && room < refused.room,
-        )
-      : quirksShownBy(error).map((quirk) => ({ ...refused, quirks: new Set([...quirks, quirk]) }));
+    const candidates =
+      overflowed || replyLimitIn(error) !== undefined
+        ? this.#shorterReplies(refused, error)
+        : quirksShownBy(error).map((quirk) => ({ ...refused, quirks: new Set([...refused.quirks, quirk]) }));
     const encode = (exchange: Exchange) => JSON.stringify(this.#protocol.encode(exchange));
     return candidates.find((candidate) => encode(candidate) !== encode(refused));
+  }
+
+  #shorterReplies(refused: Exchange, error: ServerError): Exchange[] {
+    const { room: left } = this.#exchange(refused.request, refused.model, refused.quirks);
+    const rooms = blamesReplyLimit(error) ? [left, ...halvings(left)] : [];
+    return rooms.filter((room) => room < refused.room).map((room) => ({ ...refused, room }));
   }
 
   /** A quirk is kept only once allowing for it has worked. */

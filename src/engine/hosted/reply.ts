@@ -48,6 +48,12 @@ export class Reply {
     this.#show({ type: "call_delta", index: this.calls.indexOf(call), name: call.name, text });
   }
 
+  /** The server kept a call that it could not read. The model is answered as for any call that came in part. */
+  endInLostCall(): void {
+    this.openCall("", "unreadable").incomplete = true;
+    this.stop = "done";
+  }
+
   /** `promptEstimate` stands in when the server reports no usage. */
   toMessage(history: readonly Message[], promptEstimate: number): AssistantMessage {
     const stop = this.stop === "filtered" ? "done" : (this.stop ?? "interrupted");
@@ -63,7 +69,7 @@ export class Reply {
       const id = call.id === "" || used.has(call.id) ? derivedId(used.size, call.id) : call.id;
       used.add(id);
       // Some servers close the JSON of a call that the limit cut, so arguments that parse prove nothing.
-      const cut = this.stop !== "done" && position === this.calls.length - 1;
+      const cut = call.incomplete || (this.stop !== "done" && position === this.calls.length - 1);
       const args = call.arguments.trim() === "" ? "{}" : call.arguments;
       return { id, name: call.name, arguments: args, ...(cut && { incomplete: true }) };
     });

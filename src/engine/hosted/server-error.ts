@@ -13,6 +13,8 @@ export interface ErrorDetails {
   /** What the server sent, for finding codes and limits. */
   body?: string;
   retryAfterMs?: number;
+  /** The server's own word, from `x-should-retry`. */
+  shouldRetry?: boolean;
 }
 
 /** Something went wrong at or on the way to the server. The message is the server's own where it gave one. */

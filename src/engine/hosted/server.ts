@@ -99,7 +99,13 @@ export class Server {
     const target = URL.parse(headers.get("location") ?? "", url.href);
     const redirected = status < 400 && target !== null;
     const body = redirected ? `it redirects to ${shownUrl(target)}` : await response.text().catch(() => "");
-    throw refusal(this.withoutKey(body), { url: shownUrl(url), status, retryAfterMs: retryAfter(headers) });
+    const told = headers.get("x-should-retry");
+    throw refusal(this.withoutKey(body), {
+      url: shownUrl(url),
+      status,
+      retryAfterMs: retryAfter(headers),
+      shouldRetry: told === null ? undefined : told === "true",
+    });
   };
 
   async #reach(url: URL, init: RequestInit): Promise<Response> {

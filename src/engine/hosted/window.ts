@@ -8,6 +8,15 @@ const LEAST_ROOM = 256;
 const LEAST_CREDIBLE_COUNT = 1000;
 const WINDOW_STEP = 1024;
 
+/** A reply with less room than this is of little use, and compacting is the better cure. */
+const LEAST_ROOM_TO_TRY = 1024;
+
+/** Ever smaller limits for a reply, for when the prompt was longer than we reckoned. */
+export function halvings(room: number): number[] {
+  const half = Math.floor(room / 2);
+  return Number.isFinite(half) && half >= LEAST_ROOM_TO_TRY ? [half, ...halvings(half)] : [];
+}
+
 /** What is known of the model's window, from the most trusted source to the least. */
 export class Window {
   /** From an error that named the limit. */
@@ -17,6 +26,7 @@ export class Window {
   #cutAt: number | undefined;
   served: number | undefined;
   readonly #assumed: number;
+  #longestReply = Infinity;
 
   constructor(chosen: number | undefined, assumed: number) {
     this.#chosen = chosen;
@@ -35,7 +45,11 @@ export class Window {
 
   /** The tokens left for a reply. A guess at the window never shortens one. */
   roomAfter(promptTokens: number): number {
-    return Math.max(LEAST_ROOM, (this.known ?? Infinity) - promptTokens);
+    return Math.min(this.#longestReply, Math.max(LEAST_ROOM, (this.known ?? Infinity) - promptTokens));
+  }
+
+  refusedReplyPast(limit: number | undefined): void {
+    this.#longestReply = limit ?? this.#longestReply;
   }
 
   refusedPast(limit: number | undefined): void {

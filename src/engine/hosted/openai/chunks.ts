@@ -10,8 +10,12 @@ const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"];
 const stops: Record<string, Reply["stop"]> = {
   length: "length",
   model_length: "length",
+  model_context_window_exceeded: "length",
   content_filter: "filtered",
 };
+
+/** How vLLM, SGLang and DeepSeek say that they gave up on a request, which is no ending. */
+const GIVING_UP = ["abort", "error", "insufficient_system_resource"];
 
 /** Reads chat completion chunks, in every shape that compatible servers give them. */
 export class ChunkReader implements ReplyReader {
@@ -39,8 +43,7 @@ export class ChunkReader implements ReplyReader {
       this.#takeCall(piece, piece.index ?? position);
     }
     const reason = textOf(choice.finish_reason);
-    // vLLM and SGLang end with `abort` or `error` when they give up on a request, which is no ending.
-    if (reason !== "" && reason !== "abort" && reason !== "error") {
+    if (reason !== "" && !GIVING_UP.includes(reason)) {
       this.#reply.stop = stops[reason] ?? "done";
     }
     this.#takeUsage(chunk);
