@@ -86,12 +86,15 @@ const paragraph = times(300, (index) => `word${index}`).join(" ");
 test.each([
   ["one letter", false, "a".repeat(5000), true],
   ["a long paragraph", false, paragraph.repeat(20), true],
+  ["a sentence whose spacing drifts", false, "I like cats. ".repeat(200) + "I like cats.".repeat(200), true],
   ["an endless table", false, "| a | b |\n".repeat(4000), true],
   ["an endless file", true, "pass\n".repeat(30_000), true],
   ["a line said fifty times", false, "I will not do it again.\n".repeat(50), false],
   ["a numbered list", false, times(3000, (index) => `${index}. The same words.\n`).join(""), false],
   ["repeated code in a fence", false, `\`\`\`\n${"nop\n".repeat(3000)}`, false],
 ])("repeating text: %s", (_name, isCall, text, expected) => {
-  const watch = new RepeatedText(isCall);
-  expect(text.match(/[^]{1,4}/g).some((piece) => watch.push(piece))).toBe(expected);
+  for (const pieces of [/[^]{1,4}/g, /[^]{1,300}/g]) {
+    const watch = new RepeatedText(isCall);
+    expect(text.match(pieces).some((piece) => watch.push(piece))).toBe(expected);
+  }
 });

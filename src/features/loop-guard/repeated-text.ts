@@ -1,16 +1,16 @@
 /** How many characters of exact repetition make a loop. People ask for less than this on purpose. */
-const SPANS = { prose: 4000, layout: 32_000, call: 128_000 };
+const SPANS = { prose: 3000, layout: 32_000, call: 128_000 };
 const FEWEST_REPEATS = 4;
-/** A piece is about a token, so a check costs next to nothing for each. */
-const PIECES_PER_CHECK = 64;
+/** Counted in characters, because a piece is many tokens long when drafts are accepted, as they are in a loop. */
+const CHECK_EVERY = 256;
 const PROBE_LENGTH = 200;
 const MOST_PROBES = 20;
 
-/** Watches one stream for a stretch that repeats exactly, over and over. */
+/** Watches one stream for a stretch that repeats, over and over. */
 export class RepeatedText {
   readonly #isCall: boolean;
   #text = "";
-  #pieces = 0;
+  #unchecked = 0;
 
   constructor(isCall: boolean) {
     this.#isCall = isCall;
@@ -19,15 +19,17 @@ export class RepeatedText {
   /** Takes the next piece, and returns whether the stream is now in a loop. */
   push(piece: string): boolean {
     this.#text += piece;
-    this.#pieces += 1;
-    if (this.#pieces % PIECES_PER_CHECK !== 0) {
+    this.#unchecked += piece.length;
+    if (this.#unchecked < CHECK_EVERY) {
       return false;
     }
+    this.#unchecked = 0;
     this.#text = this.#text.slice(-SPANS.call);
     if (this.#isCall) {
       return repeatingUnit(this.#text, SPANS.call) !== undefined;
     }
-    const unit = repeatingUnit(this.#text, SPANS.prose);
+    // A model in a loop drifts in its spaces and line breaks.
+    const unit = repeatingUnit(this.#text.slice(-2 * SPANS.prose).replaceAll(/\s+/g, ""), SPANS.prose);
     const isProse =
       unit !== undefined && /\p{L}/u.test(unit) && !unit.includes("|") && !endsInFence(this.#text);
     return isProse || repeatingUnit(this.#text, SPANS.layout) !== undefined;
