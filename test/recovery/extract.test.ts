@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { scanJson } from "../../src/agent/arguments/loose-json.ts";
 import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
 import { Curtain } from "../../src/features/recovery/curtain.ts";
-import { extractCalls, trailingCalls } from "../../src/features/recovery/extract.ts";
+import { extractCalls, isProse, trailingCalls } from "../../src/features/recovery/extract.ts";
 import { dialects } from "./dialects.ts";
 
 const specs = [{ name: "read" }, { name: "write" }];
@@ -33,7 +33,7 @@ const awkward = fc.constantFrom(
 const content = fc.string({ unit: fc.oneof(awkward, fc.string({ unit: "grapheme", maxLength: 2 })) });
 
 function shownOf(text, size) {
-  const curtain = new Curtain();
+  const curtain = new Curtain((held) => isProse(held, reader));
   const pieces = text.match(new RegExp(`[^]{1,${size}}`, "g")) ?? [];
   return pieces.map((piece) => curtain.push(piece)).join("");
 }
@@ -53,6 +53,22 @@ describe.each(Object.entries(dialects))("%s", (_name, write) => {
       expect(shownOf(reply, size)).toBe("Checking `p`.\n");
     });
     await fc.assert(property, { seed: 1, numRuns: 60 });
+  });
+
+  test.each([
+    "The <tool_call> tag opens a call.\n\nMore.\n",
+    '{\n  "size": 1\n}\n\nMore.\n',
+    "Use [TOOL_CALLS] so:\n```\none\n\ntwo\n```\n",
+  ])("streaming goes on after %j, and still hides a later call", (prose) => {
+    for (const size of [1, 3, 1000]) {
+      expect(shownOf(`${prose}${read}\n\n`, size)).toBe(prose);
+    }
+    expect(callsIn(prose + read)).toEqual([["read", { path: "a.txt" }]]);
+  });
+
+  test("a call with paragraphs in it stays hidden", () => {
+    const call = write("write", { path: "p", content: "one two\n\nthree\n\n" });
+    expect(shownOf(`${call}\n\n`, 1)).toBe("");
   });
 
   test("cut at any point, is never a call with less in it", () => {

@@ -3,13 +3,20 @@ import { type Quoting, scanLine, settledLength } from "./openers.ts";
 /** Every opener is completed by a piece that has one of these. */
 const COMPLETES_OPENER = /[>=\].:{\n]/;
 
-/** Lets streamed text through until a call may be opening, and holds all that follows. */
+/** Lets streamed text through until a call may be opening, and holds all that follows unless it proves to be none. */
 export class Curtain {
+  readonly #isProse: (text: string) => boolean;
   #drawn = false;
   #shown = 0;
   #quoting: Quoting = {};
+  /** While the curtain is drawn, this runs on over every line that is held. */
   #line = "";
   #shownOfLine = 0;
+
+  /** `isProse` says whether a text holds no call, whole or begun. */
+  constructor(isProse: (text: string) => boolean) {
+    this.#isProse = isProse;
+  }
 
   get drawn(): boolean {
     return this.#drawn;
@@ -24,7 +31,7 @@ export class Curtain {
   push(piece: string): string {
     let visible = "";
     for (const part of piece.split(/(?<=\n)/)) {
-      visible += this.#drawn ? "" : this.#extendLine(part);
+      visible += this.#drawn ? this.#hold(part) : this.#extendLine(part);
     }
     this.#shown += visible.length;
     return visible;
@@ -44,10 +51,32 @@ export class Curtain {
     const visible = this.#showUpTo(settled);
     if (part.endsWith("\n")) {
       this.#quoting = scanned.quoting;
-      this.#line = "";
-      this.#shownOfLine = 0;
+      this.#startLine();
     }
     return visible;
+  }
+
+  /** Every dialect has named its tool by the end of a paragraph that holds more than the marker. */
+  #hold(part: string): string {
+    this.#line += part;
+    const endsParagraph = part === "\n" && this.#line.endsWith("\n\n");
+    const held = endsParagraph ? this.#line.slice(this.#shownOfLine) : "";
+    if (!/\S\s+\S/.test(held) || !this.#isProse(held)) {
+      return "";
+    }
+    for (const line of this.#line.split(/(?<=\n)/)) {
+      const scanned = scanLine(line, this.#quoting);
+      this.#quoting = "quoting" in scanned ? scanned.quoting : {};
+    }
+    const visible = this.#showUpTo(this.#line.length);
+    this.#drawn = false;
+    this.#startLine();
+    return visible;
+  }
+
+  #startLine(): void {
+    this.#line = "";
+    this.#shownOfLine = 0;
   }
 
   #showUpTo(end: number): string {

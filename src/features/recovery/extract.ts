@@ -38,6 +38,12 @@ export function extractCalls(text: string, reader: Reader): Extracted {
   };
 }
 
+/** Whether `text` has no call that could run, whatever follows it. Bare JSON that prose follows is none. */
+export function isProse(text: string, reader: Reader): boolean {
+  const spans = findSpans(text, reader);
+  return spans.every((span) => span.bare) && trailingSpans(text, spans).length === 0;
+}
+
 /** The calls that `thinking` ends with. */
 export function trailingCalls(thinking: string, reader: Reader): WrittenCall[] {
   return trailingSpans(thinking, findSpans(thinking, reader)).flatMap((span) => span.calls);

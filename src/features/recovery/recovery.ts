@@ -3,7 +3,7 @@ import type { Generation } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import type { ScanJson, WrittenCall } from "./cursor.ts";
 import { Curtain } from "./curtain.ts";
-import { type Reader, extractCalls, trailingCalls } from "./extract.ts";
+import { type Reader, extractCalls, isProse, trailingCalls } from "./extract.ts";
 
 export interface RecoveryCapabilities {
   scanJson: ScanJson;
@@ -75,17 +75,18 @@ async function recoverFromText(
   reader: Reader,
 ): Promise<AssistantMessage> {
   const { emit } = generation;
-  const curtain = new Curtain();
+  const curtain = new Curtain((held) => isProse(held, reader));
   const show = (type: "text" | "thinking", text: string) => text !== "" && emit({ type, text });
   const reply = await next({
     ...generation,
     emit(event) {
       if (event.type !== "text") {
         emit(event);
-      } else if (curtain.drawn) {
+        return;
+      }
+      show("text", curtain.push(event.text));
+      if (curtain.drawn) {
         emit({ type: "call_delta", index: 0, name: "a call", text: event.text });
-      } else {
-        show("text", curtain.push(event.text));
       }
     },
   });
