@@ -67,7 +67,7 @@ export async function assemble(
   };
   features.push(
     ...wireContext(host),
-    ...wireRecovery(host),
+    ...(await wireRecovery(host)),
     ...wireFiles(host),
     ...wireShell(host),
     ...wireEngine(host),

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { tinyModel } from "../models/tiny.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
@@ -31,6 +32,30 @@ test("a miss is asked again with the problem, the schema and no tools, and is ne
   expect(server.requests[2].response_format).toBeUndefined();
   expect(run.text).toBe('{"count":1}{"count":2}');
 });
+
+test.each([
+  [[], 2],
+  [["--no-tools"], 1],
+])(
+  "with %j, a local model that writes noise is held to the schema in generation %d",
+  async (flags, count) => {
+    using space = workspace({ "s.json": '{"enum":[{"count":1},{"count":2}]}' });
+    const local = [
+      "-m",
+      await tinyModel({ kind: "dense", contextLength: 8192 }),
+      "-t",
+      "1",
+      "--temp",
+      "0",
+      "-n",
+      "60",
+      "--nothink",
+    ];
+    const run = await runJson(space, [...local, ...flags, "--schema", "s.json"], ["count"]);
+    expect([1, 2]).toContain(JSON.parse(run.text).count);
+    expect(run.usage).toHaveLength(count);
+  },
+);
 
 test("retries are bounded, and then nothing is printed", async () => {
   const run = await answer(JSON.stringify(schema), ["One.", "", '{"count":1', "{}"]);

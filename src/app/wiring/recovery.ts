@@ -9,25 +9,30 @@ import type { JsonObject } from "../../core/json.ts";
 import { loopGuardFeature } from "../../features/loop-guard/loop-guard.ts";
 import { recoveryFeature } from "../../features/recovery/recovery.ts";
 import { schemaFeature } from "../../features/schema/schema.ts";
+import { compileSchema } from "../../features/schema/validator.ts";
 import { type ThinkingDial, thinkingFeature } from "../../features/thinking/thinking.ts";
 import type { Host } from "../host.ts";
 
 /** The order matters: the guard must see the text that the schema hides, and judge a reply that it cut. */
-export function wireRecovery(host: Host): Feature[] {
+export async function wireRecovery(host: Host): Promise<Feature[]> {
   const { settings } = host;
   const runsCallsInThinking = () => settings["engine.thinkingToolCalls"];
   return [
-    ...wireSchema(host),
+    ...(await wireSchema(host)),
     loopGuardFeature(() => settings["agent.loopGuard"]),
     recoveryFeature({ scanJson, findToolSpec, runsCallsInThinking }),
     thinkingFeature(thinkingDial(host)),
   ];
 }
 
-function wireSchema({ commandLine, settings }: Host): Feature[] {
+async function wireSchema({ commandLine, settings }: Host): Promise<Feature[]> {
   const source = commandLine.value("schema");
-  const mostRetries = settings["agent.schemaRetries"];
-  return source === undefined ? [] : [schemaFeature({ schema: readSchema(source), source, mostRetries })];
+  if (source === undefined) {
+    return [];
+  }
+  const schema = readSchema(source);
+  const validate = await compileSchema(schema, source);
+  return [schemaFeature({ schema, validate, mostRetries: settings["agent.schemaRetries"] })];
 }
 
 function readSchema(path: string): JsonObject {

@@ -3,12 +3,11 @@ import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
-import { type Validator, compileSchema } from "./validator.ts";
+import type { Validator } from "./validator.ts";
 
 export interface SchemaOptions {
   schema: JsonObject;
-  /** Names the schema in errors. */
-  source: string;
+  validate: Validator;
   mostRetries: number;
 }
 
@@ -18,18 +17,11 @@ interface Attempts {
   problem?: string;
 }
 
-/** Makes each turn's answer bare JSON that fits a schema. The model works freely until it first misses. */
-export function schemaFeature({ schema, source, mostRetries }: SchemaOptions): Feature {
+/** Makes each turn's answer bare JSON that fits a schema. A model with tools works freely until it first misses. */
+export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions): Feature {
   const note = `Give your final answer as JSON alone, fitting this schema:\n${JSON.stringify(schema)}`;
   const turns = new WeakMap<Turn, Attempts>();
-  let compiling: Promise<Validator> | undefined;
-  const validator = () => (compiling ??= compileSchema(schema, source));
   return {
-    /** Claims nothing. It runs before the model is loaded, which a bad schema should not have to wait for. */
-    async claimInput() {
-      await validator();
-      return false;
-    },
     async beforeTurn(turn) {
       if (turn.lane === MAIN_LANE) {
         turns.set(turn, { retries: 0 });
@@ -42,13 +34,14 @@ export function schemaFeature({ schema, source, mostRetries }: SchemaOptions): F
         return next(generation);
       }
       const { request, emit } = generation;
+      const mayCall = attempts.retries === 0 && request.toolChoice !== "none" && request.callable.length > 0;
       const reply = await next({
         ...generation,
-        request: attempts.retries > 0 ? { ...request, schema, toolChoice: "none" } : request,
+        request: mayCall ? request : { ...request, schema, toolChoice: "none" },
         // Only the answer is shown as text, so that a script can parse all the text that it gets.
         emit: (event) => event.type !== "text" && emit(event),
       });
-      const checked = isAttempt(reply) ? check(reply, await validator()) : {};
+      const checked = isAttempt(reply) ? check(reply, validate) : {};
       attempts.problem = checked.problem;
       if (checked.json === undefined) {
         return reply;
