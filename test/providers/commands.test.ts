@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { parseTarget } from "../../src/features/model-switch/target.ts";
 import { usageFeature } from "../../src/features/usage/usage.ts";
+import { memoryConversation } from "../../src/session/memory.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, startJson, workspace } from "../support/plank.ts";
 import { blocks, deltas, mockServer, says, toolCall } from "./servers.ts";
@@ -27,10 +28,19 @@ test("/usage adds up input, output, cache reads and writes, and gives the hit ra
   expect((await plank.ask("/usage")).text).toBe("No tokens used yet.\n");
 });
 
+test("/usage still counts the turns from before a resume or a rollback", async () => {
+  using space = workspace();
+  using server = mockServer(() => says("Hi.", { prompt_tokens: 700, completion_tokens: 3 }));
+  await runJson(space, server.args, ["one", "/checkpoint", "two"]);
+  const run = await runJson(space, [...server.args, "--continue"], ["/rollback", "three", "/usage"]);
+  expect(squeeze(run.text)).toContain("m: tokens in 3 requests Input 2,100 Output 9 ");
+});
+
 test("/usage sets reused against prefilled tokens for a local model", async () => {
+  const session = memoryConversation({ system: "", tools: [], project: "" });
   const feature = usageFeature(
     () => ({ name: "small", local: true }),
-    () => "session",
+    () => session,
   );
   feature.observe({ type: "usage", lane: "main", promptTokens: 1000, reusedTokens: 900, generatedTokens: 7 });
   expect(squeeze(await feature.commands[0].run())).toEndWith("Reused 900 Prefilled 100 Hit rate 90%");

@@ -2,7 +2,7 @@ import type { Engine, EngineInfo } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
 import { modelSwitchFeature } from "../../features/model-switch/model-switch.ts";
 import type { Target } from "../../features/model-switch/target.ts";
-import { usageFeature } from "../../features/usage/usage.ts";
+import { carryUsage, usageFeature } from "../../features/usage/usage.ts";
 import type { Configured, Host } from "../host.ts";
 
 export async function createHostedEngine({ settings, emit }: Configured): Promise<Engine> {
@@ -21,10 +21,11 @@ export async function createHostedEngine({ settings, emit }: Configured): Promis
 
 export function wireProviders(host: Host): Feature[] {
   const { settings, engines } = host;
+  host.rollbackListeners.push(async (abandoned) => carryUsage(abandoned, host.conversation()));
   return [
     usageFeature(
       () => ({ name: engines.info?.model ?? "", local: settings["provider.name"] === undefined }),
-      () => host.conversation().id,
+      () => host.conversation(),
     ),
     modelSwitchFeature({
       present: () => ({ provider: settings["provider.name"], baseUrl: settings["provider.baseUrl"] }),

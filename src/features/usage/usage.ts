@@ -1,56 +1,64 @@
+import { z } from "zod";
+import type { Conversation, Usage } from "../../core/conversation.ts";
 import type { Feature } from "../../core/feature.ts";
 import { plural } from "../../core/text.ts";
 
-export interface ModelInUse {
-  name: string;
-  local: boolean;
-}
+const STATE_KEY = "usage";
 
-interface Totals extends ModelInUse {
-  requests: number;
-  prompt: number;
-  reused: number;
-  written: number;
-  generated: number;
-}
+const storedTotals = z.array(
+  z.object({
+    name: z.string(),
+    local: z.boolean(),
+    requests: z.number(),
+    prompt: z.number(),
+    reused: z.number(),
+    written: z.number(),
+    generated: z.number(),
+  }),
+);
 
-/** Adds up what each model has read and written for this session since plank started, side requests included. */
-export function usageFeature(modelInUse: () => ModelInUse, sessionId: () => string): Feature {
-  const totals = new Map<string, Totals & { session: string }>();
+type Totals = z.infer<typeof storedTotals>[number];
+type ModelInUse = Pick<Totals, "name" | "local">;
+type Ledger = Pick<Conversation, "state" | "setState">;
+
+/** Adds up what each model has read and written, side requests included. The sums are kept in the session. */
+export function usageFeature(modelInUse: () => ModelInUse, session: () => Ledger): Feature {
   return {
     observe(event) {
-      if (event.type !== "usage") {
-        return;
+      if (event.type === "usage") {
+        record(session(), modelInUse(), event);
       }
-      const owner = { session: sessionId(), ...modelInUse() };
-      const key = JSON.stringify(owner);
-      const sum = totals.get(key) ?? {
-        ...owner,
-        requests: 0,
-        prompt: 0,
-        reused: 0,
-        written: 0,
-        generated: 0,
-      };
-      sum.requests += 1;
-      sum.prompt += event.promptTokens;
-      sum.reused += event.reusedTokens;
-      sum.written += event.cacheWriteTokens ?? 0;
-      sum.generated += event.generatedTokens;
-      totals.set(key, sum);
     },
     commands: [
       {
         name: "usage",
         summary: "Show the tokens used, and how many came from the cache",
         immediate: true,
-        async run() {
-          const own = [...totals.values()].filter(({ session }) => session === sessionId());
-          return own.map(report).join("\n\n") || "No tokens used yet.";
-        },
+        run: async () => totalsIn(session()).map(report).join("\n\n") || "No tokens used yet.",
       },
     ],
   };
+}
+
+/** A rollback gives no tokens back. */
+export function carryUsage(abandoned: Pick<Ledger, "state">, session: Ledger): void {
+  session.setState(STATE_KEY, totalsIn(abandoned));
+}
+
+function totalsIn(session: Pick<Ledger, "state">): Totals[] {
+  return storedTotals.safeParse(session.state(STATE_KEY)).data ?? [];
+}
+
+function record(session: Ledger, model: ModelInUse, usage: Usage): void {
+  const totals = totalsIn(session);
+  const known = totals.find(({ name, local }) => name === model.name && local === model.local);
+  const sum = known ?? { ...model, requests: 0, prompt: 0, reused: 0, written: 0, generated: 0 };
+  sum.requests += 1;
+  sum.prompt += usage.promptTokens;
+  sum.reused += usage.reusedTokens;
+  sum.written += usage.cacheWriteTokens ?? 0;
+  sum.generated += usage.generatedTokens;
+  session.setState(STATE_KEY, known ? totals : [...totals, sum]);
 }
 
 function report({ name, local, requests, prompt, reused, written, generated }: Totals): string {
