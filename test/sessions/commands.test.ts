@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { sessionCommands } from "../../src/features/sessions/commands.ts";
+import { exportTranscript } from "../../src/features/sessions/export.ts";
 import { logPath, storedIds } from "../../src/session/files.ts";
 import { SessionKeeper } from "../../src/session/keeper.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
@@ -103,6 +104,19 @@ test("/export writes Markdown and never overwrites", async () => {
     /## User\n\nThe question\..*````\nA ``` fence\.\n````.*The answer\./s,
   );
   expect(readdirSync(space.cwd).filter((name) => name.startsWith("plank-"))).toHaveLength(2);
+});
+
+test("an export holds the images of prompts and of results", () => {
+  using space = workspace();
+  const images = (base64) => [{ mediaType: "image/png", base64 }];
+  const messages = [
+    { type: "user", text: "Look.", images: images("AAAA") },
+    { type: "result", callId: "1", name: "view_image", ok: true, text: "Seen.", images: images("BBBB") },
+  ];
+  exportTranscript("id", messages, space.cwd, "talk.md");
+  expect(space.read("talk.md")).toMatch(
+    /Look\.\n\n!\[Image\]\(data:image\/png;base64,AAAA\).*Seen\..*base64,BBBB\)/s,
+  );
 });
 
 test.each([

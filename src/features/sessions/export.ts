@@ -1,6 +1,6 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Message } from "../../core/conversation.ts";
+import type { Image, Message } from "../../core/conversation.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { realPath } from "../../os/paths.ts";
 
@@ -33,13 +33,17 @@ function unusedPath(folder: string, stem: string): string {
 
 function sectionsOf(message: Message): string[] {
   if (message.type === "user") {
-    return ["## User", message.text];
+    return ["## User", message.text, ...pictures(message.images)];
   }
   if (message.type === "note") {
     return ["**Note from plank**", fenced(message.text)];
   }
   if (message.type === "result") {
-    return [message.ok ? "**Result**" : "**Result (failed)**", fenced(message.text)];
+    return [
+      message.ok ? "**Result**" : "**Result (failed)**",
+      fenced(message.text),
+      ...pictures(message.images),
+    ];
   }
   return [
     "## Assistant",
@@ -47,6 +51,11 @@ function sectionsOf(message: Message): string[] {
     message.text,
     ...message.calls.flatMap((call) => ["**Tool call**", fenced(`${call.name} ${call.arguments}`)]),
   ].filter(Boolean);
+}
+
+/** Inline, so that the export stays one file. */
+function pictures(images: Image[] = []): string[] {
+  return images.map(({ mediaType, base64 }) => `![Image](data:${mediaType};base64,${base64})`);
 }
 
 /** The fence is longer than any run of backticks inside it. */
