@@ -85,6 +85,14 @@ test("a server that keeps failing ends the run, and what arrived is kept", async
   expect(sizeAt(partialOf(space))).toBe(half);
 });
 
+test("the hub's rate limit is named, with the wait that it asks for", async () => {
+  using space = workspace();
+  const limited = ({ response }) => response.writeHead(429, { ratelimit: '"resolvers";r=0;t=55' }).end();
+  using hub = await mockHub(files, { script: Array(6).fill(limited) });
+  const run = await models(space, hub, PULL, HURRY);
+  expect(run.stderr).toContain("too many requests. Wait 55 s. The limit is higher with HF_TOKEN.");
+});
+
 test.each(["SIGINT", "SIGKILL"])("after %s the next run resumes", async (signal) => {
   using space = workspace();
   using hub = await mockHub(files, { script: [sendHalf] });

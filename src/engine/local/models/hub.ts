@@ -51,7 +51,7 @@ export function fileUrl(repository: string, { name }: HubFile): URL {
 }
 
 /** Throws unless the response is a success. The server's own words are left out: they are not ours to print. */
-export function expectSuccess({ status }: HubResponse, subject: string): void {
+export function expectSuccess({ status, headers }: HubResponse, subject: string): void {
   if (status === 200 || status === 206) {
     return;
   }
@@ -59,10 +59,20 @@ export function expectSuccess({ status }: HubResponse, subject: string): void {
   if (status === 401 || status === 403) {
     throw new Failure(`${answer}: it is misspelt, private or gated. ${accessAdvice()}`);
   }
-  const passing = status === 408 || status === 429 || status >= 500;
+  if (status === 429) {
+    throw new PassingFailure(`${answer}: too many requests. ${rateAdvice(headers)}`.trimEnd());
+  }
+  const passing = status === 408 || status >= 500;
   throw passing
     ? new PassingFailure(`${answer}.`)
     : new Failure(`${answer}${status === 404 ? ": not found" : ""}.`);
+}
+
+/** The hub counts requests in windows of five minutes, and its `RateLimit` header says when this one ends. */
+function rateAdvice(headers: Headers): string {
+  const seconds = /\bt=(\d{1,5})\b/.exec(headers.get("ratelimit") ?? "")?.[1];
+  const wait = seconds === undefined ? "" : `Wait ${seconds} s. `;
+  return wait + (process.env.HF_TOKEN ? "" : "The limit is higher with HF_TOKEN.");
 }
 
 function accessAdvice(): string {
