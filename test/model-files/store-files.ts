@@ -14,7 +14,7 @@ export const models = (space, hub, args, env = {}) =>
 export function storeContents(space) {
   const root = join(space.home, "models");
   const paths = existsSync(root) ? readdirSync(root, { recursive: true }) : [];
-  return paths.filter((path) => !path.startsWith(".locks")).sort();
+  return paths.filter((path) => !path.startsWith(".locks")).sort((left, right) => (left < right ? -1 : 1));
 }
 
 /** Lays `files` out as Hugging Face's own tools do, and returns the snapshot's folder. */
