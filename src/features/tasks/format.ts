@@ -1,0 +1,28 @@
+import { headWithin } from "../../core/text.ts";
+import type { Task, TaskList } from "./list.ts";
+
+const RESULT_TOKENS = 50;
+
+export function oneLine(text: string): string {
+  return text.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
+}
+
+export function formatTask({ id, status, subject, blockedReason, result }: Task): string {
+  const reason = blockedReason === undefined ? "" : ` (blocked by: ${blockedReason})`;
+  return `${id}. [${status}] ${subject}${reason}${result === undefined ? "" : formatResult(result)}`;
+}
+
+export function formatTasks(tasks: readonly Task[]): string {
+  return tasks.map(formatTask).join("\n") || "There are no tasks.";
+}
+
+/** Finished tasks out of all, as in `2/5`. */
+export function formatCount(list: TaskList): string {
+  return `${list.tasks.length - list.open().length}/${list.tasks.length}`;
+}
+
+function formatResult(result: string): string {
+  const line = oneLine(result);
+  const head = headWithin(line, RESULT_TOKENS);
+  return `\n   result: ${head}${head === line ? "" : "…"}`;
+}

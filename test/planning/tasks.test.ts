@@ -1,0 +1,124 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { TaskList } from "../../src/features/tasks/list.ts";
+import { workItems } from "../../src/features/tasks/work-items.ts";
+import { Session } from "../../src/session/session.ts";
+import { startJson, workspace } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+import { batch, play, textOf, textsOf } from "./support.ts";
+
+const add = (subject) => ({ op: "add", subject });
+const newConversation = () => new Session("s", [], undefined, () => ({ system: "", tools: [], project: "" }));
+
+test("tasks are added, updated and listed, and done means completed", async () => {
+  using space = workspace();
+  const calls = batch(
+    "task",
+    add("Parse\nthe file"),
+    { op: "add", tasks: ["Test", "Ship"] },
+    { op: "update", id: 1, status: "done" },
+    { op: "update", id: "#2", blocked_reason: "no data" },
+    { op: "update", id: "3", status: "In Progress", subject: "" },
+    { op: "list" },
+  );
+  const run = await play(space, [calls, ""], ["go", "/tasks"]);
+  const list =
+    "1. [completed] Parse the file\n2. [blocked] Test (blocked by: no data)\n3. [in_progress] Ship";
+  expect(run.results.at(-1).text).toBe(list);
+  expect(run.text).toBe(`${list}\n`);
+});
+
+test("write_tasks replaces the list, and known entries keep their ids", async () => {
+  using space = workspace();
+  const calls = batch(
+    "write_tasks",
+    { tasks: ["a", { text: "b", status: "completed" }] },
+    { tasks: [{ step: "c" }, "b", { id: 1, status: "cancelled" }] },
+    { tasks: [] },
+  );
+  const run = await play(space, [calls, ""]);
+  expect(textsOf(run.results).slice(1)).toEqual([
+    "3. [pending] c\n2. [completed] b\n1. [cancelled] a",
+    "There are no tasks.",
+  ]);
+});
+
+test("a bad call names its cause and leaves the list as it was", async () => {
+  using space = workspace();
+  const bad = [
+    [{ op: "add", subject: " " }, "needs a subject"],
+    [add("x".repeat(501)), "500"],
+    [{ op: "update", id: "9", status: "done" }, "The ids are: 1."],
+    [{ op: "update", id: "1" }, "needs an id, and a status"],
+    [{ op: "update", id: "1", status: "soon" }, "in_progress"],
+    [{ op: "clear", id: "1" }, "removes every task"],
+    [{ op: "set" }, "needs tasks"],
+    [{ tasks: [{ id: "1" }, { id: "1" }] }, "two entries"],
+    [{ op: "add", tasks: Array.from({ length: 100 }, () => "x") }, "at most 100"],
+    [{}, "op"],
+  ];
+  const calls = batch("task", add("keep"), ...bad.map(([args]) => args), { op: "list" });
+  const run = await play(space, [calls, ""]);
+  expect(run.results.slice(1, -1)).toMatchObject(
+    bad.map(([, cause]) => ({ ok: false, text: expect.stringContaining(cause) })),
+  );
+  expect(run.results.at(-1).text).toBe("1. [pending] keep");
+});
+
+test("the list is saved before the tool answers, and follows rollback and /new", async () => {
+  using space = workspace();
+  using server = scriptedServer([call("task", add("first")), new Promise(() => {})]);
+  {
+    await using session = startJson(space, server.args);
+    await session.send({ type: "prompt", text: "go" });
+    await session.until((event) => event.type === "tool_result");
+  }
+  const prompts = ["/checkpoint one", "more", "/rollback one", "/tasks", "/new", "/tasks"];
+  const run = await play(space, [call("task", add("second")), ""], prompts, ["--continue"]);
+  expect(run.results[0].text).toContain("2. [pending] second");
+  expect(run.text).toMatch(/1\. \[pending\] first\n(?!2\.)[^]*There are no tasks/);
+});
+
+test("open tasks keep a turn going only with tasks.keepGoing, and only so often", async () => {
+  using space = workspace();
+  const script = (_, index) => (index === 0 ? call("task", add("work")) : `pause ${index}`);
+  expect((await play(space, script)).requests).toHaveLength(2);
+
+  space.settings({ tasks: { keepGoing: true, maxContinuations: 2 } });
+  const bounded = await play(space, script);
+  expect(bounded.requests).toHaveLength(4);
+  expect(textOf(bounded.requests[2])).toContain("still open");
+  expect(bounded.notices.join()).toContain("1 task open");
+
+  const finish = call("task", { op: "update", id: "1", status: "cancelled" });
+  const finished = await play(space, [call("task", add("work")), "pause", finish, "end"]);
+  expect([finished.requests.length, finished.ends, finished.notices]).toEqual([4, ["done"], []]);
+});
+
+test("a work item gives its text, reason and result, and a late result lands on no other task", () => {
+  const conversation = newConversation();
+  const items = workItems(() => conversation);
+  new TaskList(conversation).add([{ subject: "a", blockedReason: "b" }]);
+  items.link("1", "found it");
+  expect(items.find("1")).toEqual({ text: "a", blockedReason: "b", result: "found it" });
+  new TaskList(conversation).replace([{ subject: "other" }]);
+  items.link("1", "late");
+  expect([items.find("1"), items.find("2")]).toEqual([undefined, { text: "other" }]);
+});
+
+test("ids stay unique however the list is rewritten", async () => {
+  const id = fc.option(fc.constantFrom("1", "2", "5", "x"), { nil: undefined });
+  const drafts = fc.uniqueArray(fc.record({ id, subject: fc.constantFrom("a", "b", "c") }), {
+    selector: (draft) => draft.id ?? Symbol("none"),
+    maxLength: 6,
+  });
+  const property = fc.property(fc.array(fc.tuple(fc.constantFrom("add", "replace"), drafts)), (steps) => {
+    const conversation = newConversation();
+    for (const [method, entries] of steps) {
+      new TaskList(conversation)[method](entries);
+      const ids = new TaskList(conversation).tasks.map((task) => task.id);
+      expect(ids).toEqual([...new Set(ids)]);
+    }
+  });
+  await fc.assert(property, { seed: 8 });
+});
