@@ -10,6 +10,11 @@ export const dialects = {
   Hermes: (name, args) => `<tool_call>\n${json({ name, arguments: args })}\n</tool_call>`,
   "Qwen XML": (name, args) => `<tool_call>\n${qwen(name, args)}\n</tool_call>`,
   "Qwen XML without its outer tag": qwen,
+  "Qwen2.5-Coder": (name, args) => `<tools>\n${json({ name, arguments: args })}\n</tools>`,
+  "Qwen2.5-Coder's other tag": (name, args) =>
+    `<function_call>\n${json({ name, arguments: args })}\n</function_call>`,
+  MiniMax: (name, args) =>
+    `<minimax:tool_call>\n<invoke name="${name}">\n${members(args, (key, value) => `<parameter name="${key}">${value}</parameter>\n`).join("")}</invoke>\n</minimax:tool_call>`,
   "GLM 4.6": glm("\n"),
   "GLM 4.7": glm(""),
   Devstral: (name, args) => `[TOOL_CALLS]${name}[ARGS]${json(args)}`,

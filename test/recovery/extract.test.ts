@@ -122,6 +122,7 @@ test.each([
   ['{"name":"read","version":"1.0.0"}', []],
   ['{"name":"read","description":"Read.","parameters":{"type":"object"}}', []],
   ['{"name":"read","parameters":{"path":"a"}}\nis how Llama would ask.', []],
+  ['<tools>{"name":"read","description":"Read.","parameters":{"type":"object"}}</tools>', []],
   ["The tag <function=read> opens a call, inside <tool_call> tags.", []],
 ])("%j", (text, calls) => {
   expect(callsIn(text)).toEqual(calls);

@@ -1,6 +1,6 @@
 import type { Cursor, ScanJson, WrittenCall } from "./cursor.ts";
 import { readArguments, readNamedCalls } from "./json-dialects.ts";
-import { GLM, QWEN, readXmlCall } from "./xml-dialects.ts";
+import { GLM, MINIMAX, QWEN, readXmlCall } from "./xml-dialects.ts";
 
 /** One stretch of a model's own markup. */
 export interface Markup {
@@ -11,7 +11,8 @@ export interface Markup {
   bare?: boolean;
 }
 
-const CLOSERS = /(?:[\s}]*(?:<\/function>|<\/tool_call>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
+const CLOSERS =
+  /(?:[\s}]*(?:<\/(?:function|function_call|tools|(?:minimax:)?tool_call)>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
 const JSON_OR_END = /\s*(?:\{|$)/y;
 const HARMONY_HEADER =
   /(?:[ \t]|<\|(?:start|channel|constrain)\|>|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
@@ -26,6 +27,14 @@ export function readMarkup(cursor: Cursor, scanJson: ScanJson): Markup | undefin
 function readOpened(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
   if (cursor.take(/<tool_call>\s*/y) || cursor.peek(/<function=/y)) {
     return found(readTagged(cursor, scanJson));
+  }
+  // Qwen2.5-Coder's slips. The same tag can hold a list of tools, so the JSON must look like nothing but a call.
+  if (cursor.take(/<(?:tools|function_call)>\s*/y)) {
+    return found(readNamedCalls(cursor, scanJson, false));
+  }
+  const invoked = cursor.take(/(?:<minimax:tool_call>\s*)?<invoke name="([\w.-]+)">(?=\s*(?:<|$))/y)?.[1];
+  if (invoked !== undefined) {
+    return found([readXmlCall(cursor, invoked, MINIMAX)]);
   }
   const gemmaName = cursor.take(/<\|tool_call>\s*call:([\w.-]+)(?=\s*(?:\{|$))/y)?.[1];
   if (gemmaName !== undefined) {

@@ -9,6 +9,10 @@ export interface Quoting {
 const OPENERS = [
   "<tool_call>",
   "<function=",
+  "<tools>",
+  "<function_call>",
+  "<minimax:tool_call>",
+  "<invoke name=",
   "<|tool_call>",
   "[TOOL_CALLS]",
   "<|python_tag|>",

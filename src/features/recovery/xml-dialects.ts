@@ -28,6 +28,14 @@ export const GLM: XmlDialect = {
   framed: false,
 };
 
+export const MINIMAX: XmlDialect = {
+  open: /\s*<parameter name="([^<>"\n]+)">/y,
+  valueTags: /<parameter name=[^<>\n]+>|<\/parameter>/g,
+  follower: /\s*(?:<parameter name=|<\/invoke>|$)/y,
+  end: /\s*<\/invoke>/y,
+  framed: false,
+};
+
 /** Reads the arguments that follow a tool's name. Each stays text, until the tool's schema says otherwise. */
 export function readXmlCall(cursor: Cursor, name: string, dialect: XmlDialect): WrittenCall {
   const start = cursor.position;
