@@ -27,6 +27,7 @@ test.each([
   "• (Sep 15, 2026) **[feedback]** be brief",
   "  – [15th of September 2026] (feedback) be\u00a0brief",
   "- 2026-09-15 - [feedback] be\n  brief",
+  "\x1b[31m- (2026-09-15) [feedback] be brief\x1b[0m",
   "-(2026-09-15T10:30:00Z)[feedback]be brief",
 ])("%j is the usual entry", (line) => {
   expect(read(line)).toEqual(["(2026-09-15) [feedback] be brief"]);

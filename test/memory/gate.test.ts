@@ -3,9 +3,10 @@ import { wireMemory } from "../../src/app/wiring/memory.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { ContextOverflow } from "../../src/core/failure.ts";
 import { calibrate } from "../../src/features/memory/pass/calibrate.ts";
+import { idOf } from "../../src/features/memory/entries.ts";
 import { Session } from "../../src/session/session.ts";
 import { workspace } from "../support/plank.ts";
-import { queued, verdicts } from "./support.ts";
+import { PROJECT_FILE, queued, verdicts } from "./support.ts";
 
 const reply = (text) => ({ type: "assistant", text, thinking: "", calls: [], stop: "done" });
 const weighing = (...probabilities) => ({ probabilities, usage: {} });
@@ -130,4 +131,17 @@ test("calibration finds a lean of 15 points towards A", async () => {
     signal,
   );
   expect(report).toMatch(/from 60 to 75[^]*"gemma-4": 15/);
+});
+
+test("a local grammar offers for removal only the unpinned entries that the span speaks of", async () => {
+  using space = workspace({
+    [PROJECT_FILE]:
+      "- the build uses make\n- deploys on Friday\n- [pinned] deploy by hand\n- 数据库每晚重置\n",
+  });
+  const { turn, passes } = rig(space, {}, async () => undefined);
+  await turn("The deploy moved to Monday. 数据库不再重置");
+  const offered = passes[0].schema.properties.verdicts.items.anyOf.map(({ properties }) => properties);
+  const idsFor = (name) => offered.find(({ action }) => action.enum[0] === name).id.enum;
+  const spokenOf = ["deploys on Friday", "数据库每晚重置"].map((text) => idOf("project", text));
+  expect([idsFor("delete"), idsFor("update"), idsFor("used").length]).toEqual([spokenOf, spokenOf, 4]);
 });

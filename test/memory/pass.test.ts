@@ -30,6 +30,7 @@ test("the pass extends the conversation, applies its verdicts and stays out of t
     { action: "update", id: id("dated"), text: "current" },
     { action: "used", id: id("handy") },
     { action: "delete", id: "unknown" },
+    { action: "update", id: id("handy"), text: "The corrected sentence was:" },
     { action: "explode" },
   );
   using server = passing({

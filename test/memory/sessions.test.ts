@@ -149,3 +149,12 @@ test.each([
   expect(drafts).toEqual([expect.stringContaining("- new\n")]);
   expect(space.read(PROJECT_FILE)).toBe(left);
 });
+
+test("a memory file that cannot be read is named once, and the session goes on", async () => {
+  using space = workspace({ [`${PROJECT_FILE}/inner`]: "" });
+  using server = scriptedServer(["the answer"]);
+  await using terminal = startTerminal(space, server.args, { columns: 300 });
+  await terminal.send("hello");
+  const screen = await terminal.see("the answer");
+  expect(screen.match(/Memory was not loaded: .*MEMORY.md is a folder/g)).toHaveLength(1);
+});

@@ -36,7 +36,9 @@ const BARE_DATE = /^([^[\]()]{6,30}?)[\s:–—-]*(?=\[(?:user|feedback|project|
 
 /** The bullets of a Markdown text with LF line endings. Deeper lines belong to the bullet above them. */
 export function parseEntries(text: string, scope: Scope): Entry[] {
-  const lines = text.split("\n");
+  const typed = text.split("\n");
+  // Text that is pasted from a terminal can bring its colour codes along.
+  const lines = typed.map((line) => Bun.stripANSI(line));
   const entries: Entry[] = [];
   let age = "";
   for (let start = 0; start < lines.length;) {
@@ -47,8 +49,8 @@ export function parseEntries(text: string, scope: Scope): Entry[] {
       continue;
     }
     const end = endOfBullet(lines, start);
-    const source = lines.slice(start, end).join("\n");
-    const fact = readFact(source.slice(bullet[0].length), "project");
+    const source = typed.slice(start, end).join("\n");
+    const fact = readFact(lines.slice(start, end).join("\n").slice(bullet[0].length), "project");
     age = fact.date !== undefined && ISO_DATE.test(fact.date) ? fact.date : age;
     if (fact.text !== "") {
       entries.push({ ...fact, id: idOf(scope, fact.text), scope, age, start, end, source });

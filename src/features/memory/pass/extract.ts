@@ -1,4 +1,5 @@
 import type { Generation } from "../../../core/engine.ts";
+import type { JsonObject } from "../../../core/json.ts";
 import { type Budgets, promptLine, withinBudgets } from "../budget.ts";
 import type { Entry } from "../entries.ts";
 import { describeChange, readLog } from "../log.ts";
@@ -24,8 +25,10 @@ export async function extract(
   const { entries, counters } = parts.store.load();
   const shown = withinBudgets(entries, counters, parts.budgets());
   const question = extractPrompt + describeMemory(shown, parts.conversation().prefix().project);
+  const isLocal = parts.engine().weigh !== undefined;
+  const schema = verdictSchema(shown, span.text, isLocal);
   const reply = await askAbout(parts, span, question, signal, (generation) =>
-    parts.generate(constrained(generation, shown, parts.engine().weigh !== undefined)),
+    parts.generate(constrained(generation, schema, isLocal)),
   );
   if (reply.stop === "interrupted") {
     return undefined;
@@ -43,9 +46,8 @@ function describeMemory(entries: Entry[], prefixText: string): string {
   return ["Memory holds the entries at the start of this conversation.", ...added].join("\n");
 }
 
-function constrained(generation: Generation, entries: Entry[], isLocal: boolean): Generation {
-  const ids = entries.map(({ id }) => id);
-  const request = { ...generation.request, schema: verdictSchema(ids, isLocal) };
+function constrained(generation: Generation, schema: JsonObject, isLocal: boolean): Generation {
+  const request = { ...generation.request, schema };
   const maxTokens = Math.min(request.sampling.maxTokens ?? Infinity, MOST_REPLY_TOKENS);
   const sampling = { ...request.sampling, temperature: 0, maxTokens };
   // A provider drops its cache of the conversation when the thinking changes.

@@ -3,6 +3,7 @@ import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
 import { type Entry, type Scope, TYPES, idOf, newFact, usualScope } from "../entries.ts";
 import type { LogRecord } from "../log.ts";
 import type { Edit } from "../store.ts";
+import extractPrompt from "./extract.md" with { type: "text" };
 
 const MOST_VERDICTS = 10;
 const MOST_CHARACTERS = 300;
@@ -11,6 +12,13 @@ const MOST_ADDITIONS = 4;
 const MOST_REMOVALS = 2;
 const MOST_REMOVALS_A_DAY = 5;
 const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** A weak model copies these from its instruction. */
+const EXAMPLES = extractPrompt.match(/(?<="text":")[^"]+/g) ?? [];
+
+const COMMON_WORDS = new Set(
+  "the and for are was not you has have that this with from use uses user project".split(" "),
+);
 
 const text = z.string().max(MOST_CHARACTERS);
 const verdict = z.discriminatedUnion("action", [
@@ -26,27 +34,46 @@ export interface Decisions {
   used: Entry[];
 }
 
-/** A grammar can hold the model to `bounded` lengths, which some providers refuse in a schema. */
-export function verdictSchema(ids: string[], bounded: boolean): JsonObject {
-  const object = (properties: JsonObject) => ({
-    type: "object",
-    properties,
-    required: Object.keys(properties),
-    additionalProperties: false,
-  });
-  const choice = (names: readonly string[]) => ({ type: "string", enum: names });
-  const sentence = { type: "string", ...(bounded && { maxLength: MOST_CHARACTERS }) };
-  const onEntries = [
-    object({ action: choice(["update"]), id: choice(ids), text: sentence }),
-    object({ action: choice(["delete", "used"]), id: choice(ids) }),
-  ];
+/**
+ * The form of the reply. A `local` grammar is tighter: it bounds lengths, which some providers refuse in a
+ * schema, and offers for removal only the entries that the span speaks of, as a weak model picks any id.
+ */
+export function verdictSchema(entries: Entry[], spanText: string, local: boolean): JsonObject {
+  const spoken = stemsOf(spanText);
+  const removable = entries.filter(
+    (entry) => !entry.pinned && !(local && stemsOf(`${entry.id} ${entry.text}`).isDisjointFrom(spoken)),
+  );
+  const sentence = { type: "string", ...(local && { maxLength: MOST_CHARACTERS }) };
+  const about = (action: string, among: Entry[], rest: JsonObject = {}) =>
+    among.length > 0
+      ? [object({ action: choice([action]), id: choice(among.map(({ id }) => id)), ...rest })]
+      : [];
   const anyOf = [
     object({ action: choice(["add"]), type: choice(TYPES), text: sentence }),
-    ...(ids.length > 0 ? onEntries : []),
+    ...about("update", removable, { text: sentence }),
+    ...about("delete", removable),
+    ...about("used", entries),
   ];
-  return object({
-    verdicts: { type: "array", items: { anyOf }, ...(bounded && { maxItems: MOST_VERDICTS }) },
-  });
+  return object({ verdicts: { type: "array", items: { anyOf }, ...(local && { maxItems: MOST_VERDICTS }) } });
+}
+
+function object(properties: JsonObject): JsonObject {
+  return { type: "object", properties, required: Object.keys(properties), additionalProperties: false };
+}
+
+function choice(names: readonly string[]): JsonObject {
+  return { type: "string", enum: names };
+}
+
+/** How its longer words start. Scripts that put no spaces between words count by the character. */
+function stemsOf(said: string): Set<string> {
+  const words = said
+    .replaceAll(/^(?:User|Assistant): /gm, "")
+    .toLowerCase()
+    .match(
+      /[\p{sc=Han}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]|(?:(?![\u0e00-\u0e7f\u3000-\ud7ff])[\p{L}\p{M}\p{N}]){3,}/gu,
+    );
+  return new Set(words?.filter((word) => !COMMON_WORDS.has(word)).map((word) => word.slice(0, 4)));
 }
 
 /** The valid verdicts of a reply, or undefined if it holds no list. Without a grammar, the list may come in a code block. */
@@ -88,7 +115,8 @@ export function decide(verdicts: Verdict[], entries: Entry[], log: LogRecord[]):
 
 function factOf(said: string, type: Entry["type"] = "project"): Edit["fact"] {
   try {
-    return /\p{L}/u.test(said) ? { ...newFact(said, type), pinned: false } : undefined;
+    const isExample = EXAMPLES.some((example) => said.toLowerCase().includes(example));
+    return /\p{L}/u.test(said) && !isExample ? { ...newFact(said, type), pinned: false } : undefined;
   } catch {
     return undefined;
   }
