@@ -1,0 +1,204 @@
+import { methods } from "@agentclientprotocol/sdk";
+import type {
+  AgentContext,
+  PermissionOption,
+  RequestPermissionRequest,
+  SessionUpdate,
+  ToolCallUpdate,
+} from "@agentclientprotocol/sdk";
+import type { Message } from "../../core/conversation.ts";
+import type { Status } from "../../core/driver.ts";
+import type { AgentEvent, Emit } from "../../core/events.ts";
+import { parseJsonObject } from "../../core/json.ts";
+import { sanitize } from "../text/sanitize.ts";
+import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
+import { fenced, indented, quoted } from "./markdown.ts";
+import { aborted } from "./seat.ts";
+
+type Event<Type> = Extract<AgentEvent, { type: Type }>;
+type ChunkKind = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
+
+/** The waits that can take minutes. The protocol has no place for a running count. */
+const LONG_WAIT = /^(downloading|waiting for another)/i;
+
+/** All that one session sends to the editor. */
+export class Feed {
+  /** What the paths in calls and diffs are relative to. */
+  folder: () => string;
+  readonly #client: AgentContext;
+  readonly #showsNotices: boolean;
+  #sessionId: string | undefined;
+  /** What was said before the editor knew the session. */
+  readonly #early: SessionUpdate[] = [];
+  /** A server may give every reply's first call the same id, and the protocol wants each one unique. */
+  readonly #callIds = new Map<string, string>();
+  #turn: AbortSignal | undefined;
+  /** An error waits for the next event: if that ends the turn in failure, it is the response instead. */
+  #error: string | undefined;
+  #inOutput = false;
+  #activity = "";
+
+  constructor(client: AgentContext, cwd: string, showsNotices: boolean) {
+    this.#client = client;
+    this.folder = () => cwd;
+    this.#showsNotices = showsNotices;
+  }
+
+  get inTurn(): boolean {
+    return this.#turn !== undefined;
+  }
+
+  open(sessionId: string): void {
+    this.#sessionId = sessionId;
+    this.#early.splice(0).forEach((update) => this.send(update));
+  }
+
+  close(): void {
+    this.#sessionId = undefined;
+  }
+
+  send(update: SessionUpdate): void {
+    if (this.#sessionId === undefined) {
+      this.#early.push(update);
+      return;
+    }
+    // A failed write closes the connection, which ends the run.
+    this.#client
+      .notify(methods.client.session.update, { sessionId: this.#sessionId, update })
+      .catch(() => {});
+  }
+
+  startTurn(signal: AbortSignal): void {
+    this.#turn = signal;
+    this.#activity = "";
+  }
+
+  /** Returns the error that ended the turn, if one did. */
+  endTurn({ contextUsed: used, contextWindow: size }: Status): string | undefined {
+    const error = this.#error;
+    this.#error = undefined;
+    this.#turn = undefined;
+    if (size > 0) {
+      this.send({ sessionUpdate: "usage_update", used, size });
+    }
+    return error;
+  }
+
+  /** The id of the chosen option. Undefined outside a turn, after a cancel, or if the editor cannot ask. */
+  async ask(toolCall: ToolCallUpdate, options: PermissionOption[]): Promise<string | undefined> {
+    if (this.#turn === undefined || this.#turn.aborted || this.#sessionId === undefined) {
+      return undefined;
+    }
+    const request: RequestPermissionRequest = { sessionId: this.#sessionId, toolCall, options };
+    const answer = this.#client
+      .request(methods.client.session.requestPermission, request)
+      .then(({ outcome }) => (outcome.outcome === "selected" ? outcome.optionId : undefined))
+      .catch(() => undefined);
+    return Promise.race([answer, aborted(this.#turn)]);
+  }
+
+  callId(id: string): string {
+    return this.#callIds.get(id) ?? id;
+  }
+
+  replay(sessionId: string, messages: readonly Message[]): void {
+    this.#sessionId = sessionId;
+    for (const message of messages) {
+      if (message.type === "user") {
+        this.#chunk("user_message_chunk", message.text);
+      } else if (message.type === "assistant") {
+        this.#chunk("agent_thought_chunk", message.thinking);
+        this.#chunk("agent_message_chunk", message.text);
+        for (const call of message.calls) {
+          this.#startCall({ ...call, arguments: parseJsonObject(call.arguments) ?? call.arguments });
+        }
+      } else if (message.type === "result") {
+        this.#finishCall({ ...message, id: message.callId });
+      }
+    }
+  }
+
+  readonly emit: Emit = (event) => {
+    const failing = event.type === "session" || (event.type === "end" && event.reason === "error");
+    if (this.#error !== undefined && !failing) {
+      this.#notice(this.#error, "error");
+      this.#error = undefined;
+    }
+    if (this.#inOutput && event.type !== "output") {
+      this.#inOutput = false;
+      this.#chunk("agent_message_chunk", "\n\n");
+    }
+    this.#show(event);
+  };
+
+  #show(event: AgentEvent): void {
+    switch (event.type) {
+      case "text":
+        return this.#chunk("agent_message_chunk", event.text);
+      case "thinking":
+        return this.#chunk("agent_thought_chunk", event.text);
+      case "output":
+        this.#chunk(
+          "agent_message_chunk",
+          (this.#inOutput ? "" : "\n\n    ") + indented(sanitize(event.text)),
+        );
+        this.#inOutput = true;
+        return;
+      case "notice":
+        if (event.level === "error" && this.#turn !== undefined) {
+          this.#error = event.text;
+          return;
+        }
+        return this.#notice(event.text, event.level ?? "info");
+      case "progress":
+        if (LONG_WAIT.test(event.activity) && event.activity !== this.#activity) {
+          this.#activity = event.activity;
+          this.#notice(`${event.activity}…`, "info");
+        }
+        return;
+      case "tool_call":
+        return this.#startCall(event);
+      case "tool_result":
+        return this.#finishCall(event);
+      default:
+        return;
+    }
+  }
+
+  #chunk(sessionUpdate: ChunkKind, text: string): void {
+    if (text !== "") {
+      this.send({ sessionUpdate, content: { type: "text", text: text.toWellFormed() } });
+    }
+  }
+
+  #notice(text: string, severity: "info" | "warning" | "error"): void {
+    if (this.#showsNotices) {
+      this.send({ sessionUpdate: "notice", severity, title: sanitize(text) });
+    } else {
+      this.#chunk("agent_message_chunk", quoted(sanitize(text)));
+    }
+  }
+
+  #startCall({ id, name, arguments: args }: Omit<Event<"tool_call">, "type">): void {
+    const toolCallId = crypto.randomUUID();
+    this.#callIds.set(id, toolCallId);
+    this.send({
+      sessionUpdate: "tool_call",
+      toolCallId,
+      status: "in_progress",
+      ...describeCall(name, args, this.folder()),
+    });
+  }
+
+  #finishCall({ id, ok, text, display }: Omit<Event<"tool_result">, "type">): void {
+    const diff = display?.kind === "diff" ? display : undefined;
+    this.send({
+      sessionUpdate: "tool_call_update",
+      toolCallId: this.callId(id),
+      status: ok ? "completed" : "failed",
+      content: [...displayContent(diff, this.folder()), textContent(fenced(sanitize(text)))],
+      locations: diff && changedLocations(diff.files, this.folder()),
+    });
+    this.#callIds.delete(id);
+  }
+}

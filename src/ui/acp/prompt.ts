@@ -1,0 +1,80 @@
+import { statSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import type { ContentBlock, EmbeddedResource, ResourceLink } from "@agentclientprotocol/sdk";
+import { badRequest } from "./errors.ts";
+import { fenced } from "./markdown.ts";
+
+export interface Prompt {
+  /** What the user typed, which may be a command and may mention files. */
+  text: string;
+  /** The embedded resources, which are only data. */
+  attached: string | undefined;
+}
+
+export function readPrompt(blocks: ContentBlock[]): Prompt {
+  const resources = blocks.filter((block) => block.type === "resource").map(quote);
+  const text = blocks.map(spell).join("");
+  // A file's name would become part of a shell line that runs unconfined.
+  if (text.startsWith("!") && blocks.some(({ type }) => type !== "text")) {
+    throw badRequest("A ! command cannot take an attachment. Type the path instead.");
+  }
+  return { text, attached: resources.join("\n\n") || undefined };
+}
+
+function spell(block: ContentBlock): string {
+  switch (block.type) {
+    case "text":
+      return block.text;
+    case "resource_link":
+      return mention(block);
+    case "resource":
+      return label(block.resource.uri);
+    default:
+      throw badRequest(`plank cannot take ${block.type} content. Send the prompt without it.`);
+  }
+}
+
+/** A file is mentioned as if typed, so that it is read through the gate. */
+function mention({ uri }: ResourceLink): string {
+  const path = localPath(uri);
+  if (path === undefined || /["\n]/.test(path)) {
+    return label(uri);
+  }
+  const ending = isFolder(path) && !path.endsWith("/") ? "/" : "";
+  return ` @"${path}${ending}"${fragmentOf(uri)} `;
+}
+
+function quote({ resource }: EmbeddedResource): string {
+  if (!("text" in resource)) {
+    throw badRequest(`plank cannot take the binary content of ${resource.uri}. Send the prompt without it.`);
+  }
+  return `${label(resource.uri)}\n${fenced(resource.text)}`;
+}
+
+/** Brackets and escapes keep a name from being read as a command or a mention. */
+function label(uri: string): string {
+  const path = localPath(uri);
+  const name = path === undefined ? uri : path + fragmentOf(uri);
+  return `[${name.replaceAll(/(?<=[\s(])@/g, "%40")}]`;
+}
+
+/** Editors put a selection's lines there, as in `#L3:9`. */
+function fragmentOf(uri: string): string {
+  return URL.parse(uri)?.hash.replaceAll("@", "%40") ?? "";
+}
+
+function localPath(uri: string): string | undefined {
+  try {
+    return fileURLToPath(uri);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,86 @@
+import { isAbsolute } from "node:path";
+import type { AgentContext, LoadSessionRequest, NewSessionRequest } from "@agentclientprotocol/sdk";
+import type { Connect } from "../../core/driver.ts";
+import { asRequestError, badRequest, notFound } from "./errors.ts";
+import { Feed } from "./feed.ts";
+import { editorPerson } from "./person.ts";
+import { isFolder } from "./prompt.ts";
+import { ModelSeat } from "./seat.ts";
+import { EditorSession } from "./session.ts";
+
+/** The sessions that the editor has open, each with an agent of its own. */
+export class SessionTable {
+  showsNotices = false;
+  readonly #connector: (storedId: string | undefined) => Connect;
+  readonly #sessions = new Map<string, EditorSession>();
+  readonly #seat = new ModelSeat();
+
+  constructor(connector: (storedId: string | undefined) => Connect) {
+    this.#connector = connector;
+  }
+
+  async create(request: NewSessionRequest, client: AgentContext): Promise<string> {
+    const session = await this.#open(request, client, undefined);
+    // The editor drops updates for a session until the response has given it the id.
+    setTimeout(() => session.begin(), 0);
+    return session.id;
+  }
+
+  /** The whole conversation is sent before this returns, as the protocol requires. */
+  async load(request: LoadSessionRequest, client: AgentContext): Promise<void> {
+    const session = this.find(request.sessionId) ?? (await this.#open(request, client, request.sessionId));
+    session.replay();
+    session.begin();
+  }
+
+  find(id: string): EditorSession | undefined {
+    return this.#sessions.get(id);
+  }
+
+  require(id: string): EditorSession {
+    const session = this.find(id);
+    if (session === undefined) {
+      throw notFound(`There is no open session "${id}".`);
+    }
+    return session;
+  }
+
+  async close(id: string): Promise<void> {
+    const session = this.require(id);
+    this.#sessions.delete(id);
+    await session.close();
+  }
+
+  async closeAll(): Promise<void> {
+    await Promise.all([...this.#sessions.keys()].map((id) => this.close(id)));
+  }
+
+  async #open(request: NewSessionRequest, client: AgentContext, storedId: string | undefined) {
+    const { cwd, mcpServers } = request;
+    requireFolder(cwd);
+    const feed = new Feed(client, cwd, this.showsNotices);
+    const connection = { cwd, emit: feed.emit, person: editorPerson(feed) };
+    const driver = await this.#connector(storedId)(connection).catch((error: unknown) => {
+      throw asRequestError(error);
+    });
+    const session = new EditorSession(driver, feed, this.#seat);
+    // Resuming takes the opening of an id too, and the editor would then use a name that no update carries.
+    if (storedId !== undefined && storedId !== session.id) {
+      await driver.close();
+      throw notFound(`There is no session "${storedId}".`);
+    }
+    if (mcpServers.length > 0) {
+      const names = mcpServers.map(({ name }) => name).join(", ");
+      const text = `plank does not support MCP servers, so these are not used: ${names}.`;
+      feed.emit({ type: "notice", level: "warning", text });
+    }
+    this.#sessions.set(session.id, session);
+    return session;
+  }
+}
+
+function requireFolder(cwd: string): void {
+  if (!isAbsolute(cwd) || !isFolder(cwd)) {
+    throw badRequest(`The session's cwd must be the absolute path of a folder, and ${cwd} is not.`);
+  }
+}
