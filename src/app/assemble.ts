@@ -57,6 +57,7 @@ export async function assemble(
     engines: new EngineSlot(await createEngine(configured)),
     createEngine: (other) => createEngine({ ...configured, settings: other }),
     sandbox: safety.sandbox,
+    mayRead: (path) => safety.gate.mayRead(path),
     agent,
     conversation: () => sessions.current(),
     request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),

@@ -44,6 +44,8 @@ export interface Host extends Configured {
   /** An engine for other settings than those in force, not yet opened. */
   createEngine(settings: Configured["settings"]): Promise<Engine>;
   sandbox: Sandbox;
+  /** Whether the policy shows this file, given by its real path, without asking. */
+  mayRead(path: string): boolean;
   /** What `runTurn` needs. The main agent and every subagent share it. */
   agent: Agent;
   conversation(): Conversation;

@@ -74,6 +74,8 @@ export interface Feature {
   ): Promise<ToolOutput>;
   /** Runs once the reply and its results are stored. The first verdict counts. */
   afterStep?(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined>;
+  /** What the main agent must still know once its conversation is a summary. It is kept word for word. */
+  survivesCompaction?(turn: Turn): string | undefined;
   /** Work for when nobody waits on plank. It must stop soon after the signal. */
   idle?(signal: AbortSignal): Promise<void>;
   /** How many things have happened that call for a turn with no prompt. */

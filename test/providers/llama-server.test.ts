@@ -52,6 +52,8 @@ function listeningAt(log) {
 
 function run(provider, flags, prompt, key = KEY) {
   const space = workspace({ "note.txt": "The password is tulip.\n" });
+  // A date and a random folder in the prompt would change what so small a model says.
+  space.settings({ context: { sessionNote: false } });
   const args = ["--provider", provider, "--base-url", url, "--temp", "0", ...flags];
   const env = { OPENAI_API_KEY: key, ANTHROPIC_API_KEY: key };
   return runJson(space, args, [prompt], { env }).finally(() => space[Symbol.dispose]());

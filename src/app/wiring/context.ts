@@ -1,6 +1,119 @@
-import type { Feature } from "../../core/feature.ts";
+import { resolveCall } from "../../agent/resolve.ts";
+import type { Conversation, ToolCall } from "../../core/conversation.ts";
+import type { GenerationRequest } from "../../core/engine.ts";
+import type { Feature, Turn } from "../../core/feature.ts";
+import { Pager } from "../../core/pager.ts";
+import { forgetReadsExcept } from "../../features/changes/journal.ts";
+import { compactionFeature } from "../../features/compaction/compaction.ts";
+import type { NamedText } from "../../features/compaction/misfit.ts";
+import { measure, sizeOf } from "../../features/compaction/size.ts";
+import { contextReportFeature } from "../../features/context-report/context-report.ts";
+import { splitInstructions } from "../../features/instructions/files.ts";
+import { instructionsFeature } from "../../features/instructions/instructions.ts";
+import { reminderFeature } from "../../features/reminder/reminder.ts";
+import { sessionStartFeature } from "../../features/session-start/session-start.ts";
+import { realPath } from "../../os/paths.ts";
+import { memoryConversation } from "../../session/memory.ts";
+import { useTool } from "../../tools/discovery/use-tool.ts";
 import type { Host } from "../host.ts";
+import { mainTurn } from "../main-turn.ts";
+import systemPrompt from "../prompts/system.md" with { type: "text" };
 
-export function wireContext(_host: Host): Feature[] {
-  return [];
+export function wireContext(host: Host): Feature[] {
+  const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
+  const conversation = () => host.conversation();
+  const window = async (signal: AbortSignal) => (await host.engines.open(signal)).contextWindow;
+  const compactAtPercent = () => settings["context.compactAtPercent"];
+  const gitDeadlineMs = () => settings["context.gitStatusMs"];
+  const canGenerate = settings["tools.enabled"];
+  return [
+    ...(settings["context.sessionNote"]
+      ? [sessionStartFeature({ projectRoot, sandbox, gitDeadlineMs })]
+      : []),
+    instructionsFeature({
+      home,
+      cwd,
+      projectRoot,
+      person,
+      emit,
+      wake: () => host.wake(),
+      mayRead: (path) => host.mayRead(path),
+      canGenerate,
+    }),
+    compactionFeature({
+      learnWindow: window,
+      mainTurn: (signal) => mainTurn(host, new Pager(), signal),
+      splitProject,
+      request: (turn) => laterRequest(host, turn),
+      generate: (generation) => host.generate(generation),
+      survivors: (turn) => host.agent.features.flatMap((feature) => feature.survivesCompaction?.(turn) ?? []),
+      threshold: () => compactAtPercent() / 100,
+      files: {
+        shownBy: (call, turn) => filesShownBy(host, call, turn),
+        read: (path, turn) => readQuietly(host, path, turn),
+        forgetReadsExcept,
+      },
+    }),
+    wireReminder(host),
+    contextReportFeature({
+      conversation,
+      window: async (signal) => host.engines.info?.contextWindow ?? window(signal),
+      splitProject,
+      compactAtPercent,
+      used: (measured) => measure(measured).used,
+      estimate: sizeOf,
+    }),
+  ];
+}
+
+/** As for any step but the first, which may force a tool. */
+function laterRequest({ agent }: Host, turn: Turn): GenerationRequest {
+  return agent.request(turn, 1);
+}
+
+function wireReminder(host: Host): Feature {
+  const { settings } = host;
+  return reminderFeature({
+    distance: () => settings["context.reminderTokens"],
+    isShort: () => settings["context.shortReminder"],
+    // Read from the prefix and not the flag, which a resumed session is not given again.
+    customSystem: ({ system }) => (system.startsWith(systemPrompt.trim()) ? undefined : system),
+    callable: (turn) => laterRequest(host, turn).callable.map(({ name }) => name),
+    count: (conversation, messages) => sizeOf(messages) * measure(conversation).density,
+    headroom: ({ conversation, contextWindow }) =>
+      (contextWindow * settings["context.compactAtPercent"]) / 100 - measure(conversation).used,
+  });
+}
+
+function splitProject(project: string): NamedText[] {
+  const { files, rest } = splitInstructions(project);
+  return [...files, { name: "Memory", text: rest }];
+}
+
+function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] {
+  try {
+    const tools = [...agent.features.flatMap((feature) => feature.tools ?? []), useTool];
+    const { tool, args } = resolveCall(call, tools);
+    const bound = tool.bind(args);
+    const effects = ["read", "write"].includes(tool.spec.name) && "effects" in bound ? bound.effects : [];
+    return effects.flatMap((effect) => ("path" in effect ? [realPath(cwd, effect.path)] : []));
+  } catch {
+    return [];
+  }
+}
+
+/** An ordinary `read`, noted as read in the conversation, that leaves the messages and `more` as they were. */
+async function readQuietly(host: Host, path: string, turn: Turn): Promise<string | undefined> {
+  if (!host.mayRead(path)) {
+    return undefined;
+  }
+  const conversation: Conversation = {
+    ...memoryConversation(turn.conversation.prefix()),
+    state: (key) => turn.conversation.state(key),
+    setState: (key, value) => turn.conversation.setState(key, value),
+  };
+  const call = { id: `reread_${crypto.randomUUID()}`, name: "read", arguments: JSON.stringify({ path }) };
+  await host.agent.dispatch([call], { ...turn, conversation, pager: new Pager(), emit: () => {} });
+  const result = conversation.messages().find((message) => message.type === "result");
+  return result?.ok ? result.text : undefined;
 }

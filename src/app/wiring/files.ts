@@ -4,6 +4,7 @@ import type { ToolContext } from "../../core/tool.ts";
 import { Copies } from "../../features/changes/copies.ts";
 import { diffCommand } from "../../features/changes/diff.ts";
 import { ConversationJournal } from "../../features/changes/journal.ts";
+import { listChangedFiles } from "../../features/changes/listing.ts";
 import { offerRestoration } from "../../features/changes/rollback.ts";
 import { undoCommand } from "../../features/changes/undo.ts";
 import { applyPatchTool } from "../../tools/files/apply-patch.ts";
@@ -36,6 +37,7 @@ export function wireFiles(host: Host): Feature[] {
     ],
     commands: [undoCommand(workspace), diffCommand(workspace)],
     beforeTurn: async ({ lane }) => (lane === MAIN_LANE ? journal.beginTurn() : undefined),
+    survivesCompaction: listChangedFiles,
     close: async () => copies.close(),
   };
   return [feature];

@@ -1,1 +1,28 @@
-export const contextSettings = {};
+import { flag, integer, optional, setting, tokenCount } from "../setting.ts";
+
+export const contextSettings = {
+  "context.compactAtPercent": setting(
+    integer(50, 95),
+    85,
+    "How full the window gets before it is compacted.",
+  ),
+  "context.shortReminder": setting(
+    flag,
+    true,
+    "Remind the model in a few lines. If false, repeat the whole system prompt and its tools.",
+  ),
+  "context.reminderTokens": optional(
+    tokenCount(256, 16_777_216),
+    "Tokens between reminders. Unset, it is half of the window, up to 50,000.",
+  ),
+  "context.sessionNote": setting(
+    flag,
+    true,
+    "Tell the model the date, the working folder and the git status.",
+  ),
+  "context.gitStatusMs": setting(
+    integer(0, 60_000),
+    1000,
+    "How long a new session waits for `git status`. With 0 it is not run.",
+  ),
+};

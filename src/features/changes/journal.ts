@@ -11,6 +11,26 @@ export interface Workspace {
   conversation(): Conversation;
 }
 
+const ERA_KEY = "changes.era";
+
+function eraOf(reader: Conversation): number {
+  return Number(reader.state(ERA_KEY) ?? 0);
+}
+
+/** State cannot be listed, so reads are forgotten by moving on to other keys. */
+function seenKey(reader: Conversation, path: string): string {
+  return `changes.seen${eraOf(reader) || ""}.${path}`;
+}
+
+/** A file whose text has left the prompt must be read again before it is overwritten. */
+export function forgetReadsExcept(reader: Conversation, paths: string[]): void {
+  const kept = new Map(paths.map((path) => [path, reader.state(seenKey(reader, path))]));
+  reader.setState(ERA_KEY, eraOf(reader) + 1);
+  for (const [path, hash] of kept) {
+    reader.setState(seenKey(reader, path), hash);
+  }
+}
+
 /** Keeps what was read and changed in the conversation, so that both follow resume, fork and rollback. */
 export class ConversationJournal {
   readonly #workspace: Workspace;
@@ -27,12 +47,12 @@ export class ConversationJournal {
 
   /** Each agent knows only what it has read itself, while `/undo` covers the changes of them all. */
   of(reader: Conversation): Journal {
-    const hashSeen = (path: string) => reader.state(`changes.seen.${path}`);
+    const hashSeen = (path: string) => reader.state(seenKey(reader, path));
     return {
       markSeen(path, bytes) {
         const hash = hashOf(bytes);
         if (hashSeen(path) !== hash) {
-          reader.setState(`changes.seen.${path}`, hash);
+          reader.setState(seenKey(reader, path), hash);
         }
       },
       seen(path, bytes) {

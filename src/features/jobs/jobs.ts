@@ -36,6 +36,10 @@ export function jobsFeature(parts: JobsParts): Feature {
       const { length } = jobs.running();
       return length > 0 ? `⧗ ${plural(length, "job")}` : undefined;
     },
+    survivesCompaction() {
+      const running = jobs.running().map((job) => `job=${job.id} ${shortLabel(job)}`);
+      return running.length > 0 ? `Jobs still running:\n${running.join("\n")}` : undefined;
+    },
     pendingWakeUps: () => unannounced().length,
     async beforeStep({ conversation, lane, emit }) {
       const finished = lane === MAIN_LANE ? unannounced() : [];

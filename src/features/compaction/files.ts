@@ -1,0 +1,76 @@
+import { statSync } from "node:fs";
+import { relative } from "node:path";
+import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
+import type { Turn } from "../../core/feature.ts";
+import { estimateTokens } from "../../core/text.ts";
+
+const MOST_FILES = 5;
+/** No file that is worth showing again is larger, and it is not opened to find out. */
+const MOST_BYTES_PER_TOKEN = 3;
+/** How `read` ends a page that is not the last. */
+const MORE_TO_READ = /\n\[Lines? \d[^\n]*Call more[^\n]*\]$/;
+
+export interface FileAccess {
+  /** The real paths whose content a `read` or `write` call puts in the prompt. */
+  shownBy(call: ToolCall, turn: Turn): string[];
+  /** Runs `read` through the gate, unless that would ask the user. Undefined if it gave no content. */
+  read(path: string, turn: Turn): Promise<string | undefined>;
+  /** From now on, only these files count as read. */
+  forgetReadsExcept(conversation: Conversation, paths: string[]): void;
+}
+
+/** The files that `kept` still shows as `before` did, oldest first. */
+export function filesShown(
+  access: FileAccess,
+  turn: Turn,
+  before: readonly Message[],
+  kept = before,
+): string[] {
+  const original = new Set<unknown>(before.flatMap((message) => [message, ...callsOf(message)]));
+  const shown = new Set<string>();
+  let calls: ToolCall[] = [];
+  for (const message of kept) {
+    calls = message.type === "assistant" ? message.calls : calls;
+    const isWhole = message.type === "result" && message.ok && original.has(message);
+    const call = isWhole ? calls.find(({ id }) => id === message.callId) : undefined;
+    for (const path of call && original.has(call) ? access.shownBy(call, turn) : []) {
+      shown.delete(path);
+      shown.add(path);
+    }
+  }
+  return [...shown];
+}
+
+function callsOf(message: Message): ToolCall[] {
+  return message.type === "assistant" ? message.calls : [];
+}
+
+/** The present text of the newest of `paths` that fit `tokens` whole, by path. */
+export async function readAgain(
+  access: FileAccess,
+  paths: string[],
+  tokens: number,
+  turn: Turn,
+): Promise<Map<string, string>> {
+  const sections = new Map<string, string>();
+  let left = tokens;
+  for (const path of paths.toReversed()) {
+    const mayFit = sections.size < MOST_FILES && bytesOf(path) <= left * MOST_BYTES_PER_TOKEN;
+    const text = mayFit ? await access.read(path, turn) : undefined;
+    const section = `${relative(turn.cwd, path)} now reads:\n${text}`;
+    if (text !== undefined && !MORE_TO_READ.test(text) && estimateTokens(section) <= left) {
+      sections.set(path, section);
+      left -= estimateTokens(section) + 1;
+    }
+  }
+  return sections;
+}
+
+function bytesOf(path: string): number {
+  try {
+    const stats = statSync(path);
+    return stats.isFile() ? stats.size : Infinity;
+  } catch {
+    return Infinity;
+  }
+}

@@ -1,0 +1,130 @@
+import type { Message } from "../../core/conversation.ts";
+import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
+import { type FileAccess, filesShown, readAgain } from "./files.ts";
+import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
+import { clearOldResults, cutText } from "./shorten.ts";
+import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
+import { SUMMARY_LANE, type Summariser, summarise, summaryTokens } from "./summarise.ts";
+
+/** Shares of the window. Each rebuild is prefilled from nothing, so it has to buy a good many steps. */
+const LEAST_CLEARED = 0.2;
+const LEAST_SUMMARISED = 0.1;
+/** Clearing must end this far below the threshold, or a summary would follow at once. */
+const LEAST_HEADROOM = 0.15;
+const SURVIVORS_SHARE = 0.1;
+const FILES_SHARE = 0.125;
+const MOST_FILE_TOKENS = 8000;
+/** Files are shown again only up to this share of the threshold. */
+const FILES_CEILING = 0.65;
+
+export interface PassParts {
+  request(turn: Turn): GenerationRequest;
+  generate: Summariser["generate"];
+  /** What other features need the model to know afterwards. */
+  survivors(turn: Turn): string[];
+  files: FileAccess;
+  /** The share of the window at which room is made. */
+  threshold(): number;
+}
+
+/** One attempt to make room in a conversation as it now stands. It changes nothing unless it succeeds. */
+export class Pass {
+  readonly #parts: PassParts;
+  readonly #turn: Turn;
+  readonly #window: number;
+  readonly #messages: readonly Message[];
+  readonly #measure: Measure;
+  /** These two are in estimated tokens, as all planning is. */
+  readonly #capacity: number;
+  readonly #prefix: number;
+
+  constructor(parts: PassParts, turn: Turn) {
+    this.#parts = parts;
+    this.#turn = turn;
+    this.#window = turn.contextWindow;
+    this.#messages = [...turn.conversation.messages()];
+    this.#measure = measure(turn.conversation);
+    this.#capacity = this.#window / this.#measure.density;
+    this.#prefix = sizeOfPrefix(turn.conversation.prefix());
+  }
+
+  get isDue(): boolean {
+    return this.#measure.used >= this.#window * this.#parts.threshold();
+  }
+
+  /** Whether there is anything to summarise, and what has to stay could fit afterwards. */
+  get isPossible(): boolean {
+    const staying = (this.#prefix + sizeOf(sparedOf(this.#messages))) * LOW_DENSITY;
+    return this.#messages.some(({ type }) => type === "assistant") && staying < this.#window;
+  }
+
+  /** Whether a summary of the usual length would free enough to be worth its prefill. */
+  get isWorthwhile(): boolean {
+    const expected = sizeOf(compose(this.#layOut(), [])) + summaryTokens(this.#capacity);
+    return sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
+  }
+
+  /** Returns whether it freed enough to be done. */
+  clearResults(): boolean {
+    const cleared = clearOldResults(this.#messages);
+    const freed = sizeOf(this.#messages) - sizeOf(cleared);
+    const ceiling = this.#capacity * (this.#parts.threshold() - LEAST_HEADROOM);
+    if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + sizeOf(cleared) > ceiling) {
+      return false;
+    }
+    const text = `Cleared old tool results: ${this.#commit("microcompaction", cleared, [])}.`;
+    this.#turn.emit({ type: "notice", text });
+    return true;
+  }
+
+  /** Returns a line that says what was freed. */
+  async summarise(emphasis = ""): Promise<string> {
+    const { lane } = this.#turn;
+    const { generate, files } = this.#parts;
+    const request = {
+      ...this.#parts.request(this.#turn),
+      lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,
+    };
+    const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
+    const summary = await summarise(summariser, this.#turn, emphasis);
+    const survivors = lane === MAIN_LANE ? this.#parts.survivors(this.#turn) : [];
+    const each = (this.#capacity * SURVIVORS_SHARE) / Math.min(2, survivors.length);
+    const notes = [summary, ...survivors.map((text) => cutText(text, each))];
+    const layout = this.#layOut();
+    const size = sizeOf(compose(layout, notes));
+    const limit = this.#capacity * this.#parts.threshold() - this.#prefix;
+    if (size >= limit && size >= sizeOf(this.#messages)) {
+      const length = plural(estimateTokens(summary), "token");
+      throw new Failure(
+        `The summary (about ${length}) makes no room; keeping the previous conversation state.`,
+      );
+    }
+    // Reading marks a file as known to the model, so nothing may fail from here on.
+    const inTail = filesShown(files, this.#turn, this.#messages, layout.tail);
+    const gone = filesShown(files, this.#turn, this.#messages).filter((path) => !inTail.includes(path));
+    const room = Math.min(this.#capacity * FILES_SHARE, MOST_FILE_TOKENS, limit * FILES_CEILING - size);
+    const sections = await readAgain(files, gone, room, this.#turn);
+    const rebuilt = compose(layout, [...notes, ...sections.values()]);
+    return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
+  }
+
+  #layOut(): Layout {
+    return layOut(this.#messages, this.#capacity - this.#prefix, this.#capacity);
+  }
+
+  #commit(reason: string, messages: Message[], shownAgain: string[]): string {
+    const { conversation } = this.#turn;
+    const { files } = this.#parts;
+    files.forgetReadsExcept(conversation, [
+      ...filesShown(files, this.#turn, this.#messages, messages),
+      ...shownAgain,
+    ]);
+    rememberDensity(conversation, this.#measure.density);
+    conversation.rebuild(reason, messages);
+    const before = this.#measure.used.toLocaleString("en-US");
+    return `from about ${before} to ${plural(measure(conversation).used, "token")}`;
+  }
+}

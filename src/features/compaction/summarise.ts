@@ -1,0 +1,121 @@
+import type { AssistantMessage, Message } from "../../core/conversation.ts";
+import type { Generation, GenerationRequest } from "../../core/engine.ts";
+import type { Emit } from "../../core/events.ts";
+import { ContextOverflow, Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { estimateTokens } from "../../core/text.ts";
+import { carried, clearOldResults, squeeze, tailStart } from "./shorten.ts";
+import { lastReplyIndex, sizeOf, sizeOfMessage, sizeOfPrefix } from "./size.ts";
+import instructionText from "./summary.md" with { type: "text" };
+
+export const SUMMARY_LANE = "compaction";
+const NO_SUMMARY = "Compaction produced no summary; keeping the previous conversation state.";
+const MOST_SUMMARY_TOKENS = 2000;
+/** Stops a model that rambles, and leaves room for its reasoning. */
+const MOST_GENERATED_TOKENS = 8192;
+const MOST_OVERFLOWS = 3;
+/** A model that is deep in a task may write its next call even when it is offered no tool. */
+const WRITTEN_CALL = /^(<\|?tool_call|<function|\[TOOL_CALLS\]|\{\s*"name"\s*:)/;
+
+export interface Summariser {
+  request: GenerationRequest;
+  generate: (generation: Generation) => Promise<AssistantMessage>;
+  /** In the model's tokens. */
+  window: number;
+  /** The window in estimated tokens. */
+  capacity: number;
+}
+
+export function summaryTokens(capacity: number): number {
+  return Math.min(MOST_SUMMARY_TOKENS, Math.floor(capacity / 12));
+}
+
+/** Asks on a lane of its own, so the conversation and its cache stay as they are whatever happens. */
+export async function summarise(summariser: Summariser, turn: Turn, emphasis: string): Promise<string> {
+  const { request, window, capacity } = summariser;
+  const wanted = summaryTokens(capacity);
+  const limit = `Use at most ${Math.floor(wanted / 2)} words.`;
+  const text = [instructionText.trim(), limit, emphasis && `The user adds: ${emphasis}`].join("\n").trim();
+  const instruction: Message = { type: "note", text };
+  const maxTokens = Math.min(request.sampling.maxTokens ?? Infinity, MOST_GENERATED_TOKENS, window >> 2);
+  let room = capacity - sizeOfPrefix(request.prefix) - sizeOfMessage(instruction) - wanted;
+  let overflows = 0;
+
+  async function ask(thinking: GenerationRequest["thinking"]): Promise<AssistantMessage> {
+    const view = viewWithin(request.messages, room);
+    const sampling = { ...request.sampling, maxTokens };
+    try {
+      const reply = await summariser.generate({
+        request: { ...request, messages: [...view, instruction], toolChoice: "none", thinking, sampling },
+        emit: showProgress(turn.emit, wanted),
+        signal: turn.signal,
+      });
+      turn.signal.throwIfAborted();
+      return reply;
+    } catch (error) {
+      overflows += 1;
+      room = sizeOf(view) / 2;
+      if (error instanceof ContextOverflow && overflows < MOST_OVERFLOWS) {
+        return ask(thinking);
+      }
+      throw error;
+    }
+  }
+
+  let reply = await ask(request.thinking);
+  // Without reasoning to leave out, a second try would be the same request.
+  if (problemOf(reply) !== undefined && (request.thinking !== "off" || reply.thinking !== "")) {
+    reply = await ask("off");
+  }
+  const problem = problemOf(reply);
+  if (problem !== undefined) {
+    throw new Failure(`${NO_SUMMARY} ${problem}`);
+  }
+  return reply.text.trim();
+}
+
+function problemOf({ text, stop }: AssistantMessage): string | undefined {
+  if (stop !== "done") {
+    return "The reply was cut off: raise -n, or try /compact be brief.";
+  }
+  const isMissing = text.trim() === "" || WRITTEN_CALL.test(text.trim());
+  return isMissing ? "Try again, or give /compact an instruction." : undefined;
+}
+
+/**
+ * The conversation as the summary is asked of it. All up to the last reply is cached, so that part is
+ * shortened only when it leaves no room by itself, as after a switch to a smaller window.
+ */
+function viewWithin(messages: readonly Message[], tokens: number): Message[] {
+  const seen = messages.slice(0, lastReplyIndex(messages) + 1);
+  const warm = [...seen, ...squeeze(messages.slice(seen.length), tokens - sizeOf(seen))];
+  if (sizeOf(warm) <= tokens) {
+    return warm;
+  }
+  // The opening holds the first request and any earlier summary.
+  const firstReply = messages.findIndex(({ type }) => type === "assistant");
+  const opening = squeeze(messages.slice(0, firstReply), tokens / 2);
+  const left = tokens - sizeOf(opening);
+  const steps = squeeze(clearOldResults(messages.slice(firstReply)), left);
+  return [...opening, ...steps.slice(tailStart(steps, left)).map(carried)];
+}
+
+function showProgress(emit: Emit, total: number): Generation["emit"] {
+  let written = "";
+  emit({ type: "progress", activity: "compacting" });
+  return (event) => {
+    if (event.type === "progress") {
+      emit({ ...event, activity: `compacting: ${event.activity}` });
+    } else if (event.type === "text") {
+      written += event.text;
+      emit({
+        type: "progress",
+        activity: "compacting",
+        done: Math.min(total, estimateTokens(written)),
+        total,
+      });
+    } else if (event.type === "notice" || event.type === "speed") {
+      emit(event);
+    }
+  };
+}

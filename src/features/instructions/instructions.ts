@@ -1,0 +1,53 @@
+import { join, relative } from "node:path";
+import { MAIN_LANE } from "../../core/engine.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import type { Feature } from "../../core/feature.ts";
+import { FILE_NAME, type InstructionFiles, readInstructions } from "./files.ts";
+import { type Visit, setUpInstructions } from "./first-visit.ts";
+import initText from "./init.md" with { type: "text" };
+
+export interface InstructionParts extends Visit, Pick<InstructionFiles, "mayRead"> {
+  /** Asks the UI for a turn with no prompt. */
+  wake(): void;
+}
+
+/** Puts the project's AGENTS.md files in the prefix, and helps a project that has none to get one. */
+export function instructionsFeature(parts: InstructionParts): Feature {
+  const { cwd, projectRoot, emit } = parts;
+  const warn = (text: string) => emit({ type: "notice", level: "warning", text });
+  const target = relative(cwd, join(projectRoot, FILE_NAME));
+  const initPrompt = (wish: string) => `${initText}Its path is ${target}\n${wish}`.trim();
+  let accepted = false;
+  // Not awaited, so that the model loads while the user reads the question.
+  setUpInstructions(parts).then(
+    (answer) => {
+      accepted = answer;
+      return accepted && parts.wake();
+    },
+    (error: unknown) => warn(`Could not set up ${FILE_NAME}: ${describeError(error)}`),
+  );
+  return {
+    projectText: () => readInstructions({ ...parts, warn }),
+    commands: [
+      {
+        name: "init",
+        usage: "[INSTRUCTION]",
+        summary: `Have the model read the project and write ${FILE_NAME}`,
+        async run(wish) {
+          if (!parts.canGenerate) {
+            throw new Failure("/init needs tools, and they are turned off.");
+          }
+          accepted = false;
+          return { prompt: initPrompt(wish) };
+        },
+      },
+    ],
+    pendingWakeUps: () => (accepted ? 1 : 0),
+    async beforeTurn({ conversation, lane }) {
+      if (accepted && lane === MAIN_LANE) {
+        accepted = false;
+        conversation.append({ type: "user", text: initPrompt("") });
+      }
+    },
+  };
+}

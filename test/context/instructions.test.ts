@@ -1,0 +1,112 @@
+import { expect, test } from "bun:test";
+import { existsSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { runJson, workspace } from "../support/plank.ts";
+import { call } from "../support/scripted-server.ts";
+import { startTerminal } from "../support/terminal.ts";
+import { promptOf, strictServer } from "./support.ts";
+
+const RULES = "# Règles\n\n- Use tabs.\n";
+const agreeable = () => strictServer(() => "Understood.");
+
+test("AGENTS.md is read from the repository's root down to the working folder", async () => {
+  using space = workspace({
+    "../AGENTS.md": "rule-above",
+    ".git/HEAD": "",
+    "AGENTS.md": "rule-root",
+    "a/b/AGENTS.md": "rule-near",
+    "c/AGENTS.md": "rule-beside",
+  });
+  using server = agreeable();
+  await runJson(space, [...server.args, "--chdir", "a/b"], ["hi"]);
+  expect(promptOf(server.steps[0]).match(/rule-\w+/g)).toEqual(["rule-root", "rule-near"]);
+});
+
+test("it reads the same however it was saved, and a change counts from the next session", async () => {
+  const wide = Buffer.from(`\uFEFF${RULES}`, "utf16le");
+  const forms = [
+    RULES,
+    `\uFEFF${RULES.replaceAll("\n", "\r\n")}`,
+    wide,
+    Buffer.from(wide).swap16(),
+    Buffer.from(RULES, "latin1"),
+  ];
+  using space = workspace();
+  using server = agreeable();
+  for (const form of forms) {
+    space.write("AGENTS.md", form);
+    await runJson(space, server.args, ["hi"]);
+    expect(promptOf(server.steps.at(-1))).toContain(`">\n${RULES}</instructions>`);
+  }
+  space.write("AGENTS.md", "Use spaces.");
+  await runJson(space, [...server.args, "--continue"], ["hi", "/new", "hi"]);
+  expect(server.steps.slice(-2).map((body) => promptOf(body).includes("Use spaces."))).toEqual([false, true]);
+});
+
+test.each([
+  ["../outside.md", "outside the project"],
+  [".env", "not read without asking"],
+  [".git/config", "not read without asking"],
+  ["missing.md", "no such file"],
+  ["docs", "not a regular file"],
+  ["AGENTS.md", "too many levels"],
+])("a link to %s is left out with a warning", async (target, cause) => {
+  using space = workspace({
+    "../outside.md": "private",
+    ".env": "private",
+    ".git/config": "# private",
+    "docs/a": "",
+  });
+  symlinkSync(target, join(space.cwd, "AGENTS.md"));
+  using server = agreeable();
+  const run = await runJson(space, server.args, ["hi"]);
+  expect(run.ends).toEqual(["done"]);
+  expect(run.notices.join()).toContain(cause);
+  expect(promptOf(server.steps[0])).not.toContain("<instructions");
+});
+
+test("CLAUDE.md is linked once, and never by a headless run", async () => {
+  using space = workspace({ "CLAUDE.md": RULES });
+  using server = agreeable();
+  const link = join(space.cwd, "AGENTS.md");
+  const visit = async () => {
+    await using terminal = startTerminal(space, server.args);
+    await terminal.send("hi");
+    await terminal.see("Understood.");
+  };
+  await runJson(space, server.args, ["hi"]);
+  expect(existsSync(link)).toBe(false);
+  await visit();
+  expect(readlinkSync(link)).toBe("CLAUDE.md");
+  rmSync(link);
+  await visit();
+  expect(server.steps.map((body) => promptOf(body).includes("Use tabs."))).toEqual([false, true, false]);
+});
+
+test("a project with neither is asked once, and a no stands", async () => {
+  using space = workspace();
+  mkdirSync(join(space.cwd, ".git"));
+  using server = agreeable();
+  await using first = startTerminal(space, server.args);
+  await first.answer("n");
+  await first.see("will not ask again");
+  await using second = startTerminal(space, server.args);
+  await second.send("hi");
+  expect(await second.see("Understood.")).not.toContain("AGENTS.md");
+});
+
+test("a yes does what /init does", async () => {
+  using space = workspace({ "package.json": "{}" });
+  using server = strictServer((step) =>
+    step === 0 ? call("write", { path: "AGENTS.md", content: RULES }) : "Written.",
+  );
+  await using terminal = startTerminal(space, server.args);
+  await terminal.answer("y");
+  await terminal.see("Written.");
+  expect(space.read("AGENTS.md")).toBe(RULES);
+  await runJson(space, server.args, ["/init"]);
+  const [offered, typed] = [server.steps[0], server.steps[2]].map(
+    (body) => /Write an AGENTS.*?path is AGENTS\.md/s.exec(promptOf(body))[0],
+  );
+  expect(offered).toBe(typed);
+});
