@@ -95,7 +95,13 @@ export class PolicyGate implements Gate {
         ? `Allow this, although ${[...new Set(causes)].join(", and ")}?`
         : plainQuestion(preview);
     const asker = turn.subagent ? `Subagent ${turn.subagent.name}: ` : "";
-    const request = { callId: call.id, tool: call.tool.spec.name, question: asker + question, preview };
+    const request = {
+      callId: call.id,
+      tool: call.tool.spec.name,
+      args: call.args,
+      question: asker + question,
+      preview,
+    };
     const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
     this.#lastQuestion = asked.catch(() => undefined);
     const answer = await asked;

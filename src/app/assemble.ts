@@ -16,7 +16,7 @@ import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
 import { wireMemory } from "./wiring/memory.ts";
-import { wirePlanning } from "./wiring/planning.ts";
+import { wirePlanning, wireWorkItems } from "./wiring/planning.ts";
 import { wireProviders } from "./wiring/providers.ts";
 import { wireRecovery } from "./wiring/recovery.ts";
 import { wireSafety } from "./wiring/safety.ts";
@@ -59,6 +59,7 @@ export async function assemble(
     sandbox: safety.sandbox,
     mayRead: (path) => safety.gate.mayRead(path),
     agent,
+    tools,
     conversation: () => sessions.current(),
     request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
@@ -74,7 +75,7 @@ export async function assemble(
     ...wireEngine(host),
     ...wirePlanning(host),
     ...wireWorktrees(host),
-    ...wireSubagents(host),
+    ...wireSubagents(host, { workItems: wireWorkItems(host) }),
     ...wireMemory(host),
     ...wireProviders(host),
     ...wireDoctor(host),
@@ -100,7 +101,7 @@ function collectTools({ settings }: Host, features: Feature[]): Tool[] {
 
 /** Every generation passes through here, a side one too, so that each reports its usage once. */
 async function generateAndReport(host: Host, generation: Generation): Promise<AssistantMessage> {
-  const reply = await host.engines.engine.generate(generation);
+  const reply = await host.engines.generate(generation);
   if (reply.usage !== undefined) {
     host.emit({ type: "usage", lane: generation.request.lane, ...reply.usage });
   }

@@ -25,7 +25,7 @@ export function parseInvocation(text: string): Invocation | undefined {
 }
 
 export function findCommand(commands: SlashCommand[], name: string): SlashCommand {
-  const command = commands.find((candidate) => candidate.name === name);
+  const command = commands.find((candidate) => candidate.name === name) ?? findVariant(commands, name);
   if (command === undefined) {
     const nearest = nearestWord(
       name,
@@ -34,6 +34,12 @@ export function findCommand(commands: SlashCommand[], name: string): SlashComman
     throw new UsageError(`Unknown command /${name}. ${nearest ? `Did you mean /${nearest}?` : "See /help."}`);
   }
   return command;
+}
+
+function findVariant(commands: SlashCommand[], name: string): SlashCommand | undefined {
+  const base = commands.find((candidate) => candidate.variants && name.startsWith(`${candidate.name}:`));
+  const variant = name.slice(name.indexOf(":") + 1);
+  return base && { ...base, run: (argument, signal) => base.run(argument, signal, variant) };
 }
 
 export function basicCommands(all: () => SlashCommand[], quit: () => void): SlashCommand[] {

@@ -1,12 +1,30 @@
-import type { Engine, EngineInfo } from "../core/engine.ts";
+import type { AssistantMessage } from "../core/conversation.ts";
+import type { Engine, EngineInfo, Generation } from "../core/engine.ts";
+import { type Leave, Slots } from "../core/slots.ts";
 
-/** Holds the engine in use, which `/model` can replace. */
+/** How a request differs from the main agent's. */
+export interface Visit {
+  /** Another engine than the one in use. */
+  guest?: Engine;
+  /** Wraps the wait for a local model that another agent is using. */
+  queueing?: (wait: Promise<Leave>) => Promise<Leave>;
+}
+
+/**
+ * Holds the engine in use, which `/model` can replace. Local engines take turns here: two models
+ * rarely fit in memory together, and none may load while a command has the GPU.
+ */
 export class EngineSlot {
+  readonly #machine = new Slots(() => 1);
   #engine: Engine;
   #info: EngineInfo | undefined;
+  /** The local engine that may have a model in memory. */
+  #resident: Engine | undefined;
+  #endVacancy: Leave | undefined;
 
   constructor(engine: Engine) {
     this.#engine = engine;
+    this.#resident = isLocal(engine) ? engine : undefined;
   }
 
   get engine(): Engine {
@@ -19,21 +37,71 @@ export class EngineSlot {
   }
 
   async open(signal: AbortSignal): Promise<EngineInfo> {
-    this.#info = await this.#engine.open(signal);
+    this.#info = await this.#use({}, signal, (engine) => engine.open(signal));
     return this.#info;
+  }
+
+  openGuest(guest: Engine, signal: AbortSignal): Promise<EngineInfo> {
+    return this.#use({ guest }, signal, (engine) => engine.open(signal));
+  }
+
+  generate(generation: Generation, visit: Visit = {}): Promise<AssistantMessage> {
+    return this.#use(visit, generation.signal, (engine) => engine.generate(generation));
+  }
+
+  /** Unloads the local model once no agent is generating, and keeps them all waiting until `reoccupy`. */
+  async vacate(): Promise<void> {
+    this.#endVacancy = await this.#machine.take();
+    await this.#resident?.release?.();
+  }
+
+  async reoccupy(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#resident?.open(signal);
+    } finally {
+      this.#endVacancy?.();
+    }
   }
 
   /** Switches to `next` if it opens. Otherwise the old engine stays, and loads again when next used. */
   async replace(next: Engine, signal: AbortSignal): Promise<EngineInfo> {
-    // Two local models rarely fit in memory together.
-    await this.#engine.release?.();
-    const info = await next.open(signal).catch(async (error: unknown) => {
-      await next.close();
-      throw error;
-    });
-    await this.#engine.close();
-    this.#engine = next;
-    this.#info = info;
-    return info;
+    const leave = await this.#machine.take(signal);
+    try {
+      await this.#resident?.release?.();
+      const info = await next.open(signal).catch(async (error: unknown) => {
+        await next.close();
+        throw error;
+      });
+      await this.#engine.close();
+      this.#engine = next;
+      this.#resident = isLocal(next) ? next : undefined;
+      this.#info = info;
+      return info;
+    } finally {
+      leave();
+    }
   }
+
+  async #use<Result>(visit: Visit, signal: AbortSignal, work: (engine: Engine) => Promise<Result>) {
+    const { guest, queueing = (wait) => wait } = visit;
+    if (!isLocal(guest ?? this.#engine)) {
+      return work(guest ?? this.#engine);
+    }
+    const leave = await queueing(this.#machine.take(signal));
+    try {
+      // `/model` may have replaced the engine during the wait.
+      const engine = guest ?? this.#engine;
+      if (isLocal(engine) && engine !== this.#resident) {
+        await this.#resident?.release?.();
+        this.#resident = engine;
+      }
+      return await work(engine);
+    } finally {
+      leave();
+    }
+  }
+}
+
+export function isLocal(engine: Engine): boolean {
+  return engine.release !== undefined;
 }

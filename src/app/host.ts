@@ -7,6 +7,7 @@ import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
 import type { Person } from "../core/person.ts";
 import type { Sandbox } from "../core/sandbox.ts";
+import type { Tool } from "../core/tool.ts";
 import type { CommandLine } from "./command-line.ts";
 import type { EngineSlot } from "./engine-slot.ts";
 
@@ -48,6 +49,8 @@ export interface Host extends Configured {
   mayRead(path: string): boolean;
   /** What `runTurn` needs. The main agent and every subagent share it. */
   agent: Agent;
+  /** Every tool. The list is filled once all features are wired. */
+  tools: readonly Tool[];
   conversation(): Conversation;
   /** A request that continues `conversation` with the settings in force. */
   request(conversation: Conversation, lane: string): GenerationRequest;

@@ -38,6 +38,8 @@ export interface GenerationRequest {
 export interface EngineInfo {
   model: string;
   contextWindow: number;
+  /** How many requests a server works on at once, if it says. */
+  slots?: number;
 }
 
 export interface Generation {

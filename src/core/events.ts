@@ -24,8 +24,8 @@ export type AgentEvent =
   | { type: "output"; text: string }
   | { type: "tool_call"; id: string; name: string; arguments: unknown }
   | { type: "tool_result"; id: string; name: string; ok: boolean; text: string; display?: Display }
-  /** Ends each generation. */
-  | ({ type: "usage"; lane: string } & Usage)
+  /** Ends each generation. `model` is set when it was not the one in use. */
+  | ({ type: "usage"; lane: string; model?: { name: string; local: boolean } } & Usage)
   /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. */
   | { type: "end"; reason: EndReason; answer?: string };
 

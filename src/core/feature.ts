@@ -33,8 +33,14 @@ export interface SlashCommand {
   summary: string;
   /** It only reports, so a UI may run it while a turn is under way. */
   immediate?: boolean;
+  /** It also answers to `/NAME:VARIANT`. These are offered for completion; `run` judges the one typed. */
+  variants?(): string[];
   /** Returns text to show, or a prompt to send to the model. Bad input throws a `Failure`. */
-  run(argument: string, signal: AbortSignal): Promise<string | { prompt: string } | undefined>;
+  run(
+    argument: string,
+    signal: AbortSignal,
+    variant?: string,
+  ): Promise<string | { prompt: string } | undefined>;
 }
 
 /** A call whose tool is known and whose arguments are valid. */

@@ -1,3 +1,4 @@
+import type { JsonObject } from "./json.ts";
 import type { Display } from "./tool.ts";
 
 export interface Choice<Value> {
@@ -9,6 +10,7 @@ export interface Choice<Value> {
 export interface ApprovalRequest {
   callId: string;
   tool: string;
+  args: JsonObject;
   /** Why the policy asks, as a short question. */
   question: string;
   preview?: Display;

@@ -31,7 +31,10 @@ const ALIASES: Record<string, string> = {
   text: "content fact",
   task: "task_prompt prompt",
   files: "files_to_include",
-  name: "skill",
+  name: "skill profile subagent_type",
+  target: "id agent agent_id name",
+  targets: "target id ids agent agents agent_id agent_ids name",
+  input: "message text",
   multi: "multi_select",
 };
 

@@ -1,4 +1,3 @@
-import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { Copies } from "../../features/changes/copies.ts";
@@ -36,7 +35,8 @@ export function wireFiles(host: Host): Feature[] {
       ...(host.settings["tools.applyPatch"] ? [applyPatchTool(journalOf)] : []),
     ],
     commands: [undoCommand(workspace), diffCommand(workspace)],
-    beforeTurn: async ({ lane }) => (lane === MAIN_LANE ? journal.beginTurn() : undefined),
+    // Each prompt or command is undone as a whole, with whatever its subagents changed.
+    observe: ({ type }) => (type === "end" ? journal.beginTurn() : undefined),
     survivesCompaction: listChangedFiles,
     close: async () => copies.close(),
   };

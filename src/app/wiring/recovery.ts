@@ -5,11 +5,11 @@ import { readJsonFile } from "../../config/jsonc.ts";
 import { engineSettings } from "../../config/sections/engine.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import { compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { loopGuardFeature } from "../../features/loop-guard/loop-guard.ts";
 import { recoveryFeature } from "../../features/recovery/recovery.ts";
 import { schemaFeature } from "../../features/schema/schema.ts";
-import { compileSchema } from "../../features/schema/validator.ts";
 import { type ThinkingDial, thinkingFeature } from "../../features/thinking/thinking.ts";
 import type { Host } from "../host.ts";
 

@@ -1,4 +1,5 @@
 import { resultTokenLimit } from "../../agent/cap.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
 import { gpuYieldFeature } from "../../features/gpu-yield/gpu-yield.ts";
 import { GpuLender } from "../../features/gpu-yield/lender.ts";
@@ -20,14 +21,14 @@ export function wireShell(host: Host): Feature[] {
     home: host.home,
     limits: () => ({ jobs: settings["tools.maxJobs"], outputBytes: settings["tools.jobOutputBytes"] }),
     onEnd(job) {
-      if (job.awaited && notifies()) {
+      if (job.awaited && job.lane === MAIN_LANE && notifies()) {
         host.wake();
       }
     },
   });
   const lender = new GpuLender({
-    release: () => engines.engine.release?.bind(engines.engine),
-    reload: (signal) => engines.open(signal),
+    release: () => engines.engine.release && (() => engines.vacate()),
+    reload: (signal) => engines.reoccupy(signal),
     emit,
   });
 

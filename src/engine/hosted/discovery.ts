@@ -13,6 +13,8 @@ export interface ServedModel {
   name: string;
   /** The window that one request gets, if the server tells. */
   contextWindow: number | undefined;
+  /** How many requests it works on at once, if that is known. */
+  slots: number | undefined;
   /** The server's own description of the model. */
   entry: JsonObject;
   software: "llama.cpp" | "ollama" | "vllm" | "other";
@@ -49,7 +51,20 @@ export async function discover(
     firstPositive(entry.max_model_len, objectOf(entry.meta).n_ctx, entry.max_input_tokens) ??
     (server.official ? undefined : await loadedWindow(server, name, signal)) ??
     firstPositive(entry.context_length, entry.context_window, entry.max_context_length);
-  return { name, contextWindow, entry, software, unlisted };
+  const slots = await slotsOf(server, name, software, signal);
+  return { name, contextWindow, slots, entry, software, unlisted };
+}
+
+/** Ollama does not tell, and unless told otherwise it takes one request at a time. */
+async function slotsOf(server: Server, name: string, software: ServedModel["software"], signal: AbortSignal) {
+  if (software !== "llama.cpp") {
+    return software === "ollama" ? 1 : undefined;
+  }
+  return firstPositive((await probe(server, `${server.rootUrl}/${propsPath(name)}`, signal)).total_slots);
+}
+
+function propsPath(name: string): string {
+  return `props?autoload=false&model=${encodeURIComponent(name)}`;
 }
 
 /** Not every server lists its models, and not every key may ask. */
@@ -127,12 +142,7 @@ function softwareOf(entry: JsonObject | undefined): ServedModel["software"] {
 
 /** Asks llama-server, Ollama and LM Studio in their own ways. What the model was trained for is no guide. */
 async function loadedWindow(server: Server, name: string, signal: AbortSignal): Promise<number | undefined> {
-  const paths = [
-    `props?autoload=false&model=${encodeURIComponent(name)}`,
-    "api/ps",
-    "api/v1/models",
-    "api/v0/models",
-  ];
+  const paths = [propsPath(name), "api/ps", "api/v1/models", "api/v0/models"];
   const [llama, ollama, studio, oldStudio] = await Promise.all(
     paths.map((path) => probe(server, `${server.rootUrl}/${path}`, signal)),
   );

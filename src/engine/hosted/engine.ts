@@ -35,8 +35,8 @@ export class HostedEngine implements Engine {
   }
 
   async open(signal: AbortSignal): Promise<EngineInfo> {
-    const { name } = await this.#served(signal);
-    return { model: name, contextWindow: this.#window.tokens };
+    const { name, slots } = await this.#served(signal);
+    return { model: name, contextWindow: this.#window.tokens, slots };
   }
 
   async generate({ request, signal, emit: show }: Generation): Promise<AssistantMessage> {

@@ -18,8 +18,8 @@ export interface JobsParts {
 /** Shows the jobs to the user, tells the model of those that end behind its back, and stops them at exit. */
 export function jobsFeature(parts: JobsParts): Feature {
   const { jobs, explainDenial } = parts;
-  const unannounced = (): Job[] =>
-    parts.notifies() ? jobs.all().filter((job) => job.awaited && !job.running) : [];
+  const unannounced = (lane: string): Job[] =>
+    parts.notifies() ? jobs.all().filter((job) => job.lane === lane && job.awaited && !job.running) : [];
   return {
     get systemText() {
       return parts.notifies() ? notifyText : undefined;
@@ -40,9 +40,14 @@ export function jobsFeature(parts: JobsParts): Feature {
       const running = jobs.running().map((job) => `job=${job.id} ${shortLabel(job)}`);
       return running.length > 0 ? `Jobs still running:\n${running.join("\n")}` : undefined;
     },
-    pendingWakeUps: () => unannounced().length,
+    pendingWakeUps: () => unannounced(MAIN_LANE).length,
+    async beforeTurn({ lane, signal }) {
+      if (lane !== MAIN_LANE) {
+        signal.addEventListener("abort", () => stopJobsOf(jobs, lane), { once: true });
+      }
+    },
     async beforeStep({ conversation, lane, emit }) {
-      const finished = lane === MAIN_LANE ? unannounced() : [];
+      const finished = unannounced(lane);
       for (const job of finished) {
         const { text } = await reportJob(job, {
           tokens: parts.resultTokens() / finished.length,
@@ -57,4 +62,12 @@ export function jobsFeature(parts: JobsParts): Feature {
     },
     close: () => jobs.close(),
   };
+}
+
+/** A subagent's signal fires when its turn ends, after which nobody would look after its jobs. */
+function stopJobsOf(jobs: JobTable, lane: string): void {
+  for (const job of jobs.all().filter((each) => each.lane === lane)) {
+    job.awaited = false;
+    void job.stop("stop");
+  }
 }

@@ -1,9 +1,9 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
+import { type Validator, checkAnswer } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
-import type { Validator } from "./validator.ts";
 
 export interface SchemaOptions {
   schema: JsonObject;
@@ -41,7 +41,7 @@ export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions):
         // Only the answer is shown as text, so that a script can parse all the text that it gets.
         emit: (event) => event.type !== "text" && emit(event),
       });
-      const checked = isAttempt(reply) ? check(reply, validate) : {};
+      const checked = isAttempt(reply) ? checkAnswer(reply, validate) : {};
       attempts.problem = checked.problem;
       if (checked.json === undefined) {
         return reply;
@@ -58,39 +58,6 @@ export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions):
 
 function isAttempt({ calls, text, stop }: AssistantMessage): boolean {
   return calls.length === 0 && text.trim() !== "" && stop !== "interrupted";
-}
-
-function check({ text, stop }: AssistantMessage, validate: Validator): { json?: string; problem?: string } {
-  // What parses of a reply that was cut, such as the first digits of a number, is not the answer.
-  if (stop === "length") {
-    return { problem: "it was cut off by the length limit" };
-  }
-  for (const json of candidates(text)) {
-    const parsed = parse(json);
-    if (parsed !== undefined) {
-      const problem = validate(parsed.value);
-      return problem === undefined ? { json } : { problem };
-    }
-  }
-  return { problem: "it is not JSON" };
-}
-
-/** The whole text, its only code block, or what lies between its outermost brackets. */
-function candidates(text: string): string[] {
-  const blocks = [...text.matchAll(/^```\w*\n([^]*?)\n```$/gm)].map((match) => match[1] ?? "");
-  const bracketed = text.slice(
-    text.search(/[{[]|$/),
-    Math.max(text.lastIndexOf("}"), text.lastIndexOf("]")) + 1,
-  );
-  return [text, ...(blocks.length === 1 ? blocks : []), bracketed].map((candidate) => candidate.trim());
-}
-
-function parse(json: string): { value: unknown } | undefined {
-  try {
-    return { value: JSON.parse(json) };
-  } catch {
-    return undefined;
-  }
 }
 
 function retry(attempts: Attempts, mostRetries: number, { emit }: Turn): Verdict {

@@ -26,7 +26,7 @@ export function usageFeature(modelInUse: () => ModelInUse, session: () => Ledger
   return {
     observe(event) {
       if (event.type === "usage") {
-        record(session(), modelInUse(), event);
+        record(session(), event.model ?? modelInUse(), event);
       }
     },
     commands: [

@@ -15,6 +15,8 @@ export interface JobParts {
   label: string;
   /** The user typed it, so the model is never told when it ends. */
   typed: boolean;
+  /** Of the agent that started it. */
+  lane: string;
   timeoutSeconds: number | undefined;
   signalPath: string | undefined;
   keeper: Keeper;
@@ -26,6 +28,7 @@ export class Job {
   readonly id: number;
   readonly label: string;
   readonly typed: boolean;
+  readonly lane: string;
   readonly timeoutSeconds: number | undefined;
   readonly output: JobOutput;
   /** Settles when the command itself has exited, which may leave other processes running. */
@@ -51,6 +54,7 @@ export class Job {
     this.id = parts.id;
     this.label = parts.label;
     this.typed = parts.typed;
+    this.lane = parts.lane;
     this.timeoutSeconds = parts.timeoutSeconds;
     this.output = parts.output;
     this.#keeper = parts.keeper;

@@ -1,5 +1,6 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { unpackBundle } from "../assets.ts";
@@ -21,6 +22,8 @@ export interface JobRequest {
   argv: string[];
   label: string;
   cwd: string;
+  /** Of the agent that starts it, by default the main one. */
+  lane?: string;
   timeoutSeconds?: number;
   variables?: Record<string, string>;
   /** The user typed it: a daemon that it starts is theirs, and is left alone. */
@@ -54,7 +57,8 @@ export class JobTable {
     return this.all().filter((job) => job.running);
   }
 
-  start({ argv, label, cwd, timeoutSeconds, variables, typed = false, onText }: JobRequest): Job {
+  start(request: JobRequest): Job {
+    const { argv, label, cwd, lane = MAIN_LANE, timeoutSeconds, variables, typed = false, onText } = request;
     const limits = this.#options.limits();
     // The user's own command may be the one that ends some of them.
     if (!typed && this.running().length >= limits.jobs) {
@@ -74,7 +78,7 @@ export class JobTable {
     });
     const id = ++this.#lastId;
     const output = new JobOutput(new OutputFile(join(folder, `${id}.log`), limits.outputBytes), onText);
-    const job = new Job({ id, label, typed, timeoutSeconds, signalPath, keeper, output });
+    const job = new Job({ id, label, typed, lane, timeoutSeconds, signalPath, keeper, output });
     this.#jobs.set(id, job);
     void job.ended.then(() => this.#options.onEnd(job));
     this.#forgetOldest();

@@ -69,6 +69,7 @@ async function run(
     argv: shell.sandbox.confine(shellArguments(command, shell.jobs), command),
     label: command,
     cwd: context.cwd,
+    lane: context.turn.lane,
     timeoutSeconds: input.timeout_sec || (background ? undefined : shell.defaultTimeoutSeconds()),
   });
   const refresh = background ? BACKGROUND_REFRESH_SECONDS : (input.refresh_sec ?? DEFAULT_REFRESH_SECONDS);

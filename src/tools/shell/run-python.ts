@@ -82,6 +82,7 @@ async function run(
     argv: shell.sandbox.confine(argv, ""),
     label: `python3: ${input.script}`,
     cwd,
+    lane: context.turn.lane,
     timeoutSeconds: input.timeout || DEFAULT_TIMEOUT_SECONDS,
     // The script imports the project's modules as if it lay among them.
     variables: { PYTHONPATH: [cwd, process.env.PYTHONPATH].filter(Boolean).join(":") },

@@ -1,4 +1,5 @@
 import type { DisplaySettings } from "../../core/driver.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { stderr, stdout } from "../outlet.ts";
 import { callSubject, toolError } from "../text/calls.ts";
@@ -27,7 +28,7 @@ export class TextPrinter implements Printer {
         this.#aside(this.display?.().showThinking ? this.#thinking.push(event.text) : "");
         break;
       case "usage":
-        this.#replyEnded = true;
+        this.#replyEnded ||= event.lane === MAIN_LANE;
         break;
       case "notice":
         this.#line(`plank: ${event.text}`);

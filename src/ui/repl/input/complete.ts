@@ -2,6 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
+import type { SlashCommand } from "../../../core/feature.ts";
 
 export interface Candidate {
   /** Replaces the word. It ends in a space unless the word can go on. */
@@ -42,9 +43,15 @@ export function sharedOpening(candidates: Candidate[]): string {
   return first.slice(0, parting < 0 ? undefined : parting).join("");
 }
 
+function variantsOf(command: SlashCommand): SlashCommand[] {
+  const variants = command.variants?.() ?? [];
+  return [command, ...variants.map((name) => ({ ...command, name: `${command.name}:${name}`, summary: "" }))];
+}
+
 function commandCandidates(word: string, known: Known): Candidate[] {
   return known
     .commands()
+    .flatMap((command) => (word.includes(":") ? variantsOf(command) : [command]))
     .filter(({ name }) => `/${name}`.startsWith(word.toLowerCase()))
     .toSorted((left, right) => left.name.localeCompare(right.name))
     .map(({ name, summary }) => ({ text: `/${name} `, label: `/${name}`, hint: summary }));

@@ -1,4 +1,5 @@
 import type { DisplaySettings, Exchange } from "../../../core/driver.ts";
+import { MAIN_LANE } from "../../../core/engine.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import type { ApprovalRequest } from "../../../core/person.ts";
 import { plural } from "../../../core/text.ts";
@@ -50,7 +51,7 @@ export class Transcript {
         return;
       }
       case "usage":
-        return this.#endReply();
+        return event.lane === MAIN_LANE ? this.#endReply() : undefined;
       case "tool_call":
         this.#endReply();
         this.#calls.set(event.id, { name: event.name, arguments: event.arguments });
@@ -106,13 +107,13 @@ export class Transcript {
   }
 
   /** Shows exactly what an approval would allow. A call with no preview shows its arguments. */
-  preview({ callId, tool, preview }: ApprovalRequest): void {
+  preview({ callId, tool, args, preview }: ApprovalRequest): void {
     const width = this.#page.columns();
     const call = this.#calls.get(callId);
     if (call !== undefined) {
       call.previewed = true;
     }
-    const plain = () => fold(reveal(`● ${tool} ${JSON.stringify(call?.arguments ?? {})}`), width);
+    const plain = () => fold(reveal(`● ${tool} ${JSON.stringify(args)}`), width);
     this.#print("card", preview ? renderCard(preview, width, true) : plain());
   }
 

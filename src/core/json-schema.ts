@@ -1,6 +1,7 @@
 import type { Ajv, ErrorObject, Options } from "ajv";
-import { UsageError, describeError } from "../../core/failure.ts";
-import type { JsonObject } from "../../core/json.ts";
+import type { AssistantMessage } from "./conversation.ts";
+import { UsageError, describeError } from "./failure.ts";
+import type { JsonObject } from "./json.ts";
 
 /** Returns what is wrong with a value, or nothing if it fits. */
 export type Validator = (value: unknown) => string | undefined;
@@ -44,4 +45,41 @@ function describeProblems(errors: ErrorObject[]): string {
       return `${instancePath || "the value"} ${message}${ending}`;
     })
     .join("; ");
+}
+
+/** The JSON in a reply, if it fits, and otherwise what is wrong. */
+export function checkAnswer(
+  { text, stop }: AssistantMessage,
+  validate: Validator,
+): { json?: string; problem?: string } {
+  // What parses of a reply that was cut, such as the first digits of a number, is not the answer.
+  if (stop === "length") {
+    return { problem: "it was cut off by the length limit" };
+  }
+  for (const json of candidates(text)) {
+    const parsed = parse(json);
+    if (parsed !== undefined) {
+      const problem = validate(parsed.value);
+      return problem === undefined ? { json } : { problem };
+    }
+  }
+  return { problem: "it is not JSON" };
+}
+
+/** The whole text, its only code block, or what lies between its outermost brackets. */
+function candidates(text: string): string[] {
+  const blocks = [...text.matchAll(/^```\w*\n([^]*?)\n```$/gm)].map((match) => match[1] ?? "");
+  const bracketed = text.slice(
+    text.search(/[{[]|$/),
+    Math.max(text.lastIndexOf("}"), text.lastIndexOf("]")) + 1,
+  );
+  return [text, ...(blocks.length === 1 ? blocks : []), bracketed].map((candidate) => candidate.trim());
+}
+
+function parse(json: string): { value: unknown } | undefined {
+  try {
+    return { value: JSON.parse(json) };
+  } catch {
+    return undefined;
+  }
 }

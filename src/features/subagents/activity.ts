@@ -1,0 +1,56 @@
+import type { Usage } from "../../core/conversation.ts";
+import type { AgentEvent } from "../../core/events.ts";
+import type { TeamParts } from "./parts.ts";
+
+/** Follows a subagent's events. The user sees its calls as dim lines, and never its text as an answer. */
+export class Activity {
+  doing = "starting";
+  turns = 0;
+  tokens = 0;
+  lastError: string | undefined;
+  readonly changedFiles = new Set<string>();
+  readonly #label: string;
+  readonly #parts: Pick<TeamParts, "emit" | "callSubject">;
+
+  constructor(label: string, parts: Pick<TeamParts, "emit" | "callSubject">) {
+    this.#label = label;
+    this.#parts = parts;
+  }
+
+  count(usage: Usage | undefined): void {
+    this.turns += 1;
+    this.tokens += usage ? usage.promptTokens + usage.generatedTokens : 0;
+  }
+
+  say(text: string, level?: "warning" | "error"): void {
+    this.#parts.emit({ type: "notice", level, text: `[${this.#label}] ${text}` });
+  }
+
+  /** A background agent must not take over the status line. */
+  observe(event: AgentEvent, foreground: boolean): void {
+    if (event.type === "tool_call") {
+      this.doing = `${event.name} ${this.#parts.callSubject(event.arguments)}`.trim().slice(0, 160);
+      this.say(this.doing);
+    } else if (event.type === "tool_result") {
+      this.#result(event);
+    } else if (event.type === "notice") {
+      this.lastError = event.level === "error" ? event.text : this.lastError;
+      this.say(event.text, event.level && "warning");
+    } else if (foreground && (event.type === "progress" || event.type === "speed")) {
+      this.#parts.emit(event);
+    }
+  }
+
+  #result({ ok, text, display }: Extract<AgentEvent, { type: "tool_result" }>): void {
+    // A preview carries its diff too.
+    const changed = ok && display?.kind === "diff" && !text.startsWith("Preview mode:") ? display.files : [];
+    for (const { path, added, removed } of changed) {
+      this.changedFiles.add(path);
+      this.say(`changed ${path} (+${added} -${removed})`);
+    }
+    const error = /^Tool error: (.{0,200})/.exec(text)?.[1];
+    if (error !== undefined) {
+      this.say(`failed: ${error}`);
+    }
+  }
+}

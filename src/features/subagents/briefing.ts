@@ -1,0 +1,42 @@
+import type { ResultSchema } from "./answer.ts";
+import opening from "./briefing.md" with { type: "text" };
+import type { WorkItem } from "./parts.ts";
+import type { Definition } from "./profiles.ts";
+
+/** A request for a subagent that has been checked, so that starting it is all that is left. */
+export interface Assignment {
+  task: string;
+  name: string | undefined;
+  definition: Definition;
+  role?: string;
+  files: string[];
+  result: ResultSchema | undefined;
+  workItem?: WorkItem & { id: string };
+  timeoutMs: number | undefined;
+  /** For whoever reads the report. */
+  remarks: string[];
+}
+
+export interface Surroundings {
+  /** The declared tools that it may not use. */
+  withheld: string[];
+  mayDelegate: boolean;
+  ownFolder: string | undefined;
+}
+
+/** All that sets a subagent apart goes in this note, so that its prefix stays the parent's and is cached. */
+export function briefing({ definition, role, result, workItem }: Assignment, around: Surroundings): string {
+  const lines = [
+    opening.trim(),
+    role && `Your role: ${role}`,
+    definition.instructions,
+    around.withheld.length > 0 && `You may not use: ${around.withheld.join(", ")}.`,
+    !around.mayDelegate && "You cannot start other agents.",
+    around.ownFolder && `You work in a copy of the project, at ${around.ownFolder}.`,
+    workItem && `This is for task ${workItem.id} of the list: ${workItem.text}`,
+    workItem?.blockedReason && `It was blocked by: ${workItem.blockedReason}`,
+    workItem?.result && `An earlier result: ${workItem.result}`,
+    result && `Give your report as JSON alone, fitting this schema:\n${JSON.stringify(result.schema)}`,
+  ];
+  return lines.filter(Boolean).join("\n").toWellFormed();
+}

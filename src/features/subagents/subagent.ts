@@ -1,0 +1,242 @@
+import type { Conversation } from "../../core/conversation.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { Pager } from "../../core/pager.ts";
+import type { Leave, Slots } from "../../core/slots.ts";
+import { Activity } from "./activity.ts";
+import { AnswerKeeper } from "./answer.ts";
+import { type Assignment, briefing } from "./briefing.ts";
+import { WorkClock } from "./clock.ts";
+import type { Isolation, Model, Steering, TeamParts } from "./parts.ts";
+import { DELEGATION, MAIN_ONLY, PLUMBING } from "./profiles.ts";
+
+export type Stop = "interrupted" | "timed_out" | "closed";
+export type Status = "queued" | "running" | "completed" | "failed" | Stop;
+
+export interface Origin {
+  id: string;
+  parent: Subagent | undefined;
+  /** The turn in which it was started. */
+  turn: Turn;
+  slots: Slots;
+  parts: TeamParts;
+}
+
+export interface Result {
+  /** The report, or the last thing that it said before it was stopped. */
+  text: string;
+  validated?: string;
+  problem?: string;
+  remarks: string[];
+}
+
+/** One subagent: a conversation of its own, on the lane `id`, which runs when it has a slot. */
+export class Subagent {
+  readonly id: string;
+  readonly label: string;
+  readonly parent: Subagent | undefined;
+  readonly depth: number;
+  readonly assignment: Assignment;
+  readonly activity: Activity;
+  readonly clock: WorkClock;
+  status: Status = "queued";
+  result: Result = { text: "", remarks: [] };
+  /** The lane that has yet to be given the result. */
+  owedTo: string | undefined;
+  /** Settles when the present run has ended. It never rejects. */
+  done: Promise<void> = Promise.resolve();
+  readonly #origin: Origin;
+  readonly #conversation: Conversation;
+  readonly #pager = new Pager();
+  #leave: Leave | undefined;
+  #foreground = false;
+  #stopping = new AbortController();
+  #stop: Stop | undefined;
+  #turn: AbortController | undefined;
+  #nextPrompt: string | undefined;
+
+  constructor(assignment: Assignment, origin: Origin) {
+    this.id = origin.id;
+    this.label = assignment.name === undefined ? origin.id : `${origin.id} ${assignment.name}`;
+    this.parent = origin.parent;
+    this.depth = (origin.parent?.depth ?? 0) + 1;
+    this.assignment = assignment;
+    this.activity = new Activity(this.label, origin.parts);
+    this.clock = new WorkClock(origin.parent?.clock);
+    this.#origin = origin;
+    this.#conversation = origin.parts.newConversation(origin.turn.conversation.prefix());
+  }
+
+  get busy(): boolean {
+    return this.status === "queued" || this.status === "running";
+  }
+
+  /** It never has a tool that its parent lacks. */
+  permits(tool: string): boolean {
+    const tooDeep = DELEGATION.includes(tool) && this.depth >= this.#origin.parts.limits().depth;
+    const listed = PLUMBING.includes(tool) || this.assignment.definition.permits(tool);
+    return listed && !tooDeep && !MAIN_ONLY.includes(tool) && (this.parent?.permits(tool) ?? true);
+  }
+
+  /** Begins a run, which ends early if `caller` is interrupted. */
+  start(prompt: string, caller: Turn, foreground: boolean): void {
+    this.status = "queued";
+    this.result = { text: "", remarks: [...this.assignment.remarks] };
+    this.owedTo = caller.lane;
+    this.#foreground = foreground;
+    this.#stop = undefined;
+    this.#stopping = new AbortController();
+    this.#nextPrompt = prompt;
+    this.clock.allow(this.assignment.timeoutMs ?? Infinity, () => this.stop("timed_out"));
+    this.done = this.#run(AbortSignal.any([this.#stopping.signal, caller.signal]));
+  }
+
+  /** Drops what it is doing, for `prompt`. */
+  redirect(prompt: string): void {
+    this.#nextPrompt = this.#nextPrompt === undefined ? prompt : `${this.#nextPrompt}\n\n${prompt}`;
+    this.#turn?.abort();
+  }
+
+  stop(reason: Stop): void {
+    this.#stop ??= reason;
+    this.#stopping.abort();
+    if (reason === "closed" && !this.busy) {
+      this.status = "closed";
+    }
+  }
+
+  /** Its slot is free during `wait`, or the agents that it waits for might never get one. */
+  async standAside(wait: Promise<unknown>, signal: AbortSignal): Promise<void> {
+    this.#leaveSlot();
+    await wait;
+    // After an abort the turn only winds down, which needs no slot.
+    await this.#takeSlot(signal).catch(() => undefined);
+  }
+
+  async #run(signal: AbortSignal): Promise<void> {
+    const { parts } = this.#origin;
+    const { definition } = this.assignment;
+    let isolation: Isolation | undefined;
+    try {
+      await this.#takeSlot(signal);
+      this.status = "running";
+      const model = await this.#offClock(parts.openModel(definition.model, signal));
+      isolation = definition.isolated
+        ? await parts.isolate?.(`${definition.name}-${this.id}`, signal)
+        : undefined;
+      while (this.#nextPrompt !== undefined && !signal.aborted) {
+        await this.#runTurn(model, isolation, signal);
+      }
+    } catch (error) {
+      this.result.problem = signal.aborted ? undefined : describeError(error);
+    }
+    const stop = signal.aborted ? (this.#stop ?? "interrupted") : undefined;
+    this.#leaveSlot();
+    const remark = await isolation?.finish().catch(describeError);
+    this.result.remarks.push(...(remark ? [remark] : []));
+    this.status = stop ?? (this.result.problem === undefined ? "completed" : "failed");
+  }
+
+  async #runTurn(model: Model, isolation: Isolation | undefined, runSignal: AbortSignal): Promise<void> {
+    const { parts } = this.#origin;
+    const { steps, schemaRetries } = parts.limits();
+    const { definition, result } = this.assignment;
+    const keeper = new AnswerKeeper(result, Math.min(steps, definition.maxSteps ?? steps), schemaRetries);
+    const controller = new AbortController();
+    const signal = AbortSignal.any([runSignal, controller.signal]);
+    const turn = this.#newTurn(model, keeper, isolation, signal);
+    const prompt = this.#nextPrompt ?? "";
+    this.#nextPrompt = undefined;
+    this.#turn = controller;
+    try {
+      await this.#takeSlot(signal);
+      if (this.#conversation.messages().length === 0) {
+        await this.#brief(turn, isolation);
+      }
+      const { reason } = await parts.runTurn(turn, prompt.toWellFormed(), this.#steering(model, keeper));
+      if (reason !== "done") {
+        const cause = reason === "max_steps" ? "it reached the step limit" : this.activity.lastError;
+        throw new Failure(keeper.problem ?? cause ?? `it ended with ${reason}`);
+      }
+      this.result.validated = keeper.validated;
+      this.result.remarks.push(...(keeper.caveat ? [keeper.caveat] : []));
+    } catch (error) {
+      if (!signal.aborted) {
+        throw error;
+      }
+    } finally {
+      // Whatever the turn left running, a job or another agent, ends with it.
+      controller.abort();
+    }
+  }
+
+  #newTurn(model: Model, keeper: AnswerKeeper, isolation: Isolation | undefined, signal: AbortSignal): Turn {
+    const above = this.#origin.turn;
+    return {
+      conversation: this.#conversation,
+      lane: this.id,
+      get cwd() {
+        return isolation?.cwd ?? above.cwd;
+      },
+      get contextWindow() {
+        return model.contextWindow;
+      },
+      pager: this.#pager,
+      subagent: { name: this.label, permits: (tool) => !keeper.textOnly && this.permits(tool) },
+      signal,
+      emit: (event) => this.activity.observe(event, this.#foreground),
+    };
+  }
+
+  async #brief(turn: Turn, isolation: Isolation | undefined): Promise<void> {
+    const declared = turn.conversation.prefix().tools.map(({ name }) => name);
+    const text = briefing(this.assignment, {
+      withheld: declared.filter((tool) => !this.permits(tool)),
+      mayDelegate: this.permits("agent"),
+      ownFolder: isolation?.cwd,
+    });
+    turn.conversation.append({ type: "note", text });
+    await this.#origin.parts.attach(this.assignment.files, turn);
+  }
+
+  #steering(model: Model, keeper: AnswerKeeper): Steering {
+    return {
+      feature: {
+        beforeStep: async (turn) => keeper.beforeStep(turn),
+        afterStep: async (reply) => keeper.judge(reply),
+      },
+      maxSteps: keeper.mostGenerations,
+      adjust: (request) => keeper.adjust(request),
+      generate: async (generation) => {
+        this.activity.doing = "generating";
+        if (this.#foreground) {
+          generation.emit({ type: "progress", activity: `${this.label} is working` });
+        }
+        const reply = await model.generate(generation, (wait) => this.#offClock(wait));
+        this.activity.count(reply.usage);
+        this.result.text = reply.text.trim() || this.result.text;
+        return reply;
+      },
+    };
+  }
+
+  async #takeSlot(signal: AbortSignal): Promise<void> {
+    if (this.#leave === undefined) {
+      this.#leave = await this.#origin.slots.take(signal);
+      this.clock.resume();
+    }
+  }
+
+  #leaveSlot(): void {
+    if (this.#leave !== undefined) {
+      this.clock.pause();
+      this.#leave();
+      this.#leave = undefined;
+    }
+  }
+
+  async #offClock<Value>(wait: Promise<Value>): Promise<Value> {
+    this.clock.pause();
+    return wait.finally(() => this.clock.resume());
+  }
+}

@@ -1,0 +1,228 @@
+import { MAIN_LANE } from "../../core/engine.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { Slots } from "../../core/slots.ts";
+import { plural } from "../../core/text.ts";
+import type { Assignment } from "./briefing.ts";
+import type { TeamParts } from "./parts.ts";
+import { resultOf } from "./report.ts";
+import { type Stop, Subagent } from "./subagent.ts";
+
+export const MOST_UNFINISHED = 100;
+/** Older finished subagents are forgotten. */
+const MOST_FINISHED = 100;
+const MOST_UNREAD_MESSAGES = 20;
+
+/** Every subagent of the session, and the messages between them. An agent is known by its lane. */
+export class Team {
+  readonly #parts: TeamParts;
+  readonly #slots: Slots;
+  readonly #agents = new Map<string, Subagent>();
+  readonly #mail = new Map<string, string[]>();
+  #lastNumber = 0;
+
+  constructor(parts: TeamParts) {
+    this.#parts = parts;
+    this.#slots = new Slots(() => parts.limits().live);
+  }
+
+  all(): Subagent[] {
+    return [...this.#agents.values()];
+  }
+
+  busy(): Subagent[] {
+    return this.all().filter((agent) => agent.busy);
+  }
+
+  /** Those whose result `lane` has not been given, finished or not. */
+  owedTo(lane: string): Subagent[] {
+    return this.all().filter((agent) => agent.owedTo === lane);
+  }
+
+  find(target: string): Subagent {
+    const wanted = target.trim().toLowerCase();
+    const byId = this.#agents.get(wanted) ?? this.#agents.get(`agent-${wanted}`);
+    const matches = byId ? [byId] : this.all().filter(({ assignment }) => assignment.name === wanted);
+    const open = matches.length > 1 ? matches.filter(({ status }) => status !== "closed") : matches;
+    if (open.length === 1 && open[0] !== undefined) {
+      return open[0];
+    }
+    const labels = (open.length > 0 ? open : this.all().slice(-20)).map(({ label }) => label).join(", ");
+    const problem = open.length > 0 ? "several subagents are named" : "there is no subagent";
+    throw new Failure(
+      `${problem} "${target}". ${labels ? `Use an id: ${labels}.` : "None has been started."}`,
+    );
+  }
+
+  /** Starts all or none. Those past the limit on live agents wait for a slot. */
+  start(assignments: Assignment[], turn: Turn, foreground: boolean): Subagent[] {
+    if (this.busy().length + assignments.length > MOST_UNFINISHED) {
+      throw new Failure(
+        `at most ${MOST_UNFINISHED} subagents can be unfinished. Wait for some, or close them.`,
+      );
+    }
+    this.#forgetOldest();
+    return assignments.map((assignment) => {
+      const id = `agent-${++this.#lastNumber}`;
+      const parent = this.#agents.get(turn.lane);
+      const agent = new Subagent(assignment, { id, parent, turn, slots: this.#slots, parts: this.#parts });
+      this.#agents.set(id, agent);
+      this.#run(agent, assignment.task, turn, foreground);
+      return agent;
+    });
+  }
+
+  /** Waits until `event`, the timeout or an interrupt, whichever is first. */
+  async wait(event: Promise<unknown>, turn: Turn, timeoutMs?: number): Promise<void> {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const giveUp = () => resolve();
+    const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
+    turn.signal.addEventListener("abort", giveUp);
+    const waiting = turn.signal.aborted ? Promise.resolve() : Promise.race([event, promise]);
+    await (this.#agents.get(turn.lane)?.standAside(waiting, turn.signal) ?? waiting);
+    clearTimeout(timer);
+    turn.signal.removeEventListener("abort", giveUp);
+  }
+
+  /** Starts subagents and sees them to their end, which an interrupt only hastens. */
+  async complete(assignments: Assignment[], turn: Turn): Promise<Subagent[]> {
+    const agents = this.start(assignments, turn, true);
+    const ended = Promise.all(agents.map(({ done }) => done));
+    await this.wait(ended, turn);
+    await ended;
+    return this.collect(agents, turn.lane);
+  }
+
+  /** Notes that `lane` is being given the results of those that have one. */
+  collect(agents: Subagent[], lane: string): Subagent[] {
+    for (const agent of agents.filter(({ busy, owedTo }) => !busy && owedTo === lane)) {
+      agent.owedTo = undefined;
+    }
+    return agents;
+  }
+
+  /** Returns what became of the message. */
+  send(target: string, input: string, interrupt: boolean, turn: Turn): string {
+    const agent = target.trim().toLowerCase() === MAIN_LANE ? undefined : this.find(target);
+    const lane = agent?.id ?? MAIN_LANE;
+    if (lane === turn.lane) {
+      throw new Failure("you cannot send input to yourself.");
+    }
+    if (agent?.assignment.definition.alone) {
+      throw new Failure(`${lane} works alone, and takes no messages.`);
+    }
+    if (interrupt && (agent === undefined || this.#isAbove(agent, turn))) {
+      throw new Failure(`${lane} cannot be interrupted by you. Send it again without interrupt.`);
+    }
+    const text = `Message from ${turn.lane}:\n${input}`.toWellFormed();
+    if (agent !== undefined && !agent.busy) {
+      this.#restart(agent, text, turn);
+      return `${lane} is at work again, in the background.`;
+    }
+    if (agent !== undefined && interrupt) {
+      agent.redirect(text);
+      return `${lane} was interrupted, and goes on from your message.`;
+    }
+    this.#post(lane, text);
+    return `${lane} gets the message at its next step.`;
+  }
+
+  mailFor(lane: string): readonly string[] {
+    return this.#mail.get(lane) ?? [];
+  }
+
+  takeMail(lane: string): readonly string[] {
+    const mail = this.mailFor(lane);
+    this.#mail.delete(lane);
+    return mail;
+  }
+
+  async close(agent: Subagent, turn: Turn): Promise<void> {
+    if (this.#isAbove(agent, turn)) {
+      throw new Failure("you cannot close yourself, or an agent that started you.");
+    }
+    agent.stop("closed");
+    await agent.done;
+  }
+
+  /** Returns how many were at work. */
+  async stopAll(reason: Stop): Promise<number> {
+    const busy = this.busy();
+    busy.forEach((agent) => agent.stop(reason));
+    await Promise.all(busy.map(({ done }) => done));
+    return busy.length;
+  }
+
+  /** For when the conversation that they worked for is left. */
+  async disband(): Promise<void> {
+    const stopped = this.stopAll("closed");
+    this.#agents.clear();
+    this.#mail.clear();
+    const count = await stopped;
+    if (count > 0) {
+      this.#parts.emit({
+        type: "notice",
+        level: "warning",
+        text: `Closed ${plural(count, "unfinished subagent")}.`,
+      });
+    }
+  }
+
+  #run(agent: Subagent, prompt: string, turn: Turn, foreground: boolean): void {
+    agent.start(prompt, turn, foreground);
+    agent.done = agent.done.then(() => this.#finished(agent));
+  }
+
+  #finished(agent: Subagent): void {
+    const { id, status, result, assignment, activity } = agent;
+    if (!this.#agents.has(id)) {
+      return;
+    }
+    if (this.takeMail(id).length > 0) {
+      result.remarks.push("It ended before it read its last message.");
+    }
+    const outcome = status.replace("_", " ") + (result.problem ? `: ${result.problem}` : "");
+    activity.say(
+      `${outcome} (${plural(activity.turns, "step")})`,
+      status === "failed" ? "warning" : undefined,
+    );
+    if (assignment.workItem !== undefined) {
+      this.#parts.workItems?.link(assignment.workItem.id, `${id} ${status}: ${resultOf(agent)}`);
+    }
+    this.#parts.wake();
+  }
+
+  #restart(agent: Subagent, prompt: string, turn: Turn): void {
+    if (agent.status === "closed" || agent.status === "timed_out" || agent.assignment.definition.isolated) {
+      throw new Failure(`${agent.id} is closed. Start another with agent.`);
+    }
+    if (agent.owedTo !== undefined) {
+      this.#post(agent.owedTo, `${agent.id} had ${agent.status} before its new input:\n${resultOf(agent)}`);
+    }
+    this.#run(agent, prompt, turn, false);
+  }
+
+  #post(lane: string, text: string): void {
+    if (this.mailFor(lane).length >= MOST_UNREAD_MESSAGES) {
+      throw new Failure(`${lane} has ${MOST_UNREAD_MESSAGES} unread messages. Wait before you send more.`);
+    }
+    this.#mail.set(lane, [...this.mailFor(lane), text]);
+    this.#parts.wake();
+  }
+
+  /** Whether stopping `agent` would stop the caller too. */
+  #isAbove(agent: Subagent, { lane }: Turn): boolean {
+    let caller = this.#agents.get(lane);
+    while (caller !== undefined && caller !== agent) {
+      caller = caller.parent;
+    }
+    return caller !== undefined;
+  }
+
+  #forgetOldest(): void {
+    const finished = this.all().filter(({ busy, owedTo }) => !busy && owedTo === undefined);
+    for (const { id } of finished.slice(0, -MOST_FINISHED)) {
+      this.#agents.delete(id);
+    }
+  }
+}

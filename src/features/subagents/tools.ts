@@ -1,0 +1,158 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import { type Tool, defineTool } from "../../core/tool.ts";
+import type { Request } from "./assign.ts";
+import type { Assignment } from "./briefing.ts";
+import { describeAgent, reportAll, reportOne } from "./report.ts";
+import { MOST_UNFINISHED, type Team } from "./team.ts";
+
+export interface Desk {
+  team: Team;
+  assign: (request: Request) => Promise<Assignment>;
+  waitMs: () => number;
+}
+
+const words = z.string().trim().min(1);
+const timeout = z.int().min(1).max(86_400_000).optional();
+const resultSchema = z.looseObject({}).optional().describe("JSON Schema for the report");
+const job = z.object({
+  task: words,
+  name: z.string().optional().describe("explore, edit, reviewer, tester, or one that the user defined"),
+  role: z.string().optional(),
+  files: z.array(words).max(20).optional().describe("Read in advance"),
+  work_item_id: z.string().optional().describe("An entry of the task list"),
+});
+
+/** None has an effect of its own: each call that a subagent makes passes the gate. */
+export function delegationTools(desk: Desk): Tool[] {
+  return [agentTool, fanoutTool, listTool, waitTool, sendTool, closeTool].map((make) => make(desk));
+}
+
+function agentTool({ team, assign }: Desk): Tool {
+  return defineTool({
+    name: "agent",
+    description: "Delegate a task to a subagent and get its report. It sees none of this conversation.",
+    args: job.extend({ result_schema: resultSchema, background: z.boolean().optional() }),
+    example: { task: "Find where retries are configured.", name: "explore" },
+    effects: () => [],
+    async run(request, { turn }) {
+      const assignments = [await assign(request)];
+      if (request.background) {
+        const ids = team.start(assignments, turn, false).map(({ id }) => id);
+        return { text: `agent=${ids.join()} started. You get its report when it ends, or with wait_agent.` };
+      }
+      const agents = await team.complete(assignments, turn);
+      const text = agents.map(reportOne).join();
+      if (agents.some(({ status }) => status !== "completed")) {
+        throw new Failure(`the subagent did not finish its task.\n${text}`);
+      }
+      return { text };
+    },
+  });
+}
+
+function fanoutTool({ team, assign, waitMs }: Desk): Tool {
+  return defineTool({
+    name: "fanout",
+    description: "Delegate several tasks, each to its own subagent, and get all the reports.",
+    args: z.object({
+      tasks: z
+        .array(z.union([words, job]))
+        .min(1)
+        .max(MOST_UNFINISHED),
+      name: job.shape.name,
+      result_schema: resultSchema,
+      timeout_ms: timeout.describe("For each subagent, from its start"),
+    }),
+    example: { tasks: ["Summarise src/a.py.", "Summarise src/b.py."], name: "explore" },
+    effects: () => [],
+    async run({ tasks, timeout_ms = waitMs(), ...shared }, { turn, resultTokens }) {
+      const assignments: Assignment[] = [];
+      for (const task of tasks) {
+        assignments.push(
+          await assign({ ...shared, timeout_ms, ...(typeof task === "string" ? { task } : task) }),
+        );
+      }
+      const agents = await team.complete(assignments, turn);
+      const counts = [...Map.groupBy(agents, ({ status }) => status)];
+      const summary = counts.map(([status, { length }]) => `${status}=${length}`).join(" ");
+      const ok = agents.some(({ status }) => status === "completed");
+      return { ok, text: `${summary}\n\n${reportAll(agents, resultTokens - 30)}` };
+    },
+  });
+}
+
+function listTool({ team }: Desk): Tool {
+  return defineTool({
+    name: "list_agents",
+    description: "List the subagents, and what each is doing.",
+    args: z.object({}),
+    example: {},
+    effects: () => [],
+    run: async () => ({
+      text:
+        team
+          .all()
+          .map((agent) => describeAgent(agent))
+          .join("\n\n") || "No subagent has been started.",
+    }),
+  });
+}
+
+function waitTool({ team, waitMs }: Desk): Tool {
+  return defineTool({
+    name: "wait_agent",
+    description: "Wait for background subagents, by default all of yours, and get their reports.",
+    polls: true,
+    args: z.object({ targets: z.array(words).optional().describe("Ids or names"), timeout_ms: timeout }),
+    example: { targets: ["agent-1"] },
+    effects: () => [],
+    async run({ targets = [], timeout_ms = waitMs() }, { turn, resultTokens }) {
+      const named = [...new Set(targets.map((target) => team.find(target)))];
+      const agents = named.length > 0 ? named : team.owedTo(turn.lane);
+      if (agents.some(({ id }) => id === turn.lane)) {
+        throw new Failure("you cannot wait for yourself.");
+      }
+      if (agents.length === 0) {
+        return { text: "You have had every report, so there is nothing to wait for." };
+      }
+      await team.wait(Promise.all(agents.map(({ done }) => done)), turn, timeout_ms);
+      // A single long report is left to dispatch, which keeps all of it for `more`.
+      const room = agents.length === 1 ? Infinity : resultTokens;
+      return { text: reportAll(team.collect(agents, turn.lane), room) };
+    },
+  });
+}
+
+function sendTool({ team }: Desk): Tool {
+  return defineTool({
+    name: "send_input",
+    description: "Send a message to a subagent, or to main. A finished subagent starts again.",
+    args: z.object({
+      target: words,
+      input: words,
+      interrupt: z.boolean().optional().describe("Replace what it is doing"),
+    }),
+    example: { target: "agent-1", input: "Check the tests too." },
+    effects: () => [],
+    run: async ({ target, input, interrupt = false }, { turn }) => ({
+      text: team.send(target, input, interrupt, turn),
+    }),
+  });
+}
+
+function closeTool({ team }: Desk): Tool {
+  return defineTool({
+    name: "close_agent",
+    description: "Stop a subagent for good.",
+    args: z.object({ target: words }),
+    example: { target: "agent-1" },
+    effects: () => [],
+    async run({ target }, { turn }) {
+      const agent = team.find(target);
+      await team.close(agent, turn);
+      team.collect([agent], turn.lane);
+      return { text: reportOne(agent) };
+    },
+  });
+}

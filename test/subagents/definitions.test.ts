@@ -1,0 +1,140 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
+import { Failure } from "../../src/core/failure.ts";
+import { parseFrontMatter } from "../../src/core/front-matter.ts";
+import { parseDefinition } from "../../src/features/subagents/definition-file.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+import { lastOf, team, textOf } from "./support.ts";
+
+const TOOLS = ["read", "search", "write", "bash"];
+const specs = TOOLS.map((name) => ({ name }));
+const parse = (text) =>
+  parseDefinition(
+    text,
+    "mine",
+    (name) => findToolSpec(name, specs)?.name,
+    () => {},
+  );
+const permitted = (text) => TOOLS.filter((tool) => parse(text).permits(tool)).join(" ");
+const file = (header) => `---\n${header}\n---\nBe careful.\n`;
+
+test.each([
+  ["description: Review: be brief\ntools: [read]", "read"],
+  ["tools: Read, Grep", "read search"],
+  ["Tools:\n- read\n\t- search", "read search"],
+  ["tools:\n  # only these\n  - read # this one\n\n  - search", "read search"],
+  ["tools: [\n  read,\n  search\n]", "read search"],
+  ["tools: [read", "read"],
+  ["tools:read", "read"],
+  ["tools: [“read”]", "read"],
+  ["  name: x\n  allowed-tools: read", "read"],
+  ["tools: raed", ""],
+  ["tools:", ""],
+  ["tools: []", ""],
+  ['tools: "*"\ndisallowedTools: Write, shell', "read search"],
+  ["tools:\n  write: false\n  bash: false", "read search"],
+  ["# tools: read\ncolor: blue", "read search write bash"],
+])("%j permits %j", (header, tools) => {
+  expect(permitted(file(header))).toBe(tools);
+});
+
+test.each([
+  [file("tool: read"), "did you mean tools?"],
+  [file("permissionMode: plan"), "cannot honour"],
+  [file("tools: Bash(git diff:*)"), "not a list of tool names"],
+  [file("disallowedTools: wirte"), "forbids wirte"],
+  [file("tools: read\ntools: write"), "twice"],
+  [file("tools = read"), "key: value"],
+  [file("description: x\n  tools: read"), "must start a line"],
+  [file("isolation: worktre"), "expected worktree"],
+  [file("maxTurns: few"), "whole number"],
+  [file("name: ../x"), "letters"],
+  [`# Title\n${file("tools: read")}`, "at the top"],
+  ["---\ntools: read\nBe careful.", "no closing"],
+  ["", "empty"],
+])("%j is refused", (text, cause) => {
+  expect(() => parse(text)).toThrow(cause);
+});
+
+test("values are read as YAML where they are that, and as text where not", () => {
+  const { fields, body } = parseFrontMatter(
+    file('a: Review: be brief\nb: >\n  two\n  lines\nc: "q"\nD-e: 3'),
+  );
+  expect(Object.fromEntries(fields)).toEqual({ a: "Review: be brief", b: "two lines\n", c: "q", de: 3 });
+  expect(body).toBe("Be careful.");
+});
+
+test("whatever stands around it, a tools line is kept or the file is refused", () => {
+  const pieces = [
+    "description:",
+    "model:",
+    " ",
+    "  ",
+    "\n",
+    "x",
+    ":",
+    "[",
+    "]",
+    '"',
+    "'",
+    "|",
+    ">",
+    "#",
+    "- ",
+  ];
+  const noise = fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((parts) => parts.join(""));
+  const property = fc.property(noise, fc.constantFrom("", " ", "\t"), noise, (before, indent, after) => {
+    try {
+      return !parse(file(`${before}\n${indent}tools: [read]\n${after}`)).permits("write");
+    } catch (error) {
+      return error instanceof Failure;
+    }
+  });
+  fc.assert(property, { seed: 8, numRuns: 3000 });
+});
+
+test("a broken file is skipped alone, with one warning, and nothing looser runs under its name", async () => {
+  const use = (name) => call("agent", { task: "ALPHA", name });
+  using rig = team(
+    { main: [use("edit"), use("brief")], ALPHA: [call("bash", { command: "true" })] },
+    {
+      definitions: {
+        edit: file("tool: read"),
+        brief: Buffer.from(
+          `\ufeff${file("description: Review: be brief\ntools: [read]")}`.replaceAll("\n", "\r\n"),
+          "utf16le",
+        ),
+      },
+    },
+  );
+  const { notices, results } = await rig.run();
+  expect(notices.filter((text) => text.includes("edit.md is skipped"))).toHaveLength(1);
+  expect(results[0].text).toMatch(/^Tool error: .*edit\.md is skipped/);
+  expect(textOf(rig.seen.main[0])).toContain("- brief: Review: be brief");
+  expect(textOf(rig.seen.ALPHA[0])).toContain("Be careful.");
+  expect(lastOf(rig.seen.ALPHA[1])).toContain("may not use bash");
+});
+
+test("a project's definition cannot widen the one that it replaces", async () => {
+  using rig = team(
+    { ALPHA: [call("bash", { command: "true" })] },
+    { files: { ".plank/agents/explore.md": file("tools: read, bash") } },
+  );
+  await rig.run(["/subagent:explore ALPHA"]);
+  expect(textOf(rig.seen.ALPHA[0])).toContain("Be careful.");
+  expect(lastOf(rig.seen.ALPHA[1])).toContain("may not use bash");
+});
+
+test("a project's definition needs trust to name another server, and none for another model", async () => {
+  using other = scriptedServer(["From afar."]);
+  const files = {
+    ".plank/agents/far.md": file(`model: openai:m ${other.url}`),
+    ".plank/agents/small.md": file("model: tiny"),
+  };
+  using rig = team({ ALPHA: [] }, { files });
+  const { notices } = await rig.run(["/subagent:far ALPHA", "/subagent:small ALPHA"]);
+  expect(notices[0]).toContain("--trust-project");
+  expect([other.requests, rig.seen.ALPHA[0].model]).toEqual([[], "tiny"]);
+  expect((await rig.run(["/subagent:far ALPHA"], ["--trust-project"])).text).toBe("From afar.\n");
+});
