@@ -125,7 +125,7 @@ export class AgentDriver implements Driver {
 
   async release(): Promise<void> {
     await this.#idle.stop();
-    await this.#host.engines.engine.release?.();
+    await this.#host.engines.release();
   }
 
   display(): DisplaySettings {

@@ -49,7 +49,12 @@ export class EngineSlot {
     return this.#use(visit, generation.signal, (engine) => engine.generate(generation));
   }
 
-  /** Unloads the local model once no agent is generating, and keeps them all waiting until `reoccupy`. */
+  /** Unloads the local model once no agent is generating. The next request loads it again. */
+  async release(): Promise<void> {
+    await this.vacate().finally(() => this.#endVacancy?.());
+  }
+
+  /** Like `release`, but every agent waits until `reoccupy`. */
   async vacate(): Promise<void> {
     this.#endVacancy = await this.#machine.take();
     await this.#resident?.release?.();

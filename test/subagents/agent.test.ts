@@ -82,9 +82,11 @@ test("a profile's limits hold for a direct call, an alias and use_tool", async (
     ALPHA: [...attempts, call("tool_search", { query: "delete write file" })],
   });
   await rig.run();
-  for (const request of rig.seen.ALPHA.slice(1, 4)) {
-    expect(lastOf(request)).toStartWith("Tool error: this subagent may not use");
-  }
+  expect(textOf(rig.seen.ALPHA[3]).match(/(?<=this subagent may not use )\w+/g)).toEqual([
+    "write",
+    "bash",
+    "write",
+  ]);
   expect(lastOf(rig.seen.ALPHA[4])).not.toMatch(/"name":"(delete|write)"/);
   expect(existsSync(join(rig.space.cwd, "a.txt"))).toBe(false);
 });

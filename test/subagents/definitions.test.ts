@@ -65,7 +65,7 @@ test("values are read as YAML where they are that, and as text where not", () =>
   expect(body).toBe("Be careful.");
 });
 
-test("whatever stands around it, a tools line is kept or the file is refused", () => {
+test("whatever stands around it, a tools line is kept or the file is refused", async () => {
   const pieces = [
     "description:",
     "model:",
@@ -91,7 +91,7 @@ test("whatever stands around it, a tools line is kept or the file is refused", (
       return error instanceof Failure;
     }
   });
-  fc.assert(property, { seed: 8, numRuns: 3000 });
+  await fc.assert(property, { seed: 8, numRuns: 3000 });
 });
 
 test("a broken file is skipped alone, with one warning, and nothing looser runs under its name", async () => {
