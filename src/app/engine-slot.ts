@@ -41,6 +41,11 @@ export class EngineSlot {
     return this.#info;
   }
 
+  /** A server's window can change, while a local model keeps its own and need not be loaded to tell it. */
+  async refresh(signal: AbortSignal): Promise<EngineInfo> {
+    return this.#info !== undefined && isLocal(this.#engine) ? this.#info : this.open(signal);
+  }
+
   openGuest(guest: Engine, signal: AbortSignal): Promise<EngineInfo> {
     return this.#use({ guest }, signal, (engine) => engine.open(signal));
   }

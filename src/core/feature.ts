@@ -20,6 +20,8 @@ export interface Turn {
     /** What the user knows it by. */
     name: string;
     permits(tool: string): boolean;
+    /** Generates beside its conversation, with its own model. */
+    generate: (generation: Generation) => Promise<AssistantMessage>;
   };
   readonly signal: AbortSignal;
   readonly emit: Emit;

@@ -232,3 +232,21 @@ test("work_item_id hands over a task's text, obstacle and earlier result, and li
   expect(textOf(rig.seen.ALPHA[1])).toMatch(/Mend the lexer\n.*no fixture\n.*agent-1 completed: First try\./);
   expect(text).toContain("result: agent-2 completed: Second try.");
 });
+
+test("a subagent that fills its window is compacted by its own model, and keeps its briefing", async () => {
+  const files = { "big.txt": [...Array(3000).keys()].join("\n") };
+  let steps = 0;
+  const child = (body) =>
+    body.tool_choice === "none" || ++steps > 8
+      ? "All read."
+      : { text: [...Array(500).keys()].join(" "), ...call("read", { path: "big.txt", start_line: steps }) };
+  using rig = team(
+    { main: [agent({ name: "small" })], ALPHA: child },
+    { files, contextWindow: 8192, definitions: { small: "---\nmodel: tiny\n---\nSpeak like a pirate." } },
+  );
+  const { usage, results } = await rig.run();
+  expect(usage.map(({ lane }) => lane)).toContain("agent-1/compaction");
+  expect(new Set(rig.seen.ALPHA.map(({ model }) => model))).toEqual(new Set(["tiny"]));
+  expect(textOf(rig.seen.ALPHA.at(-1))).toContain("Speak like a pirate.");
+  expect(results[0].text).toEndWith("All read.");
+});

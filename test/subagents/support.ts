@@ -17,7 +17,7 @@ export function team(scripts, { files, settings, definitions = {}, contextWindow
   const server = scriptedServer(
     (body, _index, request) => {
       const opening = body.messages.find(({ role }) => role === "user").content;
-      const isSubagent = opening.includes("You are now a subagent");
+      const isSubagent = textOf(body).includes("You are now a subagent");
       const key = isSubagent
         ? Object.keys(scripts).find((word) => word !== "main" && opening.includes(word))
         : "main";

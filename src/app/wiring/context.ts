@@ -22,7 +22,7 @@ import systemPrompt from "../prompts/system.md" with { type: "text" };
 export function wireContext(host: Host): Feature[] {
   const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
   const conversation = () => host.conversation();
-  const window = async (signal: AbortSignal) => (await host.engines.open(signal)).contextWindow;
+  const window = async (signal: AbortSignal) => (await host.engines.refresh(signal)).contextWindow;
   const compactAtPercent = () => settings["context.compactAtPercent"];
   const gitDeadlineMs = () => settings["context.gitStatusMs"];
   const canGenerate = settings["tools.enabled"];

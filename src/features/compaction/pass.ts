@@ -83,7 +83,8 @@ export class Pass {
   /** Returns a line that says what was freed. */
   async summarise(emphasis = ""): Promise<string> {
     const { lane } = this.#turn;
-    const { generate, files } = this.#parts;
+    const { files } = this.#parts;
+    const { generate } = this.#turn.subagent ?? this.#parts;
     const request = {
       ...this.#parts.request(this.#turn),
       lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,

@@ -1,3 +1,5 @@
+import type { Conversation } from "../../core/conversation.ts";
+import type { Generation } from "../../core/engine.ts";
 import type { ResultSchema } from "./answer.ts";
 import opening from "./briefing.md" with { type: "text" };
 import type { WorkItem } from "./parts.ts";
@@ -39,4 +41,13 @@ export function briefing({ definition, role, result, workItem }: Assignment, aro
     result && `Give your report as JSON alone, fitting this schema:\n${JSON.stringify(result.schema)}`,
   ];
   return lines.filter(Boolean).join("\n").toWellFormed();
+}
+
+/** Gives the briefing again if compaction has just summarised it away. */
+export function stillBriefed(generation: Generation, conversation: Conversation, text: string): Generation {
+  if (conversation.messages().some((message) => message.text.includes(text))) {
+    return generation;
+  }
+  conversation.append({ type: "note", text });
+  return { ...generation, request: { ...generation.request, messages: conversation.messages() } };
 }

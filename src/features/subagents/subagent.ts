@@ -5,7 +5,7 @@ import { Pager } from "../../core/pager.ts";
 import type { Leave, Slots } from "../../core/slots.ts";
 import { Activity } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
-import { type Assignment, briefing } from "./briefing.ts";
+import { type Assignment, briefing, stillBriefed } from "./briefing.ts";
 import { WorkClock } from "./clock.ts";
 import type { Isolation, Model, Steering, TeamParts } from "./parts.ts";
 import { DELEGATION, MAIN_ONLY, PLUMBING } from "./profiles.ts";
@@ -49,6 +49,7 @@ export class Subagent {
   readonly #conversation: Conversation;
   readonly #pager = new Pager();
   #leave: Leave | undefined;
+  #briefing = "";
   #foreground = false;
   #stopping = new AbortController();
   #stop: Stop | undefined;
@@ -182,7 +183,11 @@ export class Subagent {
         return model.contextWindow;
       },
       pager: this.#pager,
-      subagent: { name: this.label, permits: (tool) => !keeper.textOnly && this.permits(tool) },
+      subagent: {
+        name: this.label,
+        permits: (tool) => !keeper.textOnly && this.permits(tool),
+        generate: (generation) => model.generate(generation, (wait) => this.#offClock(wait)),
+      },
       signal,
       emit: (event) => this.activity.observe(event, this.#foreground),
     };
@@ -190,18 +195,20 @@ export class Subagent {
 
   async #brief(turn: Turn, isolation: Isolation | undefined): Promise<void> {
     const declared = turn.conversation.prefix().tools.map(({ name }) => name);
-    const text = briefing(this.assignment, {
+    this.#briefing = briefing(this.assignment, {
       withheld: declared.filter((tool) => !this.permits(tool)),
       mayDelegate: this.permits("agent"),
       ownFolder: isolation?.cwd,
     });
-    turn.conversation.append({ type: "note", text });
+    turn.conversation.append({ type: "note", text: this.#briefing });
     await this.#origin.parts.attach(this.assignment.files, turn);
   }
 
   #steering(model: Model, keeper: AnswerKeeper): Steering {
     return {
       feature: {
+        aroundGenerate: (generation, next) =>
+          next(stillBriefed(generation, this.#conversation, this.#briefing)),
         beforeStep: async (turn) => keeper.beforeStep(turn),
         afterStep: async (reply) => keeper.judge(reply),
       },

@@ -4,7 +4,7 @@ import { headWithin, plural } from "../../core/text.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { type CommandParts, subagentCommand } from "./command.ts";
 import { PROFILES } from "./profiles.ts";
-import { reportAll } from "./report.ts";
+import { describeAgent, reportAll } from "./report.ts";
 import type { Team } from "./team.ts";
 import { type Desk, delegationTools } from "./tools.ts";
 
@@ -38,6 +38,13 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
     async afterStep(reply, turn) {
       const isLastChance = reply.calls.length === 0 && (parts.onlyTurn || turn.lane !== MAIN_LANE);
       return isLastChance ? awaitNews(team, turn, parts) : undefined;
+    },
+    // Later features' idle work would compete with them for the model.
+    idle: (signal) =>
+      team.wait(Promise.all(team.busy().map(({ done }) => done)), { lane: MAIN_LANE, signal }),
+    survivesCompaction({ lane }) {
+      const owed = team.owedTo(lane).map((agent) => describeAgent(agent));
+      return owed.length > 0 ? ["Subagents that have yet to report:", ...owed].join("\n") : undefined;
     },
     pendingWakeUps() {
       // The user who interrupted wants quiet. The model is told at their next prompt.

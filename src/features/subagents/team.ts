@@ -73,7 +73,11 @@ export class Team {
   }
 
   /** Waits until `event`, the timeout or an interrupt, whichever is first. */
-  async wait(event: Promise<unknown>, turn: Turn, timeoutMs?: number): Promise<void> {
+  async wait(
+    event: Promise<unknown>,
+    turn: Pick<Turn, "lane" | "signal">,
+    timeoutMs?: number,
+  ): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<void>();
     const giveUp = () => resolve();
     const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);

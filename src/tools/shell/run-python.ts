@@ -70,7 +70,7 @@ function isFolder(path: string): boolean {
 async function run(
   shell: Shell,
   input: Input,
-  { cwd, signal, resultTokens }: ToolContext,
+  { cwd, signal, resultTokens, turn }: ToolContext,
 ): Promise<ToolOutput> {
   // From a file, so that tracebacks quote the source and a process pool can import it.
   const path = shell.jobs.saveScript(input.script, "py");
@@ -82,7 +82,7 @@ async function run(
     argv: shell.sandbox.confine(argv, ""),
     label: `python3: ${input.script}`,
     cwd,
-    lane: context.turn.lane,
+    lane: turn.lane,
     timeoutSeconds: input.timeout || DEFAULT_TIMEOUT_SECONDS,
     // The script imports the project's modules as if it lay among them.
     variables: { PYTHONPATH: [cwd, process.env.PYTHONPATH].filter(Boolean).join(":") },
