@@ -6,9 +6,7 @@ static void read_grammar(const llama_vocab *vocabulary, const json &syntax, comm
     if (grammar.empty()) {
         return;
     }
-    // The chat layer's grammars open with the generation prompt, which the sampler must step over.
-    const auto type = syntax.value("ownGrammar", false) ? COMMON_GRAMMAR_TYPE_USER : COMMON_GRAMMAR_TYPE_TOOL_CALLS;
-    params.grammar = common_grammar(type, grammar);
+    params.grammar = common_grammar(COMMON_GRAMMAR_TYPE_TOOL_CALLS, grammar);
     params.grammar_lazy = syntax.value("lazy", false);
     for (const json &given : syntax.at("triggers")) {
         common_grammar_trigger trigger;
@@ -54,10 +52,11 @@ PLANK_API const char *plank_use_sampler(Engine *engine, const char *request) {
     });
 }
 
-// Samples from the logits of the last batch's token `index`, and commits to the result.
-PLANK_API llama_token plank_sample(Engine *engine, int index) {
+// Samples from the logits of the last batch's token `index`, unless a token is `forced`, and commits to it.
+PLANK_API llama_token plank_sample(Engine *engine, int index, llama_token forced) {
     return guarded<llama_token>(-1, [&] {
-        const llama_token token = common_sampler_sample(engine->sampler.get(), engine->context.get(), index);
+        const llama_token token =
+            forced >= 0 ? forced : common_sampler_sample(engine->sampler.get(), engine->context.get(), index);
         common_sampler_accept(engine->sampler.get(), token, true);
         return token;
     });

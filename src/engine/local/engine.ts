@@ -87,18 +87,20 @@ export class LocalEngine implements Engine {
 
   async #start(signal: AbortSignal): Promise<EngineInfo> {
     const options = await this.#setup.prepare(signal);
-    for (;;) {
+    for (let attempt = 0; ; attempt++) {
       try {
         return await this.#load({ ...options, window: this.#window ?? options.window }, signal);
       } catch (error) {
-        this.#log(`${describeError(error)}\n`);
-        await this.#waitIfBusy(error, signal);
+        await this.#waitIfBusy(error, attempt === 0, signal);
       }
     }
   }
 
-  async #waitIfBusy(error: unknown, signal: AbortSignal): Promise<void> {
+  async #waitIfBusy(error: unknown, first: boolean, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
+    if (first) {
+      this.#log(`${describeError(error)}\n`);
+    }
     if (!(error instanceof Failure) || error.exitStatus !== EXIT.busy) {
       throw error;
     }
@@ -106,7 +108,9 @@ export class LocalEngine implements Engine {
       askHolderToYield(error.message);
       throw error;
     }
-    this.#setup.emit({ type: "progress", activity: "waiting for another plank to free the memory" });
+    if (first) {
+      this.#setup.emit({ type: "notice", text: "Waiting for another plank to free the memory." });
+    }
     await Bun.sleep(WAIT_INTERVAL_MS);
   }
 

@@ -92,15 +92,17 @@ export class Runtime {
   }
 
   warm(request: GenerationRequest, job: Job): undefined {
-    const tokens = this.chat.framer.settledTokens(
-      request.prefix,
-      request.messages,
-      effortOf(request.thinking),
-    );
+    const { framer } = this.chat;
+    const effort = effortOf(request.thinking);
+    const tokens = framer.settledTokens(request.prefix, request.messages, effort);
     if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > this.placed.window) {
       return;
     }
-    const plan = { tokens, sharedLengths: this.#sharedLengths(request, tokens), needsLogits: false };
+    const plan = {
+      tokens,
+      sharedLengths: framer.sharedLengths(request.prefix, tokens, effort),
+      needsLogits: false,
+    };
     const { reused } = this.cache.load({ ...plan, branchAt: undefined }, job);
     const read = this.cache.sequence.tokens;
     if (read.length > reused) {
@@ -156,12 +158,12 @@ export class Runtime {
     return new ReplyReader(model, dialect, syntax, job.emit);
   }
 
-  #prefill(request: GenerationRequest, { tokens, offset }: Frame, job: Job) {
+  #prefill(request: GenerationRequest, { tokens, offset, openingEffort }: Frame, job: Job) {
     const sinceReply = request.messages.slice(
       request.messages.findLastIndex(({ type }) => type === "assistant") + 1,
     );
     const branches = request.lane !== this.#lane || sinceReply.some(({ type }) => type === "user");
-    const sharedLengths = offset === 0 ? this.#sharedLengths(request, tokens) : [];
+    const sharedLengths = this.chat.framer.sharedLengths(request.prefix, tokens, openingEffort);
     const branchAt = branches && offset > 0 ? offset : undefined;
     const warmedFrom = this.#warmedFrom(tokens);
     this.#lane = request.lane;
@@ -175,15 +177,6 @@ export class Runtime {
     return warmed && commonLength(warmed.tokens, tokens) > warmed.from ? warmed.from : Infinity;
   }
 
-  /** Where the system text and tools end, and where the project's text does. */
-  #sharedLengths({ prefix, thinking }: GenerationRequest, tokens: readonly number[]): number[] {
-    const prefixes = prefix.project === "" ? [prefix] : [{ ...prefix, project: "" }, prefix];
-    return prefixes
-      .map((shared) => this.chat.framer.settledTokens(shared, [], effortOf(thinking)))
-      .filter((shared) => shared.length > 0 && commonLength(shared, tokens) === shared.length)
-      .map((shared) => shared.length);
-  }
-
   #decode(
     request: GenerationRequest,
     used: number,
@@ -191,8 +184,10 @@ export class Runtime {
     speedometer: Speedometer,
     job: Job,
   ): Decoded {
+    const { dialect, tokenizer } = this.chat;
     return this.#decoder.run({
       mostTokens: Math.min(request.sampling.maxTokens ?? Infinity, this.placed.window - used),
+      opening: tokenizer.tokenize([{ text: dialect.syntax(request).opening ?? "", from: "template" }]),
       isCancelled: job.isCancelled,
       accept(token) {
         speedometer.tick();

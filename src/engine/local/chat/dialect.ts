@@ -1,5 +1,6 @@
 import type { AssistantMessage, Message, Prefix, ToolSpec } from "../../../core/conversation.ts";
 import type { GenerationRequest } from "../../../core/engine.ts";
+import { WORD_TRIGGER } from "../native/chat-layer.ts";
 import type {
   ChatLayer,
   ParsedReply,
@@ -23,11 +24,15 @@ export class Dialect {
   readonly #syntaxes = new Map<string, Syntax>();
   readonly #dials = new Map<string, string | undefined>();
 
+  /** Mistral's and Gemma 4's templates render user text after a result, in a form that their models never saw. */
+  readonly #strictAfterResults: boolean;
+
   constructor(layer: ChatLayer) {
     this.#layer = layer;
+    this.#strictAfterResults = /\[TOOL_RESULTS\]|<\|tool_response>/.test(layer.source);
   }
 
-  /** Whether the template has an effort setting that makes a difference. */
+  /** Whether the template has an effort setting of its own. */
   get hasDial(): boolean {
     return this.#dial(0) !== undefined;
   }
@@ -49,7 +54,8 @@ export class Dialect {
     const tools = callableTools(request);
     const required = tools.length > 0 && request.toolChoice !== "auto";
     // Gemma 4 continues its own turn after a result, so its parser depends on what came last.
-    const afterResult = this.#layer.supportsTools && request.messages.at(-1)?.type === "result";
+    const last = request.messages.findLast(({ type }) => type !== "note" || !this.#strictAfterResults);
+    const afterResult = this.#layer.supportsTools && last?.type === "result";
     const inputs = { ...this.#thinking(effortOf(request.thinking)), schema: request.schema };
     const key = JSON.stringify([tools.map(({ name }) => name), required, afterResult, inputs]);
     const syntax = this.#syntaxes.get(key) ?? this.#buildSyntax(tools, required, afterResult, inputs);
@@ -59,7 +65,7 @@ export class Dialect {
 
   parse(text: string, partial: boolean, syntax: Syntax): ParsedReply {
     const reply = this.#layer.parse(text, partial);
-    return syntax.ownGrammar ? extractPlainCall(reply, partial) : reply;
+    return syntax.plainCalls ? extractPlainCall(reply, partial) : reply;
   }
 
   #buildSyntax(
@@ -70,16 +76,20 @@ export class Dialect {
   ): Syntax {
     const stub = afterResult ? STUB_WITH_RESULT : STUB;
     const native = this.#layer.supportsTools ? tools : [];
-    const toolChoice = required && native.length > 0 ? "required" : "auto";
-    const { prompt: _prompt, ...syntax } = this.#apply([], stub, String, {
-      ...inputs,
-      tools: native,
-      toolChoice,
-    });
-    if (native.length === tools.length) {
+    const build = (toolChoice: "auto" | "required"): Syntax => {
+      const { prompt: _prompt, ...syntax } = this.#apply([], stub, String, {
+        ...inputs,
+        tools: native,
+        toolChoice,
+      });
       return syntax;
+    };
+    const syntax = build("auto");
+    if (native.length === tools.length) {
+      return required ? (callAtOnce(syntax) ?? build("required")) : syntax;
     }
-    return withPlainGrammar(syntax, this.#layer.schemaGrammar(plainCallSchema(tools)), required);
+    const plain = withPlainGrammar(syntax, this.#layer.schemaGrammar(plainCallSchema(tools)));
+    return (required && callAtOnce(plain)) || plain;
   }
 
   #apply(
@@ -88,16 +98,17 @@ export class Dialect {
     mark: Mark,
     inputs: Omit<TemplateInputs, "messages">,
   ) {
-    const attempt = (foldAfterResults: boolean) => {
-      const shape = { parallelCalls: this.#layer.supportsParallelCalls, foldAfterResults };
+    const attempt = (strictAfterResults: boolean) => {
+      const shape = { parallelCalls: this.#layer.supportsParallelCalls, strictAfterResults };
       return this.#layer.apply({
         ...inputs,
         messages: [...opening, ...toTemplateMessages(messages, mark, shape)],
       });
     };
     try {
-      return attempt(false);
+      return attempt(this.#strictAfterResults);
     } catch {
+      // Other templates refuse that order outright.
       return attempt(true);
     }
   }
@@ -128,6 +139,20 @@ export class Dialect {
       return false;
     }
   }
+}
+
+/**
+ * Starts the reply with the word that wakes the grammar, closing the thinking if the prompt opened it.
+ * The chat layer's own "required" lets any amount of prose come first, which a weak model never leaves.
+ */
+function callAtOnce(syntax: Syntax): Syntax | undefined {
+  const { lazy, triggers, generationPrompt, thinkingStart, thinkingEnds } = syntax;
+  const trigger = triggers.find(({ type }) => type === WORD_TRIGGER);
+  if (!lazy || trigger === undefined) {
+    return undefined;
+  }
+  const thinking = thinkingStart !== "" && generationPrompt.trimEnd().endsWith(thinkingStart);
+  return { ...syntax, opening: (thinking ? (thinkingEnds[0] ?? "") : "") + trigger.value };
 }
 
 function callableTools({ callable, toolChoice, schema }: GenerationRequest): ToolSpec[] {

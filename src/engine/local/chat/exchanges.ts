@@ -7,15 +7,18 @@ export type Mark = (text: string) => string;
 
 export interface Shape {
   parallelCalls: boolean;
-  /** Puts user text that follows a result inside that result, for templates that refuse the order. */
-  foldAfterResults: boolean;
+  /** Only the model may speak after a result: a note goes inside it, and the user waits for a short reply. */
+  strictAfterResults: boolean;
 }
+
+const BRIDGE: TemplateMessage = { role: "assistant", content: "OK." };
 
 /** Messages in the form and order that templates accept: neighbouring user texts become one. */
 export function toTemplateMessages(messages: Message[], mark: Mark, shape: Shape): TemplateMessage[] {
   const rendered: TemplateMessage[] = [];
   for (const message of shape.parallelCalls ? messages : oneCallAtATime(messages)) {
     const last = rendered.at(-1);
+    const blocked = last?.role === "tool" && shape.strictAfterResults;
     if (message.type === "assistant") {
       rendered.push(assistantMessage(message, mark));
     } else if (message.type === "result") {
@@ -26,10 +29,10 @@ export function toTemplateMessages(messages: Message[], mark: Mark, shape: Shape
         tool_call_id: safeId(callId),
         name: safeName(name),
       });
-    } else if (last?.role === "user" || (last?.role === "tool" && shape.foldAfterResults)) {
+    } else if (last?.role === "user" || (last && blocked && message.type === "note")) {
       last.content += mark(`\n\n${message.text}`);
     } else {
-      rendered.push({ role: "user", content: mark(message.text) });
+      rendered.push(...(blocked ? [BRIDGE] : []), { role: "user", content: mark(message.text) });
     }
   }
   return rendered;

@@ -34,6 +34,7 @@ export class Framer {
   readonly #opening: number[];
   /** Letters and digits that no text will hold, and that pass through any template filter unchanged. */
   readonly #nonce = `x${crypto.randomUUID().replaceAll("-", "")}`;
+  #shared: { key: string; openings: number[][] } | undefined;
 
   constructor(key: string, dialect: Dialect, tokenizer: PromptTokenizer, opening: number[]) {
     this.key = key;
@@ -64,6 +65,18 @@ export class Framer {
     const probe = (text: string) => this.frame(prefix, [...messages, { type: "user", text }], effort).tokens;
     const first = probe("a");
     return first.slice(0, commonLength(first, probe("0")));
+  }
+
+  /** Where in `tokens` the system text and tools end, and where the project's text does. */
+  sharedLengths(prefix: Prefix, tokens: readonly number[], effort: Effort): number[] {
+    const key = JSON.stringify([prefix, effort]);
+    if (this.#shared?.key !== key) {
+      const prefixes = prefix.project === "" ? [prefix] : [{ ...prefix, project: "" }, prefix];
+      this.#shared = { key, openings: prefixes.map((each) => this.settledTokens(each, [], effort)) };
+    }
+    return this.#shared.openings
+      .filter((opening) => opening.length > 0 && commonLength(opening, tokens) === opening.length)
+      .map((opening) => opening.length);
   }
 
   /** The tokens up to the end of the last reply whose traces reach back to the prompt's start. */
@@ -131,13 +144,13 @@ export class Framer {
     return this.#dialect.render(prefix, messages, effort, (text) => this.#mark(text));
   }
 
+  /** Templates cut a text at tags such as `</think>`, which would part the marks, so they are shown no `<`. */
   #mark(text: string): string {
-    return `${this.#nonce}b${text}${this.#nonce}e`;
+    return `${this.#nonce}b${text.replaceAll("<", `${this.#nonce}l`)}${this.#nonce}e`;
   }
 
-  /** Everything from an opening mark to the next closing one is content, even if a template cut that short. */
   #segments(rendered: string): Segment[] {
-    const [first = "", ...rest] = rendered.split(this.#nonce);
+    const [first = "", ...rest] = rendered.replaceAll(`${this.#nonce}l`, "<").split(this.#nonce);
     const others = rest.map((part): Segment => ({
       text: part.slice(1),
       from: part.startsWith("b") ? "content" : "template",

@@ -61,13 +61,13 @@ export function plainCallSchema(tools: ToolSpec[]): JsonObject {
 }
 
 /** One call a reply: the models that need this dialect would otherwise repeat a call without end. */
-export function withPlainGrammar(syntax: Syntax, callGrammar: string, required: boolean): Syntax {
+export function withPlainGrammar(syntax: Syntax, callGrammar: string): Syntax {
   const rules = callGrammar.replace(/^root ::=/m, "plank-call ::=");
   return {
     ...syntax,
     grammar: `root ::= "${OPEN}" [ \\n]? plank-call [ \\n]? "${CLOSE}"\n${rules}`,
-    ownGrammar: true,
-    lazy: !required,
+    plainCalls: true,
+    lazy: true,
     triggers: [{ type: WORD_TRIGGER, value: OPEN }],
     preservedTokens: [...syntax.preservedTokens, OPEN, CLOSE],
   };

@@ -72,11 +72,20 @@ export class ReplyReader {
   /** What the parser cannot read is handed on as text, for the agent's more forgiving recovery. */
   #final(stop: AssistantMessage["stop"]): ParsedReply {
     const parsed = this.#tryParse(stop !== "done");
-    if (parsed !== undefined && !(parsed.calls.length > 0 && endsInsideFence(parsed.text))) {
+    if (parsed !== undefined && (stop !== "done" || this.#isFaithful(parsed))) {
       return parsed;
     }
-    const thinking = (parsed ?? this.#tryParse(true))?.thinking ?? "";
+    const thinking = (parsed ?? this.#tryParse(true, this.#throughThinking()))?.thinking ?? "";
     return { text: this.#afterThinking(thinking), thinking, calls: [] };
+  }
+
+  /** The parser takes an example in a code fence for a call, and drops a call to a tool that it does not know. */
+  #isFaithful({ text, thinking, calls }: ParsedReply): boolean {
+    if (calls.length > 0) {
+      return !endsInsideFence(text);
+    }
+    const rest = this.#afterThinking(thinking);
+    return !this.#syntax.triggers.some(({ value }) => rest.includes(value) && !text.includes(value));
   }
 
   #afterThinking(thinking: string): string {
@@ -86,9 +95,14 @@ export class ReplyReader {
     return rest.slice(end.length).trimStart();
   }
 
-  #tryParse(partial: boolean): ParsedReply | undefined {
+  #throughThinking(): string {
+    const end = this.#syntax.thinkingEnds.find((tag) => this.#raw.includes(tag));
+    return end === undefined ? this.#raw : this.#raw.slice(0, this.#raw.indexOf(end) + end.length);
+  }
+
+  #tryParse(partial: boolean, text = this.#raw): ParsedReply | undefined {
     try {
-      return this.#dialect.parse(this.#raw, partial, this.#syntax);
+      return this.#dialect.parse(text, partial, this.#syntax);
     } catch {
       return undefined;
     }

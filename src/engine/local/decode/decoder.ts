@@ -5,6 +5,8 @@ import type { Speculator } from "./speculator.ts";
 
 export interface DecodeOptions {
   mostTokens: number;
+  /** Tokens that the reply starts with, whatever the model would choose. */
+  opening?: number[];
   isCancelled(): boolean;
   /** Takes each token of the reply. Returning false ends it. */
   accept(token: number): boolean;
@@ -13,8 +15,6 @@ export interface DecodeOptions {
 export interface Decoded {
   sampled: number[];
   stop: AssistantMessage["stop"];
-  /** How many batches it took. Speculation makes this fewer than the tokens. */
-  steps: number;
 }
 
 /**
@@ -44,15 +44,14 @@ export class Decoder {
     const start = this.#sequence.tokens.length;
     this.#speculator?.begin(this.#sequence.tokens);
     let stop = this.#sampleNext(-1, sampled, options);
-    let steps = 0;
-    for (; stop === undefined; steps++) {
+    while (stop === undefined) {
       stop = this.#step(sampled.slice(this.#sequence.tokens.length - start), sampled, options);
     }
     const unread = sampled.slice(this.#sequence.tokens.length - start);
     if (unread.length > 0 && stop !== "interrupted") {
       this.#sequence.append(unread, 0);
     }
-    return { sampled, stop, steps };
+    return { sampled, stop };
   }
 
   /** `unread` is the newest token, after any that a rejected draft took back with it. */
@@ -83,7 +82,7 @@ export class Decoder {
   }
 
   #sampleNext(index: number, sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {
-    const token = this.#model.sample(index);
+    const token = this.#model.sample(index, options.opening?.[sampled.length]);
     if (this.#endTokens.has(token)) {
       return "done";
     }

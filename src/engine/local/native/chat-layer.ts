@@ -27,8 +27,10 @@ export const WORD_TRIGGER = 1;
 export interface Syntax {
   generationPrompt: string;
   grammar: string;
-  /** The grammar is plank's, and starts at the reply's first token. */
-  ownGrammar?: boolean;
+  /** Calls are in plank's plain dialect, which the parser takes for text. */
+  plainCalls?: boolean;
+  /** What the reply is made to start with. */
+  opening?: string;
   /** The grammar sleeps until a trigger is sampled. */
   lazy: boolean;
   triggers: { type: number; value: string }[];

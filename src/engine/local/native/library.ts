@@ -17,7 +17,7 @@ const signatures = {
   plank_use_parser: { args: ["ptr", "ptr"], returns: "cstring" },
   plank_parse: { args: ["ptr", "ptr"], returns: "cstring" },
   plank_use_sampler: { args: ["ptr", "ptr"], returns: "cstring" },
-  plank_sample: { args: ["ptr", "i32"], returns: "i32" },
+  plank_sample: { args: ["ptr", "i32", "i32"], returns: "i32" },
   plank_decode: { args: ["ptr", "ptr", "i32", "i32", "i32", "ptr"], returns: "i32" },
   plank_logits: { args: ["ptr", "i32"], returns: "ptr" },
   plank_earliest_position: { args: ["ptr"], returns: "i32" },

@@ -112,8 +112,8 @@ export class Model {
     return new Float32Array(toArrayBuffer(address, 0, this.facts.vocabularySize * 4)).slice();
   }
 
-  sample(index: number): number {
-    return this.library.count(this.library.calls.plank_sample(this.handle, index));
+  sample(index: number, forced = -1): number {
+    return this.library.count(this.library.calls.plank_sample(this.handle, index, forced));
   }
 
   earliestPosition(): number {
