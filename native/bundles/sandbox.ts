@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { cached, fingerprint } from "../toolchain/cache.ts";
-import { compileNative } from "../toolchain/compile.ts";
+import { compileCached } from "../toolchain/compile.ts";
 import type { Target } from "../toolchain/target.ts";
 
 /** It starts before every command and uses only libc, so it should not load the C++ library. */
@@ -12,15 +11,5 @@ export default async function sandbox(target: Target): Promise<string[]> {
     return [];
   }
   const sources = [join(import.meta.dir, "../confine.cpp")];
-  const folder = await cached(`confine-${await fingerprint(sources, target, ...FLAGS)}`, (scratch) =>
-    compileNative({
-      target,
-      kind: "program",
-      sources,
-      flags: FLAGS,
-      libraries: [],
-      output: join(scratch, "confine"),
-    }),
-  );
-  return [join(folder, "confine")];
+  return [await compileCached("confine", { target, kind: "program", sources, flags: FLAGS, libraries: [] })];
 }

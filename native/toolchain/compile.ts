@@ -1,4 +1,5 @@
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { cached, fingerprint } from "./cache.ts";
 import { runCommand } from "./command.ts";
 import { crossCompile } from "./cross-compile.ts";
 import { MACOS_FLOOR } from "./macos-system.ts";
@@ -13,6 +14,25 @@ export interface NativeBuild {
   /** Shared libraries that will lie beside the output at run time. */
   libraries: string[];
   output: string;
+}
+
+const TOOLCHAIN = ["compile.ts", "cross-compile.ts", "system-libcxx.h"].map((name) =>
+  join(import.meta.dir, name),
+);
+
+/** The path of `name`, compiled again only when its sources, `headers`, flags or this toolchain have changed. */
+export async function compileCached(
+  name: string,
+  build: Omit<NativeBuild, "output">,
+  headers: string[] = [],
+) {
+  const { target, sources, flags, libraries } = build;
+  const key = await fingerprint([...sources, ...headers, ...TOOLCHAIN], target, ...flags, ...libraries);
+  const folder = await cached(`${name.replace(/\..*/, "")}-${key}`, (scratch) => {
+    console.error(`Compiling ${name} for ${target}`);
+    return compileNative({ ...build, output: join(scratch, name) });
+  });
+  return join(folder, name);
 }
 
 /** Compiles and links C++ sources: with this machine's compiler, or with Zig for macOS from Linux. */
