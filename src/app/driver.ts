@@ -95,7 +95,8 @@ export class AgentDriver implements Driver {
   }
 
   status(): Status {
-    const messages = this.#host.conversation().messages();
+    // Asking for the conversation freezes its prefix, which should wait until the window is known.
+    const messages = this.#host.engines.info ? this.#host.conversation().messages() : [];
     const usage = messages
       .filter((message) => message.type === "assistant")
       .findLast((reply) => reply.usage)?.usage;

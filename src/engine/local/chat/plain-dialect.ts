@@ -7,6 +7,8 @@ import instructions from "./plain-dialect.md" with { type: "text" };
 
 const OPEN = "<tool_call>";
 const CLOSE = "</tool_call>";
+/** A model that was not trained on tools otherwise answers a result by making the same call again. */
+const AFTER_RESULT = "Now answer my question in plain words, or do the next step.";
 
 export function plainPrefix(prefix: Prefix): Prefix {
   if (prefix.tools.length === 0) {
@@ -37,7 +39,7 @@ export function plainMessage(message: Message): Message {
   if (message.type === "result") {
     return {
       type: "note",
-      text: `The ${safeName(message.name)} tool returned:\n${message.text}`,
+      text: `The ${safeName(message.name)} tool returned:\n${message.text}\n\n${AFTER_RESULT}`,
     };
   }
   if (message.type === "assistant") {
