@@ -1,0 +1,270 @@
+import { describe, expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { Model } from "../../src/engine/local/native/model.ts";
+import { tinyModel } from "../models/tiny.ts";
+import {
+  job,
+  largestDifference,
+  library,
+  openRuntime,
+  request,
+  scratchHome,
+  user,
+} from "../support/engine.ts";
+
+const TOLERANCE = 0.1;
+const prefix = {
+  system: "You are a careful assistant. ".repeat(4),
+  tools: [],
+  project: "Indent with tabs, always.",
+};
+
+function plainModel(path) {
+  const model = new Model(library, {
+    path,
+    devices: [],
+    window: 4096,
+    batch: 64,
+    mostOutputs: 32,
+    threads: 1,
+  });
+  return Object.assign(model, { [Symbol.dispose]: () => model.free() });
+}
+
+/**
+ * Watches every batch that reaches llama.cpp, across restarts. Each position remembers the batch that
+ * first computed it, so that the same tokens can be decoded again in the same batches with no restore.
+ */
+class Ledger {
+  batchOf = new Map();
+  known = new Set();
+  prefilledAgain = 0;
+  lastPrefill;
+
+  watch(runtime) {
+    const { model } = runtime.placed;
+    const decode = model.decode.bind(model);
+    model.decode = (tokens, position, outputs, cancel) => {
+      const finished = decode(tokens, position, outputs, cancel);
+      const all = runtime.cache.sequence.tokens.slice();
+      // Only a prefill can be cancelled, which tells it from a decoding step.
+      if (finished && cancel) {
+        this.prefilledAgain += tokens.filter((_, index) => this.#isKnown(all, position + index + 1)).length;
+        this.lastPrefill = outputs > 0 ? { tokens: all, logits: model.lastLogits() } : this.lastPrefill;
+      }
+      for (let index = 0; finished && index < tokens.length; index++) {
+        this.batchOf.set(keyOf(all, position + index + 1), { position, tokens });
+      }
+      return finished;
+    };
+    return runtime;
+  }
+
+  /** Marks a finished request's tokens as read: no later request may prefill them. */
+  remember(tokens, from) {
+    for (let length = from + 1; length <= tokens.length; length++) {
+      this.known.add(keyOf(tokens, length));
+    }
+  }
+
+  #isKnown(tokens, length) {
+    return this.known.has(keyOf(tokens, length));
+  }
+
+  /** The logits of the last prefill, computed again from nothing. */
+  replay(model) {
+    const { tokens } = this.lastPrefill;
+    const batches = [];
+    for (let end = tokens.length; end > 0; end = batches[0].position) {
+      const { position } = this.batchOf.get(keyOf(tokens, end));
+      batches.unshift({ position, tokens: tokens.slice(position, end) });
+    }
+    model.truncate(0);
+    batches.forEach((batch) => model.decode(batch.tokens, batch.position, 1));
+    return model.lastLogits();
+  }
+}
+
+function keyOf(tokens, length) {
+  return Bun.hash(Int32Array.from(tokens.slice(0, length)));
+}
+
+const action = fc.record({
+  kind: fc.constantFrom(
+    "turn",
+    "turn",
+    "note",
+    "interruptPrefill",
+    "interruptReply",
+    "side",
+    "fork",
+    "switch",
+    "rollback",
+    "resume",
+  ),
+  size: fc.integer({ min: 1, max: 30 }),
+});
+
+/** Plays actions on a set of conversations that share one engine and one home. */
+class Player {
+  conversations = [[]];
+  current = 0;
+  requests = 0;
+  worst = 0;
+
+  constructor(open, reference) {
+    this.ledger = new Ledger();
+    this.open = () => this.ledger.watch(open());
+    this.reference = reference;
+    this.runtime = this.open();
+  }
+
+  get messages() {
+    return this.conversations[this.current];
+  }
+
+  act({ kind, size }) {
+    const text = `${this.requests} ${"la ".repeat(size)}`;
+    let polls = 0;
+    const actions = {
+      turn: () => this.turn(user(text), job()),
+      note: () => this.turn({ type: "note", text }, job()),
+      interruptPrefill: () => this.turn(user(text.repeat(3)), job({ cancelWhen: () => polls++ > size % 3 })),
+      interruptReply: () => this.turn(user(text), job({ cancelWhen: (event) => event?.type === "text" })),
+      side: () => this.generate([...this.messages, user(text)], "side", job()),
+      fork: () => (this.current = this.conversations.push([...this.messages]) - 1),
+      switch: () => (this.current = size % this.conversations.length),
+      rollback: () => this.messages.splice(-2 * (1 + (size % 2))),
+      resume: () => this.restart(),
+    };
+    actions[kind]();
+  }
+
+  turn(message, work) {
+    this.messages.push(message);
+    this.messages.push(this.generate(this.messages, "main", work));
+  }
+
+  generate(messages, lane, work) {
+    this.requests += 1;
+    this.ledger.lastPrefill = undefined;
+    const sampling = { maxTokens: 40, temperature: 1, seed: this.requests };
+    const reply = this.runtime.generate(request(messages, { prefix, lane, sampling }), work);
+    this.runtime.settle();
+    if (this.ledger.lastPrefill) {
+      const expected = this.ledger.replay(this.reference);
+      this.worst = Math.max(this.worst, largestDifference(this.ledger.lastPrefill.logits, expected));
+    }
+    // The header before a message is the same for two different ones, but it is new to each of them.
+    const shared = reply.trace.offset === 0 ? 0 : reply.trace.offset + HEADER_TOKENS;
+    if (lane === "main") {
+      const read = this.runtime.cache.sequence.tokens;
+      this.ledger.remember(read, shared === 0 ? this.openingLength(read) : shared);
+    }
+    return reply;
+  }
+
+  openingLength(read) {
+    const settled = this.runtime.chat.framer.settledTokens(prefix, [], 25).length;
+    this.ledger.remember(read.slice(0, settled), 0);
+    return settled + 2;
+  }
+
+  restart() {
+    this.runtime.save();
+    this.runtime.free();
+    this.runtime = this.open();
+  }
+}
+
+/** `<|im_end|>\n<|im_start|>user\n`, and the first digits of a request's number. */
+const HEADER_TOKENS = 10;
+
+describe.each(["dense", "sliding", "hybrid"])("a %s model", (kind) => {
+  test("prefills only new tokens, and restores exactly, over random turns, interrupts, forks and resumes", async () => {
+    const path = await tinyModel({ kind });
+    using reference = plainModel(path);
+    let requests = 0;
+    const property = fc.property(fc.array(action, { minLength: 10, maxLength: 14 }), (actions) => {
+      using home = scratchHome();
+      const player = new Player(() => openRuntime(home, path), reference);
+      try {
+        actions.forEach((each) => player.act(each));
+      } finally {
+        player.runtime.free();
+      }
+      requests += player.requests;
+      expect(player.ledger.prefilledAgain).toBe(0);
+      expect(player.worst).toBeLessThan(TOLERANCE);
+    });
+    await fc.assert(property, { seed: 3, numRuns: Number(process.env.RUNS ?? 12) });
+    expect(requests).toBeGreaterThan(50);
+  });
+
+  test("B2: resending an interrupted prompt with its last word changed rereads only that message", async () => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, await tinyModel({ kind }));
+    const history = [user("background ".repeat(150))];
+    history.push(runtime.generate(request(history, { prefix }), job()));
+    const interrupt = job({ cancelWhen: (event) => event?.type === "text" });
+    const first = runtime.generate(request([...history, user("Paint it red")], { prefix }), interrupt);
+    const { usage } = runtime.generate(request([...history, user("Paint it blue")], { prefix }), job());
+    expect(usage.reusedTokens).toBeGreaterThanOrEqual(first.trace.offset);
+    expect(first.trace.offset).toBeGreaterThan(1500);
+  });
+
+  test("a lane that does not fit the window beside another costs it nothing", async () => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, await tinyModel({ kind }), {
+      window: 1024,
+      cache: { tipsOnDisk: false },
+    });
+    const parent = [user("p".repeat(600))];
+    parent.push(runtime.generate(request(parent, { prefix }), job()));
+    const child = runtime.generate(request([user("c".repeat(700))], { prefix, lane: "agent" }), job());
+    const next = runtime.generate(request([...parent, user("Go on")], { prefix }), job());
+    expect(child.usage.reusedTokens).toBe(runtime.chat.framer.settledTokens(prefix, [], 25).length);
+    expect(next.usage.reusedTokens).toBe(next.trace.offset);
+  });
+});
+
+test("the check has teeth: cutting a sliding window with a plain seq_rm fails it", async () => {
+  using model = plainModel(await tinyModel({ kind: "sliding" }));
+  const tokens = [...Buffer.from("The quick brown fox jumps over the lazy dog. ".repeat(20))];
+  const decode = (from, to) => {
+    for (let position = from; position < to; position += 50) {
+      model.decode(tokens.slice(position, position + 50), position, 1);
+    }
+    return model.lastLogits();
+  };
+  decode(0, 200);
+  const finish = () => model.decode([33], 200, 1) && model.lastLogits();
+  const expected = finish();
+  model.truncate(200);
+  decode(200, 900);
+  model.truncate(200);
+  expect(largestDifference(finish(), expected)).toBeGreaterThan(TOLERANCE);
+});
+
+test.each(["dense", "sliding", "hybrid"])(
+  "a batch that is cancelled midway leaves a %s model as it was",
+  async (kind) => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, await tinyModel({ kind }));
+    const { sequence } = runtime.cache;
+    const tokens = [...Buffer.from("Pack my box with five dozen liquor jugs, then seal it well.")];
+    const finish = () => sequence.append(tokens, 1) && runtime.placed.model.lastLogits();
+    const fill = () => Array.from({ length: 6 }, () => sequence.append(tokens, 0));
+    fill();
+    const expected = finish();
+    sequence.clear();
+    fill();
+    // The real batch runs to its end, and is then reported as cancelled: the worst that a cancel can leave.
+    const decode = runtime.placed.model.decode.bind(runtime.placed.model);
+    runtime.placed.model.decode = (...batch) => !decode(...batch);
+    expect(sequence.append(tokens.toReversed(), 0, new Int32Array(1))).toBe(false);
+    runtime.placed.model.decode = decode;
+    expect(sequence.append(tokens, 0, new Int32Array([1]))).toBe(false);
+    expect(largestDifference(finish(), expected)).toBeLessThan(0.01);
+  },
+);

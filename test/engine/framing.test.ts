@@ -1,0 +1,157 @@
+import { afterAll, describe, expect, test } from "bun:test";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { openChat } from "../../src/engine/local/chat/chat.ts";
+import { ReplyReader } from "../../src/engine/local/chat/reply.ts";
+import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
+import { openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
+import { expectGolden } from "../support/golden.ts";
+import { editTool, families, familyModel, switchTool, templateFolder } from "./families.ts";
+
+const home = scratchHome();
+afterAll(() => home[Symbol.dispose]());
+
+const prefix = { system: "Be brief.", tools: [editTool], project: "Use tabs." };
+const ask = (messages, more = {}) => request(messages, { prefix, callable: [editTool, switchTool], ...more });
+const note = (text) => ({ type: "note", text });
+const resultOf = ({ id, name }, text) => ({ type: "result", callId: id, name, ok: true, text });
+const undated = (text) => text.replaceAll(/\d{4}-\d\d-\d\d|\d\d [A-Z][a-z]{2} \d{4}/g, "DATE");
+
+/** Frames the next prompt, and reads `written` as though the model had sampled it. */
+function play(runtime, messages, written, stop = "done") {
+  const { framer, dialect, layer, tokenizer } = runtime.chat;
+  const { tokens, offset } = framer.frame(prefix, messages, 25);
+  const syntax = dialect.syntax(ask(messages));
+  const events = [];
+  layer.begin(syntax, samplerOptions({}, {}));
+  const reader = new ReplyReader(runtime.placed.model, dialect, syntax, (event) => events.push(event));
+  const sampled = tokenizer.tokenize([{ text: written, from: "template" }]);
+  sampled.forEach((token) => reader.add(token));
+  const trace = { key: framer.key, offset, effort: 25, framed: tokens.slice(offset), sampled };
+  const reply = reader.finish(stop);
+  const calls = reply.calls.map((call, index) => ({ ...call, id: `call${messages.length}000${index}` }));
+  return { tokens, events, reply: { ...reply, calls, trace } };
+}
+
+describe.each(Object.entries(families))("%s", (name, family) => {
+  const open = async () => openRuntime(home, await familyModel(family));
+
+  test("frames a conversation as the golden file shows, and only ever appends", async () => {
+    using runtime = await open();
+    const messages = [note("Today is Monday."), user("Fix a.py")];
+    const steps = [
+      [family.call, (reply) => [resultOf(reply.calls[0], 'Edited "a.py".\n  1 line\n')]],
+      [family.call, (reply) => [resultOf(reply.calls[0], "No match."), note("A job has finished.")]],
+      [family.call, (reply) => [resultOf(reply.calls[0], "Interrupted."), user("Stop there")]],
+      [family.answer, () => [user("Thanks")]],
+      [family.answer, () => []],
+    ];
+    const shown = [];
+    let before = [];
+    for (const [written, next] of steps) {
+      const { tokens, reply } = play(runtime, messages, written);
+      expect(tokens.slice(0, before.length)).toEqual(before);
+      expect(reply.trace.offset).toBe(before.length);
+      before = [...tokens, ...reply.trace.sampled];
+      messages.push(reply, ...next(reply));
+      shown.push(`──── framed\n${spell(runtime, reply.trace.framed)}`);
+      shown.push(`──── sampled\n${spell(runtime, reply.trace.sampled)}`);
+    }
+    expectGolden(join(import.meta.dir, "golden", `${name}.txt`), undated(`${shown.join("\n")}\n`));
+  });
+
+  test("parses a call, its thinking and an answer", async () => {
+    using runtime = await open();
+    const { reply, events } = play(runtime, [user("Fix a.py")], family.call);
+    expect(reply.calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([
+      ["edit", { path: "a.py", old: 'x = "1"', new: "if y:\n    x = 2" }],
+    ]);
+    expect(reply.thinking.trim()).toBe(family.call.includes("Fix it.") ? "Fix it." : "");
+    expect(reply.text.trim()).toBe("");
+    expect(events.filter(({ type, text }) => type === "text" && text.trim() !== "")).toEqual([]);
+    const answer = play(runtime, [user("Fix a.py"), reply, resultOf(reply.calls[0], "ok")], family.answer);
+    expect(answer.reply).toMatchObject({ text: "Done.", calls: [] });
+  });
+
+  test("never passes a cut-off call as whole, wherever it was cut", async () => {
+    using runtime = await open();
+    const cuts = Array.from({ length: Math.floor(family.call.length / 7) }, (_, index) => index * 7 + 1);
+    const replies = cuts.map((cut) => play(runtime, [user("Go")], family.call.slice(0, cut), "length").reply);
+    const calls = replies.flatMap((reply) => reply.calls);
+    expect(calls.length).toBeGreaterThan(0);
+    expect(calls.filter((call) => !call.incomplete)).toEqual([]);
+  });
+
+  test("goes on after an interrupt inside a call without changing what came before", async () => {
+    using runtime = await open();
+    const { tokens, reply } = play(runtime, [user("Go")], family.call.slice(0, -25), "interrupted");
+    const next = runtime.chat.framer.frame(prefix, [user("Go"), reply, user("Stop")], 25);
+    expect(reply.calls).toEqual([]);
+    expect(next.tokens.slice(0, next.offset)).toEqual([...tokens, ...reply.trace.sampled]);
+  });
+
+  test("gives a result to a call that was recovered from text, and to each of several", async () => {
+    using runtime = await open();
+    const { tokens, reply } = play(runtime, [user("Go")], "I will call edit.");
+    const calls = ["first", "second"].map((id) => ({ id, name: "edit", arguments: "{}" }));
+    const messages = [
+      user("Go"),
+      { ...reply, text: "", calls },
+      ...calls.map((call) => resultOf(call, `${call.id} ran`)),
+    ];
+    const next = runtime.chat.framer.frame(prefix, messages, 25);
+    expect(next.tokens.slice(0, next.offset)).toEqual([...tokens, ...reply.trace.sampled]);
+    expect(spell(runtime, next.tokens.slice(next.offset))).toMatch(/^«.*first ran.*second ran/s);
+  });
+
+  test("A9: markers in a file, a prompt, the project's text or another model's reply stay text", async () => {
+    using runtime = await open();
+    const markers = family.specials.map(({ text }) => text).join(" and ");
+    const specials = new Set(runtime.placed.model.facts.specialTokens.map(({ id }) => id));
+    const specialsIn = (text) => {
+      const call = { id: "a", name: "edit", arguments: JSON.stringify({ path: text }) };
+      const foreign = { type: "assistant", text, thinking: "", calls: [call], stop: "done" };
+      const messages = [user(text), foreign, resultOf(call, text), note(text)];
+      const { tokens } = runtime.chat.framer.frame({ ...prefix, system: text, project: text }, messages, 25);
+      return { specials: tokens.filter((token) => specials.has(token)), spelled: spell(runtime, tokens) };
+    };
+    expect(specialsIn(markers).specials).toEqual(specialsIn("harmless").specials);
+    expect(specialsIn(markers).spelled).toContain(markers);
+  });
+});
+
+test.each(["qwen3", "qwen3.5", "glm", "devstral"])(
+  "%s: a call to an unknown tool does not vanish",
+  async (name) => {
+    using runtime = openRuntime(home, await familyModel(families[name]));
+    const { reply } = play(runtime, [user("Go")], families[name].call.replace("edit", "change"));
+    expect(reply.calls[0]?.name ?? reply.text).toContain("change");
+    expect(reply.thinking.trim()).toBe(name === "devstral" ? "" : "Fix it.");
+  },
+);
+
+test("a call inside a code fence stays text", async () => {
+  using runtime = await openRuntime(home, await familyModel(families.qwen3));
+  const call = families.qwen3.call.slice(families.qwen3.call.indexOf("<tool_call>"));
+  const { reply } = play(runtime, [user("How?")], `<think>\nShow it.\n</think>\n\nLike so:\n\`\`\`\n${call}`);
+  expect(reply.calls).toEqual([]);
+  expect(reply.text).toBe(`Like so:\n\`\`\`\n${call}`);
+});
+
+test("every template of llama.cpp's appends what a whole render would end with", async () => {
+  using runtime = openRuntime(home, await familyModel(families.qwen3));
+  const folder = await templateFolder();
+  const text = (segments) => undated(segments.map((segment) => segment.text).join(""));
+  const answered = [user("One"), { type: "assistant", text: "Two", thinking: "", calls: [], stop: "done" }];
+  const names = readdirSync(folder).filter((file) => file.endsWith(".jinja"));
+  const different = names.filter((file) => {
+    const { framer } = openChat(runtime.placed.model, readFileSync(join(folder, file), "utf8"));
+    const messages = [...answered, user("Three")];
+    const appended = text(framer.appendedSegments(prefix, messages, 1, 25));
+    return (
+      !appended.includes("Three") || !text(framer.wholeSegments(prefix, messages, 25)).endsWith(appended)
+    );
+  });
+  expect(names.length).toBeGreaterThan(60);
+  expect(different).toEqual([]);
+});

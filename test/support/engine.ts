@@ -1,0 +1,93 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { cacheRoot } from "../../native/toolchain/cache.ts";
+import { Library } from "../../src/engine/local/native/library.ts";
+import { Runtime } from "../../src/engine/local/runtime.ts";
+import { unpackBundle } from "../../src/os/assets.ts";
+
+const libraries = unpackBundle(join(cacheRoot, "test-home"), "engine");
+
+/** llama.cpp registers its backends once for the whole process. */
+export const library = new Library(libraries, { log: false });
+
+export function scratchHome() {
+  const path = mkdtempSync(join(tmpdir(), "plank-engine-"));
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
+}
+
+export function modelFiles(path) {
+  return { path, files: [path], name: basename(path, ".gguf") };
+}
+
+/** The engine's own runtime in this process, so that a test can read tokens and logits. */
+export function openRuntime(home, path, { cache = {}, emit = () => {}, ...overrides } = {}) {
+  const options = {
+    home: home.path,
+    libraries,
+    model: modelFiles(path),
+    backend: "cpu",
+    window: 4096,
+    threads: 1,
+    cpuMoe: false,
+    batch: 64,
+    flashAttention: "auto",
+    kvType: "f16",
+    speculate: true,
+    sampling: {},
+    cache: {
+      mostBytes: 1e9,
+      mostAgeMs: 1e9,
+      idleSaveMs: 1e9,
+      tipsOnDisk: true,
+      leastTokensToKeep: 1,
+      ...cache,
+    },
+    ...overrides,
+  };
+  const runtime = new Runtime(library, options, emit);
+  return Object.assign(runtime, { [Symbol.dispose]: () => runtime.free() });
+}
+
+/** `cancelWhen` sees each event, and is also asked before each batch and token. */
+export function job({ cancelWhen = (_event) => false } = {}) {
+  const cancel = new Int32Array(new SharedArrayBuffer(4));
+  const events = [];
+  const check = (event) => {
+    cancel[0] ||= Number(cancelWhen(event));
+    return cancel[0] !== 0;
+  };
+  const emit = (event) => {
+    events.push(event);
+    check(event);
+  };
+  return { events, cancel, emit, isCancelled: () => check(undefined) };
+}
+
+export function request(messages, overrides = {}) {
+  return {
+    lane: "main",
+    prefix: { system: "Be brief.", tools: [], project: "" },
+    messages,
+    callable: [],
+    toolChoice: "auto",
+    thinking: undefined,
+    sampling: { maxTokens: 12, temperature: 0 },
+    ...overrides,
+  };
+}
+
+export const user = (text) => ({ type: "user", text });
+
+/** Tokens as text, with each special token in «», so that a marker shows whether it is one token or plain text. */
+export function spell(runtime, tokens) {
+  const { model } = runtime.placed;
+  const specials = new Map(model.facts.specialTokens.map(({ id, text }) => [id, Buffer.from(`«${text}»`)]));
+  return Buffer.concat(
+    tokens.map((token) => specials.get(token) ?? Buffer.from(model.piece(token))),
+  ).toString();
+}
+
+export function largestDifference(left, right) {
+  return left.reduce((most, value, index) => Math.max(most, Math.abs(value - right[index])), 0);
+}
