@@ -49,7 +49,7 @@ format: $(INSTALLED)
 
 # Narrow a run with BENCH, as in: make bench BENCH=engine
 bench: build model
-	@$(BUN) test/bench/run.ts $(BENCH)
+	@$(BUN) --preload ./test/support/preload.ts test/bench/run.ts $(BENCH)
 
 clean:
 	rm -rf dist node_modules
