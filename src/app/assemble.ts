@@ -15,6 +15,9 @@ import { wireContext } from "./wiring/context.ts";
 import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
+import { wireHooks } from "./wiring/hooks.ts";
+import { wireImages } from "./wiring/images.ts";
+import { wireMcp } from "./wiring/mcp.ts";
 import { wireMemory } from "./wiring/memory.ts";
 import { wirePlanning, wireWorkItems } from "./wiring/planning.ts";
 import { wireProviders } from "./wiring/providers.ts";
@@ -22,7 +25,9 @@ import { wireRecovery } from "./wiring/recovery.ts";
 import { wireSafety } from "./wiring/safety.ts";
 import { wireSessions } from "./wiring/sessions.ts";
 import { wireShell } from "./wiring/shell.ts";
+import { wireSkills } from "./wiring/skills.ts";
 import { wireSubagents } from "./wiring/subagents.ts";
+import { wireWeb } from "./wiring/web.ts";
 import { wireWorktrees } from "./wiring/worktrees.ts";
 
 export interface Assembly {
@@ -76,6 +81,11 @@ export async function assemble(
     ...wirePlanning(host),
     ...wireWorktrees(host),
     ...wireSubagents(host, { workItems: wireWorkItems(host) }),
+    ...wireImages(host),
+    ...wireWeb(host),
+    ...wireSkills(host),
+    ...(await wireMcp(host)),
+    ...(await wireHooks(host)),
     ...wireMemory(host),
     ...wireProviders(host),
     ...wireDoctor(host),

@@ -1,13 +1,18 @@
 import { agentSettings } from "./sections/agent.ts";
 import { contextSettings } from "./sections/context.ts";
+import { documentsSettings } from "./sections/documents.ts";
 import { engineSettings } from "./sections/engine.ts";
+import { imagesSettings } from "./sections/images.ts";
+import { mcpSettings } from "./sections/mcp.ts";
 import { memorySettings } from "./sections/memory.ts";
 import { planningSettings } from "./sections/planning.ts";
 import { providerSettings } from "./sections/provider.ts";
 import { safetySettings } from "./sections/safety.ts";
 import { shellSettings } from "./sections/shell.ts";
+import { skillsSettings } from "./sections/skills.ts";
 import { subagentSettings } from "./sections/subagents.ts";
 import { uiSettings } from "./sections/ui.ts";
+import { webSettings } from "./sections/web.ts";
 import { worktreeSettings } from "./sections/worktrees.ts";
 import type { Setting } from "./setting.ts";
 
@@ -21,6 +26,11 @@ const schema = {
   ...contextSettings,
   ...memorySettings,
   ...shellSettings,
+  ...documentsSettings,
+  ...imagesSettings,
+  ...webSettings,
+  ...mcpSettings,
+  ...skillsSettings,
   ...safetySettings,
   ...uiSettings,
 };
