@@ -117,6 +117,16 @@ test.each([
   expect(opensWith(server.steps[1], server.steps[0])).toBe(true);
 });
 
+test("C5: a failed automatic pass ends the turn, and the next turn asks again on the same warm prompt", async () => {
+  using space = workspace();
+  const summary = (index) => (index < 2 ? " " : SUMMARY);
+  using server = strictServer((step) => (step === 0 ? filler(5000) : "ok"), { summary });
+  const run = await runJson(space, server.args, ["one", filler(1000, "pasted"), "three"]);
+  expect(run.ends).toEqual(["done", "error", "done"]);
+  expect(server.summaries[2].messages).toEqual(server.summaries[0].messages);
+  expect(promptOf(server.steps[1])).toEndWith(`${filler(1000, "pasted")}\n\nthree`);
+});
+
 test("an interrupted pass changes nothing, and /rollback undoes a finished one", async () => {
   using space = workspace();
   const hang = ({ signal }) =>

@@ -5,7 +5,7 @@ import type { Turn } from "../../core/feature.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
-import { clearOldResults, cutText } from "./shorten.ts";
+import { clearOldResults, squeeze } from "./shorten.ts";
 import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
 import { SUMMARY_LANE, type Summariser, summarise, summaryTokens } from "./summarise.ts";
 
@@ -14,7 +14,7 @@ const LEAST_CLEARED = 0.2;
 const LEAST_SUMMARISED = 0.1;
 /** Clearing must end this far below the threshold, or a summary would follow at once. */
 const LEAST_HEADROOM = 0.15;
-const SURVIVORS_SHARE = 0.1;
+const SURVIVORS_SHARE = 0.15;
 const FILES_SHARE = 0.125;
 const MOST_FILE_TOKENS = 8000;
 /** Files are shown again only up to this share of the threshold. */
@@ -63,7 +63,7 @@ export class Pass {
 
   /** Whether a summary of the usual length would free enough to be worth its prefill. */
   get isWorthwhile(): boolean {
-    const expected = sizeOf(compose(this.#layOut(), [])) + summaryTokens(this.#capacity);
+    const expected = sizeOf(compose(this.#layOut(), this.#survivors())) + summaryTokens(this.#capacity);
     return sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
   }
 
@@ -91,9 +91,7 @@ export class Pass {
     };
     const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
     const summary = await summarise(summariser, this.#turn, emphasis);
-    const survivors = lane === MAIN_LANE ? this.#parts.survivors(this.#turn) : [];
-    const each = (this.#capacity * SURVIVORS_SHARE) / Math.min(2, survivors.length);
-    const notes = [summary, ...survivors.map((text) => cutText(text, each))];
+    const notes = [summary, ...this.#survivors()];
     const layout = this.#layOut();
     const size = sizeOf(compose(layout, notes));
     const limit = this.#capacity * this.#parts.threshold() - this.#prefix;
@@ -110,6 +108,12 @@ export class Pass {
     const sections = await readAgain(files, gone, room, this.#turn);
     const rebuilt = compose(layout, [...notes, ...sections.values()]);
     return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
+  }
+
+  #survivors(): string[] {
+    const texts = this.#turn.lane === MAIN_LANE ? this.#parts.survivors(this.#turn) : [];
+    const notes = texts.map((text): Message => ({ type: "note", text }));
+    return squeeze(notes, this.#capacity * SURVIVORS_SHARE).map(({ text }) => text);
   }
 
   #layOut(): Layout {

@@ -38,7 +38,7 @@ export function clearOldResults(messages: readonly Message[]): Message[] {
 }
 
 /** Keeps both ends. */
-export function cutText(text: string, tokens: number): string {
+function cutText(text: string, tokens: number): string {
   if (estimateTokens(text) <= tokens) {
     return text;
   }

@@ -13,6 +13,7 @@ const NO_SUMMARY = "Compaction produced no summary; keeping the previous convers
 const MOST_SUMMARY_TOKENS = 2000;
 /** Stops a model that rambles, and leaves room for its reasoning. */
 const MOST_GENERATED_TOKENS = 8192;
+const TOKENS_PER_WORD = 2;
 const MOST_OVERFLOWS = 3;
 /** A model that is deep in a task may write its next call even when it is offered no tool. */
 const WRITTEN_CALL = /^(<\|?tool_call|<function|\[TOOL_CALLS\]|\{\s*"name"\s*:)/;
@@ -34,19 +35,22 @@ export function summaryTokens(capacity: number): number {
 export async function summarise(summariser: Summariser, turn: Turn, emphasis: string): Promise<string> {
   const { request, window, capacity } = summariser;
   const wanted = summaryTokens(capacity);
-  const limit = `Use at most ${Math.floor(wanted / 2)} words.`;
-  const text = [instructionText.trim(), limit, emphasis && `The user adds: ${emphasis}`].join("\n").trim();
-  const instruction: Message = { type: "note", text };
   const maxTokens = Math.min(request.sampling.maxTokens ?? Infinity, MOST_GENERATED_TOKENS, window >> 2);
-  let room = capacity - sizeOfPrefix(request.prefix) - sizeOfMessage(instruction) - wanted;
+  let room = capacity - sizeOfPrefix(request.prefix) - sizeOfMessage(instruction(wanted, emphasis)) - wanted;
   let overflows = 0;
 
-  async function ask(thinking: GenerationRequest["thinking"]): Promise<AssistantMessage> {
+  async function ask(thinking: GenerationRequest["thinking"], tokens: number): Promise<AssistantMessage> {
     const view = viewWithin(request.messages, room);
     const sampling = { ...request.sampling, maxTokens };
     try {
       const reply = await summariser.generate({
-        request: { ...request, messages: [...view, instruction], toolChoice: "none", thinking, sampling },
+        request: {
+          ...request,
+          messages: [...view, instruction(tokens, emphasis)],
+          toolChoice: "none",
+          thinking,
+          sampling,
+        },
         emit: showProgress(turn.emit, wanted),
         signal: turn.signal,
       });
@@ -56,17 +60,14 @@ export async function summarise(summariser: Summariser, turn: Turn, emphasis: st
       overflows += 1;
       room = sizeOf(view) / 2;
       if (error instanceof ContextOverflow && overflows < MOST_OVERFLOWS) {
-        return ask(thinking);
+        return ask(thinking, tokens);
       }
       throw error;
     }
   }
 
-  let reply = await ask(request.thinking);
-  // Without reasoning to leave out, a second try would be the same request.
-  if (problemOf(reply) !== undefined && (request.thinking !== "off" || reply.thinking !== "")) {
-    reply = await ask("off");
-  }
+  const first = await ask(request.thinking, wanted);
+  const reply = problemOf(first) === undefined ? first : await ask("off", wanted / 2);
   const problem = problemOf(reply);
   if (problem !== undefined) {
     throw new Failure(`${NO_SUMMARY} ${problem}`);
@@ -74,21 +75,29 @@ export async function summarise(summariser: Summariser, turn: Turn, emphasis: st
   return reply.text.trim();
 }
 
+function instruction(tokens: number, emphasis: string): Message {
+  const limit = `Use at most ${Math.floor(tokens / TOKENS_PER_WORD)} words.`;
+  const lines = [instructionText.trim(), limit, emphasis && `The user adds: ${emphasis}`];
+  return { type: "note", text: lines.join("\n").trim() };
+}
+
 function problemOf({ text, stop }: AssistantMessage): string | undefined {
   if (stop !== "done") {
-    return "The reply was cut off: raise -n, or try /compact be brief.";
+    return "The reply was cut off: raise -n, try /compact be brief, or start over with /new.";
   }
   const isMissing = text.trim() === "" || WRITTEN_CALL.test(text.trim());
-  return isMissing ? "Try again, or give /compact an instruction." : undefined;
+  return isMissing ? "Try again, give /compact an instruction, or start over with /new." : undefined;
 }
 
 /**
  * The conversation as the summary is asked of it. All up to the last reply is cached, so that part is
  * shortened only when it leaves no room by itself, as after a switch to a smaller window.
+ * Unread input is left out: it is kept whole anyway, and the model might answer it instead.
  */
 function viewWithin(messages: readonly Message[], tokens: number): Message[] {
   const seen = messages.slice(0, lastReplyIndex(messages) + 1);
-  const warm = [...seen, ...squeeze(messages.slice(seen.length), tokens - sizeOf(seen))];
+  const results = messages.slice(seen.length).filter(({ type }) => type === "result");
+  const warm = [...seen, ...squeeze(results, tokens - sizeOf(seen))];
   if (sizeOf(warm) <= tokens) {
     return warm;
   }
@@ -96,7 +105,7 @@ function viewWithin(messages: readonly Message[], tokens: number): Message[] {
   const firstReply = messages.findIndex(({ type }) => type === "assistant");
   const opening = squeeze(messages.slice(0, firstReply), tokens / 2);
   const left = tokens - sizeOf(opening);
-  const steps = squeeze(clearOldResults(messages.slice(firstReply)), left);
+  const steps = squeeze(clearOldResults([...seen.slice(firstReply), ...results]), left);
   return [...opening, ...steps.slice(tailStart(steps, left)).map(carried)];
 }
 
