@@ -4,6 +4,7 @@ import type { AssistantMessage } from "../core/conversation.ts";
 import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import type { Feature } from "../core/feature.ts";
 import type { Tool } from "../core/tool.ts";
+import { PlanMode } from "../features/plan/mode.ts";
 import { toolSearchTool } from "../tools/discovery/tool-search.ts";
 import { useTool } from "../tools/discovery/use-tool.ts";
 import { moreTool } from "../tools/more.ts";
@@ -43,7 +44,8 @@ export async function assemble(
 ): Promise<Assembly> {
   const { settings, commandLine } = configured;
   const tools: Tool[] = [];
-  const safety = await wireSafety(configured);
+  const planMode = new PlanMode(() => sessions.current(), commandLine.has("plan"));
+  const safety = await wireSafety(configured, () => planMode.on);
   const agent: Agent = {
     features,
     get maxSteps() {
@@ -78,7 +80,7 @@ export async function assemble(
     ...wireFiles(host),
     ...wireShell(host),
     ...wireEngine(host),
-    ...wirePlanning(host),
+    ...wirePlanning(host, planMode),
     ...wireWorktrees(host),
     ...wireSubagents(host, { workItems: wireWorkItems(host) }),
     ...wireImages(host),

@@ -68,6 +68,7 @@ export const flags: Flag[] = [
     ["--tool-choice auto|none|required|NAME", "Force or forbid a tool call", "engine.toolChoice"],
   ]),
   ...group("Policy", [
+    ["--plan", "Start in plan mode: the model reads, and changes nothing"],
     ["--approve auto|ask|yolo|preview", "When plank asks first", "safety.approve"],
     ["--no-sandbox", "Let the model write anywhere", "safety.sandbox", false],
     ["--no-tools", "Offer the model no tools", "tools.enabled", false],

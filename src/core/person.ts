@@ -26,7 +26,14 @@ export interface Person {
   approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval>;
   /** With `startAtNo`, a bare Enter declines. */
   confirm(question: string, options?: { startAtNo: boolean }): Promise<boolean>;
-  choose<Value>(question: string, choices: Choice<Value>[]): Promise<Value | undefined>;
+  /** With `lastIsSafe`, the last choice changes nothing, and is where a careless Enter lands. */
+  choose<Value>(
+    question: string,
+    choices: Choice<Value>[],
+    options?: { lastIsSafe: boolean },
+  ): Promise<Value | undefined>;
+  /** Any number of the choices. Left out by a UI that can only offer one. */
+  chooseSeveral?<Value>(question: string, choices: Choice<Value>[]): Promise<Value[]>;
   /** Hands the terminal to `work`, which may run an editor or draw its own prompts. */
   lendTerminal<Result>(work: () => Promise<Result>): Promise<Result>;
 }

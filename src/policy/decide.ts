@@ -9,6 +9,8 @@ export type ApprovalMode = "auto" | "ask" | "yolo" | "preview";
 
 export interface Policy {
   mode: ApprovalMode;
+  /** Plan mode. No approval mode or rule lifts it. */
+  planning?: boolean;
   /** False when the user has turned the sandbox off. */
   confined: boolean;
   /** Why this command would run outside a sandbox that is on, if it would. */
@@ -44,7 +46,15 @@ export const HOME_GRANT = "plank home";
 /** Lets a rule that names a tool catch it even when it has no effect. */
 const NO_EFFECT: Action = { kind: "unknown" };
 
+export function isRefusedInPlanMode({ kind }: Pick<Action, "kind">): boolean {
+  return kind !== "read" && kind !== "network" && kind !== "memory";
+}
+
 export function decide(policy: Policy, tool: string, actions: Action[]): Decision {
+  if (policy.planning && actions.some(isRefusedInPlanMode)) {
+    const reason = `${tool} is refused in plan mode, which only the user ends. Keep to reading and searching, then present your plan.`;
+    return { verdict: "deny", reason };
+  }
   for (const action of actions.length > 0 ? actions : [NO_EFFECT]) {
     const reason = refuse(policy, tool, action);
     if (reason !== undefined) {

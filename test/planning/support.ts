@@ -1,3 +1,5 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { runJson } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 
@@ -10,3 +12,8 @@ export async function play(space, script, prompts = ["go"], args = []) {
 export const batch = (name, ...calls) => ({ calls: calls.map((args) => ({ name, arguments: args })) });
 export const textOf = (request) => request.messages.map(({ content }) => content).join("\n");
 export const textsOf = (results) => results.map(({ text }) => text);
+
+export function savedPlans(space) {
+  const folder = join(space.cwd, ".plank/plans");
+  return existsSync(folder) ? readdirSync(folder).map((name) => space.read(`.plank/plans/${name}`)) : [];
+}

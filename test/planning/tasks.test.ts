@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { TaskList } from "../../src/features/tasks/list.ts";
 import { workItems } from "../../src/features/tasks/work-items.ts";
 import { Session } from "../../src/session/session.ts";
+import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { batch, play, textOf, textsOf } from "./support.ts";
@@ -93,6 +94,15 @@ test("open tasks keep a turn going only with tasks.keepGoing, and only so often"
   const finish = call("task", { op: "update", id: "1", status: "cancelled" });
   const finished = await play(space, [call("task", add("work")), "pause", finish, "end"]);
   expect([finished.requests.length, finished.ends, finished.notices]).toEqual([4, ["done"], []]);
+});
+
+test("a subagent is given its work item, and its report is linked to it", async () => {
+  const delegate = call("agent", { task: "Scout.", work_item_id: 1 });
+  const added = call("task", { ...add("Find the key"), blocked_reason: "no map" });
+  using crew = team({ main: [added, delegate], Scout: ["Under the mat."] });
+  const { text } = await crew.run(["Go.", "/tasks"]);
+  expect(textOf(crew.seen.Scout[0])).toMatch(/Find the key[^]*no map/);
+  expect(text).toMatch(/result: .*Under the mat/);
 });
 
 test("a work item gives its text, reason and result, and a late result lands on no other task", () => {

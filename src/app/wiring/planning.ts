@@ -1,19 +1,46 @@
 import type { Feature } from "../../core/feature.ts";
+import type { Tool } from "../../core/tool.ts";
+import { askTool } from "../../features/ask/ask.ts";
+import { createHandOver } from "../../features/ask/hand-over.ts";
+import { PlanFolder } from "../../features/plan/folder.ts";
+import type { PlanMode } from "../../features/plan/mode.ts";
+import { planFeature } from "../../features/plan/plan.ts";
 import { tasksFeature } from "../../features/tasks/tasks.ts";
 import { type WorkItems, workItems } from "../../features/tasks/work-items.ts";
+import { isRefusedInPlanMode } from "../../policy/decide.ts";
+import { findCommand } from "../commands.ts";
 import type { Host } from "../host.ts";
 
-export function wirePlanning(host: Host): Feature[] {
-  const { settings } = host;
+export function wirePlanning(host: Host, mode: PlanMode): Feature[] {
+  const { settings, person, commandLine, agent } = host;
+  const { feature: handingOver, request: handOver } = createHandOver();
+  const commands = () => agent.features.flatMap((feature) => feature.commands ?? []);
+  const tools = () => agent.features.flatMap((feature) => feature.tools ?? []);
+  const plan = planFeature({
+    mode,
+    person,
+    handOver,
+    folder: new PlanFolder(() => host.projectRoot),
+    refusedTools: () => tools().flatMap((tool) => (changesThings(tool) ? tool.spec.name : [])),
+    startNewSession: (signal) => findCommand(commands(), "new").run("", signal),
+    answersInJson: commandLine.value("schema") !== undefined,
+  });
   const tasks = tasksFeature({
     conversation: () => host.conversation(),
-    continuations: () => (settings["tasks.keepGoing"] ? settings["tasks.maxContinuations"] : 0),
-    followsPlan: () => false,
+    continuations: () => (settings["tasks.keepGoing"] && !mode.on ? settings["tasks.maxContinuations"] : 0),
+    followsPlan: () => mode.approved !== undefined,
   });
-  return [tasks];
+  const ask = askTool({ person, handOver, mostOptions: () => settings["ask.maxOptions"] });
+  return [handingOver, plan, tasks, { tools: [ask] }];
 }
 
 /** For a subagent's `work_item_id`. */
 export function wireWorkItems(host: Host): WorkItems {
   return workItems(() => host.conversation());
+}
+
+/** Judged by its typical call. That is enough for the grammar, since the gate judges the real one. */
+function changesThings(tool: Tool): boolean {
+  const bound = tool.bind(tool.example);
+  return "effects" in bound && bound.effects.some(isRefusedInPlanMode);
 }

@@ -19,7 +19,7 @@ import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
 import { wireConfigCommand } from "./settings.ts";
 
-export async function wireSafety(configured: Configured): Promise<Safety> {
+export async function wireSafety(configured: Configured, planning = () => false): Promise<Safety> {
   const { settings, person, cwd, projectRoot, home } = configured;
   const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
   const file = loadSandboxSettings(home, projectRoot);
@@ -36,6 +36,7 @@ export async function wireSafety(configured: Configured): Promise<Safety> {
   const approved = new Set<string>();
   const policy = (): Policy => ({
     mode: settings["safety.approve"],
+    planning: planning(),
     confined: enabled(),
     sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
     boundary: boundary(),

@@ -39,6 +39,10 @@ export function tasksFeature(parts: TaskParts): Feature {
     commands: [tasksCommand(parts)],
     afterStep: async (reply, turn) =>
       turn.lane === MAIN_LANE && reply.calls.length === 0 ? goOn(turn) : undefined,
+    survivesCompaction({ conversation }) {
+      const { tasks } = new TaskList(conversation);
+      return tasks.length > 0 ? `Your task list:\n${formatTasks(tasks)}` : undefined;
+    },
     status() {
       const list = new TaskList(parts.conversation());
       return list.tasks.length > 0 ? `tasks ${formatCount(list)}` : undefined;

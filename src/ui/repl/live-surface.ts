@@ -68,7 +68,7 @@ export class LiveSurface implements Surface {
     editor.set([...texts, editor.text].filter(Boolean).join("\n"));
   }
 
-  async ask<Value>(question: Question<Value>): Promise<Value | undefined> {
+  async ask<Value>(question: Question<Value>): Promise<Value[]> {
     const { Picker } = await import("./picker.ts");
     while (
       this.drafting &&
@@ -78,7 +78,7 @@ export class LiveSurface implements Surface {
       await Bun.sleep(TYPING_PAUSE_MS / 4);
     }
     if (question.signal?.aborted) {
-      return undefined;
+      return [];
     }
     const picker = new Picker(question, this.drafting, (key) => this.#edit(key));
     this.#picker = picker;

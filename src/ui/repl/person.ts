@@ -22,15 +22,17 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
     last = result.catch(() => undefined);
     return result;
   }
-  async function ask<Value>(question: Question<Value>): Promise<Value | undefined> {
+  async function ask<Value>(question: Question<Value>): Promise<Value[]> {
     // A signal of its own: clack leaves its listener on the one that it gets, and would close twice.
     const own = new AbortController();
     const signal = question.signal ?? currentSignal();
     const abort = () => own.abort();
     signal.addEventListener("abort", abort);
+    // A question may be about text whose last line is not printed yet.
+    transcript.endReply();
     try {
       const pointless = signal.aborted || question.choices.length === 0;
-      return pointless ? undefined : await surface.ask({ ...question, signal: own.signal });
+      return pointless ? [] : await surface.ask({ ...question, signal: own.signal });
     } finally {
       signal.removeEventListener("abort", abort);
     }
@@ -40,11 +42,14 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
     approve: (request, signal) =>
       inTurn(async () => {
         transcript.preview(request);
-        return (await ask({ text: request.question, choices: APPROVALS, lastIsSafe: true, signal })) ?? "no";
+        return (
+          (await ask({ text: request.question, choices: APPROVALS, lastIsSafe: true, signal }))[0] ?? "no"
+        );
       }),
     confirm: (text, options) =>
-      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options })) ?? false),
-    choose: (text, choices) => inTurn(() => ask({ text, choices })),
+      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options }))[0] ?? false),
+    choose: (text, choices, options) => inTurn(async () => (await ask({ text, choices, ...options }))[0]),
+    chooseSeveral: (text, choices) => inTurn(() => ask({ text, choices, several: true })),
     lendTerminal: (work) => inTurn(() => surface.lend(work)),
   };
 }

@@ -1,8 +1,8 @@
 import { PassThrough } from "node:stream";
-import { isCancel, select } from "@clack/prompts";
+import { isCancel, multiselect, select } from "@clack/prompts";
 import { oneLine, reveal } from "../text/sanitize.ts";
 import type { Key } from "./input/keys.ts";
-import { type Question, findChoice } from "./surface.ts";
+import { type Question, findChoice, valuesAt } from "./surface.ts";
 
 /** Keys answer a question only after this long without any, so those meant for the prompt never do. */
 const QUIET_MS = 400;
@@ -29,8 +29,8 @@ export class Picker<Value> {
       question.startAtNo || (drafting && question.lastIsSafe) ? question.choices.length - 1 : 0;
   }
 
-  async run(): Promise<Value | undefined> {
-    const { text, choices, signal } = this.#question;
+  async run(): Promise<Value[]> {
+    const { text, choices, several, signal } = this.#question;
     const options = choices.map(({ label, hint }, value) => ({
       value,
       label: oneLine(label),
@@ -38,19 +38,14 @@ export class Picker<Value> {
     }));
     const input = this.#input;
     setImmediate(() => setImmediate(() => (this.#caughtUp = true)));
-    const picked = await select({
-      message: reveal(text),
-      options,
-      initialValue: this.#selected,
-      input,
-      signal,
-    });
-    return isCancel(picked) ? undefined : choices[picked]?.value;
+    const shown = { message: reveal(text), options, input, signal };
+    const picked = await (several ? multiselect(shown) : select({ ...shown, initialValue: this.#selected }));
+    return isCancel(picked) ? [] : valuesAt(this.#question, [picked].flat());
   }
 
   cancel(): void {
     // Clack leaves the selected choice on screen, where "Yes" would mislead.
-    this.#select(this.#question.lastIsSafe ? this.#question.choices.length - 1 : this.#selected);
+    this.#selectSafe();
     this.#input.write("\x03");
   }
 
@@ -58,10 +53,15 @@ export class Picker<Value> {
     const now = performance.now();
     this.#listening ||= this.#caughtUp && now - this.#lastKeyAt >= QUIET_MS;
     this.#lastKeyAt = now;
+    const noticed = this.#listening;
     if (!this.#listening || !this.#answers(key)) {
       this.#listening = false;
       this.#typeAhead({ name: "text", text: this.#spelled });
       this.#typeAhead(key);
+      // "you forgot the tests" begins like "Yes", and its Enter may come after a pause.
+      if (noticed && key.name === "text") {
+        this.#selectSafe();
+      }
       this.#spelled = "";
     }
   }
@@ -78,10 +78,26 @@ export class Picker<Value> {
         this.#select(this.#selected + (key.name === "up" ? -1 : 1));
         return true;
       case "text":
+        if (this.#question.several && /^[\d ,]+$/.test(key.text)) {
+          return this.#tick(key.text);
+        }
         return this.#spell(this.#spelled + key.text);
       default:
         return false;
     }
+  }
+
+  /** A space ticks the selected choice, and a digit the one that it numbers. */
+  #tick(keys: string): boolean {
+    for (const key of keys) {
+      const index = key === " " ? this.#selected : findChoice(this.#question, key);
+      if (index >= 0) {
+        this.#spelled = "";
+        this.#select(index);
+        this.#input.write(" ");
+      }
+    }
+    return true;
   }
 
   #spell(word: string): boolean {
@@ -91,6 +107,10 @@ export class Picker<Value> {
       this.#select(index);
     }
     return index >= 0;
+  }
+
+  #selectSafe(): void {
+    this.#select(this.#question.lastIsSafe ? this.#question.choices.length - 1 : this.#selected);
   }
 
   /** Clack's list wraps around, so going down reaches every choice. */

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { stdout } from "../outlet.ts";
 import { oneLine, reveal } from "../text/sanitize.ts";
-import { type Controls, type Question, type Surface, findChoice } from "./surface.ts";
+import { type Controls, type Question, type Surface, findChoice, valuesAt } from "./surface.ts";
 
 /** A line that comes sooner than this after a question was typed before it. */
 const READING_MS = 400;
@@ -55,15 +55,16 @@ export class PlainSurface implements Surface {
     this.print(texts.map((text) => `Not sent: ${oneLine(text)}`));
   }
 
-  async ask<Value>(question: Question<Value>): Promise<Value | undefined> {
-    const { text, choices, signal } = question;
+  async ask<Value>(question: Question<Value>): Promise<Value[]> {
+    const { text, choices, several, signal } = question;
     if (this.#ended || signal?.aborted) {
-      return undefined;
+      return [];
     }
     const options = choices.map(
       ({ label, hint }, index) => `  ${index + 1}. ${oneLine(`${label} ${hint ?? ""}`)}`,
     );
-    this.print([reveal(text), ...options, "Type a number, or anything else to decline."]);
+    const wanted = several ? "numbers with commas between them" : "a number";
+    this.print([reveal(text), ...options, `Type ${wanted}, or anything else to decline.`]);
     const { promise, resolve } = Promise.withResolvers<string | undefined>();
     signal?.addEventListener("abort", () => resolve(undefined), { once: true });
     const asking = { since: Infinity, answer: resolve };
@@ -73,7 +74,9 @@ export class PlainSurface implements Surface {
     setImmediate(() => setImmediate(() => (asking.since = shownAt)));
     const line = await promise;
     this.#asking = undefined;
-    return choices[findChoice(question, line?.trim() ?? "")]?.value;
+    const typed = line?.trim() ?? "";
+    const indexes = (several ? typed.split(/[\s,]+/) : [typed]).map((word) => findChoice(question, word));
+    return indexes.includes(-1) ? [] : valuesAt(question, indexes);
   }
 
   async lend<Result>(work: () => Promise<Result>): Promise<Result> {

@@ -9,6 +9,8 @@ export interface Question<Value> {
   lastIsSafe?: boolean;
   /** The last choice is selected at first. */
   startAtNo?: boolean;
+  /** Any number of the choices may be taken. */
+  several?: boolean;
   signal?: AbortSignal;
 }
 
@@ -23,8 +25,8 @@ export interface Surface extends Page {
   update(): void;
   /** Puts text that was never sent back where the user can edit it. */
   giveBack(texts: string[]): void;
-  /** Resolves to undefined if the question is cancelled. */
-  ask<Value>(question: Question<Value>): Promise<Value | undefined>;
+  /** Resolves to what was chosen, which is nothing if the question is cancelled. */
+  ask<Value>(question: Question<Value>): Promise<Value[]>;
   lend<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Gives the terminal back. Printing still works. */
   close(): void;
@@ -56,4 +58,8 @@ export function findChoice({ choices }: Question<unknown>, word: string): number
     return numbered;
   }
   return choices.findIndex(({ label }) => label.toLowerCase().startsWith(wanted));
+}
+
+export function valuesAt<Value>({ choices }: Question<Value>, indexes: number[]): Value[] {
+  return choices.filter((_, index) => indexes.includes(index)).map(({ value }) => value);
 }

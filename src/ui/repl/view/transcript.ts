@@ -46,14 +46,14 @@ export class Transcript {
         return this.#stream("text", event.text);
       case "call_delta": {
         const json = this.#draft?.index === event.index ? this.#draft.json : "";
-        this.#endReply();
+        this.endReply();
         this.#draft = { index: event.index, name: event.name, json: json + event.text };
         return;
       }
       case "usage":
-        return event.lane === MAIN_LANE ? this.#endReply() : undefined;
+        return event.lane === MAIN_LANE ? this.endReply() : undefined;
       case "tool_call":
-        this.#endReply();
+        this.endReply();
         this.#calls.set(event.id, { name: event.name, arguments: event.arguments });
         return;
       case "tool_result":
@@ -103,7 +103,7 @@ export class Transcript {
   recap({ prompt, answer }: Exchange): void {
     this.echo(prompt);
     this.#stream("text", answer);
-    this.#endReply();
+    this.endReply();
   }
 
   /** Shows exactly what an approval would allow. A call with no preview shows its arguments. */
@@ -119,7 +119,7 @@ export class Transcript {
 
   #stream(kind: "text" | "thinking", text: string): void {
     if (this.#reply?.kind !== kind) {
-      this.#endReply();
+      this.endReply();
       const width = () => this.#page.columns();
       const thinking = eachLine((line) =>
         wrap(line, width()).map((row) => row && style.dim(style.italic(row))),
@@ -129,7 +129,7 @@ export class Transcript {
     this.#print(kind, this.#reply.stream.push(text));
   }
 
-  #endReply(): void {
+  endReply(): void {
     if (this.#reply !== undefined) {
       this.#print(this.#reply.kind, this.#reply.stream.end());
     }
@@ -145,7 +145,7 @@ export class Transcript {
   }
 
   #end(interrupted: boolean): void {
-    this.#endReply();
+    this.endReply();
     this.#calls.clear();
     this.#print("output", this.#output.end());
     if (interrupted) {

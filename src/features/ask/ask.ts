@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import type { Choice, Person } from "../../core/person.ts";
+import { type Tool, defineTool } from "../../core/tool.ts";
+
+export interface AskParts {
+  person: Person;
+  mostOptions(): number;
+  /** Ends the turn after this step. The step's other calls are refused with `reason`. */
+  handOver(turn: Turn, reason: string): void;
+}
+
+const LEAST_OPTIONS = 2;
+const CHAT: Choice<string> = { value: "", label: "Chat about this", hint: "answer in your own words" };
+const DECIDE = "Choose the most reasonable option yourself, and say which in your answer.";
+
+const label = z.string().trim().min(1).max(200);
+const args = z.object({
+  question: z.string().trim().min(1).max(2000),
+  header: z.string().trim().max(100).optional().describe("A word or two"),
+  options: z.array(z.union([label, z.object({ label, description: z.string().max(500).optional() })])),
+  multi: z.boolean().optional().describe("Several may be chosen"),
+});
+
+export function askTool(parts: AskParts): Tool {
+  return defineTool({
+    name: "ask",
+    description: "Ask the user a multiple-choice question, when a wrong guess would waste work.",
+    args,
+    example: { question: "Which database?", options: ["SQLite", "Postgres"] },
+    effects: () => [],
+    async run({ question, header, options, multi }, { turn }) {
+      const choices = [...toChoices(options, parts.mostOptions()), CHAT];
+      if (!parts.person.present || turn.subagent !== undefined) {
+        return { text: `Nobody is here to answer, so the question is declined. ${DECIDE}` };
+      }
+      const text = header ? `${header}: ${question}` : question;
+      const chosen = multi
+        ? await several(parts.person, text, choices)
+        : await one(parts.person, text, choices);
+      const answers = chosen.filter((value) => value !== CHAT.value);
+      const answer = answers.length > 0 ? `The user chose: ${answers.join("; ")}` : "";
+      if (!chosen.includes(CHAT.value)) {
+        return { text: answer || "The user declined to answer." };
+      }
+      parts.handOver(turn, "the user wants to talk first");
+      turn.emit({ type: "notice", text: "Type what you want to say." });
+      return { text: `The user wants to talk this over; their message follows. ${answer}`.trim() };
+    },
+  });
+}
+
+function toChoices(options: z.output<typeof args>["options"], most: number): Choice<string>[] {
+  const choices = options
+    .map((option) => (typeof option === "string" ? { label: option } : option))
+    .map((option) => ({ value: option.label, label: option.label, hint: option.description }));
+  if (choices.length < LEAST_OPTIONS || choices.length > most) {
+    throw new Failure(
+      `a question needs ${LEAST_OPTIONS} to ${most} options, and this has ${choices.length}.`,
+    );
+  }
+  if (new Set(choices.map(({ value }) => value)).size < choices.length) {
+    throw new Failure("two options have the same label. Make each one different.");
+  }
+  return choices;
+}
+
+async function one(person: Person, question: string, choices: Choice<string>[]): Promise<string[]> {
+  const chosen = await person.choose(question, choices, { lastIsSafe: true });
+  return chosen === undefined ? [] : [chosen];
+}
+
+/** An editor offers one choice at a time, so it is asked until the user declines to add another. */
+async function several(person: Person, question: string, choices: Choice<string>[]): Promise<string[]> {
+  if (person.chooseSeveral !== undefined) {
+    return person.chooseSeveral(question, choices);
+  }
+  const chosen: string[] = [];
+  while (!chosen.includes(CHAT.value) && chosen.length < choices.length - 1) {
+    const rest = choices.filter(({ value }) => !chosen.includes(value));
+    const [next] = await one(person, chosen.length === 0 ? question : `${question}\nAnother?`, rest);
+    if (next === undefined) {
+      break;
+    }
+    chosen.push(next);
+  }
+  return chosen;
+}
