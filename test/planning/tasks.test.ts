@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { TaskList } from "../../src/features/tasks/list.ts";
+import { tasksFeature } from "../../src/features/tasks/tasks.ts";
 import { workItems } from "../../src/features/tasks/work-items.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
@@ -114,6 +115,17 @@ test("a work item gives its text, reason and result, and a late result lands on 
   new TaskList(conversation).replace([{ subject: "other" }]);
   items.link("1", "late");
   expect([items.find("1"), items.find("2")]).toEqual([undefined, { text: "other" }]);
+});
+
+test("a list too long for the window survives compaction as its first open tasks", () => {
+  const conversation = newConversation();
+  const statusOf = (index) => (index < 50 ? "completed" : "pending");
+  new TaskList(conversation).add(
+    Array.from({ length: 100 }, (_, index) => ({ subject: "x".repeat(500), status: statusOf(index) })),
+  );
+  const text = tasksFeature({}).survivesCompaction({ conversation, contextWindow: 4000 });
+  expect(text).toMatch(/^Your task list:\n51\. [^]*op list/);
+  expect(text.length).toBeLessThan(1400);
 });
 
 test("ids stay unique however the list is rewritten", async () => {

@@ -1,4 +1,4 @@
-import { headWithin } from "../../core/text.ts";
+import { estimateTokens, headWithin } from "../../core/text.ts";
 import type { Task, TaskList } from "./list.ts";
 
 const RESULT_TOKENS = 50;
@@ -14,6 +14,16 @@ export function formatTask({ id, status, subject, blockedReason, result }: Task)
 
 export function formatTasks(tasks: readonly Task[]): string {
   return tasks.map(formatTask).join("\n") || "There are no tasks.";
+}
+
+/** The whole list if it fits in `tokens`, or else as much of its open part as does. */
+export function formatWithin(list: TaskList, tokens: number): string {
+  const whole = formatTasks(list.tasks);
+  if (estimateTokens(whole) <= tokens) {
+    return whole;
+  }
+  const head = headWithin(list.open().map(formatTask).join("\n"), tokens);
+  return `${head}\n(Not all is shown. task with op list gives the rest.)`.trim();
 }
 
 /** Finished tasks out of all, as in `2/5`. */

@@ -3,7 +3,7 @@ import type { Conversation } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
 
 const STATE_KEY = "tasks";
-/** The whole list is carried through every compaction, so it has to stay small. */
+/** The whole list is logged at every change, so it has to stay small. */
 export const MOST_TASKS = 100;
 export const STATUSES = ["pending", "in_progress", "blocked", "completed", "cancelled"] as const;
 

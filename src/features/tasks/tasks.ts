@@ -2,11 +2,14 @@ import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { UsageError } from "../../core/failure.ts";
 import type { Feature, SlashCommand, Turn, Verdict } from "../../core/feature.ts";
-import { plural } from "../../core/text.ts";
-import { formatCount, formatTasks } from "./format.ts";
+import { headWithin, plural } from "../../core/text.ts";
+import { formatCount, formatTasks, formatWithin } from "./format.ts";
 import keepGoing from "./keep-going.md" with { type: "text" };
 import { TaskList } from "./list.ts";
 import { taskTool } from "./tool.ts";
+
+/** How much of the window a reminder of the list may take. More could undo a compaction. */
+const WINDOW_SHARE = 0.1;
 
 export interface TaskParts {
   conversation(): Conversation;
@@ -31,7 +34,7 @@ export function tasksFeature(parts: TaskParts): Feature {
       return undefined;
     }
     used.set(turn, count + 1);
-    return { note: `${keepGoing}${formatTasks(open)}` };
+    return { note: `${keepGoing}${headWithin(formatTasks(open), turn.contextWindow * WINDOW_SHARE)}` };
   }
 
   return {
@@ -39,9 +42,10 @@ export function tasksFeature(parts: TaskParts): Feature {
     commands: [tasksCommand(parts)],
     afterStep: async (reply, turn) =>
       turn.lane === MAIN_LANE && reply.calls.length === 0 ? goOn(turn) : undefined,
-    survivesCompaction({ conversation }) {
-      const { tasks } = new TaskList(conversation);
-      return tasks.length > 0 ? `Your task list:\n${formatTasks(tasks)}` : undefined;
+    survivesCompaction({ conversation, contextWindow }) {
+      const list = new TaskList(conversation);
+      const text = `Your task list:\n${formatWithin(list, contextWindow * WINDOW_SHARE)}`;
+      return list.tasks.length > 0 ? text : undefined;
     },
     status() {
       const list = new TaskList(parts.conversation());
