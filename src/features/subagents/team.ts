@@ -182,6 +182,10 @@ export class Team {
     if (!this.#agents.has(id)) {
       return;
     }
+    // Its own subagents end with it, and nobody is left to read their reports.
+    for (const child of this.owedTo(id)) {
+      child.owedTo = undefined;
+    }
     if (this.takeMail(id).length > 0) {
       result.remarks.push("It ended before it read its last message.");
     }
