@@ -11,6 +11,8 @@ import {
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
 const never = () => new Promise(() => {});
+/** A million bytes in which no line repeats, since the loop guard cuts a reply that does. */
+const LONG_ANSWER = Array.from({ length: 100_000 }, (_, index) => `${123456789 + index}\n`).join("");
 const lastPrompt = (server) => JSON.stringify(server.requests.at(-1).messages.at(-1).content);
 
 /** Runs a pipeline in which `plank` is the executable with the server's flags. */
@@ -92,7 +94,7 @@ describe("-p", () => {
 
   test("a long answer reaches a slow reader whole, and a reader may leave early", async () => {
     using space = workspace();
-    using server = scriptedServer(() => "123456789\n".repeat(100_000), { contextWindow: 4e6 });
+    using server = scriptedServer(() => LONG_ANSWER, { contextWindow: 4e6 });
     const slow = await pipeline(space, server, "plank -p hi | (sleep 1; wc -c)");
     expect([Number(slow.stdout), slow.status]).toEqual([1e6, 0]);
     expect(await pipeline(space, server, "plank -p hi | head -1")).toEqual({
@@ -105,9 +107,9 @@ describe("-p", () => {
 
   test("a signal ends a run whose reader has stalled", async () => {
     using space = workspace();
-    using server = scriptedServer(["x".repeat(1e6)], { contextWindow: 4e6 });
+    using server = scriptedServer([LONG_ANSWER], { contextWindow: 4e6 });
     const plank = `"$0" ${server.args.join(" ")} -p hi >out & exec 3<out; head -c 1 <&3; kill $!; wait $!`;
-    expect(await pipeline(space, server, `mkfifo out; ${plank}`)).toMatchObject({ stdout: "x", status: 143 });
+    expect(await pipeline(space, server, `mkfifo out; ${plank}`)).toMatchObject({ stdout: "1", status: 143 });
   });
 
   test.each([
