@@ -15,7 +15,8 @@ export interface Gate {
 
 export interface GateParts {
   person: Person;
-  policy(): Policy;
+  /** For an agent in this folder, and otherwise for the main agent. */
+  policy(cwd?: string): Policy;
   /** Follows the links in an effect's path. One effect may stand for several actions. */
   resolve(effect: Effect, cwd: string): Action[];
   /** The user has answered this question with "always". */
@@ -47,7 +48,7 @@ export class PolicyGate implements Gate {
   async pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput> {
     const resolve = () => bound.effects.flatMap((effect) => this.#parts.resolve(effect, context.cwd));
     const actions = resolve();
-    const decision = decide(this.#parts.policy(), call.tool.spec.name, actions);
+    const decision = decide(this.#parts.policy(context.cwd), call.tool.spec.name, actions);
     if (decision.verdict === "deny") {
       throw new Failure(decision.reason);
     }

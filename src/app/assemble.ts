@@ -5,6 +5,7 @@ import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import type { Feature } from "../core/feature.ts";
 import type { Tool } from "../core/tool.ts";
 import { PlanMode } from "../features/plan/mode.ts";
+import { Whereabouts } from "../features/worktrees/whereabouts.ts";
 import { toolSearchTool } from "../tools/discovery/tool-search.ts";
 import { useTool } from "../tools/discovery/use-tool.ts";
 import { moreTool } from "../tools/more.ts";
@@ -29,7 +30,7 @@ import { wireShell } from "./wiring/shell.ts";
 import { wireSkills } from "./wiring/skills.ts";
 import { wireSubagents } from "./wiring/subagents.ts";
 import { wireWeb } from "./wiring/web.ts";
-import { wireWorktrees } from "./wiring/worktrees.ts";
+import { openWorkshop, wireWorktrees } from "./wiring/worktrees.ts";
 
 export interface Assembly {
   host: Host;
@@ -45,7 +46,13 @@ export async function assemble(
   const { settings, commandLine } = configured;
   const tools: Tool[] = [];
   const planMode = new PlanMode(() => sessions.current(), commandLine.has("plan"));
-  const safety = await wireSafety(configured, () => planMode.on);
+  const { from = configured.cwd, worktree } = configured.launch ?? {};
+  const whereabouts: Whereabouts = new Whereabouts(() => sessions.current(), from, worktree);
+  const safety = await wireSafety(
+    configured,
+    () => planMode.on,
+    () => whereabouts.folder,
+  );
   const agent: Agent = {
     features,
     get maxSteps() {
@@ -71,9 +78,12 @@ export async function assemble(
     request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
     describeRules: () => safety.describeRules(),
+    folder: () => whereabouts.folder,
+    jobTables: [],
     rollbackListeners: [],
     wake,
   };
+  const workshop = openWorkshop(host);
   features.push(
     ...wireContext(host),
     ...(await wireRecovery(host)),
@@ -81,7 +91,7 @@ export async function assemble(
     ...wireShell(host),
     ...wireEngine(host),
     ...wirePlanning(host, planMode),
-    ...wireWorktrees(host),
+    ...wireWorktrees(host, whereabouts, workshop),
     ...wireSubagents(host, { workItems: wireWorkItems(host) }),
     ...wireImages(host),
     ...wireWeb(host),

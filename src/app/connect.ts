@@ -6,6 +6,7 @@ import { realPath } from "../os/paths.ts";
 import { assemble } from "./assemble.ts";
 import type { CommandLine } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
+import type { Place } from "./host.ts";
 import { wireSettings } from "./wiring/settings.ts";
 
 export function connector(commandLine: CommandLine): Connect {
@@ -19,9 +20,18 @@ export function connector(commandLine: CommandLine): Connect {
     };
     const cwd = realPath(process.cwd(), connection.cwd ?? ".");
     const { person } = connection;
-    const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
+    const start = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
+    const place = await settlePlace(start);
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
     return new AgentDriver(await assemble(await wireSettings(place), features, wake), wakeUps);
   };
+}
+
+async function settlePlace(place: Place): Promise<Place> {
+  if (!["worktree", "worktree-pr", "resume", "continue"].some((flag) => place.commandLine.has(flag))) {
+    return place;
+  }
+  const { startInWorktree } = await import("./wiring/worktree-start.ts");
+  return startInWorktree(place);
 }

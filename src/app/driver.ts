@@ -45,7 +45,7 @@ export class AgentDriver implements Driver {
   }
 
   get cwd(): string {
-    return this.#host.cwd;
+    return this.#host.folder();
   }
 
   async start(signal: AbortSignal): Promise<void> {

@@ -36,6 +36,8 @@ export const flags: Flag[] = [
     ["--continue", "Resume the latest session of this project"],
     ["--resume ID", "Resume a session"],
     ["--no-session", "Save nothing of this conversation"],
+    ["--worktree NAME", "Work in this git worktree, made if it is new"],
+    ["--worktree-pr N", "Work in a worktree based on pull request N"],
   ]),
   ...group("Local model", [
     ["-m PATH|hf:OWNER/REPO[:QUANT]", "The model to run", "engine.model"],

@@ -8,6 +8,8 @@ import type { Feature } from "../core/feature.ts";
 import type { Person } from "../core/person.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
+import type { Worktree } from "../core/worktree.ts";
+import type { JobTable } from "../os/jobs/table.ts";
 import type { CommandLine } from "./command-line.ts";
 import type { EngineSlot } from "./engine-slot.ts";
 
@@ -15,9 +17,11 @@ import type { EngineSlot } from "./engine-slot.ts";
 export interface Place {
   commandLine: CommandLine;
   home: string;
-  /** Both are real paths. */
+  /** Both are real paths. `cwd` is where the run begins; `Host.folder` is where the main agent works now. */
   cwd: string;
   projectRoot: string;
+  /** Set when a worktree is the project. `from` is the folder that plank was started in. */
+  launch?: { from: string; worktree: Worktree };
   emit: Emit;
   person: Person;
 }
@@ -52,6 +56,10 @@ export interface Host extends Configured {
   /** Every tool. The list is filled once all features are wired. */
   tools: readonly Tool[];
   conversation(): Conversation;
+  /** The main agent's working folder, which moves with a worktree. */
+  folder(): string;
+  /** Filled in by the shell's wiring, for whoever must know what is running. */
+  jobTables: Pick<JobTable, "running">[];
   /** A request that continues `conversation` with the settings in force. */
   request(conversation: Conversation, lane: string): GenerationRequest;
   /** Generates beside the conversation, on the request's lane, and reports the usage. */

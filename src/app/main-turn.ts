@@ -9,7 +9,7 @@ export function mainTurn(host: Host, pager: Pager, signal: AbortSignal): Turn {
     conversation: host.conversation(),
     lane: MAIN_LANE,
     get cwd() {
-      return host.cwd;
+      return host.folder();
     },
     get contextWindow() {
       return host.engines.info?.contextWindow ?? Infinity;

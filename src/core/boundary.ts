@@ -8,6 +8,8 @@ export interface Boundary {
   roots: string[];
   /** The git directory of the workspace and, for a linked worktree, the one that it shares. */
   git: GitDirectories | undefined;
+  /** Set in one of plank's worktrees. It stays closed also under a root, such as a temp folder. */
+  mainCheckout?: string;
   /** Closed, also under a root, until the user grants it. */
   plankHome: string;
   userHome: string;

@@ -1,7 +1,10 @@
 /** Confines the commands that the model chooses. Commands that the user types never pass through it. */
 export interface Sandbox {
-  /** The argument list that runs `argv` confined. `command` is the shell line, for matching exclusions. */
-  confine(argv: string[], command: string): string[];
+  /**
+   * The argument list that runs `argv` confined as an agent in the folder `cwd` is.
+   * `command` is the shell line, for matching exclusions.
+   */
+  confine(argv: string[], command: string, cwd: string): string[];
   /** A line naming the denied path and how to allow it, if `output` shows that the sandbox refused something. */
-  explainDenial(output: string): string | undefined;
+  explainDenial(output: string, cwd: string): string | undefined;
 }

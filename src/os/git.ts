@@ -1,5 +1,13 @@
 import { Failure } from "../core/failure.ts";
 import type { Sandbox } from "../core/sandbox.ts";
+import {
+  type ConfigEntry,
+  FIXED_OVERRIDES,
+  type Override,
+  parseConfig,
+  withUserProgramsOnly,
+  withoutPrograms,
+} from "./git-programs.ts";
 
 export interface GitResult {
   status: number;
@@ -11,14 +19,15 @@ export interface GitOptions {
   signal?: AbortSignal;
   /** Pass it while a job may be running, which could change the configuration after it has been read. */
   sandbox?: Sandbox;
+  input?: string;
 }
 
 /** Looking into a submodule would run git under that repository's configuration, which is not read here. */
 const OWN_FILES = "--ignore-submodules=dirty";
 const PLAIN_DIFFS = ["--no-ext-diff", "--no-textconv", "--submodule=short", OWN_FILES];
 
-/** The commands whose ways of starting a program are all closed below, with the flags that each needs. */
-const SAFE_FLAGS = {
+/** The commands whose ways of starting a program are all closed, with the flags that each needs. */
+const READING = {
   status: [OWN_FILES],
   diff: PLAIN_DIFFS,
   log: PLAIN_DIFFS,
@@ -31,71 +40,115 @@ const SAFE_FLAGS = {
   "for-each-ref": [],
 };
 
-type Override = [key: string, value: string];
+const SAFE_FLAGS = {
+  ...READING,
+  // Each of these two would otherwise start git in the worktree, whose configuration may differ.
+  "worktree add": ["--no-checkout"],
+  "worktree remove": ["--force"],
+  "sparse-checkout set": ["--cone"],
+  reset: ["--no-recurse-submodules"],
+  branch: [],
+  fetch: ["--upload-pack=git-upload-pack", "--no-recurse-submodules", "--no-auto-gc"],
+};
 
-const FIXED_OVERRIDES: Override[] = [
-  ["core.fsmonitor", ""],
-  ["core.hooksPath", "/dev/null"],
-  ["core.alternateRefsCommand", "true"],
-  ["status.submoduleSummary", "false"],
-  ["submodule.recurse", "false"],
-  ["log.showSignature", "false"],
-  ...["gpg", "gpg.openpgp", "gpg.x509", "gpg.ssh"].map((section): Override => [
-    `${section}.program`,
-    "false",
-  ]),
-];
+export type GitArguments = [keyof typeof SAFE_FLAGS, ...string[]];
 
-/** Programs that a repository files under a name of its own choosing, and what stands in for each. */
-const NAMED_PROGRAMS: [key: RegExp, value: string][] = [
-  [/^filter\..*\.(clean|smudge|process)$/s, ""],
-  [/^filter\..*\.required$/s, "false"],
-  [/^diff\.(external|.*\.command)$/s, "true"],
-  [/^diff\..*\.textconv$/s, "cat"],
-  [/^merge\..*\.driver$/s, "false"],
-  [/^hook\..*\.command$/s, "true"],
-];
+/** A partial clone fetches what it lacks. For a local remote, that would run the `uploadpack` that it names. */
+const REMOTE_PROTOCOLS = "git:http:https:ssh";
+
+type Variables = Record<string, string | undefined>;
 
 /**
  * Runs a git command that only reads, and none of the programs that a repository can configure:
  * a sandboxed command or a cloned project may have written that configuration.
  */
-export async function runGit(
+export function runGit(
   cwd: string,
-  [command, ...rest]: [keyof typeof SAFE_FLAGS, ...string[]],
+  args: [keyof typeof READING, ...string[]],
   options: GitOptions = {},
 ): Promise<GitResult> {
-  const listing = await spawnGit(cwd, ["config", "--list", "--name-only", "--includes", "-z"], [], options);
+  return runOverridden(cwd, args, withoutPrograms, { GIT_ALLOW_PROTOCOL: "" }, options);
+}
+
+/**
+ * Runs a git command on the checkout whose top is `folder`. The programs in the user's own configuration,
+ * such as Git LFS and credential helpers, work as usual, and those in the repository's do not run.
+ */
+export function runCheckoutGit(
+  folder: string,
+  args: GitArguments,
+  options: GitOptions = {},
+): Promise<GitResult> {
+  const variables = {
+    GIT_ALLOW_PROTOCOL: args[0] === "fetch" ? `file:${REMOTE_PROTOCOLS}` : REMOTE_PROTOCOLS,
+    // The first `core.gitProxy` counts, so only the environment can overrule it.
+    GIT_PROXY_COMMAND: process.env.GIT_PROXY_COMMAND ?? "",
+    // Neither `core.worktree` nor a git hook that started plank may point the command at other files.
+    GIT_WORK_TREE: folder,
+    GIT_DIR: undefined,
+    GIT_COMMON_DIR: undefined,
+    GIT_INDEX_FILE: undefined,
+  };
+  return runOverridden(folder, args, withUserProgramsOnly, variables, options);
+}
+
+/** The filters that only the repository's own configuration defines, so that a checkout goes without them. */
+export async function skippedFilters(folder: string): Promise<string[]> {
+  const entries = parseConfig((await listConfig(folder, {}, {})).stdout);
+  const names = (fromUser: boolean) =>
+    entries
+      .filter((entry) => entry.fromUser === fromUser)
+      .flatMap(({ key }) => /^filter\.(.*)\.(?:smudge|process)$/s.exec(key)?.[1] ?? []);
+  return [...new Set(names(false)).difference(new Set(names(true)))];
+}
+
+function listConfig(cwd: string, variables: Variables, { signal, sandbox }: GitOptions): Promise<GitResult> {
+  const args = ["config", "--list", "--show-scope", "--includes", "-z"];
+  return spawnGit(cwd, args, { ...variables, ...asVariables([]) }, { signal, sandbox });
+}
+
+async function runOverridden(
+  cwd: string,
+  [command, ...rest]: GitArguments,
+  overridesFor: (entries: ConfigEntry[]) => Override[],
+  variables: Variables,
+  options: GitOptions,
+): Promise<GitResult> {
+  const listing = await listConfig(cwd, variables, options);
   if (listing.status !== 0) {
     return listing;
   }
-  const named = listing.stdout.split("\0").flatMap(overridesFor);
+  const named = overridesFor(parseConfig(listing.stdout));
   if (named.some(([key]) => key.includes("\uFFFD"))) {
     throw new Failure(`The git configuration in ${cwd} names a program in bytes that are not UTF-8.`);
   }
-  return spawnGit(cwd, [command, ...SAFE_FLAGS[command], ...rest], [...FIXED_OVERRIDES, ...named], options);
-}
-
-function overridesFor(key: string): Override[] {
-  return NAMED_PROGRAMS.filter(([pattern]) => pattern.test(key)).map(([, value]) => [key, value]);
+  const args = [...command.split(" "), ...SAFE_FLAGS[command], ...rest];
+  return spawnGit(cwd, args, { ...variables, ...asVariables([...FIXED_OVERRIDES, ...named]) }, options);
 }
 
 async function spawnGit(
   cwd: string,
   args: string[],
-  overrides: Override[],
-  options: GitOptions,
+  variables: Variables,
+  { sandbox, signal, input }: GitOptions,
 ): Promise<GitResult> {
   const git = Bun.which("git");
   if (git === null) {
     throw new Failure("git is not installed.");
   }
   const argv = [git, "--no-pager", ...args];
-  const child = Bun.spawn(options.sandbox?.confine(argv, "") ?? argv, {
+  const child = Bun.spawn(sandbox?.confine(argv, "", cwd) ?? argv, {
     cwd,
-    env: gitEnvironment(overrides),
-    signal: options.signal,
-    stdin: "ignore",
+    env: {
+      ...process.env,
+      ...variables,
+      // With this set, `git config` would list another file than the one that the command obeys.
+      GIT_CONFIG: undefined,
+      GIT_OPTIONAL_LOCKS: "0",
+      GIT_TERMINAL_PROMPT: "0",
+    },
+    signal,
+    stdin: input === undefined ? "ignore" : Buffer.from(input),
     stdout: "pipe",
     stderr: "pipe",
   });
@@ -108,20 +161,10 @@ async function spawnGit(
 }
 
 /** Overrides travel in the environment because `-c` cannot carry a name that holds `=`. */
-function gitEnvironment(overrides: Override[]): Record<string, string | undefined> {
+function asVariables(overrides: Override[]): Variables {
   const pairs = overrides.flatMap(([key, value], index) => [
     [`GIT_CONFIG_KEY_${index}`, key],
     [`GIT_CONFIG_VALUE_${index}`, value],
   ]);
-  return {
-    ...process.env,
-    ...Object.fromEntries(pairs),
-    GIT_CONFIG_COUNT: String(overrides.length),
-    // With this set, `git config` would list another file than the one that the command obeys.
-    GIT_CONFIG: undefined,
-    // A partial clone fetches what it lacks, through whatever transport it configures.
-    GIT_ALLOW_PROTOCOL: "",
-    GIT_OPTIONAL_LOCKS: "0",
-    GIT_TERMINAL_PROMPT: "0",
-  };
+  return { ...Object.fromEntries(pairs), GIT_CONFIG_COUNT: String(overrides.length) };
 }

@@ -1,4 +1,5 @@
 import { type Boundary, howToAllow } from "../core/boundary.ts";
+import { isWithin } from "../core/within.ts";
 import { type Action, type FileAction, isChange, subjectOf } from "./action.ts";
 import { type Anchors, findRestriction, isAllowed } from "./match.ts";
 import type { Rules } from "./rules.ts";
@@ -155,5 +156,8 @@ function question(key: string, cause: string): Question {
 }
 
 function escapes(boundary: Boundary, path: string): string {
-  return `write path escapes workspace: ${path}\nWrite inside the workspace instead. ${howToAllow(boundary, path)}`;
+  const { mainCheckout, workspace } = boundary;
+  const inMain = mainCheckout !== undefined && isWithin(mainCheckout, path);
+  const place = inMain ? `your worktree, ${workspace},` : "the workspace";
+  return `write path escapes workspace: ${path}\nWrite inside ${place} instead. ${howToAllow(boundary, path)}`;
 }

@@ -1,10 +1,11 @@
 import { matchesWildcard } from "../core/wildcard.ts";
 import { isWithin } from "../core/within.ts";
+import { inMainCheckout } from "../core/worktree.ts";
 import type { Action, FileAction } from "./action.ts";
 import { type Reading, analyseCommand } from "./commands.ts";
 import type { Rule } from "./rules.ts";
 
-/** What path patterns are relative to. */
+/** What path patterns are relative to. A file in a worktree also counts as its twin in the main checkout. */
 export interface Anchors {
   projectRoot: string;
   cwd: string;
@@ -68,8 +69,10 @@ function applies(rule: Rule, tool: string, { kind }: Action): boolean {
 
 function covers(pattern: string, action: Action, { projectRoot, userHome }: Anchors): boolean {
   if ("path" in action) {
-    const anchored = /^~?\//.test(pattern) || isWithin(projectRoot, action.path);
-    return anchored && matchesPath(pattern, action.path, projectRoot, userHome);
+    return [action.path, inMainCheckout(action.path)].some((path) => {
+      const anchored = /^~?\//.test(pattern) || isWithin(projectRoot, path);
+      return anchored && matchesPath(pattern, path, projectRoot, userHome);
+    });
   }
   return action.kind === "network" && matchesHost(pattern, action.host);
 }
@@ -92,7 +95,7 @@ function catchesPath(
 ): boolean {
   const fold = (text: string) => text.normalize().toLowerCase();
   const patterns = pattern.startsWith("/") ? [pattern, `.${pattern}`] : [pattern];
-  return [...new Set([path, named])].some((candidate) =>
+  return [...new Set([path, named, inMainCheckout(path), inMainCheckout(named)])].some((candidate) =>
     [...new Set([projectRoot, cwd])].some((base) =>
       patterns.some((form) => matchesPath(fold(form), fold(candidate), fold(base), fold(userHome))),
     ),

@@ -18,7 +18,10 @@ export function placeWrite(boundary: Boundary, path: string): Placement {
     // Only a root that itself lies in plank's home opens any of it.
     return open.some((root) => isWithin(plankHome, root) && isWithin(root, path)) ? "inside" : "plank home";
   }
-  const others = [...roots, ...grants, ...(git ? [git.own, git.common] : [])];
+  const { mainCheckout } = boundary;
+  const inMain = mainCheckout !== undefined && isWithinAnyCase(mainCheckout, path);
+  const reaching = inMain ? roots.filter((root) => !isWithin(root, mainCheckout)) : roots;
+  const others = [...reaching, ...grants, ...(git ? [git.own, git.common] : [])];
   const inside = others.some((root) => isWithin(root, path)) || isInWorkspace(boundary, path);
   return inside ? "inside" : "outside";
 }

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { UsageError } from "../core/failure.ts";
+import { belongsTo } from "../core/worktree.ts";
 import { logPath, storedIds } from "./files.ts";
 import { parseEntry, parseHeader } from "./records.ts";
 
@@ -24,10 +25,15 @@ export function* listSessions(home: string, project: string): Generator<SessionS
   for (const { id, time } of files) {
     const path = logPath(home, id);
     const header = parseHeader(firstLines(path, HEADER_BYTES)[0] ?? "");
-    if (header?.project === project) {
+    if (header !== undefined && belongsTo(project, header.project)) {
       yield { id, updated: new Date(time), title: findTitle(path), forkedFrom: header.forkedFrom };
     }
   }
+}
+
+/** The project that a session began in. */
+export function projectOf(home: string, id: string): string | undefined {
+  return parseHeader(firstLines(logPath(home, id), HEADER_BYTES)[0] ?? "")?.project;
 }
 
 /** The id of the one session, in any project, that starts with `typed`. */

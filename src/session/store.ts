@@ -3,6 +3,7 @@ import type { Prefix } from "../core/conversation.ts";
 import type { Emit } from "../core/events.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import { plural } from "../core/text.ts";
+import { belongsTo } from "../core/worktree.ts";
 import { logPath, newSessionId } from "./files.ts";
 import { FORMAT_VERSION, type Header } from "./format.ts";
 import { Journal } from "./journal.ts";
@@ -68,7 +69,7 @@ function* warningsAbout({ header, damaged }: ParsedLog, path: string, project: s
   if (damaged.length > 0) {
     yield `Skipped ${plural(damaged.length, "damaged record")} in ${path}, from line ${damaged[0]}. The rest is loaded.`;
   }
-  if (header !== undefined && header.project !== project) {
+  if (header !== undefined && !belongsTo(project, header.project)) {
     yield `This session began in ${header.project}, and plank is now working in ${project}.`;
   }
 }

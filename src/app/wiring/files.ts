@@ -17,9 +17,15 @@ import { searchTool } from "../../tools/search/search.ts";
 import type { Host } from "../host.ts";
 
 export function wireFiles(host: Host): Feature[] {
-  const { home, cwd, person, emit } = host;
+  const { home, person, emit } = host;
   const copies = new Copies(home, host.commandLine.has("no-session"));
-  const workspace = { cwd, copies, conversation: () => host.conversation() };
+  const workspace = {
+    get cwd() {
+      return host.folder();
+    },
+    copies,
+    conversation: () => host.conversation(),
+  };
   const journal = new ConversationJournal(workspace);
   const journalOf = ({ turn }: ToolContext) => journal.of(turn.conversation);
   host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));

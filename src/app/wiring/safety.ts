@@ -7,11 +7,13 @@ import type { Boundary } from "../../core/boundary.ts";
 import { UsageError } from "../../core/failure.ts";
 import type { SlashCommand } from "../../core/feature.ts";
 import type { Effect } from "../../core/tool.ts";
+import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { realPath } from "../../os/paths.ts";
 import { CommandSandbox } from "../../os/sandbox/command-sandbox.ts";
 import { landlock } from "../../os/sandbox/landlock.ts";
 import { findBoundary } from "../../os/sandbox/roots.ts";
 import { seatbelt } from "../../os/sandbox/seatbelt.ts";
+import { worktreeBoundary } from "../../os/sandbox/worktree-boundary.ts";
 import type { Action } from "../../policy/action.ts";
 import { HOME_GRANT, type Policy } from "../../policy/decide.ts";
 import { describePolicy } from "../../policy/describe.ts";
@@ -19,8 +21,13 @@ import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
 import { wireConfigCommand } from "./settings.ts";
 
-export async function wireSafety(configured: Configured, planning = () => false): Promise<Safety> {
-  const { settings, person, cwd, projectRoot, home } = configured;
+export async function wireSafety(
+  configured: Configured,
+  planning = () => false,
+  folder = () => configured.cwd,
+): Promise<Safety> {
+  const { settings, person, projectRoot, home } = configured;
+  const origin = configured.launch?.from ?? configured.cwd;
   const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
   const file = loadSandboxSettings(home, projectRoot);
   applySandboxSwitch(configured, file);
@@ -28,19 +35,24 @@ export async function wireSafety(configured: Configured, planning = () => false)
   file.warnings.forEach(warn);
 
   let found: Boundary | undefined;
-  const boundary = () =>
-    (found ??= announced(findBoundary(cwd, home, file.writablePaths), cwd, configured, warn));
+  const boundary = (cwd = folder()) => {
+    found ??= announced(findBoundary(origin, home, file.writablePaths), origin, configured, warn);
+    const worktree = worktreeAt(cwd);
+    const moved = worktree && worktreeBoundary(found, worktree, sharedFolders(configured));
+    // A folder that plank was started in may only look like a worktree.
+    return moved === undefined || (cwd === origin && moved.git === undefined) ? found : moved;
+  };
   const backend = process.platform === "darwin" ? seatbelt : landlock(home);
   const enabled = () => settings["safety.sandbox"];
-  const sandbox = new CommandSandbox({ ...file, backend, cwd, boundary, enabled, warn });
+  const sandbox = new CommandSandbox({ ...file, backend, boundary, enabled, warn });
   const approved = new Set<string>();
-  const policy = (): Policy => ({
+  const policy = (cwd?: string): Policy => ({
     mode: settings["safety.approve"],
     planning: planning(),
     confined: enabled(),
     sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
-    boundary: boundary(),
-    anchors: { projectRoot, cwd, userHome: boundary().userHome },
+    boundary: boundary(cwd),
+    anchors: { projectRoot: inMainCheckout(projectRoot), cwd: origin, userHome: boundary(cwd).userHome },
     approved,
     ...permissions(),
   });
@@ -53,8 +65,15 @@ export async function wireSafety(configured: Configured, planning = () => false)
   });
   const describeRules = () =>
     describePolicy(policy(), { ...file, state: sandbox.describe(), exists: existsSync });
-  const commands = [sandboxCommand(cwd, boundary, describeRules)];
+  const commands = [sandboxCommand(folder, boundary, describeRules)];
   return { gate, sandbox, describeRules, features: [{ commands }, wireConfigCommand(configured)] };
+}
+
+/** The linked folders that commands may write to. A project can ask for the links, but not for that. */
+function sharedFolders({ settings, origins, home }: Configured): string[] {
+  const origin = origins["worktree.symlinkDirectories"] ?? "";
+  const fromProject = origin.endsWith("settings.json") && origin !== join(home, "settings.json");
+  return fromProject ? [] : settings["worktree.symlinkDirectories"];
 }
 
 /** `enabled` in `sandbox.json` is another way to write `safety.sandbox`. A flag or variable overrides both. */
@@ -115,7 +134,11 @@ function announced(
   return boundary;
 }
 
-function sandboxCommand(cwd: string, boundary: () => Boundary, describeRules: () => string): SlashCommand {
+function sandboxCommand(
+  folder: () => string,
+  boundary: () => Boundary,
+  describeRules: () => string,
+): SlashCommand {
   const run = async (argument: string) => {
     if (argument === "") {
       return describeRules();
@@ -124,7 +147,7 @@ function sandboxCommand(cwd: string, boundary: () => Boundary, describeRules: ()
     if (given === undefined) {
       throw new UsageError("Use /sandbox, or /sandbox allow PATH.");
     }
-    const path = realPath(cwd, given);
+    const path = realPath(folder(), given);
     if (given.endsWith("/")) {
       mkdirSync(path, { recursive: true });
     }

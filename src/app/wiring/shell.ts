@@ -26,6 +26,7 @@ export function wireShell(host: Host): Feature[] {
       }
     },
   });
+  host.jobTables.push(jobs);
   const lender = new GpuLender({
     release: () => engines.engine.release && (() => engines.vacate()),
     reload: (signal) => engines.reoccupy(signal),
@@ -41,10 +42,17 @@ export function wireShell(host: Host): Feature[] {
     },
     // It closes before the jobs do, or stopping a command that has the GPU would reload the model.
     gpuYieldFeature(lender, bash),
-    jobsFeature({ jobs, notifies, resultTokens, explainDenial: (output) => sandbox.explainDenial(output) }),
+    jobsFeature({
+      jobs,
+      notifies,
+      resultTokens,
+      explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd),
+    }),
     typedCommandsFeature({
       jobs,
-      cwd: host.cwd,
+      get cwd() {
+        return host.folder();
+      },
       emit,
       conversation: () => host.conversation(),
       resultTokens,

@@ -13,6 +13,7 @@ export interface JobParts {
   id: number;
   /** What the job is called in lists. */
   label: string;
+  cwd: string;
   /** The user typed it, so the model is never told when it ends. */
   typed: boolean;
   /** Of the agent that started it. */
@@ -27,6 +28,7 @@ export interface JobParts {
 export class Job {
   readonly id: number;
   readonly label: string;
+  readonly cwd: string;
   readonly typed: boolean;
   readonly lane: string;
   readonly timeoutSeconds: number | undefined;
@@ -53,6 +55,7 @@ export class Job {
   constructor(parts: JobParts) {
     this.id = parts.id;
     this.label = parts.label;
+    this.cwd = parts.cwd;
     this.typed = parts.typed;
     this.lane = parts.lane;
     this.timeoutSeconds = parts.timeoutSeconds;

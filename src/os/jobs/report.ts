@@ -33,7 +33,7 @@ export async function reportJob(
     await job.output.view(Math.max(Math.min(room, outputTokens), FEWEST_TOKENS), done)
   ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
-  const denial = job.typed ? undefined : explainDenial?.(output);
+  const denial = job.typed ? undefined : explainDenial?.(output, job.cwd);
   return { ok, text: [heading, body, denial, ...remarks].filter(Boolean).join("\n") };
 }
 

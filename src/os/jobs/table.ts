@@ -78,7 +78,7 @@ export class JobTable {
     });
     const id = ++this.#lastId;
     const output = new JobOutput(new OutputFile(join(folder, `${id}.log`), limits.outputBytes), onText);
-    const job = new Job({ id, label, typed, lane, timeoutSeconds, signalPath, keeper, output });
+    const job = new Job({ id, label, cwd, typed, lane, timeoutSeconds, signalPath, keeper, output });
     this.#jobs.set(id, job);
     void job.ended.then(() => this.#options.onEnd(job));
     this.#forgetOldest();

@@ -9,9 +9,9 @@ import { createCaches } from "./roots.ts";
 
 export interface SandboxParts {
   backend: Backend;
-  cwd: string;
   enabled(): boolean;
-  boundary(): Boundary;
+  /** For an agent in this folder, and otherwise for the main agent. */
+  boundary(cwd?: string): Boundary;
   network: boolean;
   excludedCommands: string[];
   warn(text: string): void;
@@ -64,22 +64,22 @@ export class CommandSandbox implements Sandbox {
   }
 
   /** With a faulty backend the gate has asked the user about this very command. */
-  confine(argv: string[], command: string): string[] {
+  confine(argv: string[], command: string, cwd: string): string[] {
     const { backend, network } = this.#parts;
     if (!this.#parts.enabled()) {
       this.#sayOff();
       return argv;
     }
     const unconfined = this.excludes(command) || this.fault() !== undefined;
-    return unconfined ? argv : backend.wrap(this.#parts.boundary(), network, argv);
+    return unconfined ? argv : backend.wrap(this.#parts.boundary(cwd), network, argv);
   }
 
-  explainDenial(output: string): string | undefined {
-    const { backend, cwd, network } = this.#parts;
+  explainDenial(output: string, cwd: string): string | undefined {
+    const { backend, network } = this.#parts;
     if (!this.#parts.enabled() || this.#probed === undefined || this.#probed.fault !== undefined) {
       return undefined;
     }
-    const boundary = this.#parts.boundary();
+    const boundary = this.#parts.boundary(cwd);
     const denied = findDeniedPath(output, cwd, (path) => backend.allows(boundary, path));
     if (denied !== undefined) {
       // What a tool fails to create in the home folder is nearly always a folder of its own.

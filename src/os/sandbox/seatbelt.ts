@@ -67,9 +67,21 @@ function layersOf(boundary: Boundary): Layer[] {
     : [];
   return [
     { name: "ROOT", verdict: "allow", paths: roots },
+    ...mainCheckoutLayers(boundary, roots),
     { name: "PLANK_HOME", verdict: "deny", paths: [plankHome] },
     { name: "GRANT", verdict: "allow", paths: roots.filter((root) => isWithin(plankHome, root)) },
     { name: "GIT_CONTROL", verdict: "deny", paths: control },
+  ];
+}
+
+function mainCheckoutLayers({ mainCheckout, grants }: Boundary, roots: string[]): Layer[] {
+  if (mainCheckout === undefined) {
+    return [];
+  }
+  const inner = roots.filter((root) => root !== mainCheckout && isWithin(mainCheckout, root));
+  return [
+    { name: "MAIN_CHECKOUT", verdict: "deny", paths: [mainCheckout] },
+    { name: "WORKTREE", verdict: "allow", paths: [...inner, ...grants] },
   ];
 }
 

@@ -66,7 +66,7 @@ async function run(
     throw new Failure("the user interrupted the turn, so the command was not run.");
   }
   const job = shell.jobs.start({
-    argv: shell.sandbox.confine(shellArguments(command, shell.jobs), command),
+    argv: shell.sandbox.confine(shellArguments(command, shell.jobs), command, context.cwd),
     label: command,
     cwd: context.cwd,
     lane: context.turn.lane,

@@ -79,7 +79,7 @@ async function run(
     : ["python3", path];
   const job = shell.jobs.start({
     // With no command line to match, an exclusion meant for one half cannot free the other.
-    argv: shell.sandbox.confine(argv, ""),
+    argv: shell.sandbox.confine(argv, "", turn.cwd),
     label: `python3: ${input.script}`,
     cwd,
     lane: turn.lane,

@@ -13,7 +13,7 @@ export interface Shell {
 }
 
 export function observe({ sandbox }: Shell, job: Job, options: ReportOptions): Promise<ToolOutput> {
-  return reportJob(job, { ...options, explainDenial: (output) => sandbox.explainDenial(output) });
+  return reportJob(job, { ...options, explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd) });
 }
 
 /** The output of a `!!` command is for the user alone, and that of a `!` command is already recorded. */

@@ -1,0 +1,85 @@
+import { Failure } from "../../core/failure.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
+import { isWithin } from "../../core/within.ts";
+import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
+import type { GitOptions } from "../../os/git.ts";
+import { findProjectRoot } from "../../os/home.ts";
+import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
+import { locateWorktree } from "./locate.ts";
+import type { Layout } from "./open.ts";
+
+export interface WorkshopParts {
+  layout(): Layout;
+  sandbox: Sandbox;
+  runningJobs(): { id: number; cwd: string; ended: Promise<void>; stopReason?: string }[];
+}
+
+/** Makes and removes worktrees for the agents, one at a time, since git locks the files that they share. */
+export class Workshop {
+  readonly #parts: WorkshopParts;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: WorkshopParts) {
+    this.#parts = parts;
+  }
+
+  /** A new branch starts from the last commit of the checkout that holds `cwd`. */
+  open(worktree: Worktree, cwd: string, signal: AbortSignal): Promise<string[]> {
+    return this.#inTurn(async () => {
+      const { openWorktree } = await import("./open.ts");
+      const here = worktreeAt(cwd);
+      const checkout = here && !findWorktreeDirectories(here) ? here.root : findProjectRoot(cwd);
+      return openWorktree(worktree, { checkout }, this.#parts.layout(), this.#options(signal));
+    });
+  }
+
+  /** Throws, with `advice` at the end, if work would be lost and is not to be discarded. */
+  remove(worktree: Worktree, discard: boolean, advice: string): Promise<string> {
+    return this.#inTurn(async () => {
+      const { reasonToKeep, removeWorktree } = await import("./remove.ts");
+      await this.#requireIdle(worktree);
+      const reason = discard ? undefined : await reasonToKeep(worktree, this.#options());
+      if (reason !== undefined) {
+        throw new Failure(`${reason}\n${advice}`);
+      }
+      return removeWorktree(worktree);
+    });
+  }
+
+  /** A worktree for one subagent. `finish` removes it, or says where its work is kept. */
+  async isolate(label: string, cwd: string, signal: AbortSignal) {
+    const stem = label.replaceAll(/\W+/g, "-").replace(/^-/, "").slice(0, 48);
+    const worktree = locateWorktree(cwd, `${stem || "agent"}-${crypto.randomUUID().slice(0, 8)}`);
+    const remarks = await this.open(worktree, cwd, signal);
+    const place = `Its work is kept in ${worktree.path}, on branch ${branchOf(worktree)}.`;
+    const finish = async () => {
+      const kept = await this.remove(worktree, false, place).then(
+        () => [],
+        ({ message }: Error) => (message.endsWith(place) ? [message] : [message, place]),
+      );
+      return [...kept, ...remarks].join("\n") || undefined;
+    };
+    return { cwd: worktree.path, finish };
+  }
+
+  async #requireIdle({ name, path }: Worktree): Promise<void> {
+    const inside = () => this.#parts.runningJobs().filter(({ cwd }) => isWithin(path, cwd));
+    await Promise.all(inside().flatMap((job) => (job.stopReason === undefined ? [] : [job.ended])));
+    const [job] = inside();
+    if (job !== undefined) {
+      throw new Failure(
+        `job ${job.id} still runs in worktree '${name}', so it was not removed. Stop it with bash_stop first.`,
+      );
+    }
+  }
+
+  #options(signal?: AbortSignal): GitOptions {
+    return { signal, sandbox: this.#parts.runningJobs().length > 0 ? this.#parts.sandbox : undefined };
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => undefined);
+    return result;
+  }
+}
