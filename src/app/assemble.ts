@@ -30,7 +30,7 @@ import { wireShell } from "./wiring/shell.ts";
 import { wireSkills } from "./wiring/skills.ts";
 import { wireSubagents } from "./wiring/subagents.ts";
 import { wireWeb } from "./wiring/web.ts";
-import { openWorkshop, wireWorktrees } from "./wiring/worktrees.ts";
+import { openWorkshop, wireIsolation, wireWorktrees } from "./wiring/worktrees.ts";
 
 export interface Assembly {
   host: Host;
@@ -92,7 +92,10 @@ export async function assemble(
     ...wireEngine(host),
     ...wirePlanning(host, planMode),
     ...wireWorktrees(host, whereabouts, workshop),
-    ...wireSubagents(host, { workItems: wireWorkItems(host) }),
+    ...wireSubagents(host, {
+      workItems: wireWorkItems(host),
+      isolate: wireIsolation(host, workshop, () => planMode.on),
+    }),
     ...wireImages(host),
     ...wireWeb(host),
     ...wireSkills(host),

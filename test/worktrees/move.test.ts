@@ -78,15 +78,14 @@ test("ordinary git work runs in the sandbox, while hooks and configuration stay 
     enter(),
     bash("echo 2 > a.txt && git diff --stat && git add . && git commit -qm second && git log --oneline"),
     bash("echo 3 > a.txt && git stash -q && git stash apply -q && cat a.txt"),
-    bash("git checkout -q a.txt; git stash pop -q; cat a.txt; git stash list"),
+    bash("git checkout -q a.txt; git stash pop -q; cat a.txt"),
     bash(`touch ${space.cwd}/.git/hooks/post-commit`),
     bash("git config core.fsmonitor x"),
   ]);
-  console.log(texts);
   expect(oks).toEqual([true, true, true, true, false, false]);
   expect(texts[1] + texts[2]).not.toMatch(/error|denied/i);
   expect(space.shell("git log --format=%s worktree-w")).toBe("second\nstart\n");
-  expect(space.read(`${W}/a.txt`)).toBe("3\n");
+  expect([space.read(`${W}/a.txt`), space.shell("git stash list")]).toEqual(["3\n", ""]);
 });
 
 test("path rules and mentions apply to the worktree's files", async () => {
@@ -155,7 +154,7 @@ test("a bad name, a missing repository and a failing git change nothing", async 
   expect(plain.shell("ls -A ../outside")).toBe("");
 });
 
-test("a safe name is a branch to git and one folder to plank", () => {
+test("a safe name is a branch to git and one folder to plank", async () => {
   const names = fc.string({
     unit: fc.constantFrom("a", "_", "-", ".", "/", "@", ".lock", " "),
     maxLength: 5,
@@ -164,10 +163,11 @@ test("a safe name is a branch to git and one folder to plank", () => {
     expect(Bun.spawnSync(["git", "check-ref-format", `refs/heads/worktree-${name}`]).success).toBe(true);
     expect(worktreeAt(join(worktreeNamed("/r", name).path, "x"))).toEqual(worktreeNamed("/r", name));
   });
-  fc.assert(property, { seed: 8 });
+  await fc.assert(property, { seed: 8 });
 });
 
 test.each([
+  [["--plan"], "refused in plan mode"],
   [["--approve", "preview"], "Preview mode"],
   [["--approve", "ask"], "needs the user's approval"],
 ])("with %j no worktree is made", async (args, reason) => {

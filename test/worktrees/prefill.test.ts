@@ -12,7 +12,6 @@ test("with the real model, entering a worktree prefills only what is appended", 
   expect(first.results[0]).toMatchObject({ name: "EnterWorktree", ok: true });
   await session.ask("/config engine.toolChoice none");
   const usages = [...first.usage, ...(await session.ask("Thanks.")).usage];
-  console.log(usages, first.results);
   expect(usages.length).toBeGreaterThanOrEqual(3);
   for (const [index, { reused_tokens }] of usages.slice(1).entries()) {
     // The last token of a reply that was cut short may not have been decoded.

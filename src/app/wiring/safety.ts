@@ -40,7 +40,10 @@ export async function wireSafety(
     const worktree = worktreeAt(cwd);
     const moved = worktree && worktreeBoundary(found, worktree, sharedFolders(configured));
     // A folder that plank was started in may only look like a worktree.
-    return moved === undefined || (cwd === origin && moved.git === undefined) ? found : moved;
+    if (moved === undefined || (cwd === origin && moved.git === undefined)) {
+      return found;
+    }
+    return cwd === origin ? { ...moved, workspace: found.workspace } : moved;
   };
   const backend = process.platform === "darwin" ? seatbelt : landlock(home);
   const enabled = () => settings["safety.sandbox"];

@@ -46,6 +46,8 @@ export class Subagent {
   /** Settles when the present run has ended. It never rejects. */
   done: Promise<void> = Promise.resolve();
   readonly #origin: Origin;
+  /** Where it was started. It stays there when its parent enters or leaves a worktree. */
+  readonly #folder: string;
   readonly #conversation: Conversation;
   readonly #pager = new Pager();
   #leave: Leave | undefined;
@@ -65,6 +67,7 @@ export class Subagent {
     this.activity = new Activity(this.label, origin.parts);
     this.clock = new WorkClock(origin.parent?.clock);
     this.#origin = origin;
+    this.#folder = origin.turn.cwd;
     this.#conversation = origin.parts.newConversation(origin.turn.conversation.prefix());
   }
 
@@ -123,7 +126,7 @@ export class Subagent {
       this.status = "running";
       const model = await this.#offClock(parts.openModel(definition.model, signal));
       isolation = definition.isolated
-        ? await parts.isolate?.(`${definition.name}-${this.id}`, signal)
+        ? await parts.isolate?.(`${definition.name}-${this.id}`, this.#folder, signal)
         : undefined;
       while (this.#nextPrompt !== undefined && !signal.aborted) {
         await this.#runTurn(model, isolation, signal);
@@ -172,13 +175,10 @@ export class Subagent {
   }
 
   #newTurn(model: Model, keeper: AnswerKeeper, isolation: Isolation | undefined, signal: AbortSignal): Turn {
-    const above = this.#origin.turn;
     return {
       conversation: this.#conversation,
       lane: this.id,
-      get cwd() {
-        return isolation?.cwd ?? above.cwd;
-      },
+      cwd: isolation?.cwd ?? this.#folder,
       get contextWindow() {
         return model.contextWindow;
       },

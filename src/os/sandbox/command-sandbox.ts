@@ -22,7 +22,7 @@ const NETWORK_FAILURE =
 
 /** Git takes that lock to delete any ref, even the ones that mark an operation as under way. */
 const REFS_REMAIN =
-  "Until then git cannot delete a ref. If a rebase, cherry-pick or revert has ended but git says it has not, run: " +
+  "Until then git cannot delete a ref, though a stash pop has done its work. If a rebase, cherry-pick or revert has ended but git says it has not, run: " +
   '(cd "$(git rev-parse --git-dir)" && rm -f CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD)';
 
 export class CommandSandbox implements Sandbox {

@@ -1,5 +1,7 @@
+import { relative } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
 import type { Worktree } from "../../core/worktree.ts";
+import { realPath } from "../paths.ts";
 import { findWorktreeDirectories, linkableFolder } from "../worktree-folders.ts";
 
 /**
@@ -8,7 +10,10 @@ import { findWorktreeDirectories, linkableFolder } from "../worktree-folders.ts"
  */
 export function worktreeBoundary(base: Boundary, worktree: Worktree, sharedFolders: string[]): Boundary {
   const git = findWorktreeDirectories(worktree);
-  const shared = sharedFolders.flatMap((folder) => linkableFolder(worktree.root, folder) ?? []);
+  const isLinked = (target: string) => realPath(worktree.path, relative(worktree.root, target)) === target;
+  const shared = sharedFolders
+    .flatMap((folder) => linkableFolder(worktree.root, folder) ?? [])
+    .filter(isLinked);
   return {
     ...base,
     workspace: git && worktree.path,
