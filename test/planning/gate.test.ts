@@ -17,6 +17,8 @@ const REFUSED = {
   bash: { command: "echo x > new.txt" },
   bash_stop: { job: 1 },
   run_python: { script: "open('new.txt', 'w')" },
+  EnterWorktree: { name: "w" },
+  ExitWorktree: { action: "remove" },
 };
 
 /** A valid call of every other tool. A tool that is in neither table fails the test. */
@@ -65,10 +67,11 @@ function snapshot({ root }) {
   return Object.fromEntries(entries);
 }
 
-function expectOnlyChangesRefused(results) {
+function expectOnlyChangesRefused(results, who) {
   expect(results).toHaveLength(CALLS.length);
   for (const [index, { name }] of CALLS.entries()) {
-    const refusal = `Tool error: ${name} is refused in plan mode`;
+    const withheld = who === "a subagent" && name.endsWith("Worktree");
+    const refusal = withheld ? `may not use ${name}` : `Tool error: ${name} is refused in plan mode`;
     const unwanted = /is refused in plan mode|was not run|no tool named/;
     const expected = name in REFUSED ? expect.stringContaining(refusal) : expect.not.stringMatching(unwanted);
     expect([name, results[index]]).toEqual([name, expected]);
@@ -94,7 +97,10 @@ test.each(["the main agent", "a subagent"])(
     const results = run.requests
       .map(({ messages }) => messages.filter(({ role }) => role === "tool"))
       .find(({ length }) => length === CALLS.length);
-    expectOnlyChangesRefused(results.map(({ content }) => content));
+    expectOnlyChangesRefused(
+      results.map(({ content }) => content),
+      who,
+    );
     expect(textOf(run.requests[opening.length])).toContain("Plan mode is on");
     expect(snapshot(space)).toEqual(before);
     expect(space.read(".plank/MEMORY.md")).toContain("Uses tabs.");

@@ -52,6 +52,15 @@ test.each([
   expect([space.has(".plank/worktrees"), space.branches()]).toEqual([false, ["main"]]);
 });
 
+test("planks that start together share one whole worktree, and a half-made one is refused", async () => {
+  using space = repository();
+  const start = (name) => play(space, [bash("cat a.txt")], { args: ["--worktree", name] });
+  const runs = await Promise.all(["w", "w", "w"].map(start));
+  expect(runs.map(({ oks }) => oks)).toEqual([[true], [true], [true]]);
+  space.shell("git worktree add -q --no-checkout .plank/worktrees/half");
+  expect((await start("half")).stderr).toContain("never fully checked out");
+});
+
 function withProgram(space, configure) {
   space.write("../outside/program", `#!/bin/sh\ntouch '${space.outside}/ran'\nexit 1\n`);
   space.shell(`P='${space.outside}/program'; chmod +x $P; ${configure}`);

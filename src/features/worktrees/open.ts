@@ -4,10 +4,13 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { WORKTREES_FOLDER, type Worktree, branchOf } from "../../core/worktree.ts";
 import { findGitDirectories } from "../../os/git-directories.ts";
 import { type GitOptions, runCheckoutGit, skippedFilters } from "../../os/git.ts";
+import { type Lock, tryLock } from "../../os/lock.ts";
 import { findWorktreeDirectories, plainFolder } from "../../os/worktree-folders.ts";
 import { copyIncluded, linkFolders } from "./furnish.ts";
 import { commitOf, git } from "./git.ts";
 import { addIgnoreLine, requireUnlinked } from "./hide.ts";
+
+const LOCK_RETRY_MS = 100;
 
 export interface Layout {
   sparsePaths: string[];
@@ -27,12 +30,55 @@ export async function openWorktree(
   layout: Layout,
   options: GitOptions,
 ): Promise<string[]> {
-  const { root, path } = worktree;
-  const unfetched = "pullRequest" in base ? " The pull request was not fetched again." : "";
-  if (findWorktreeDirectories(worktree) !== undefined) {
-    return [`It existed already, and is as it was left.${unfetched}`];
+  const repository = findGitDirectories(worktree.root)?.common;
+  if (repository === undefined) {
+    throw new Failure(
+      `${worktree.root}/.git is a link or points elsewhere, so plank makes no worktree here.`,
+    );
   }
-  const excludeFile = checkPlace(worktree);
+  const lock = await waitForLock(join(repository, "plank-worktrees.lock"), options);
+  try {
+    const existing = findWorktreeDirectories(worktree);
+    if (existing === undefined) {
+      return await make(worktree, join(repository, "info", "exclude"), base, layout, options);
+    }
+    if (!existsSync(join(existing.own, "index"))) {
+      throw new Failure(`${worktree.path} was never fully checked out. Delete that folder, then try again.`);
+    }
+    return [`It existed already, and is as it was left.${unfetched(base)}`];
+  } finally {
+    lock.release();
+  }
+}
+
+/** Otherwise a plank that lost the race for a name would take back the winner's worktree. */
+async function waitForLock(path: string, { signal }: GitOptions): Promise<Lock> {
+  requireUnlinked(path);
+  let lock = tryLock(path);
+  while (lock === undefined) {
+    signal?.throwIfAborted();
+    await Bun.sleep(LOCK_RETRY_MS);
+    lock = tryLock(path);
+  }
+  return lock;
+}
+
+function unfetched(base: Base): string {
+  return "pullRequest" in base ? " The pull request was not fetched again." : "";
+}
+
+async function make(
+  worktree: Worktree,
+  excludeFile: string,
+  base: Base,
+  layout: Layout,
+  options: GitOptions,
+): Promise<string[]> {
+  const { root, path } = worktree;
+  requireUnlinked(path);
+  if (existsSync(path)) {
+    throw new Failure(`${path} exists and is no worktree of this repository. Choose another name.`);
+  }
   const sparsePaths = layout.sparsePaths.map(requirePlain);
   const branch = branchOf(worktree);
   const resumed = (await commitOf(root, `refs/heads/${branch}`)) !== undefined;
@@ -48,7 +94,7 @@ export async function openWorktree(
     const { linked, remarks } = await linkFolders(worktree, layout.symlinkDirectories, excludeFile);
     await copyIncluded(worktree, linked);
     return [
-      ...(resumed ? [`Its branch existed already, and keeps its commits.${unfetched}`] : []),
+      ...(resumed ? [`Its branch existed already, and keeps its commits.${unfetched(base)}`] : []),
       ...remarks,
       ...(await skippedFilters(path)).map(describeSkipped),
     ];
@@ -56,19 +102,6 @@ export async function openWorktree(
     await takeBack(worktree, resumed);
     throw new Failure(`worktree '${worktree.name}' was not made: ${describeError(error)}`);
   }
-}
-
-/** Returns the repository's own ignore file, which no commit holds. */
-function checkPlace({ root, path }: Worktree): string {
-  const directories = findGitDirectories(root);
-  if (directories === undefined) {
-    throw new Failure(`${root}/.git is a link or points elsewhere, so plank makes no worktree here.`);
-  }
-  requireUnlinked(path);
-  if (existsSync(path)) {
-    throw new Failure(`${path} exists and is no worktree of this repository. Choose another name.`);
-  }
-  return join(directories.common, "info", "exclude");
 }
 
 /** `git clean` can delete the file in the folder, and a project's `.gitignore` can overrule the other. */

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { type Effect, type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
@@ -22,8 +21,7 @@ export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop):
     args: z.object({ name: z.string() }),
     example: { name: "fix-parser" },
     effects,
-    async stage({ name }, { turn, cwd, signal }) {
-      requireMainAgent(turn);
+    async stage({ name }, { cwd, signal }) {
       const current = whereabouts.worktree;
       if (current !== undefined && current.name !== name && findWorktreeDirectories(current)) {
         throw new Failure(`you are in worktree '${current.name}'. Leave it with ExitWorktree first.`);
@@ -52,8 +50,7 @@ export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): 
     args: z.object({ action: z.enum(["keep", "remove"]), discard_changes: z.boolean().optional() }),
     example: { action: "keep" },
     effects,
-    async stage({ action, discard_changes: discard = false }, { turn }) {
-      requireMainAgent(turn);
+    async stage({ action, discard_changes: discard = false }) {
       const { worktree, origin } = whereabouts;
       if (worktree === undefined) {
         throw new Failure("you have entered no worktree, so there is none to leave.");
@@ -79,10 +76,4 @@ function describeKept(worktree: Worktree): string {
 
 function staged(command: string, run: () => Promise<string>): StagedCall {
   return { preview: { kind: "command", command }, run: async () => ({ text: await run() }) };
-}
-
-function requireMainAgent({ subagent }: Turn): void {
-  if (subagent !== undefined) {
-    throw new Failure("a subagent cannot change worktrees. Work in the folder that you were given.");
-  }
 }

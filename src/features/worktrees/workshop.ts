@@ -1,4 +1,4 @@
-import { Failure } from "../../core/failure.ts";
+import { Failure, describeError } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
@@ -33,14 +33,14 @@ export class Workshop {
     });
   }
 
-  /** Throws, with `advice` at the end, if work would be lost and is not to be discarded. */
-  remove(worktree: Worktree, discard: boolean, advice: string): Promise<string> {
+  /** Throws, with any `advice` at the end, if work would be lost and is not to be discarded. */
+  remove(worktree: Worktree, discard: boolean, advice?: string): Promise<string> {
     return this.#inTurn(async () => {
       const { reasonToKeep, removeWorktree } = await import("./remove.ts");
       await this.#requireIdle(worktree);
       const reason = discard ? undefined : await reasonToKeep(worktree, this.#options());
       if (reason !== undefined) {
-        throw new Failure(`${reason}\n${advice}`);
+        throw new Failure(advice === undefined ? reason : `${reason}\n${advice}`);
       }
       return removeWorktree(worktree);
     });
@@ -53,9 +53,9 @@ export class Workshop {
     const remarks = await this.open(worktree, cwd, signal);
     const place = `Its work is kept in ${worktree.path}, on branch ${branchOf(worktree)}.`;
     const finish = async () => {
-      const kept = await this.remove(worktree, false, place).then(
+      const kept = await this.remove(worktree, false).then(
         () => [],
-        ({ message }: Error) => (message.endsWith(place) ? [message] : [message, place]),
+        (error: unknown) => [place, describeError(error)],
       );
       return [...kept, ...remarks].join("\n") || undefined;
     };
