@@ -44,6 +44,8 @@ function rig({ inner = [], refuses = false } = {}) {
     settings: defaultSettings(),
     engines: new EngineSlot(engine),
     sandbox,
+    folder: () => space.cwd,
+    jobTables: [],
     emit,
     conversation: () => conversation,
   };
