@@ -2,6 +2,7 @@ import type { ToolCall } from "../core/conversation.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
 import { parseJsonObject } from "../core/json.ts";
+import { listToolNames } from "../core/tool-list.ts";
 import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";
 import type { Gate } from "./gate.ts";
@@ -33,7 +34,7 @@ export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: 
   }
 }
 
-export function permittedTools(tools: Tool[], { subagent }: Turn): Tool[] {
+function permittedTools(tools: Tool[], { subagent }: Turn): Tool[] {
   return tools.filter((tool) => subagent?.permits(tool.spec.name) ?? true);
 }
 
@@ -44,7 +45,7 @@ function tryResolve(call: ToolCall, tools: Tool[], turn: Turn): ResolvedCall | F
     if (permitted.includes(resolved.tool)) {
       return resolved;
     }
-    const names = permitted.map((tool) => tool.spec.name).join(", ") || "none";
+    const names = listToolNames(permitted.map((tool) => tool.spec.name)) || "none";
     return new Failure(`this subagent may not use ${resolved.tool.spec.name}. Its tools are: ${names}.`);
   } catch (error) {
     return new Failure(describeError(error));

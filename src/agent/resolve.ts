@@ -3,6 +3,7 @@ import { Failure } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
 import { nearestWord } from "../core/text.ts";
+import { listToolNames } from "../core/tool-list.ts";
 import type { Tool } from "../core/tool.ts";
 import { coerceArguments, propertiesOf } from "./arguments/coerce.ts";
 import { parseLooseJson } from "./arguments/loose-json.ts";
@@ -40,7 +41,9 @@ function findTool(name: string, tools: Tool[]): Tool {
   const names = specs.map((candidate) => candidate.name);
   const nearest = nearestWord(clip(name), names);
   const advice = nearest === undefined ? "" : ` Did you mean ${nearest}?`;
-  throw new Failure(`there is no tool named "${clip(name)}".${advice} The tools are: ${names.join(", ")}.`);
+  throw new Failure(
+    `there is no tool named "${clip(name)}".${advice} The tools are: ${listToolNames(names)}.`,
+  );
 }
 
 function readArguments(text: string, tool: Tool): JsonObject {

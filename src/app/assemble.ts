@@ -1,19 +1,17 @@
-import { dispatch, permittedTools } from "../agent/dispatch.ts";
+import { dispatch } from "../agent/dispatch.ts";
 import type { Agent } from "../agent/loop.ts";
 import type { AssistantMessage } from "../core/conversation.ts";
 import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import type { Feature } from "../core/feature.ts";
-import type { Tool } from "../core/tool.ts";
 import { PlanMode } from "../features/plan/mode.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
-import { toolSearchTool } from "../tools/discovery/tool-search.ts";
-import { useTool } from "../tools/discovery/use-tool.ts";
-import { moreTool } from "../tools/more.ts";
+import { Toolbox } from "../tools/discovery/toolbox.ts";
 import { EngineSlot } from "./engine-slot.ts";
 import type { Configured, Host } from "./host.ts";
 import { buildPrefix } from "./prefix.ts";
 import { buildRequest, firstToolChoice } from "./request.ts";
 import { wireContext } from "./wiring/context.ts";
+import { fillToolbox } from "./wiring/discovery.ts";
 import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
@@ -44,7 +42,8 @@ export async function assemble(
   wake: () => void,
 ): Promise<Assembly> {
   const { settings, commandLine } = configured;
-  const tools: Tool[] = [];
+  const model = () => host.engines.info?.model ?? "";
+  const toolbox = new Toolbox({ exposure: settings["tools.exposure"], model });
   const planMode = new PlanMode(() => sessions.current(), commandLine.has("plan"));
   const { from = configured.cwd, worktree } = configured.launch ?? {};
   const whereabouts: Whereabouts = new Whereabouts(() => sessions.current(), from, worktree);
@@ -59,12 +58,17 @@ export async function assemble(
       return settings["agent.maxSteps"] ?? Infinity;
     },
     request(turn, step) {
-      const request = buildRequest(settings, permittedTools(tools, turn), turn.conversation, turn.lane);
+      const request = buildRequest(settings, toolbox.callable(turn), turn.conversation, turn.lane);
       const opensPrompt = step === 0 && turn.lane === MAIN_LANE;
-      return opensPrompt ? { ...request, toolChoice: firstToolChoice(settings, tools) } : request;
+      return opensPrompt ? { ...request, toolChoice: firstToolChoice(settings, request.callable) } : request;
     },
     generate: (generation) => host.generate(generation),
-    dispatch: (calls, turn) => dispatch({ tools, features, gate: safety.gate }, calls, turn),
+    dispatch: async (calls, turn) =>
+      dispatch(
+        { tools: await toolbox.forCalls(calls, turn.signal), features, gate: safety.gate },
+        calls,
+        turn,
+      ),
   };
   const host: Host = {
     ...configured,
@@ -73,9 +77,12 @@ export async function assemble(
     sandbox: safety.sandbox,
     mayRead: (path) => safety.gate.mayRead(path),
     agent,
-    tools,
+    get tools() {
+      return toolbox.all();
+    },
     conversation: () => sessions.current(),
-    request: (conversation, lane) => buildRequest(settings, tools, conversation, lane),
+    request: (conversation, lane) =>
+      buildRequest(settings, toolbox.callable({ conversation }), conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
     describeRules: () => safety.describeRules(),
     folder: () => whereabouts.folder,
@@ -106,22 +113,16 @@ export async function assemble(
     ...wireDoctor(host),
     ...safety.features,
   );
-  tools.push(...collectTools(host, features));
-  firstToolChoice(settings, tools);
+  fillToolbox(host, toolbox, features);
+  firstToolChoice(
+    settings,
+    toolbox.all().map((tool) => tool.spec),
+  );
   const declareAll = !settings["tools.toolSearch"];
   const system = commandLine.value("system");
-  const sessions = await wireSessions(host, () => buildPrefix({ features, tools, declareAll, system }));
+  const sessions = await wireSessions(host, () => buildPrefix({ features, toolbox, declareAll, system }));
   features.push(...sessions.features);
   return { host, agent };
-}
-
-function collectTools({ settings }: Host, features: Feature[]): Tool[] {
-  if (!settings["tools.enabled"]) {
-    return [];
-  }
-  const tools = [...features.flatMap((feature) => feature.tools ?? []), moreTool];
-  const discovery = [toolSearchTool((turn) => permittedTools(tools, turn).map((tool) => tool.spec)), useTool];
-  return settings["tools.toolSearch"] ? [...tools, ...discovery] : tools;
 }
 
 /** Every generation passes through here, a side one too, so that each reports its usage once. */

@@ -19,9 +19,9 @@ export function connector(commandLine: CommandLine): Connect {
       connection.emit(event);
     };
     const cwd = realPath(process.cwd(), connection.cwd ?? ".");
-    const { person } = connection;
+    const { person, mcpServers } = connection;
     const start = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
-    const place = await settlePlace(start);
+    const place = await settlePlace({ ...start, mcpServers });
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
     return new AgentDriver(await assemble(await wireSettings(place), features, wake), wakeUps);

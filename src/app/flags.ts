@@ -76,7 +76,10 @@ export const flags: Flag[] = [
     ["--no-tools", "Offer the model no tools", "tools.enabled", false],
     ["--trust-project", "Honour everything in this project's settings"],
   ]),
-  ...group("Prompt", [["-sys/--system TEXT", "Replace plank's instructions to the model"]]),
+  ...group("Prompt", [
+    ["-sys/--system TEXT", "Replace plank's instructions to the model"],
+    ["--mcp-config FILE", "Also use the MCP servers in this file"],
+  ]),
   ...group("Other", [
     ["-h/--help", "Show this help"],
     ["--version", "Show the version"],

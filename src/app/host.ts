@@ -5,6 +5,7 @@ import type { AssistantMessage, Conversation } from "../core/conversation.ts";
 import type { Engine, Generation, GenerationRequest } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
+import type { ServerEntry } from "../core/mcp-server.ts";
 import type { Person } from "../core/person.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
@@ -24,6 +25,8 @@ export interface Place {
   launch?: { from: string; worktree: Worktree };
   emit: Emit;
   person: Person;
+  /** From an editor. */
+  mcpServers?: ServerEntry[];
 }
 
 export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {}

@@ -1,18 +1,20 @@
 import type { Prefix } from "../core/conversation.ts";
 import type { Feature } from "../core/feature.ts";
-import type { Tool } from "../core/tool.ts";
+import type { Toolbox } from "../tools/discovery/toolbox.ts";
 import systemPrompt from "./prompts/system.md" with { type: "text" };
 
 export interface PrefixSources {
   features: Feature[];
-  tools: Tool[];
+  toolbox: Toolbox;
   declareAll: boolean;
   /** Replaces plank's own instructions. */
   system: string | undefined;
 }
 
-export function buildPrefix({ features, tools, declareAll, system }: PrefixSources): Prefix {
-  const declared = tools.filter((tool) => declareAll || tool.core);
+export function buildPrefix({ features, toolbox, declareAll, system }: PrefixSources): Prefix {
+  // Which late tools have come by now is chance, and the prefix must not depend on it.
+  const tools = declareAll ? toolbox.all() : toolbox.exposed(toolbox.builtIn);
+  const declared = tools.filter((tool) => declareAll || tool.core || toolbox.isRevealed(tool));
   const others = tools.filter((tool) => !declared.includes(tool)).map((tool) => tool.spec.name);
   const index = others.length > 0 ? `More tools, through use_tool: ${others.join(", ")}.` : undefined;
   const featureText = tools.length > 0 ? features.map((feature) => feature.systemText) : [];

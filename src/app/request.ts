@@ -1,12 +1,11 @@
 import type { Settings } from "../config/schema.ts";
-import type { Conversation } from "../core/conversation.ts";
+import type { Conversation, ToolSpec } from "../core/conversation.ts";
 import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
 import { UsageError } from "../core/failure.ts";
-import type { Tool } from "../core/tool.ts";
 
 export function buildRequest(
   settings: Settings,
-  tools: Tool[],
+  callable: ToolSpec[],
   conversation: Conversation,
   lane: string,
 ): GenerationRequest {
@@ -14,7 +13,7 @@ export function buildRequest(
     lane,
     prefix: conversation.prefix(),
     messages: conversation.messages(),
-    callable: tools.map((tool) => tool.spec),
+    callable,
     toolChoice: settings["engine.toolChoice"] === "none" ? "none" : "auto",
     thinking: settings["engine.think"],
     sampling: samplingFrom(settings),
@@ -34,12 +33,12 @@ export function samplingFrom(settings: Settings): Sampling {
 }
 
 /** The choice for a turn's first step. Forcing later steps too would leave the model no way to answer. */
-export function firstToolChoice(settings: Settings, tools: Tool[]): ToolChoice {
+export function firstToolChoice(settings: Settings, tools: ToolSpec[]): ToolChoice {
   const choice = settings["engine.toolChoice"];
   if (choice === "auto" || choice === "none" || (choice === "required" && tools.length > 0)) {
     return choice;
   }
-  const names = tools.map((tool) => tool.spec.name);
+  const names = tools.map((tool) => tool.name);
   if (!names.includes(choice)) {
     throw new UsageError(
       `The tool choice "${choice}" matches no tool. The tools are: ${names.join(", ") || "off"}.`,

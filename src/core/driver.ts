@@ -1,6 +1,7 @@
 import type { Conversation } from "./conversation.ts";
 import type { Emit, EndReason } from "./events.ts";
 import type { SlashCommand } from "./feature.ts";
+import type { ServerEntry } from "./mcp-server.ts";
 import type { Person } from "./person.ts";
 
 export interface Status {
@@ -71,6 +72,8 @@ export interface Connection {
   person: Person;
   /** Defaults to the folder that plank was started in. */
   cwd?: string;
+  /** The servers that an editor adds to those in the files. */
+  mcpServers?: ServerEntry[];
 }
 
 /** Builds an agent that reports to, and asks through, the calling UI. It rejects with a `Failure`. */

@@ -55,9 +55,21 @@ export interface ResolvedCall {
 /** What follows a step: the turn ends, or the model is given a note and asked again. */
 export type Verdict = { end: EndReason } | { note: string };
 
+/** Tools that arrive while plank runs. The prefix does not wait for them, and each wait here has a deadline. */
+export interface LateTools {
+  current(): Tool[];
+  /** Waits until no more are on their way. */
+  settle(signal: AbortSignal): Promise<void>;
+  /** Waits for those that a search may want. Returns a line for each source that is still missing. */
+  beforeSearch(query: string, signal: AbortSignal): Promise<string[]>;
+  /** Waits for those that `text` names. Returns a stand-in for each that cannot come, which says why. */
+  beforeCall(text: string, signal: AbortSignal): Promise<Tool[]>;
+}
+
 /** One optional behaviour. Wrappers nest in the order that the features are listed, the first outermost. */
 export interface Feature {
   tools?: Tool[];
+  lateTools?: LateTools;
   commands?: SlashCommand[];
   /** Joins the system text of new sessions. It must be the same for every project. */
   systemText?: string;

@@ -136,7 +136,7 @@ test("limits have their stop reasons, and a failure is an error that names its c
   expect(await thread.prompt("/help")).toBe("end_turn");
 });
 
-test("commands are listed once the session is known, and unused MCP servers are named", async () => {
+test("commands are listed once the session is known, and an MCP server that fails is named", async () => {
   using space = workspace();
   using server = scriptedServer([]);
   const mcpServers = [{ name: "tickets", command: "/bin/false", args: [], env: [] }];
@@ -146,6 +146,7 @@ test("commands are listed once the session is known, and unused MCP servers are 
   const names = thread.updates("available_commands_update")[0].availableCommands.map(({ name }) => name);
   expect(names).toContain("undo");
   expect(names).not.toContain("new");
+  await thread.prompt("/mcp");
   await thread.prompt("!!printf 'a\\nb\\n'");
   expect(thread.said()).toMatch(/> .*MCP.*tickets[^]*\n {4}a\n {4}b\n/);
   await editor[Symbol.asyncDispose]();

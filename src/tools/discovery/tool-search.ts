@@ -1,9 +1,14 @@
 import { z } from "zod";
 import type { ToolSpec } from "../../core/conversation.ts";
-import type { Turn } from "../../core/feature.ts";
+import { estimateTokens } from "../../core/text.ts";
+import { listToolNames } from "../../core/tool-list.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
+import type { Toolbox } from "./toolbox.ts";
 
-export function toolSearchTool(catalogue: (turn: Turn) => ToolSpec[]): Tool {
+/** Room in a result for the lines that follow the declarations. */
+const CLOSING_TOKENS = 100;
+
+export function toolSearchTool(toolbox: Toolbox, isDenied: (name: string) => boolean): Tool {
   return defineTool({
     name: "tool_search",
     description: "Find more tools, and their arguments, by name or purpose.",
@@ -11,19 +16,40 @@ export function toolSearchTool(catalogue: (turn: Turn) => ToolSpec[]): Tool {
     args: z.object({ query: z.string(), limit: z.int().min(1).default(8) }),
     example: { query: "list files" },
     effects: () => [],
-    async run({ query, limit }, { turn }) {
-      const specs = catalogue(turn);
-      const found = rankTools(specs, query).slice(0, limit);
-      if (found.length === 0) {
-        return { text: `No tool matches. The tools are: ${specs.map((spec) => spec.name).join(", ")}.` };
+    async run({ query, limit }, { turn, signal, resultTokens }) {
+      const isBuiltIn = toolbox.builtIn.some(({ spec }) => spec.name === query.trim());
+      const awaited = isBuiltIn ? [] : toolbox.sources;
+      const troubles = (
+        await Promise.all(awaited.map((source) => source.beforeSearch(query, signal)))
+      ).flat();
+      const specs = toolbox
+        .all()
+        .map((tool) => tool.spec)
+        .filter(({ name }) => toolbox.permits(turn, name) && !isDenied(name));
+      const ranked = rankTools(specs, query).slice(0, limit);
+      if (ranked.length === 0) {
+        return { text: [`No tool matches. The tools are: ${listNames(specs)}.`, ...troubles].join("\n") };
       }
+      const found = fitting(ranked, resultTokens - CLOSING_TOKENS);
+      toolbox.remember(turn.conversation, found);
+      const rest = ranked.length > found.length ? [`Also: ${listNames(ranked.slice(found.length))}.`] : [];
       const lines = found.map((spec) => JSON.stringify(spec));
-      return { text: [...lines, "Call one with use_tool."].join("\n") };
+      return { text: [...lines, ...rest, ...troubles, "Call one with use_tool."].join("\n") };
     },
   });
 }
 
-/** The tools that share a word with `query`, best first. A word counts for more the rarer it is. */
+/** A declaration that is cut in the middle is of no use, so only whole ones are given, and at least one. */
+function fitting(specs: ToolSpec[], tokens: number): ToolSpec[] {
+  let left = tokens;
+  return specs.filter((spec, index) => (left -= estimateTokens(JSON.stringify(spec))) >= 0 || index === 0);
+}
+
+function listNames(specs: ToolSpec[]): string {
+  return listToolNames(specs.map((spec) => spec.name));
+}
+
+/** The tools that share a word with `query`, best first. A word counts for more the rarer it is, and a whole name most. */
 export function rankTools(specs: ToolSpec[], query: string): ToolSpec[] {
   const documents = specs.map((spec) => ({ spec, name: words(spec.name), rest: words(spec.description) }));
   const scores = new Map<ToolSpec, number>();
@@ -34,6 +60,12 @@ export function rankTools(specs: ToolSpec[], query: string): ToolSpec[] {
       const weight = name.has(word) ? 2 + 2 / name.size : 1;
       scores.set(spec, (scores.get(spec) ?? 0) + weight * rarity);
     }
+  }
+  const named = query.split(/[^\w-]+/);
+  for (const spec of specs.filter(
+    ({ name }) => name === query.trim() || (name.includes("_") && named.includes(name)),
+  )) {
+    scores.set(spec, Number.MAX_SAFE_INTEGER);
   }
   return [...scores].sort((left, right) => right[1] - left[1]).map(([spec]) => spec);
 }

@@ -48,6 +48,7 @@ function introduction(version: string): InitializeResponse {
     agentInfo: { name: "plank", version },
     agentCapabilities: {
       loadSession: true,
+      mcpCapabilities: { http: true, sse: true },
       promptCapabilities: { embeddedContext: true },
       sessionCapabilities: { close: {} },
     },

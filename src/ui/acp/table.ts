@@ -3,6 +3,7 @@ import type { AgentContext, LoadSessionRequest, NewSessionRequest } from "@agent
 import type { Connect } from "../../core/driver.ts";
 import { asRequestError, badRequest, notFound } from "./errors.ts";
 import { Feed } from "./feed.ts";
+import { toServerEntry } from "./mcp.ts";
 import { editorPerson } from "./person.ts";
 import { isFolder } from "./prompt.ts";
 import { ModelSeat } from "./seat.ts";
@@ -59,7 +60,12 @@ export class SessionTable {
     const { cwd, mcpServers } = request;
     requireFolder(cwd);
     const feed = new Feed(client, cwd, this.showsNotices);
-    const connection = { cwd, emit: feed.emit, person: editorPerson(feed) };
+    const connection = {
+      cwd,
+      emit: feed.emit,
+      person: editorPerson(feed),
+      mcpServers: mcpServers.flatMap(toServerEntry),
+    };
     const driver = await this.#connector(storedId)(connection).catch((error: unknown) => {
       throw asRequestError(error);
     });
@@ -68,11 +74,6 @@ export class SessionTable {
     if (storedId !== undefined && storedId !== session.id) {
       await driver.close();
       throw notFound(`There is no session "${storedId}".`);
-    }
-    if (mcpServers.length > 0) {
-      const names = mcpServers.map(({ name }) => name).join(", ");
-      const text = `plank does not support MCP servers, so these are not used: ${names}.`;
-      feed.emit({ type: "notice", level: "warning", text });
     }
     this.#sessions.set(session.id, session);
     return session;

@@ -1,0 +1,182 @@
+// The only way to the official client, which is slow to load: import this file when a server starts.
+import {
+  type CallToolResult,
+  Client,
+  ProtocolError,
+  type ReadResourceResult,
+  type RequestOptions,
+  SSEClientTransport,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import { z } from "zod";
+import { Failure, describeError } from "../../core/failure.ts";
+import { type JsonObject, isJsonObject } from "../../core/json.ts";
+import type { ServerAddress } from "../../core/mcp-server.ts";
+import { StdioTransport } from "./stdio.ts";
+
+export interface LinkParts {
+  address: ServerAddress;
+  folder: string;
+  version: string;
+  callTimeoutMs: number;
+  log: (text: string) => void;
+  toolsChanged: () => void;
+  closed: (reason: string) => void;
+}
+
+const LISTS = {
+  tools: { method: "tools/list", capability: "tools", identity: "name" },
+  resources: { method: "resources/list", capability: "resources", identity: "uri" },
+  resourceTemplates: { method: "resources/templates/list", capability: "resources", identity: "uriTemplate" },
+} as const;
+const MOST_PAGES = 1000;
+const METHOD_NOT_FOUND = -32_601;
+const FAREWELL_MS = 500;
+/** The caller's signal is the deadline for starting. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** The server has forgotten the session, so it did not act on the request. */
+export class SessionLost extends Failure {}
+
+/** One connection to one server. */
+export class Link {
+  readonly #parts: LinkParts;
+  #client: Client | undefined;
+  #transport: Transport | undefined;
+
+  constructor(parts: LinkParts) {
+    this.#parts = parts;
+  }
+
+  /** Older servers may exit on a request that they do not know, so their handshake is tried first. */
+  async open(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#connect("legacy", signal);
+    } catch (error) {
+      const failure = this.#explain(error);
+      if (!(error instanceof ProtocolError) && statusOf(error) !== 400) {
+        throw failure;
+      }
+      await this.close();
+      await this.#connect("auto", signal).catch(() => Promise.reject(failure));
+    }
+  }
+
+  /** Every page, each entry once. The client's own listing would refuse a whole page for one bad entry. */
+  async list(kind: keyof typeof LISTS, signal: AbortSignal): Promise<JsonObject[]> {
+    const { method, capability, identity } = LISTS[kind];
+    const entries = new Map<unknown, JsonObject>();
+    const cursors = new Set<unknown>();
+    let cursor: unknown;
+    while (this.#client?.getServerCapabilities()?.[capability] && cursors.size < MOST_PAGES) {
+      const request = { method, params: cursor === undefined ? {} : { cursor } };
+      const page: JsonObject = await this.#send(signal, (client, options) =>
+        client.request(request, z.looseObject({}), options).catch(emptyIfUnknown),
+      );
+      for (const entry of [page[kind]].flat().filter(isJsonObject)) {
+        entries.set(entry[identity], entries.get(entry[identity]) ?? entry);
+      }
+      cursor = page.nextCursor;
+      if (typeof cursor !== "string" || cursors.has(cursor)) {
+        break;
+      }
+      cursors.add(cursor);
+    }
+    return [...entries.values()];
+  }
+
+  call(name: string, schema: JsonObject, args: JsonObject, signal: AbortSignal): Promise<CallToolResult> {
+    const toolDefinition = { name, inputSchema: { ...schema, type: "object" as const } };
+    return this.#send(signal, (client, options) =>
+      client.callTool({ name, arguments: args }, { ...options, toolDefinition }),
+    );
+  }
+
+  read(uri: string, signal: AbortSignal): Promise<ReadResourceResult> {
+    return this.#send(signal, (client, options) =>
+      client.readResource({ uri }, { ...options, cacheMode: "bypass" }),
+    );
+  }
+
+  async close(): Promise<void> {
+    const transport = this.#transport;
+    this.#client = undefined;
+    if (transport instanceof StreamableHTTPClientTransport) {
+      const timer = setTimeout(() => void transport.close(), FAREWELL_MS);
+      await transport.terminateSession().catch(() => undefined);
+      clearTimeout(timer);
+    }
+    await transport?.close();
+  }
+
+  async #connect(mode: "legacy" | "auto", signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    const { version, toolsChanged, closed } = this.#parts;
+    const client = new Client({ name: "plank", version }, { versionNegotiation: { mode } });
+    client.setNotificationHandler("notifications/tools/list_changed", toolsChanged);
+    this.#transport = openTransport(this.#parts);
+    await client.connect(this.#transport, { timeout: LONGEST_TIMEOUT_MS });
+    this.#client = client;
+    client.onclose = () =>
+      this.#client === client && closed(this.#explain("it closed the connection").message);
+  }
+
+  async #send<Result>(
+    signal: AbortSignal,
+    send: (client: Client, options: RequestOptions) => Promise<Result>,
+  ): Promise<Result> {
+    if (this.#client === undefined) {
+      throw new SessionLost("it closed the connection");
+    }
+    // A server reports progress only to a caller that listens.
+    const patience = { timeout: this.#parts.callTimeoutMs, resetTimeoutOnProgress: true, onprogress() {} };
+    try {
+      return await send(this.#client, { signal, ...patience });
+    } catch (error) {
+      const isLost =
+        statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(describeError(error)));
+      throw isLost ? new SessionLost(describeError(error)) : this.#explain(error);
+    }
+  }
+
+  #explain(error: unknown): Failure {
+    const status = statusOf(error);
+    if (status === 401 || status === 403) {
+      return new Failure(`it refused with HTTP ${status}; give it a token in "headers"`);
+    }
+    if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
+      return new Failure(`it did not answer in ${this.#parts.callTimeoutMs / 1000} s (mcp.callTimeoutSec)`);
+    }
+    const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
+    return new Failure(ending ?? `${status === undefined ? "" : `HTTP ${status}: `}${describeError(error)}`);
+  }
+}
+
+function openTransport({ address, folder, log }: LinkParts): Transport {
+  if (address.transport === "stdio") {
+    return new StdioTransport(address, folder, log);
+  }
+  const url = URL.parse(address.url);
+  if (url === null || !/^https?:$/.test(url.protocol)) {
+    throw new Failure('its "url" must start with http:// or https://');
+  }
+  const options = { requestInit: { headers: address.headers }, redirectPolicy: "same-origin" as const };
+  return address.transport === "sse"
+    ? new SSEClientTransport(url, options)
+    : new StreamableHTTPClientTransport(url, options);
+}
+
+function statusOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? error.status : undefined;
+}
+
+function emptyIfUnknown(error: unknown): JsonObject {
+  if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) {
+    return {};
+  }
+  throw error;
+}

@@ -1,0 +1,195 @@
+import { Failure, describeError } from "../../core/failure.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { ServerEntry } from "../../core/mcp-server.ts";
+import type { Tool } from "../../core/tool.ts";
+import type { Link } from "./link.ts";
+import { serverName } from "./names.ts";
+import { toolsOf } from "./tools.ts";
+import { type Environment, expandVariables, maskVariables } from "./variables.ts";
+
+export interface ServerParts {
+  /** Where a server's program runs. */
+  folder: string;
+  version: string;
+  environment: Environment;
+  startTimeoutMs: number;
+  callTimeoutMs: number;
+  warn: (text: string) => void;
+}
+
+const KEPT_LOG = 4000;
+const LONGEST_REASON = 500;
+
+/** One configured server, through its starts and deaths. Nothing that it does reaches another. */
+export class Server {
+  readonly name: string;
+  readonly entry: ServerEntry;
+  state: "idle" | "starting" | "ready" | "failed" = "idle";
+  /** Why it failed. */
+  reason = "";
+  /** They outlast a death, since the next call starts the server again. */
+  tools: Tool[] = [];
+  readonly problems = new Set<string>();
+  startedAt = 0;
+  readonly #parts: ServerParts;
+  #link: Link | undefined;
+  #life = new AbortController();
+  /** The start, or the listing of changed tools, that is under way. It never rejects. */
+  #work: Promise<void> = Promise.resolve();
+  #isStale = false;
+  #log = "";
+
+  constructor(entry: ServerEntry, parts: ServerParts) {
+    this.name = serverName(entry.name);
+    this.entry = entry;
+    this.#parts = parts;
+  }
+
+  /** The end of what it wrote to stderr, and to stdout that was no message. */
+  get log(): string {
+    return this.#mask(this.#log);
+  }
+
+  /** Why it cannot be used now, if it cannot. */
+  get trouble(): string | undefined {
+    const state = this.state === "failed" ? `failed: ${this.reason}` : "is still starting";
+    return this.state === "ready" ? undefined : `MCP server ${this.name} ${state}.`;
+  }
+
+  start(): void {
+    if (this.state === "idle") {
+      this.state = "starting";
+      this.startedAt = performance.now();
+      this.#life = new AbortController();
+      this.#work = this.#open(this.#life.signal);
+    }
+  }
+
+  /** Starts it if need be, and waits until it is ready or has failed, or until the signal. */
+  async settle(signal: AbortSignal): Promise<void> {
+    this.start();
+    if (this.#isStale && this.state === "ready") {
+      this.#isStale = false;
+      this.#work = this.#relist();
+    }
+    await until(this.#work, signal).catch(() => undefined);
+  }
+
+  /** Runs `work` on the connection. One that was lost is made again first. */
+  async use<Result>(
+    signal: AbortSignal,
+    work: (link: Link) => Promise<Result>,
+    mayRetry = true,
+  ): Promise<Result> {
+    if (this.state === "failed" && this.tools.length > 0) {
+      this.state = "idle";
+    }
+    await this.settle(signal);
+    const link = this.#link;
+    try {
+      if (link === undefined || this.state !== "ready") {
+        throw new Failure(this.reason);
+      }
+      return await work(link);
+    } catch (error) {
+      if (signal.aborted) {
+        throw new Failure(`the user interrupted the turn, so the call to ${this.name} was cancelled.`);
+      }
+      if (mayRetry && error instanceof (await import("./link.ts")).SessionLost) {
+        await (this.#link === link ? this.stop() : undefined);
+        return this.use(signal, work, false);
+      }
+      throw new Failure(`MCP server ${this.name}: ${this.#describe(error)}`);
+    }
+  }
+
+  /** Tells the user once, and keeps it for `/mcp`. */
+  report(problem: string): void {
+    if (!this.problems.has(problem)) {
+      this.problems.add(problem);
+      this.#parts.warn(`MCP server ${this.name}: ${problem}.`);
+    }
+  }
+
+  async stop(): Promise<void> {
+    const link = this.#link;
+    this.#link = undefined;
+    this.state = "idle";
+    this.#life.abort();
+    await Promise.all([this.#work, link?.close()]);
+  }
+
+  async #open(life: AbortSignal): Promise<void> {
+    const { startTimeoutMs, environment } = this.#parts;
+    let deadline: AbortSignal | undefined;
+    let link: Link | undefined;
+    try {
+      const { address, expands } = this.entry;
+      link = new (await import("./link.ts")).Link({
+        ...this.#parts,
+        address: expands ? expandVariables(address, environment) : address,
+        log: (text) => (this.#log = (this.#log + text.slice(-KEPT_LOG)).slice(-KEPT_LOG)),
+        toolsChanged: () => (this.#isStale = true),
+        closed: (reason) => this.state === "ready" && this.#fail(reason),
+      });
+      deadline = AbortSignal.timeout(startTimeoutMs);
+      const signal = AbortSignal.any([life, deadline]);
+      await until(link.open(signal), signal);
+      this.#adopt(await link.list("tools", signal));
+      life.throwIfAborted();
+      this.#link = link;
+      this.state = "ready";
+    } catch (error) {
+      const late = `it did not start in ${startTimeoutMs / 1000} s (mcp.startTimeoutSec)`;
+      if (!life.aborted) {
+        this.#fail(deadline?.aborted ? late : this.#describe(error));
+      }
+      await link?.close().catch(() => undefined);
+    }
+  }
+
+  async #relist(): Promise<void> {
+    try {
+      const signal = AbortSignal.any([this.#life.signal, AbortSignal.timeout(this.#parts.startTimeoutMs)]);
+      this.#adopt((await this.#link?.list("tools", signal)) ?? []);
+    } catch {
+      // The tools that it had are the best guess, and a call to one reports what is wrong.
+    }
+  }
+
+  #adopt(definitions: JsonObject[]): void {
+    this.tools = toolsOf(this, definitions);
+  }
+
+  #fail(reason: string): void {
+    this.state = "failed";
+    this.reason = reason;
+    this.#parts.warn(`${this.trouble} See /mcp.`);
+  }
+
+  #describe(error: unknown): string {
+    return this.#mask(describeError(error))
+      .replaceAll(/\s+/g, " ")
+      .slice(0, LONGEST_REASON)
+      .replace(/\.$/, "");
+  }
+
+  #mask(text: string): string {
+    return maskVariables(text, this.entry.address, this.#parts.environment);
+  }
+}
+
+/** Stops waiting at the signal. The work itself goes on. */
+async function until<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  const { promise: aborted, reject } = Promise.withResolvers<never>();
+  const abort = () => reject(signal.reason);
+  signal.addEventListener("abort", abort);
+  if (signal.aborted) {
+    abort();
+  }
+  try {
+    return await Promise.race([work, aborted]);
+  } finally {
+    signal.removeEventListener("abort", abort);
+  }
+}

@@ -1,0 +1,96 @@
+import type { Conversation, ToolCall, ToolSpec } from "../../core/conversation.ts";
+import type { LateTools, Turn } from "../../core/feature.ts";
+import type { Tool } from "../../core/tool.ts";
+import { matchesWildcard } from "../../core/wildcard.ts";
+
+const FOUND_KEY = "discovery.found";
+/** Each one enlarges the grammar. One that drops out is still reached through `use_tool`. */
+const MOST_FOUND = 48;
+
+export interface Exposure {
+  model: string;
+  hidden: string[];
+  revealed: string[];
+}
+
+export interface ToolboxParts {
+  exposure: Exposure[];
+  /** The name of the model in use. */
+  model(): string;
+}
+
+/** Who has a conversation, and perhaps limits. */
+type Caller = Pick<Turn, "conversation" | "subagent">;
+
+/** Every tool: those built in, and those that arrive while plank runs. */
+export class Toolbox {
+  readonly builtIn: Tool[] = [];
+  readonly sources: LateTools[] = [];
+  readonly #parts: ToolboxParts;
+
+  constructor(parts: ToolboxParts) {
+    this.#parts = parts;
+  }
+
+  /** All that the model in use may call just now. */
+  all(): Tool[] {
+    return this.exposed([...this.builtIn, ...this.sources.flatMap((source) => source.current())]);
+  }
+
+  exposed(tools: Tool[]): Tool[] {
+    return tools.filter(({ spec }) => !this.#isListed("hidden", spec.name));
+  }
+
+  isRevealed({ spec }: Tool): boolean {
+    return this.#isListed("revealed", spec.name);
+  }
+
+  permits({ subagent }: Caller, name: string): boolean {
+    return !this.#isListed("hidden", name) && (subagent?.permits(name) ?? true);
+  }
+
+  /** What a grammar should admit: every built-in tool, and the late ones that this conversation has seen. */
+  callable(caller: Caller): ToolSpec[] {
+    const { conversation } = caller;
+    const specs = new Map(this.builtIn.map(({ spec }) => [spec.name, spec]));
+    const seen = this.sources.length > 0 ? [...foundIn(conversation), ...conversation.prefix().tools] : [];
+    for (const spec of seen) {
+      specs.set(spec.name, specs.get(spec.name) ?? spec);
+    }
+    return [...specs.values()].filter(({ name }) => this.permits(caller, name));
+  }
+
+  /** Whole declarations are kept, so that a resumed session need not wait for their servers. */
+  remember(conversation: Conversation, specs: ToolSpec[]): void {
+    const late = specs.filter((spec) => !this.builtIn.some((tool) => tool.spec === spec));
+    const before = foundIn(conversation);
+    if (late.some((spec) => !before.some((known) => Bun.deepEquals(known, spec)))) {
+      const others = before.filter(({ name }) => !late.some((spec) => spec.name === name));
+      conversation.setState(FOUND_KEY, [...late, ...others].slice(0, MOST_FOUND));
+    }
+  }
+
+  /** The tools to resolve these calls against, once those that they name have arrived. */
+  async forCalls(calls: ToolCall[], signal: AbortSignal): Promise<Tool[]> {
+    const named = calls.map((call) => (/(use|call)[ _-]?tool/i.test(call.name) ? call.arguments : call.name));
+    const standIns = await Promise.all(
+      this.sources.map((source) => source.beforeCall(named.join(" "), signal)),
+    );
+    return [...this.all(), ...standIns.flat()];
+  }
+
+  #isListed(list: "hidden" | "revealed", name: string): boolean {
+    const fits = (pattern: string, text: string) =>
+      matchesWildcard(pattern.toLowerCase(), text.toLowerCase());
+    return this.#parts.exposure.some(
+      (entry) =>
+        fits(`*${entry.model}*`, this.#parts.model()) &&
+        entry[list].some((pattern) => fits(pattern, name) || fits(`${pattern}__*`, name)),
+    );
+  }
+}
+
+function foundIn(conversation: Conversation): ToolSpec[] {
+  const found = conversation.state(FOUND_KEY);
+  return Array.isArray(found) ? (found as ToolSpec[]) : [];
+}

@@ -1,0 +1,90 @@
+import { expect, test } from "bun:test";
+import { eventually, startJson, workspace } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+import { configure, everything, play } from "./support.ts";
+
+const DOCUMENT = "demo://resource/static/document/architecture.md";
+
+async function exercise(space, env) {
+  const { said, output } = await play(
+    space,
+    [
+      call("tool_search", { query: "sum of two numbers", limit: 1 }),
+      call("use_tool", { name: "mcp__all__get-sum", arguments: { a: 2, b: "40" } }),
+      call("mcp__all__echo", { message: "héllo\n" }),
+      call("mcp_list_resources"),
+      call("mcp_read_resource", { server: "all", uri: DOCUMENT }),
+      call("mcp_read_resource", { server: "all", uri: "demo://missing" }),
+      call("mcp__all__get-tiny-image"),
+    ],
+    { env, commands: ["/mcp", "/mcp resources all"] },
+  );
+  expect(said[0]).toStartWith('{"name":"mcp__all__get-sum"');
+  expect(said[1]).toContain("42");
+  expect(said[2]).toBe("Echo: héllo\n");
+  expect(said[3]).toContain(DOCUMENT);
+  expect(said[3]).toContain("{resourceId}");
+  expect(said[4]).toContain("# Everything Server");
+  expect(said[5]).toStartWith("Tool error: MCP server all: ");
+  expect(said[6]).toContain("[image/png");
+  expect(output[0]).toMatch(/^all \(\w+\) ready, \d+ tools/);
+  expect(output[1]).toContain(DOCUMENT);
+}
+
+/** The reference server behind a loopback proxy that wants a token, and that can forget a session. */
+async function overHttp() {
+  const free = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
+  const { port } = free;
+  await free.stop();
+  const child = Bun.spawn([process.execPath, everything, "streamableHttp"], {
+    env: { PORT: String(port) },
+    stdio: ["ignore", "ignore", "ignore"],
+  });
+  const target = `http://127.0.0.1:${port}/mcp`;
+  await eventually(() => fetch(target).catch(() => false));
+  const state = { session: undefined, forgotten: undefined };
+  const proxy = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    async fetch(request) {
+      const { method, headers } = request;
+      state.session = headers.get("mcp-session-id");
+      if (headers.get("authorization") !== "Bearer secret-token" || state.session === state.forgotten) {
+        return new Response("no", { status: state.session ? 404 : 401 });
+      }
+      return fetch(target, { method, headers, body: method === "POST" ? await request.text() : undefined });
+    },
+  });
+  return {
+    entry: { url: `${proxy.url}mcp`, headers: { Authorization: "Bearer ${TOKEN}" } },
+    forget: () => (state.forgotten = state.session),
+    async [Symbol.asyncDispose]() {
+      void proxy.stop(true);
+      child.kill("SIGKILL");
+      await child.exited;
+    },
+  };
+}
+
+test("the reference server's tools and resources work over stdio", async () => {
+  using space = workspace();
+  configure(space, { all: { command: process.execPath, args: [everything, "stdio"] } });
+  await exercise(space);
+});
+
+test("they work over Streamable HTTP, with headers, and after the server forgets the session", async () => {
+  using space = workspace();
+  await using remote = await overHttp();
+  const env = { TOKEN: "secret-token" };
+  configure(space, { all: remote.entry });
+  await exercise(space, env);
+
+  const echo = call("mcp__all__echo", { message: "a" });
+  expect((await play(space, [echo], { env: { TOKEN: "wrong" } })).said[0]).toContain("HTTP 401");
+
+  using model = scriptedServer([echo, "Done.", echo, "Done."]);
+  await using session = startJson(space, model.args, { env });
+  await session.ask("One");
+  remote.forget();
+  expect((await session.ask("Two")).results[0].text).toBe("Echo: a");
+});
