@@ -1,0 +1,44 @@
+import { Failure } from "../../core/failure.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
+import { countLines } from "../files/lines.ts";
+import { type Page, pageOf } from "../files/page.ts";
+import type { Excerpt } from "./converter.ts";
+import type { ConvertedPage } from "./library.ts";
+
+/** Each takes seconds, so a scan is handed over in short parts. */
+const MOST_SLOW_PAGES = 2;
+const FOOTER = /\n\[Lines \d+-\d+ of \d+\. [^\n]*\]$/;
+
+/** Takes only as many pages as the excerpt needs. Until the last, the number of lines is unknown. */
+export async function excerptOf(
+  pages: AsyncIterable<ConvertedPage>,
+  name: string,
+  { from, mostLines, tokens }: Excerpt,
+): Promise<Page> {
+  const taken = { text: "", lines: 0, tokens: 0, slow: 0, pageCount: 0 };
+  const lastLines: number[] = [];
+  for await (const page of pages) {
+    const isWhollyShown = taken.lines + 1 >= from.line;
+    taken.text += page.text;
+    taken.lines += countLines(page.text);
+    taken.tokens += isWhollyShown ? estimateTokens(page.text) : 0;
+    taken.slow += Number(page.slow);
+    taken.pageCount = page.pageCount;
+    lastLines.push(taken.lines);
+    const lines = taken.lines - from.line + 1;
+    if (lines > 0 && (lines >= (mostLines ?? Infinity) || taken.tokens >= tokens || taken.slow >= MOST_SLOW_PAGES)) {
+      break;
+    }
+  }
+  if (from.line > taken.lines) {
+    throw new Failure(`${name} has only ${plural(taken.lines, "line")}. Use a smaller start_line.`);
+  }
+  const page = pageOf(taken.text, from, mostLines, tokens);
+  const next = page.next ?? (lastLines.length < taken.pageCount ? { line: taken.lines + 1 } : undefined);
+  if (next === undefined || next.column !== undefined) {
+    return page;
+  }
+  const reached = `to page ${lastLines.findIndex((line) => line >= next.line - 1) + 1} of ${taken.pageCount}`;
+  const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more, or read with start_line=${next.line}]`;
+  return { text: `${page.text.replace(FOOTER, "")}\n${footer}`, next };
+}

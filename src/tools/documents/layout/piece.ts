@@ -1,0 +1,120 @@
+import { UNSPACED, toReadingOrder } from "./scripts.ts";
+
+/** In font sizes. A wider gap may part columns or cells, and a narrower one only parts words. */
+export const GUTTER = 0.7;
+const SPACE = 0.15;
+
+/** Upright text on one line, in the order of the page from left to right. y points down. */
+export interface Piece {
+  text: string;
+  left: number;
+  right: number;
+  baseline: number;
+  size: number;
+  bold: boolean;
+  /** In a fixed-width font. */
+  fixed: boolean;
+  /** The source has a space before it. */
+  spaced: boolean;
+  /** Its place in the order of the source. */
+  order: number;
+}
+
+export function topOf(piece: Piece): number {
+  return piece.baseline - piece.size * 0.75;
+}
+
+export function bottomOf(piece: Piece): number {
+  return piece.baseline + piece.size * 0.2;
+}
+
+export function quantile(values: number[], share: number): number {
+  return Float64Array.from(values).sort()[Math.round((values.length - 1) * share)] ?? 0;
+}
+
+/** The size that most of the text has. */
+export function usualSize(pieces: Piece[]): number {
+  const half = pieces.reduce((sum, piece) => sum + piece.text.length, 0) / 2;
+  let seen = 0;
+  const sorted = pieces.toSorted((left, right) => left.size - right.size);
+  return sorted.find((piece) => (seen += piece.text.length) >= half)?.size ?? 1;
+}
+
+function shareLine(first: Piece, second: Piece): boolean {
+  const overlap = Math.min(bottomOf(first), bottomOf(second)) - Math.max(topOf(first), topOf(second));
+  return overlap > Math.min(first.size, second.size) * 0.45;
+}
+
+/** The longer piece decides the size and the baseline, so that a superscript does not. */
+function concatenate(first: Piece, second: Piece): Piece {
+  const gap = (second.left - first.right) / Math.max(first.size, second.size);
+  const isUnspaced = second.text > "\u2E00" && UNSPACED.test(first.text.slice(-1)) && gap < GUTTER;
+  const space = !isUnspaced && (gap > SPACE || second.spaced) ? " " : "";
+  const main = second.right - second.left > first.right - first.left ? second : first;
+  return {
+    text: first.text + space + second.text,
+    left: first.left,
+    right: Math.max(first.right, second.right),
+    baseline: main.baseline,
+    size: main.size,
+    bold: first.bold && second.bold,
+    fixed: first.fixed && second.fixed,
+    spaced: first.spaced,
+    order: first.order,
+  };
+}
+
+/** Joins each piece to the one before it, where it carries on that line with no gutter between. */
+export function intoPhrases(pieces: Piece[]): Piece[] {
+  const phrases: Piece[] = [];
+  for (const piece of pieces) {
+    const last = phrases.at(-1);
+    const gap = last ? (piece.left - last.right) / Math.max(last.size, piece.size) : Infinity;
+    if (last && gap > -0.5 && gap < GUTTER && shareLine(last, piece)) {
+      phrases[phrases.length - 1] = concatenate(last, piece);
+    } else {
+      phrases.push(piece);
+    }
+  }
+  return phrases;
+}
+
+/** Rows from top to bottom, each with its phrases from left to right. */
+export function intoRows(pieces: Piece[]): Piece[][] {
+  const rows: { widest: Piece; pieces: Piece[] }[] = [];
+  for (const piece of pieces.toSorted((left, right) => left.baseline - right.baseline)) {
+    const row = rows.at(-1);
+    if (row && shareLine(row.widest, piece)) {
+      row.pieces.push(piece);
+      row.widest = piece.right - piece.left > row.widest.right - row.widest.left ? piece : row.widest;
+    } else {
+      rows.push({ widest: piece, pieces: [piece] });
+    }
+  }
+  return rows.map((row) => intoPhrases(row.pieces.sort((left, right) => left.left - right.left)));
+}
+
+/** A row, which must not be empty, as one piece whose text is in reading order. */
+export function asLine(row: Piece[]): Piece {
+  const line = row.reduce(concatenate);
+  return { ...line, text: toReadingOrder(line.text) };
+}
+
+export interface Span {
+  left: number;
+  right: number;
+}
+
+/** The stretches across the page that hold text, parted by empty ones of at least `gap`. */
+export function stripsOf(spans: Span[], gap: number): Span[] {
+  const strips: Span[] = [];
+  for (const { left, right } of spans.toSorted((first, second) => first.left - second.left)) {
+    const last = strips.at(-1);
+    if (last && left - last.right < gap) {
+      last.right = Math.max(last.right, right);
+    } else {
+      strips.push({ left, right });
+    }
+  }
+  return strips;
+}

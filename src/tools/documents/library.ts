@@ -1,0 +1,148 @@
+import { Failure } from "../../core/failure.ts";
+import { formatBytes } from "../../core/text.ts";
+import { type Conversion, ConversionCache } from "./cache.ts";
+import { type DocumentOptions, type PdfSource, type Work, isPdf } from "./converter.ts";
+import { chooseLanguage } from "./languages.ts";
+import type { Language, PageText } from "./protocol.ts";
+import { ConversionThread } from "./thread.ts";
+
+const MOST_BYTES = 100_000_000;
+const MOST_REMEMBERED = 8;
+
+export interface ConvertedPage {
+  /** Starts with the page mark, and ends with a line break. */
+  text: string;
+  number: number;
+  pageCount: number;
+  /** Whether it went through OCR just now. */
+  slow: boolean;
+}
+
+interface Job extends Work {
+  source: PdfSource;
+  key: string;
+  language: Language;
+}
+
+/** Finds each page in memory, on disk or, failing those, by converting it. */
+export class Library {
+  readonly #options: DocumentOptions;
+  readonly #thread: ConversionThread;
+  readonly #cache: ConversionCache;
+  readonly #remembered = new Map<string, Conversion>();
+
+  constructor(options: DocumentOptions) {
+    this.#options = options;
+    this.#thread = new ConversionThread(options.timeoutSeconds ?? 180);
+    this.#cache = new ConversionCache(options.home);
+  }
+
+  async recognizeImage(bytes: Uint8Array, { signal, emit }: Work): Promise<string> {
+    requireSmall(bytes, "The image");
+    const common = { home: this.#options.home, language: chooseLanguage(this.#options) };
+    const onProgress = (done: number) =>
+      emit({ type: "progress", activity: "Recognising text in the image", done, total: 100 });
+    return this.#thread.inTurn(signal, () =>
+      this.#thread.ask({ kind: "image", bytes, ...common }, { subject: "The image", signal, onProgress }),
+    );
+  }
+
+  async *pages(source: PdfSource, work: Work): AsyncGenerator<ConvertedPage> {
+    requirePdf(source);
+    const language = chooseLanguage(this.#options);
+    const job = { ...work, source, language, key: keyOf(source, language) };
+    const conversion = await this.#find(job);
+    const { pages, pageCount } = conversion;
+    const known = pages.length;
+    try {
+      for (let index = 0; index < pageCount; index++) {
+        if (index >= pages.length) {
+          const converted = await this.#convert(job, index, pageCount);
+          pages.splice(index, converted.length, ...converted);
+        }
+        const page = pages[index] ?? { markdown: "", origin: "damaged" };
+        const slow = index >= known && page.origin === "ocr";
+        yield { text: marked(page, index + 1, pageCount), number: index + 1, pageCount, slow };
+      }
+    } finally {
+      // What a password opened stays off the disk.
+      if (pages.length > known && !source.password && !this.#options.forgetful) {
+        this.#cache.save(job.key, conversion);
+      }
+    }
+  }
+
+  async #find(job: Job): Promise<Conversion> {
+    const found = this.#remembered.get(job.key) ??
+      this.#cache.load(job.key) ?? {
+        pageCount: await this.#thread.inTurn(job.signal, () => this.#open(job)),
+        pages: [],
+      };
+    this.#remembered.delete(job.key);
+    this.#remembered.set(job.key, found);
+    for (const key of [...this.#remembered.keys()].slice(0, -MOST_REMEMBERED)) {
+      this.#remembered.delete(key);
+    }
+    return found;
+  }
+
+  async #open({ source: { bytes, name, password }, key, language, signal, emit }: Job): Promise<number> {
+    emit({ type: "progress", activity: `Opening ${name}` });
+    this.#thread.holding = undefined;
+    const pageCount = await this.#thread.ask(
+      { kind: "open", home: this.#options.home, language, bytes, name, password },
+      { subject: name, signal },
+    );
+    this.#thread.holding = key;
+    return pageCount;
+  }
+
+  #convert(job: Job, index: number, pageCount: number): Promise<PageText[]> {
+    const { source, language, signal, emit } = job;
+    const activity = `Recognising text on page ${index + 1} of ${pageCount}`;
+    const onProgress = (done: number) => emit({ type: "progress", activity, done, total: 100 });
+    return this.#thread.inTurn(signal, async () => {
+      if (this.#thread.holding !== job.key) {
+        await this.#open(job);
+      }
+      emit({ type: "progress", activity: `Converting ${source.name}`, done: index, total: pageCount });
+      return this.#thread.ask(
+        { kind: "pages", home: this.#options.home, language, index },
+        { subject: `Page ${index + 1} of ${source.name}`, signal, onProgress },
+      );
+    });
+  }
+}
+
+function keyOf({ bytes, password }: PdfSource, { file }: Language): string {
+  const model = file === undefined ? "" : [file, Bun.file(file).lastModified];
+  return new Bun.CryptoHasher("sha256")
+    .update(JSON.stringify([model, password ?? ""]))
+    .update(bytes)
+    .digest("hex");
+}
+
+function marked({ markdown, origin }: PageText, number: number, pageCount: number): string {
+  const usual = markdown === "" ? ": no text" : origin === "ocr" ? ", by OCR" : "";
+  const mark = `[Page ${number} of ${pageCount}${origin === "damaged" ? ": damaged, cannot be read" : usual}]\n`;
+  return markdown === "" ? mark : `${mark}${markdown}\n`;
+}
+
+function requireSmall(bytes: Uint8Array, name: string): void {
+  if (bytes.length > MOST_BYTES) {
+    throw new Failure(`${name} is ${formatBytes(bytes.length)}, over the limit of ${formatBytes(MOST_BYTES)}.`);
+  }
+}
+
+function requirePdf({ bytes, name }: PdfSource): void {
+  requireSmall(bytes, name);
+  if (isPdf(bytes, ".pdf")) {
+    return;
+  }
+  if (bytes.length === 0) {
+    throw new Failure(`${name} is not a PDF: it is empty.`);
+  }
+  const isHtml = /<(!doctype html|html|head|body)\b/i.test(Buffer.from(bytes.subarray(0, 1024)).toString());
+  const cause = isHtml ? "it holds HTML, as a failed download often does" : "it has no PDF header";
+  throw new Failure(`${name} is not a PDF: ${cause}.`);
+}

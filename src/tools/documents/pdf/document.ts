@@ -1,0 +1,123 @@
+import { Failure } from "../../../core/failure.ts";
+import { plural } from "../../../core/text.ts";
+import type { PdfSource } from "../converter.ts";
+import { toMarkdown } from "../layout/markdown.ts";
+import type { Reading } from "../ocr/recognize.ts";
+import type { PageText } from "../protocol.ts";
+import { annotationRuns } from "./annotations.ts";
+import { intoFrames } from "./frames.ts";
+import { type Pdfium, loadPdfium } from "./pdfium.ts";
+import { imageShare, renderPage } from "./render.ts";
+import { textRuns } from "./runs.ts";
+
+const MOST_PAGES = 5000;
+const PAGES_AT_ONCE = 8;
+/** A scan may carry this much real text: a stamp, or a page number. */
+const STAMP_CHARACTERS = 100;
+const PASSWORD_ERROR = 4;
+const SECURITY_ERROR = 5;
+
+/** A PDF that pdfium holds open. */
+export class OpenPdf {
+  readonly pageCount: number;
+  readonly #pdfium: Pdfium;
+  readonly #data: number;
+  readonly #document: number;
+  readonly #formInfo: number;
+  readonly #form: number;
+
+  static async open(home: string, source: PdfSource): Promise<OpenPdf> {
+    const pdf = new OpenPdf(await loadPdfium(home), source);
+    if (pdf.pageCount < 1 || pdf.pageCount > MOST_PAGES) {
+      pdf.close();
+      const limit = pdf.pageCount < 1 ? "" : `, over the limit of ${plural(MOST_PAGES, "page")}`;
+      throw new Failure(`${source.name} has ${plural(pdf.pageCount, "page")}${limit}.`);
+    }
+    return pdf;
+  }
+
+  private constructor(pdfium: Pdfium, source: PdfSource) {
+    const { call } = pdfium;
+    this.#pdfium = pdfium;
+    this.#data = pdfium.copyIn(source.bytes);
+    const load = (password: string) => {
+      const secret = pdfium.copyIn(Buffer.from(`${password}\0`));
+      const document = call.FPDF_LoadMemDocument(this.#data, source.bytes.length, secret);
+      call.free(secret);
+      return document;
+    };
+    // A file that only restricts printing or copying opens with no password, but not with a wrong one.
+    this.#document = load(source.password ?? "") || load("");
+    if (this.#document === 0) {
+      call.free(this.#data);
+      throw explainRefusal(call.FPDF_GetLastError(), source);
+    }
+    this.pageCount = call.FPDF_GetPageCount(this.#document);
+    this.#formInfo = call.PDFiumExt_OpenFormFillInfo();
+    this.#form = call.PDFiumExt_InitFormFillEnvironment(this.#document, this.#formInfo);
+  }
+
+  close(): void {
+    const { call } = this.#pdfium;
+    call.PDFiumExt_ExitFormFillEnvironment(this.#form);
+    call.PDFiumExt_CloseFormFillInfo(this.#formInfo);
+    call.FPDF_CloseDocument(this.#document);
+    call.free(this.#data);
+  }
+
+  /** The page at `first`, and a few after it as long as they need no OCR. */
+  async convertFrom(first: number, reading: Reading): Promise<PageText[]> {
+    const pages: PageText[] = [];
+    for (let index = first; index < Math.min(this.pageCount, first + PAGES_AT_ONCE); index++) {
+      const page = await this.#convert(index, index === first ? reading : undefined);
+      if (page === undefined) {
+        break;
+      }
+      pages.push(page);
+    }
+    return pages;
+  }
+
+  /** Undefined if the page needs OCR and `reading` is not given. */
+  async #convert(index: number, reading: Reading | undefined): Promise<PageText | undefined> {
+    const pdfium = this.#pdfium;
+    const page = pdfium.call.FPDF_LoadPage(this.#document, index);
+    if (page === 0) {
+      return { markdown: "", origin: "damaged" };
+    }
+    try {
+      const { runs, legible, illegible } = textRuns(pdfium, page);
+      const notes = annotationRuns(pdfium, this.#form, page);
+      const markdown = toMarkdown(intoFrames([...runs, ...notes.runs]), notes.comments);
+      const isScan =
+        legible === 0
+          ? pdfium.call.FPDFPage_CountObjects(page) > 0
+          : illegible > legible || (legible < STAMP_CHARACTERS && imageShare(pdfium, page) > 0.5);
+      if (!isScan) {
+        return { markdown, origin: "text" };
+      }
+      return reading && (await this.#recognize(page, reading, markdown, illegible > legible));
+    } finally {
+      pdfium.call.FPDF_ClosePage(page);
+    }
+  }
+
+  async #recognize(page: number, reading: Reading, layer: string, isGarbled: boolean): Promise<PageText> {
+    const { recognizeWords } = await import("../ocr/recognize.ts");
+    const recognized = toMarkdown([await recognizeWords(renderPage(this.#pdfium, page), reading)]);
+    // The text layer is exact, so OCR replaces it only by finding clearly more.
+    const isBetter = layer === "" || recognized.length > (isGarbled ? 0 : layer.length * 1.3);
+    return { markdown: isBetter ? recognized : layer, origin: isBetter ? "ocr" : "text" };
+  }
+}
+
+function explainRefusal(code: number, { name, password }: PdfSource): Failure {
+  if (code === PASSWORD_ERROR) {
+    const problem = password ? `The password for ${name} is wrong` : `${name} is protected by a password`;
+    return new Failure(`${problem}. Ask the user for it, then call read with path and password.`);
+  }
+  if (code === SECURITY_ERROR) {
+    return new Failure(`${name} is encrypted with a certificate or DRM, which plank cannot open.`);
+  }
+  return new Failure(`${name} is not a valid PDF: it is damaged or truncated.`);
+}
