@@ -20,7 +20,12 @@ const STRICT_VALUES = new Map<string | undefined, [SettingKey, unknown]>([
   ["safety.sandbox", ["safety.sandbox", true]],
 ]);
 
-const FILE_SETTINGS: SettingKey[] = ["engine.model", "engine.draftModel", "engine.chatTemplate"];
+const FILE_SETTINGS: SettingKey[] = [
+  "engine.model",
+  "engine.draftModel",
+  "engine.chatTemplate",
+  "documents.languagesFolder",
+];
 
 export function emptyLayer(): Layer {
   return { values: new Map(), warnings: [], doubts: [] };

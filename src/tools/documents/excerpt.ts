@@ -26,7 +26,10 @@ export async function excerptOf(
     taken.pageCount = page.pageCount;
     lastLines.push(taken.lines);
     const lines = taken.lines - from.line + 1;
-    if (lines > 0 && (lines >= (mostLines ?? Infinity) || taken.tokens >= tokens || taken.slow >= MOST_SLOW_PAGES)) {
+    if (
+      lines > 0 &&
+      (lines >= (mostLines ?? Infinity) || taken.tokens >= tokens || taken.slow >= MOST_SLOW_PAGES)
+    ) {
       break;
     }
   }

@@ -130,7 +130,9 @@ function marked({ markdown, origin }: PageText, number: number, pageCount: numbe
 
 function requireSmall(bytes: Uint8Array, name: string): void {
   if (bytes.length > MOST_BYTES) {
-    throw new Failure(`${name} is ${formatBytes(bytes.length)}, over the limit of ${formatBytes(MOST_BYTES)}.`);
+    throw new Failure(
+      `${name} is ${formatBytes(bytes.length)}, over the limit of ${formatBytes(MOST_BYTES)}.`,
+    );
   }
 }
 

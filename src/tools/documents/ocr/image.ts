@@ -18,7 +18,11 @@ async function scaledPng(bytes: Uint8Array): Promise<Uint8Array> {
   try {
     const { width, height } = await open().metadata();
     const longest = Math.max(width, height);
-    const scale = Math.min(MOST_ENLARGEMENT, Math.sqrt(WORKING_PIXELS / (width * height)), LONGEST_SIDE / longest);
+    const scale = Math.min(
+      MOST_ENLARGEMENT,
+      Math.sqrt(WORKING_PIXELS / (width * height)),
+      LONGEST_SIDE / longest,
+    );
     const side = Math.ceil(longest * scale);
     return await open().resize(side, side, { fit: "inside" }).png({ compressionLevel: 0 }).bytes();
   } catch (error) {

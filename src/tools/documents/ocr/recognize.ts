@@ -73,7 +73,9 @@ function confidenceOf(words: TextItem[]): number {
 
 /** Tesseract reads some sideways text well, but then its boxes say nothing of the layout. */
 function liesFlat(words: TextItem[]): boolean {
-  const tall = words.filter(({ text, rect }) => text.length > 3 && rect.bottom - rect.top > rect.right - rect.left);
+  const tall = words.filter(
+    ({ text, rect }) => text.length > 3 && rect.bottom - rect.top > rect.right - rect.left,
+  );
   return tall.length * 4 <= words.length;
 }
 
@@ -109,11 +111,22 @@ function toPieces(lines: TextItem[][]): Piece[] {
   const slope = slopeOf(lines);
   const level = (y: number, { rect }: TextItem) => y - (slope * (rect.left + rect.right)) / 2;
   const measured = lines.map((line) => {
-    const baseline = quantile(line.map((word) => level(word.rect.bottom, word)), 0.3);
-    const ascent = baseline - quantile(line.map((word) => level(word.rect.top, word)), 0.25);
+    const baseline = quantile(
+      line.map((word) => level(word.rect.bottom, word)),
+      0.3,
+    );
+    const ascent =
+      baseline -
+      quantile(
+        line.map((word) => level(word.rect.top, word)),
+        0.25,
+      );
     return { line, baseline, size: Math.max(1, ascent / 0.72) };
   });
-  const usual = quantile(measured.flatMap(({ line, size }) => line.map(() => size)), 0.5);
+  const usual = quantile(
+    measured.flatMap(({ line, size }) => line.map(() => size)),
+    0.5,
+  );
   let order = 0;
   return measured.flatMap(({ line, baseline, size }) =>
     line.map(({ text, rect }) => ({

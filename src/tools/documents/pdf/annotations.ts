@@ -11,7 +11,11 @@ const PASSWORD_FIELD = 0x2000;
 const SIZE = 10;
 
 /** What the text layer leaves out: the values of form fields, placed where they show, and comments. */
-export function annotationRuns(pdfium: Pdfium, form: number, page: number): { runs: Run[]; comments: string[] } {
+export function annotationRuns(
+  pdfium: Pdfium,
+  form: number,
+  page: number,
+): { runs: Run[]; comments: string[] } {
   const { call } = pdfium;
   const runs: Run[] = [];
   const comments: string[] = [];
@@ -20,7 +24,9 @@ export function annotationRuns(pdfium: Pdfium, form: number, page: number): { ru
     const annotation = call.FPDFPage_GetAnnot(page, index);
     const subtype = call.FPDFAnnot_GetSubtype(annotation);
     if (!UNSPOKEN.includes(subtype) && (call.FPDFAnnot_GetFlags(annotation) & HIDDEN) === 0) {
-      const text = oneLine(subtype === WIDGET ? fieldValue(pdfium, form, annotation) : contents(pdfium, annotation));
+      const text = oneLine(
+        subtype === WIDGET ? fieldValue(pdfium, form, annotation) : contents(pdfium, annotation),
+      );
       if (text !== "" && subtype === WIDGET) {
         runs.push(place(pdfium, annotation, text, call.FPDFPage_GetRotation(page)));
       } else if (text !== "") {
@@ -55,7 +61,9 @@ function fieldValue(pdfium: Pdfium, form: number, annotation: number): string {
   if (isSecret || ![FIELD.comboBox, FIELD.listBox, FIELD.text].includes(type)) {
     return "";
   }
-  return pdfium.text("utf16le", (buffer, bytes) => call.FPDFAnnot_GetFormFieldValue(form, annotation, buffer, bytes));
+  return pdfium.text("utf16le", (buffer, bytes) =>
+    call.FPDFAnnot_GetFormFieldValue(form, annotation, buffer, bytes),
+  );
 }
 
 /** On the first line of the field's box, running the way that the page is shown. */

@@ -40,6 +40,16 @@ function upright(runs: Run[], angle: number): Piece[] {
   const sin = Math.sin(angle);
   return runs.map(({ text, x, y, length, size, bold, fixed, spaced }, order) => {
     const left = x * cos + y * sin;
-    return { text, left, right: left + length, baseline: x * sin - y * cos, size, bold, fixed, spaced, order };
+    return {
+      text,
+      left,
+      right: left + length,
+      baseline: x * sin - y * cos,
+      size,
+      bold,
+      fixed,
+      spaced,
+      order,
+    };
   });
 }

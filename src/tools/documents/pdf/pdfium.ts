@@ -47,7 +47,10 @@ export class Pdfium {
   /** Reads a string from a function that fills a buffer and returns the bytes needed, terminator included. */
   text(encoding: "utf16le" | "latin1", fill: (buffer: number, bytes: number) => number): string {
     const needed = fill(this.scratch, SCRATCH_BYTES);
-    const bytes = this.heap.HEAPU8.subarray(this.scratch, this.scratch + (needed > SCRATCH_BYTES ? 0 : needed));
+    const bytes = this.heap.HEAPU8.subarray(
+      this.scratch,
+      this.scratch + (needed > SCRATCH_BYTES ? 0 : needed),
+    );
     return Buffer.from(bytes).toString(encoding).replaceAll("\0", "");
   }
 }

@@ -153,7 +153,9 @@ class RunReader {
     let font = this.#fonts.get(handle);
     if (font === undefined) {
       const { call } = this.#pdfium;
-      const name = this.#pdfium.text("latin1", (buffer, bytes) => call.FPDFFont_GetBaseFontName(handle, buffer, bytes));
+      const name = this.#pdfium.text("latin1", (buffer, bytes) =>
+        call.FPDFFont_GetBaseFontName(handle, buffer, bytes),
+      );
       font = { bold: BOLD_NAME.test(name), fixed: FIXED_NAME.test(name) };
       this.#fonts.set(handle, font);
     }
