@@ -1,5 +1,6 @@
 import { startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { peakMemory } from "./support/measure.ts";
 
 const floods = {
   "short lines": "yes | head -c 1000000000",
@@ -29,6 +30,5 @@ async function peakMegabytes(command) {
   if (!results[0]?.ok) {
     throw new Error(`${command} failed: ${results[0]?.text}`);
   }
-  await plank.finish();
-  return plank.child.resourceUsage().maxRSS / 1e6;
+  return peakMemory(plank.child.pid) / 1e6;
 }

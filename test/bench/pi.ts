@@ -1,6 +1,6 @@
 import { executable, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
-import { alternate, medianOf } from "./support/measure.ts";
+import { alternate, medianOf, peakMemory } from "./support/measure.ts";
 import { configurePi, piCommand } from "./support/pi.ts";
 import { countQwenTokens } from "./support/qwen-tokens.ts";
 
@@ -52,8 +52,10 @@ function compare(name, [ours, theirs], unit, atMost) {
 
 async function run(space, prepare) {
   const times = [];
+  let memory;
   using server = scriptedServer((_body, index) => {
     times.push(performance.now());
+    memory = index === STEPS.length ? peakMemory(child.pid) / 2 ** 20 : undefined;
     return STEPS[index] ?? "Done.";
   });
   const { command, env } = await prepare(server);
@@ -73,6 +75,6 @@ async function run(space, prepare) {
     request: server.requests[0],
     firstRequest: times[0] - started,
     step: (times.at(-1) - times[0]) / STEPS.length,
-    memory: child.resourceUsage().maxRSS / 2 ** 20,
+    memory,
   };
 }

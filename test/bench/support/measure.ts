@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 
 export const THREADS = process.env.THREADS ?? String(availableParallelism());
@@ -32,4 +33,15 @@ export function filler(tokens, seed = 0) {
     { length: tokens },
     (_, index) => words[Bun.hash.murmur32v3(`${seed} ${index}`) % words.length],
   ).join(" ");
+}
+
+/**
+ * The peak memory of a running process, in bytes. Its exit status cannot tell: on Linux a child starts with
+ * its parent's peak. macOS keeps no peak, so there it is the present size.
+ */
+export function peakMemory(pid) {
+  if (process.platform === "darwin") {
+    return Number(Bun.spawnSync(["ps", "-o", "rss=", "-p", `${pid}`]).stdout.toString()) * 1024;
+  }
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) * 1024;
 }
