@@ -1,8 +1,13 @@
+/** From this size up, llama.cpp's CPU attention works in tiles: at depth, 64 tokens take less time than 32. */
+export const TILE_TOKENS = 64;
+
 /** What checking a draft costs, in units of one plain decoding step. */
 export interface DraftCosts {
   /** Paid by any batch of more than one token. */
   fixed: number;
   perToken: number;
+  /** Replaces `perToken` in a batch of `TILE_TOKENS`. */
+  perTiledToken?: number;
   /** A rejection takes the whole batch back, so its good tokens are decoded again. */
   redoesOnRejection: boolean;
 }
@@ -46,7 +51,8 @@ export function bestDraftLength(chances: number[], costs: DraftCosts): number {
     redone += allRight * (1 - chance) * (costs.fixed + (index + 1) * costs.perToken);
     allRight *= chance;
     expected += allRight;
-    const cost = 1 + costs.fixed + (index + 1) * costs.perToken + (costs.redoesOnRejection ? redone : 0);
+    const perToken = index + 2 >= TILE_TOKENS ? (costs.perTiledToken ?? costs.perToken) : costs.perToken;
+    const cost = 1 + costs.fixed + (index + 1) * perToken + (costs.redoesOnRejection ? redone : 0);
     if (expected / cost > best.gain) {
       best = { length: index + 1, gain: expected / cost };
     }

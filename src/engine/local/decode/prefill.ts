@@ -1,6 +1,7 @@
 import type { StreamEvent } from "../../../core/events.ts";
 import type { Sequence } from "../cache/sequence.ts";
 import type { Job } from "../protocol.ts";
+import { TILE_TOKENS } from "./draft-policy.ts";
 
 /** A GPU batch cannot be cancelled, so each is sized to take about this long. */
 const GPU_BATCH_SECONDS = 0.4;
@@ -30,7 +31,7 @@ export class Prefiller {
     for (let position = start; position < tokens.length; position = this.#sequence.tokens.length) {
       this.#report(position - start, tokens.length - start, job.emit);
       const stops = [...marks.filter((mark) => mark > position), tokens.length];
-      const end = Math.min(position + this.#batchSize(), ...stops);
+      const end = this.#batchEnd(position, Math.min(...stops));
       if (job.isCancelled() || !this.#decode(tokens.slice(position, end), end === tokens.length, job)) {
         return false;
       }
@@ -51,6 +52,13 @@ export class Prefiller {
       job.emit({ type: "speed", phase: "prefill", tokensPerSecond: this.#tokensPerSecond });
     }
     return true;
+  }
+
+  /** A last batch of less than a tile would take longer than a full one, so the batch before leaves it a tile. */
+  #batchEnd(position: number, stop: number): number {
+    const size = this.#batchSize();
+    const end = Math.min(position + size, stop);
+    return end < stop && size >= 2 * TILE_TOKENS ? Math.min(end, stop - TILE_TOKENS) : end;
   }
 
   #batchSize(): number {

@@ -1,9 +1,13 @@
 import type { Model } from "../native/model.ts";
-import { type DraftCosts, HitRate, bestDraftLength } from "./draft-policy.ts";
+import { type DraftCosts, HitRate, TILE_TOKENS, bestDraftLength } from "./draft-policy.ts";
 import { NgramIndex } from "./ngrams.ts";
 
-export const LONGEST_DRAFT = 31;
+export const LONGEST_DRAFT = TILE_TOKENS - 1;
 export const MODEL_DRAFT_LENGTH = 4;
+
+/** The CPU's were measured with `make bench BENCH=batches`. The GPU's are a cautious guess. */
+const CPU_COSTS = { fixed: 0.4, perToken: 0.42, perTiledToken: 0.27 };
+const GPU_COSTS = { fixed: 0.3, perToken: 0.2 };
 
 /** A match of at least `from` tokens starts out trusted this far. */
 const PRIORS = [
@@ -32,7 +36,8 @@ export class Speculator {
     const redoesOnRejection = model.facts.recurrent;
     // Saving a recurrent state before the batch is about a fifth of a step.
     const saving = redoesOnRejection ? 0.2 : 0;
-    this.#costs = { fixed: (onGpu ? 0.3 : 0.2) + saving, perToken: onGpu ? 0.2 : 0.35, redoesOnRejection };
+    const costs = onGpu ? GPU_COSTS : CPU_COSTS;
+    this.#costs = { ...costs, fixed: costs.fixed + saving, redoesOnRejection };
   }
 
   begin(prompt: readonly number[]): void {
