@@ -1,41 +1,96 @@
+import { join } from "node:path";
+import { templateFolder } from "../engine/families.ts";
 import { realModel } from "../models/real.ts";
-import { job, openRuntime, request, scratchHome, user } from "../support/engine.ts";
-import { runJson, workspace } from "../support/plank.ts";
+import { job, openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
 import { hybridOfRealWidth } from "./support/hybrid-model.ts";
 import { THREADS, alternate, medianOf } from "./support/measure.ts";
 import { sampleFile } from "./support/sample-file.ts";
 
-const rewrite = `Here is store.py:\n\`\`\`python\n${sampleFile}\`\`\`\nWrite store.py again, exactly as it is.`;
-const prose = "Explain, in several paragraphs, how a city could make its streets safer for people who walk.";
+const PROSE = "Explain, in several paragraphs, how a city could make its streets safer for people who walk.";
 
 /** Decoding with and without speculation, at temperature 0. */
 export default async function speculation() {
   const model = await realModel();
-  using space = workspace();
-  const real = (prompt, tokens) => async (speculate) => {
-    const flags = ["-m", model, "-t", THREADS, "-n", `${tokens}`, "--temp", "0", "--no-tools", "--nothink"];
-    const { usage, text } = await runJson(
-      space,
-      [...flags, ...(speculate ? [] : ["--no-speculate"])],
-      [prompt],
-    );
-    return { text, rate: usage[0].tokens_per_second };
-  };
+  const prose = request([user(PROSE)], { thinking: "off", sampling: { maxTokens: 200, temperature: 0 } });
+  const template = await Bun.file(join(await templateFolder(), "Qwen3.5-4B.jinja")).text();
   const hybrid = await hybridOfRealWidth();
   return [
-    ...(await compare("rewriting 100 lines", 3, real(rewrite, 1600), 1.5)),
-    ...(await compare("prose", 7, real(prose, 200), 0.95)),
-    ...(await compare("hybrid, random weights, a dictated edit", 1, async (speculate) =>
-      dictate(hybrid, speculate),
+    ...(await compare("copying 100 lines", { model, ...copy() }, 1, 1.5)),
+    ...(await compare("100 lines dictated, Qwen3.5 call", { model, template, ...rewrite(100, asXml) }, 1)),
+    ...(await compare("100 lines dictated, JSON call", { model, ...rewrite(100, asJson) }, 1)),
+    ...(await compare("prose", { model, asked: prose }, 9, 0.95)),
+    ...(await compare(
+      "30 lines dictated, random hybrid",
+      { model: hybrid, template, ...rewrite(30, asXml) },
+      1,
     )),
   ];
 }
 
-async function compare(name, rounds, run, atLeast) {
-  const [drafted, plain] = await alternate(rounds, [() => run(true), () => run(false)]);
+/** The test model writes something else unless it is started off. After the first line the words are its own. */
+function copy() {
+  const prompt = `Here is store.py:\n\`\`\`python\n${sampleFile}\`\`\`\nWrite store.py again, exactly as it is.`;
+  const opening = `\`\`\`python\n${sampleFile.slice(0, sampleFile.indexOf(" = ") + 2)}`;
+  return {
+    asked: request([user(prompt)], { sampling: { temperature: 0, maxTokens: 950 } }),
+    syntax: { opening },
+  };
+}
+
+const asJson = (content) =>
+  `<tool_call>${JSON.stringify({ name: "write", arguments: { path: "store.py", content } })}</tool_call>`;
+
+const asXml = (content) =>
+  `<tool_call>\n<function=write>\n<parameter=path>\nstore.py\n</parameter>\n<parameter=content>\n${content}\n</parameter>\n</function>\n</tool_call>`;
+
+/**
+ * A file is read, and written back with every twentieth line changed. A grammar dictates the call.
+ * The model still chooses how it is split into tokens, and an unusual split ends a draft.
+ */
+function rewrite(length, asCall) {
+  const lines = sampleFile.split("\n").slice(0, length);
+  const changed = lines.map((line, index) => (index % 20 === 1 ? line.replace("fetch", "lookup") : line));
+  const read = { id: "read00001", name: "read", arguments: '{"path":"store.py"}' };
+  const messages = [
+    user("In store.py, use lookup in place of fetch for every fourth function."),
+    { type: "assistant", text: "", thinking: "", calls: [read], stop: "done" },
+    {
+      type: "result",
+      callId: read.id,
+      name: "read",
+      ok: true,
+      text: lines.map((line, index) => `${index + 1}\t${line}`).join("\n"),
+    },
+  ];
+  return {
+    asked: request(messages, { thinking: "off", sampling: { temperature: 0 } }),
+    syntax: {
+      grammar: `root ::= ${JSON.stringify(asCall(changed.join("\n")))}`,
+      lazy: false,
+      generationPrompt: "",
+    },
+  };
+}
+
+async function compare(name, { model, template, asked, syntax }, rounds, atLeast) {
+  const run = (speculate) => () => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, model, {
+      speculate,
+      template,
+      threads: Number(THREADS),
+      batch: 512,
+      window: 8192,
+    });
+    const { dialect } = runtime.chat;
+    const usual = dialect.syntax(asked);
+    dialect.syntax = () => ({ ...usual, ...syntax });
+    const { trace, usage } = runtime.generate(asked, job());
+    return { text: spell(runtime, trace.sampled), rate: usage.tokensPerSecond };
+  };
+  const [drafted, plain] = await alternate(rounds, [run(true), run(false)]);
   const [text, other] = [plain[0].text, drafted[0].text];
-  const differsAt = Array.from(text).findIndex((character, index) => character !== other[index]);
-  const copied = text.split("\n").filter((line) => sampleFile.includes(`${line}\n`)).length;
+  const differsAt = text.split("").findIndex((character, index) => character !== other[index]);
   return [
     { name: `${name}, plain`, value: medianOf(plain, "rate"), unit: "tokens/s" },
     { name: `${name}, speculating`, value: medianOf(drafted, "rate"), unit: "tokens/s" },
@@ -46,23 +101,9 @@ async function compare(name, rounds, run, atLeast) {
       atLeast,
     },
     {
-      name: `${name}, text the same for`,
+      name: `${name}, same text for`,
       value: differsAt < 0 ? 100 : (100 * differsAt) / text.length,
       unit: "%",
     },
-    ...(name.startsWith("rewriting")
-      ? [{ name: `${name}, lines that are the file's`, value: copied, unit: "lines" }]
-      : []),
   ];
-}
-
-/** Random weights copy nothing, so a grammar dictates the reply: the file's start, with every tenth line changed. */
-function dictate(model, speculate) {
-  using home = scratchHome();
-  using runtime = openRuntime(home, model, { speculate, threads: Number(THREADS), batch: 512 });
-  const lines = sampleFile.split("\n").slice(0, 30);
-  const edited = lines.map((line, index) => (index % 10 === 1 ? line.replace("fetch", "lookup") : line));
-  const dictated = { schema: { const: edited.join("\n") }, sampling: { temperature: 0 } };
-  const reply = runtime.generate(request([user(JSON.stringify(lines.join("\n")))], dictated), job());
-  return { text: reply.text, rate: reply.usage.tokensPerSecond };
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { openChat } from "../../src/engine/local/chat/chat.ts";
 import { ReplyReader } from "../../src/engine/local/chat/reply.ts";
 import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
+import { CopySources } from "../../src/engine/local/decode/copy-sources.ts";
 import { openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
 import { expectGolden } from "../support/golden.ts";
 import { editTool, families, familyModel, switchTool, templateFolder } from "./families.ts";
@@ -71,6 +72,19 @@ describe.each(Object.entries(families))("%s", (name, family) => {
     expect(events.filter(({ type, text }) => type === "text" && text.trim() !== "")).toEqual([]);
     const answer = play(runtime, [user("Fix a.py"), reply, resultOf(reply.calls[0], "ok")], family.answer);
     expect(answer.reply).toMatchObject({ text: "Done.", calls: [] });
+  });
+
+  test("drafts from a read in the form that a call would have it", async () => {
+    using runtime = await open();
+    const { tokenizer, dialect } = runtime.chat;
+    const sources = new CopySources(
+      (text) => tokenizer.tokenize([{ text, from: "content" }]),
+      dialect.escapesArguments,
+    );
+    const read = resultOf({ id: "a", name: "read" }, "7\tif y:\n8\t    x = 2\n[Lines 7-8 of 9]");
+    const drafted = spell(runtime, sources.tokensFor([read])).replace(/(\\n|\n)$/, "");
+    expect(drafted).toMatch(/^if y:.*x = 2$/s);
+    expect(family.call).toContain(drafted);
   });
 
   test("never passes a cut-off call as whole, wherever it was cut", async () => {

@@ -7,6 +7,7 @@ import { effortOf, thinkingBudget } from "./chat/effort.ts";
 import { type Frame, commonLength } from "./chat/framer.ts";
 import { ReplyReader } from "./chat/reply.ts";
 import { describeSampling, samplerOptions, softmax } from "./chat/sampling.ts";
+import { CopySources } from "./decode/copy-sources.ts";
 import { type Decoded, Decoder } from "./decode/decoder.ts";
 import { Speculator } from "./decode/speculator.ts";
 import { Speedometer } from "./decode/speedometer.ts";
@@ -30,6 +31,7 @@ export class Runtime {
   readonly chat: Chat;
   readonly cache: PromptCache;
   readonly #decoder: Decoder;
+  readonly #copySources: CopySources;
   #lane = MAIN_LANE;
   /** What warming has prefilled since the last reply. It was read for the next prompt, so it is not reuse. */
   #warmed: { from: number; tokens: readonly number[] } | undefined;
@@ -42,6 +44,8 @@ export class Runtime {
     this.cache = new PromptCache(this.placed, options, warn);
     const speculator = options.speculate ? new Speculator(model, onGpu) : undefined;
     this.#decoder = new Decoder(model, this.cache.sequence, speculator);
+    const tokenize = (text: string) => this.chat.tokenizer.tokenize([{ text, from: "content" }]);
+    this.#copySources = new CopySources(tokenize, this.chat.dialect.escapesArguments);
     const sampling = describeSampling(samplerOptions(options.sampling, model.facts.metadata));
     const size = window.toLocaleString("en-US");
     this.loaded = { window, summary: `${options.model.name} on ${place}, ${size}-token window; ${sampling}` };
@@ -188,6 +192,7 @@ export class Runtime {
     return this.#decoder.run({
       mostTokens: Math.min(request.sampling.maxTokens ?? Infinity, this.placed.window - used),
       opening: tokenizer.tokenize([{ text: dialect.syntax(request).opening ?? "", from: "template" }]),
+      copySources: () => this.#copySources.tokensFor(request.messages),
       isCancelled: job.isCancelled,
       accept(token) {
         speedometer.tick();

@@ -37,6 +37,20 @@ export class Dialect {
     return this.#dial(0) !== undefined;
   }
 
+  /** Whether a call's text is written as a JSON string, rather than as it is. */
+  get escapesArguments(): boolean {
+    const calls = [{ id: "stub", name: "stub", arguments: JSON.stringify({ text: "one\ntwo" }) }];
+    const messages = STUB_WITH_RESULT.map((message) =>
+      message === STUB_CALL ? { ...STUB_CALL, calls } : message,
+    );
+    const tools = [{ name: "stub", description: ".", parameters: { type: "object", properties: {} } }];
+    try {
+      return !this.#apply([], messages, String, { tools, thinking: false }).prompt.includes("one\ntwo");
+    } catch {
+      return true;
+    }
+  }
+
   /** The message as this model will be shown it. */
   translate(message: Message): Message {
     return this.#layer.supportsTools ? message : plainMessage(message);

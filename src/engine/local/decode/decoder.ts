@@ -7,6 +7,8 @@ export interface DecodeOptions {
   mostTokens: number;
   /** Tokens that the reply starts with, whatever the model would choose. */
   opening?: number[];
+  /** Text beyond the prompt that the reply may copy. */
+  copySources?(): number[];
   isCancelled(): boolean;
   /** Takes each token of the reply. Returning false ends it. */
   accept(token: number): boolean;
@@ -42,7 +44,7 @@ export class Decoder {
   run(options: DecodeOptions): Decoded {
     const sampled: number[] = [];
     const start = this.#sequence.tokens.length;
-    this.#speculator?.begin(this.#sequence.tokens);
+    this.#speculator?.begin(this.#sequence.tokens, options.copySources?.());
     let stop = this.#sampleNext(-1, sampled, options);
     while (stop === undefined) {
       stop = this.#step(sampled.slice(this.#sequence.tokens.length - start), sampled, options);

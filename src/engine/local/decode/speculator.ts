@@ -40,8 +40,9 @@ export class Speculator {
     this.#costs = { ...costs, fixed: costs.fixed + saving, redoesOnRejection };
   }
 
-  begin(prompt: readonly number[]): void {
-    this.#ngrams = new NgramIndex(prompt);
+  /** The latest occurrence of a text wins, so `sources` go after the prompt. */
+  begin(prompt: readonly number[], sources: readonly number[] = []): void {
+    this.#ngrams = new NgramIndex([...prompt, ...sources]);
   }
 
   /** Every sampled token tests the current match for free, so the rates are known before a draft is risked. */
