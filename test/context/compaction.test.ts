@@ -127,6 +127,28 @@ test("C5: a failed automatic pass ends the turn, and the next turn asks again on
   expect(promptOf(server.steps[1])).toEndWith(`${filler(1000, "pasted")}\n\nthree`);
 });
 
+test("a model that never gives a summary can still use the rest of the window", async () => {
+  using space = workspace();
+  using server = strictServer((step) => (step === 0 ? filler(5000) : "ok"), { summary: () => " " });
+  const prompts = ["one", filler(1000, "pasted"), "three", "four", filler(1000, "more")];
+  const run = await runJson(space, server.args, prompts);
+  expect(run.ends).toEqual(["done", "error", "done", "done", "error"]);
+  expect(run.notices.filter((text) => text.includes("goes on without one"))).toHaveLength(1);
+  // Two requests for each failed pass, and none for the fourth prompt.
+  expect(server.summaries).toHaveLength(6);
+  expect(opensWith(server.steps[2], server.steps[0])).toBe(true);
+});
+
+test("the schema survives a summary in the middle of its turn", async () => {
+  using space = workspace({ ...files(8, 10), "schema.json": '{"type":"object","required":["verdict"]}' });
+  using server = strictServer((step) =>
+    server.summaries.length > 0 ? '{"verdict":1}' : { text: filler(1000, `step-${step}`), ...read(step) },
+  );
+  const run = await runJson(space, [...server.args, "--schema", "schema.json"], ["judge"]);
+  expect([run.ends, server.summaries.length]).toEqual([["done"], 1]);
+  expect(promptOf(server.steps.at(-1))).toContain('"required":["verdict"]');
+});
+
 test("an interrupted pass changes nothing, and /rollback undoes a finished one", async () => {
   using space = workspace();
   const hang = ({ signal }) =>

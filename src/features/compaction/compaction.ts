@@ -1,11 +1,18 @@
+import type { Conversation } from "../../core/conversation.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
 import { type NamedText, explainMisfit } from "./misfit.ts";
 import { Pass, type PassParts } from "./pass.ts";
 import { measure } from "./size.ts";
+import { UnusableSummary } from "./summarise.ts";
 
 /** A prompt that surely takes more is not sent, since some servers would cut it without a word. */
 const FULL = 0.97;
+/** After this many failed passes in a row, turns go on without a summary for as long as they fit. */
+const MOST_FAILED_PASSES = 2;
+const GOING_ON = "plank goes on without one, and asks again when the window is full.";
+
+const failedPasses = new WeakMap<Conversation, number>();
 
 export interface CompactionParts extends PassParts {
   /** Brings `Turn.contextWindow` up to date: a reply or an overflow can teach the engine a smaller one. */
@@ -55,6 +62,9 @@ async function makeRoom(
 ): Promise<"cleared" | "summarised" | undefined> {
   await parts.learnWindow(turn.signal);
   const pass = new Pass(parts, turn);
+  if (!pass.isDue) {
+    failedPasses.delete(turn.conversation);
+  }
   if (!(overflowed || pass.isDue) || !pass.isPossible || turn.signal.aborted) {
     return undefined;
   }
@@ -64,8 +74,32 @@ async function makeRoom(
   if (!pass.isWorthwhile && (pass.isDue || !overflowed)) {
     return undefined;
   }
-  turn.emit({ type: "notice", text: await pass.summarise() });
-  return "summarised";
+  return (await trySummary(pass, turn, overflowed)) ? "summarised" : undefined;
+}
+
+/** A failure ends the turn, so that the user can steer. A model that keeps failing must not lock them out. */
+async function trySummary(pass: Pass, turn: Turn, overflowed: boolean): Promise<boolean> {
+  const { conversation, contextWindow, emit } = turn;
+  const fits = !overflowed && measure(conversation).used < contextWindow * FULL;
+  const failed = failedPasses.get(conversation) ?? 0;
+  if (fits && failed >= MOST_FAILED_PASSES) {
+    return false;
+  }
+  try {
+    emit({ type: "notice", text: await pass.summarise() });
+    failedPasses.delete(conversation);
+    return true;
+  } catch (error) {
+    if (!(error instanceof UnusableSummary)) {
+      throw error;
+    }
+    failedPasses.set(conversation, failed + 1);
+    if (!fits || failed + 1 < MOST_FAILED_PASSES) {
+      throw error;
+    }
+    emit({ type: "notice", level: "warning", text: `The model gave no usable summary again. ${GOING_ON}` });
+    return false;
+  }
 }
 
 function compactCommand(parts: CompactionParts): SlashCommand {

@@ -1,13 +1,12 @@
 import type { Message } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
-import { Failure } from "../../core/failure.ts";
 import type { Turn } from "../../core/feature.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
 import { clearOldResults, squeeze } from "./shorten.ts";
 import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
-import { SUMMARY_LANE, type Summariser, summarise, summaryTokens } from "./summarise.ts";
+import { SUMMARY_LANE, type Summariser, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
 
 /** Shares of the window. Each rebuild is prefilled from nothing, so it has to buy a good many steps. */
 const LEAST_CLEARED = 0.2;
@@ -97,7 +96,7 @@ export class Pass {
     const limit = this.#capacity * this.#parts.threshold() - this.#prefix;
     if (size >= limit && size >= sizeOf(this.#messages)) {
       const length = plural(estimateTokens(summary), "token");
-      throw new Failure(
+      throw new UnusableSummary(
         `The summary (about ${length}) makes no room; keeping the previous conversation state.`,
       );
     }

@@ -18,6 +18,9 @@ const MOST_OVERFLOWS = 3;
 /** A model that is deep in a task may write its next call even when it is offered no tool. */
 const WRITTEN_CALL = /^(<\|?tool_call|<function|\[TOOL_CALLS\]|\{\s*"name"\s*:)/;
 
+/** The model answered, but with nothing that could stand for the conversation. */
+export class UnusableSummary extends Failure {}
+
 export interface Summariser {
   request: GenerationRequest;
   generate: (generation: Generation) => Promise<AssistantMessage>;
@@ -70,7 +73,7 @@ export async function summarise(summariser: Summariser, turn: Turn, emphasis: st
   const reply = problemOf(first) === undefined ? first : await ask("off", wanted / 2);
   const problem = problemOf(reply);
   if (problem !== undefined) {
-    throw new Failure(`${NO_SUMMARY} ${problem}`);
+    throw new UnusableSummary(`${NO_SUMMARY} ${problem}`);
   }
   return reply.text.trim();
 }

@@ -28,6 +28,7 @@ export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions):
         turn.conversation.append({ type: "note", text: note });
       }
     },
+    survivesCompaction: (turn) => (turns.has(turn) ? note : undefined),
     async aroundGenerate(generation, next, turn) {
       const attempts = turns.get(turn);
       if (attempts === undefined) {
