@@ -2,7 +2,7 @@ import { UsageError } from "../core/failure.ts";
 import type { SlashCommand } from "../core/feature.ts";
 import { nearestWord } from "../core/text.ts";
 
-const HELP_COLUMN = 20;
+const HELP_COLUMN = 24;
 const OTHER_INPUT = [
   ["@PATH", "Attach a file to the prompt"],
   ["!COMMAND", "Run a command, and show the model"],

@@ -7,6 +7,7 @@ import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
 import { attachMentions } from "../features/attachments/attach.ts";
+import { measure } from "../features/compaction/size.ts";
 import type { Assembly } from "./assemble.ts";
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
 import type { Host } from "./host.ts";
@@ -96,13 +97,10 @@ export class AgentDriver implements Driver {
 
   status(): Status {
     // Asking for the conversation freezes its prefix, which should wait until the window is known.
-    const messages = this.#host.engines.info ? this.#host.conversation().messages() : [];
-    const usage = messages
-      .filter((message) => message.type === "assistant")
-      .findLast((reply) => reply.usage)?.usage;
+    const { info } = this.#host.engines;
     return {
-      contextUsed: usage ? usage.promptTokens + usage.generatedTokens : 0,
-      contextWindow: this.#host.engines.info?.contextWindow ?? 0,
+      contextUsed: info ? measure(this.#host.conversation()).used : 0,
+      contextWindow: info?.contextWindow ?? 0,
       items: this.#agent.features.flatMap((feature) => feature.status?.() ?? []),
     };
   }

@@ -134,6 +134,24 @@ describe("during a turn", () => {
     expect(existsSync(join(space.cwd, "a.txt"))).toBe(false);
   });
 
+  test("the letter that answers a question stays out of the next prompt", async () => {
+    using space = workspace();
+    const write = (path) => call("write", { path, content: "a" });
+    using server = scriptedServer([write("a.txt"), write("b.txt")]);
+    await using terminal = startTerminal(space, [...server.args, "--approve", "ask"]);
+    await terminal.send("start");
+    await terminal.answer("n\rhi");
+    await terminal.see(/Create b\.txt[^]*└$/);
+    await Bun.sleep(500);
+    terminal.type("y");
+    await terminal.see(/● Yes[^◇]*└$/);
+    await Bun.sleep(1600);
+    terminal.type(`ho${KEY.escape}`);
+    await terminal.see(/Interrupted.\n\n› .*ho/);
+    expect(terminal.screen().text).toContain("› hi\n");
+    expect(terminal.screen().text).toContain("› ho\n");
+  });
+
   test("a new file streams while it is written", async () => {
     using space = workspace();
     const piece = {
@@ -246,6 +264,7 @@ test("a resumed session opens with its last exchange, once", async () => {
   await terminal.see("› /fork");
   await terminal.send("later");
   expect((await terminal.see("answer 2")).match(/answer 1/g)).toHaveLength(1);
+  expect(terminal.screen().text.match(/earlier/g)).toHaveLength(1);
 });
 
 test("a finished job starts a turn, but not over a half-typed line", async () => {

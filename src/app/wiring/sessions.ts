@@ -45,8 +45,8 @@ async function resumeAsAsked({ commandLine, emit }: Host, keeper: SessionKeeper)
   }
 }
 
-function announceResumed({ commandLine, emit }: Host, session: Session): void {
-  emit({ type: "notice", text: recap(session) });
+function announceResumed({ commandLine, emit, person }: Host, session: Session): void {
+  emit({ type: "notice", text: recap(session, person) });
   const system = commandLine.value("system")?.trim();
   if (system !== undefined && !`${session.prefix().system}\n`.startsWith(`${system}\n`)) {
     const text =

@@ -79,12 +79,12 @@ export function sessionCommands(capabilities: SessionCapabilities): SlashCommand
   ];
 }
 
-/** A line that reminds the user where a session stopped. */
-export function recap(session: LoggedConversation): string {
+/** A line that says where a session stopped. A person is shown the last exchange by their UI. */
+export function recap(session: LoggedConversation, person: Person): string {
   const history = session.history();
   const prompt = history.findLast((message) => message.type === "user");
   const opening = `Resumed session ${session.id}, with ${plural(history.length, "message")}.`;
-  return prompt === undefined ? opening : `${opening} Last prompt: ${oneLine(prompt.text)}`;
+  return prompt === undefined || person.present ? opening : `${opening} Last prompt: ${oneLine(prompt.text)}`;
 }
 
 async function resume(keeper: Keeper, person: Person, typed: string): Promise<string | undefined> {

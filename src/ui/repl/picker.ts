@@ -6,6 +6,8 @@ import { type Question, findChoice, valuesAt } from "./surface.ts";
 
 /** Keys answer a question only after this long without any, so those meant for the prompt never do. */
 const QUIET_MS = 400;
+/** Letters followed by a pause this long were an answer that lacked its Enter, not the start of a sentence. */
+const ABANDONED_MS = 1500;
 const DOWN = "\x1b[B";
 
 /** One question on screen. Clack draws it, and gets only the keys that were meant for it. */
@@ -18,6 +20,8 @@ export class Picker<Value> {
   /** Whether the keys that were waiting when the question appeared have been read. */
   #caughtUp = false;
   #listening = false;
+  /** Keys that arrive with the Enter come before clack has closed the question. */
+  #answered = false;
   /** Letters that so far spell a choice. If they turn out not to, they belong to the prompt. */
   #spelled = "";
 
@@ -44,19 +48,24 @@ export class Picker<Value> {
   }
 
   cancel(): void {
+    this.#answered = true;
     // Clack leaves the selected choice on screen, where "Yes" would mislead.
     this.#selectSafe();
     this.#input.write("\x03");
   }
 
   press(key: Key): void {
+    if (this.#answered) {
+      return this.#typeAhead(key);
+    }
     const now = performance.now();
+    const paused = now - this.#lastKeyAt >= ABANDONED_MS;
     this.#listening ||= this.#caughtUp && now - this.#lastKeyAt >= QUIET_MS;
     this.#lastKeyAt = now;
     const noticed = this.#listening;
     if (!this.#listening || !this.#answers(key)) {
       this.#listening = false;
-      this.#typeAhead({ name: "text", text: this.#spelled });
+      this.#typeAhead({ name: "text", text: paused ? "" : this.#spelled });
       this.#typeAhead(key);
       // "you forgot the tests" begins like "Yes", and its Enter may come after a pause.
       if (noticed && key.name === "text") {
@@ -69,6 +78,9 @@ export class Picker<Value> {
   #answers(key: Key): boolean {
     switch (key.name) {
       case "enter":
+        // Clack keeps a list open while nothing in it is ticked.
+        this.#answered = !this.#question.several;
+        this.#spelled = "";
         this.#input.write("\r");
         return true;
       case "up":

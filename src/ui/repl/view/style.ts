@@ -30,3 +30,15 @@ export function fold(text: string, width: number): string[] {
   const options = { hard: true, wordWrap: false, trim: false };
   return Bun.wrapAnsi(expandTabs(text), Math.max(2, width), options).split("\n");
 }
+
+/** Breaks a row of a report between words, under its last column. A word too long for that stays whole. */
+export function wrapRow(row: string, width: number): string[] {
+  const line = expandTabs(row);
+  if (Bun.stringWidth(line) <= width) {
+    return [row];
+  }
+  const lead = /^.* {2}(?=\S)|^[-*] /.exec(line.slice(0, width / 2))?.[0] ?? "";
+  const indent = Bun.stringWidth(lead);
+  const rows = Bun.wrapAnsi(line.slice(lead.length), Math.max(2, width - indent)).split("\n");
+  return rows.map((text, index) => (index === 0 ? lead : " ".repeat(indent)) + text);
+}

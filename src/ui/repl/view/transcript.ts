@@ -9,7 +9,7 @@ import { renderCard } from "./cards.ts";
 import { renderDraft } from "./draft.ts";
 import { LineStream, eachLine } from "./lines.ts";
 import { Markdown } from "./markdown.ts";
-import { fold, style, wrap } from "./style.ts";
+import { fold, style, wrap, wrapRow } from "./style.ts";
 
 const MOST_ECHO_ROWS = 12;
 const NOTICE_STYLES = { plain: style.dim, warning: style.yellow, error: style.red };
@@ -27,7 +27,11 @@ export class Transcript {
   settings = (): DisplaySettings => ({ showThinking: true, showToolCalls: false, showToolResults: false });
   readonly #page: Page;
   readonly #calls = new Map<string, Call>();
-  readonly #output = new LineStream(eachLine((line) => [line]));
+  readonly #output = new LineStream(
+    eachLine((line) => (this.#reporting ? wrapRow(line, this.#page.columns()) : [line])),
+  );
+  /** Whether output is a slash command's prose. A diff and a program's output keep their lines. */
+  #reporting = false;
   #reply: { kind: Kind; stream: LineStream } | undefined;
   #draft: { index: number; name: string; json: string } | undefined;
   #lastKind: Kind | undefined;
@@ -90,6 +94,7 @@ export class Transcript {
   echo(text: string): void {
     const width = this.#page.columns();
     const lines = reveal(text).split("\n");
+    this.#reporting = /^\/(?!diff\b)/i.test(text);
     const rows = lines.flatMap((line) =>
       Bun.stringWidth(line) + 2 > width ? wrap(line, width - 2) : [line],
     );
