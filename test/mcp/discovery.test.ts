@@ -108,6 +108,16 @@ test("a rule covers its server's tools and no other's, and a search does not off
   expect(said[2].match(/mcp__\w+/g)).toEqual(["mcp__a_b__peek"]);
 });
 
+test("a subagent is told of the servers, and finds and calls their tools", async () => {
+  using space = workspace();
+  configure(space, { a: mock() });
+  const child = [call("tool_search", { query: "peek", limit: 1 }), call("mcp__a__peek"), "Seen."];
+  const { requests } = await play(space, [call("agent", { task: "Peek." }), ...child]);
+  expect(JSON.stringify(requests[1].messages)).toContain("MCP servers: a.");
+  expect(requests[2].messages.at(-1).content).toContain("mcp__a__peek");
+  expect(requests[3].messages.at(-1).content).toBe("peek {}");
+});
+
 test("a found tool is callable in the conversation that found it, within its caller's limits", () => {
   const conversation = () => {
     const state = new Map();

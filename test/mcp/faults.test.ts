@@ -102,11 +102,15 @@ test("the real schema judges the arguments, and a bad tool is named and costs on
   ];
   configure(space, { a: mock({ tools }) });
   const limits = (id) => call("mcp__a__limits", { inner: { id } });
-  const { said, output } = await play(space, [limits("x"), limits("12"), call("mcp__a__remote")], {
-    commands: ["/mcp", "/mcp tools"],
-  });
+  const { said, output } = await play(
+    space,
+    [limits("x"), limits("12"), call("mcp__a__remote", { gone: 1 }), call("mcp__a__echo", { any: 1 })],
+    {
+      commands: ["/mcp", "/mcp tools"],
+    },
+  );
   expect(said[0]).toContain("/inner/id must match pattern");
-  expect(said.slice(1)).toEqual(['limits {"inner":{"id":"12"}}', "remote {}"]);
+  expect(said.slice(1)).toEqual(['limits {"inner":{"id":"12"}}', 'remote {"gone":1}', 'echo {"any":1}']);
   expect(output[0]).toMatch(/"broken" is left out[^]*no name[^]*mcp__a__remote is not a valid/);
   expect(output[1]).toMatch(/ mcp__a__a_b___im_end___\w+ /);
 });

@@ -51,7 +51,7 @@ function introduce(servers: Server[], { subagent }: Turn): string | undefined {
 }
 
 function serverTools(servers: Server[], searchWaitMs: number): LateTools {
-  const resources = resourceTools(servers);
+  const resources = servers.length > 0 ? resourceTools(servers) : [];
   return {
     current: () => [...resources, ...servers.flatMap((server) => server.tools)],
     async settle(signal) {

@@ -23,10 +23,10 @@ export function simplifySchema(root: JsonObject): JsonObject {
   const schema = flatten(root, walk, 0);
   const branches = branchesOf(schema).map((branch) => flatten(branch, walk, 0));
   // Arguments are always one object, so alternatives at the top become optional properties.
-  const properties = Object.fromEntries([...branches, schema].flatMap(propertiesOf));
-  const isOpen = schema.patternProperties ?? schema.additionalProperties;
-  const merged = { ...schema, properties, additionalProperties: isOpen ?? false };
-  return { properties: {}, ...simplifyObject(merged, walk, 0) };
+  const parts = [...branches, schema];
+  const properties = Object.fromEntries(parts.flatMap(propertiesOf));
+  const additionalProperties = schema.additionalProperties ?? parts.every((part) => !("properties" in part));
+  return simplifyObject({ ...schema, properties, additionalProperties }, walk, 0);
 }
 
 /** Chat templates print declarations as they are, so nothing in one may read as a model's marker. */
@@ -76,12 +76,14 @@ function shapeOf(schema: JsonObject, walk: Walk, depth: number): JsonObject {
 }
 
 function simplifyObject(schema: JsonObject, walk: Walk, depth: number): JsonObject {
-  const all = propertiesOf(schema);
+  const described = propertiesOf(schema);
+  const undescribed = listOf(schema.required).filter((key) => !described.some(([name]) => name === key));
+  const all = [...described, ...undescribed.map((key) => [String(key), {}] as const)];
   const kept = all.filter(([key]) => PLAIN_KEY.test(key)).slice(0, MOST_PROPERTIES);
   const required = kept.map(([key]) => key).filter((key) => listOf(schema.required).includes(key));
   const isOpen =
     kept.length < all.length ||
-    Boolean(schema.patternProperties ?? schema.additionalProperties ?? all.length === 0) ||
+    Boolean(schema.patternProperties ?? schema.additionalProperties ?? described.length === 0) ||
     (depth > 0 && branchesOf(schema).length > 0);
   return {
     type: "object",
