@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { mtmdFolder, mtmdLibrary } from "../mtmd.ts";
 import { compileCached } from "../toolchain/compile.ts";
 import { llamaIncludes, llamaLibraries, llamaLinkLibraries } from "../toolchain/llama.ts";
 import type { Target } from "../toolchain/target.ts";
@@ -7,18 +8,26 @@ import type { Target } from "../toolchain/target.ts";
 const SHIM = join(import.meta.dir, "..", "shim");
 const FLAGS = ["-Wall", "-Wextra", "-fvisibility=hidden", "-fvisibility-inlines-hidden"];
 
-/** llama.cpp's libraries and our shim over them. */
+/** llama.cpp's libraries and our shims over them. */
 export default async function engine(target: Target): Promise<string[]> {
-  const files = readdirSync(SHIM)
+  const ending = target === "darwin-arm64" ? "dylib" : "so";
+  const flags = [...FLAGS, ...(await llamaIncludes())];
+  const libraries = await llamaLinkLibraries(target);
+  const build = { target, kind: "library" as const, flags, libraries };
+  const parts = readdirSync(SHIM)
+    .filter((file) => file !== "vision.cpp")
     .sort()
     .map((file) => join(SHIM, file));
-  const build = {
-    target,
-    kind: "library" as const,
-    sources: [join(SHIM, "shim.cpp")],
-    flags: [...FLAGS, ...(await llamaIncludes())],
-    libraries: await llamaLinkLibraries(target),
+  const mtmd = await mtmdLibrary(target);
+  const vision = {
+    ...build,
+    sources: [join(SHIM, "vision.cpp")],
+    flags: [...flags, "-isystem", await mtmdFolder()],
+    libraries: [...libraries, mtmd],
   };
-  const name = target === "darwin-arm64" ? "libplank.dylib" : "libplank.so";
-  return [...(await llamaLibraries(target)), await compileCached(name, build, files)];
+  const shims = await Promise.all([
+    compileCached(`libplank.${ending}`, { ...build, sources: [join(SHIM, "shim.cpp")] }, parts),
+    compileCached(`libplank-vision.${ending}`, vision, [join(SHIM, "shim.h")]),
+  ]);
+  return [...(await llamaLibraries(target)), mtmd, ...shims];
 }

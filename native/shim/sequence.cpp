@@ -3,10 +3,6 @@
 
 #include "shim.h"
 
-static const int ABORTED = 2;
-
-static bool is_cancelled(void *flag) { return __atomic_load_n(static_cast<int32_t *>(flag), __ATOMIC_RELAXED) != 0; }
-
 // Decodes `count` tokens from `position`, with logits for the last `outputs`.
 // Returns 0, or 2 if `cancel` was raised first. Only the CPU backend looks at `cancel`.
 PLANK_API int plank_decode(Engine *engine, llama_token *tokens, int count, int position, int outputs, int32_t *cancel) {

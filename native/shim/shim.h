@@ -40,6 +40,11 @@ struct Engine {
     const llama_vocab *vocabulary() const { return llama_model_get_vocab(model.get()); }
 };
 
+// What `llama_decode` returns when its abort callback fires.
+constexpr int ABORTED = 2;
+
+inline bool is_cancelled(void *flag) { return __atomic_load_n(static_cast<int32_t *>(flag), __ATOMIC_RELAXED) != 0; }
+
 // What the last failed call threw, and the first error that llama.cpp logged during it.
 extern thread_local std::string last_failure;
 extern thread_local std::string first_logged_error;

@@ -3,6 +3,7 @@ import { cached, fingerprint } from "./cache.ts";
 import { runCommand } from "./command.ts";
 import { crossCompile } from "./cross-compile.ts";
 import { MACOS_FLOOR } from "./macos-system.ts";
+import { withObjects } from "./objects.ts";
 import { hostTarget, type Target } from "./target.ts";
 
 export interface NativeBuild {
@@ -41,7 +42,11 @@ export async function compileNative(build: NativeBuild): Promise<void> {
   const linking = build.target === "darwin-arm64" ? macosLinking(build) : linuxLinking(build);
   if (build.target === hostTarget()) {
     const floor = build.target === "darwin-arm64" ? [`-mmacosx-version-min=${MACOS_FLOOR}.0`] : [];
-    await runCommand([process.env.CXX ?? "c++", ...common, ...floor, ...build.sources, ...linking]);
+    const movable = build.kind === "library" ? ["-fPIC"] : [];
+    const compiler: [string, ...string[]] = [process.env.CXX ?? "c++", ...floor];
+    await withObjects(build, [...compiler, ...common, ...movable, "-pthread"], (objects) =>
+      runCommand([...compiler, ...objects, ...linking]),
+    );
   } else if (build.target === "darwin-arm64") {
     await crossCompile(build, common, linking);
   } else {
@@ -52,7 +57,7 @@ export async function compileNative(build: NativeBuild): Promise<void> {
 function linuxLinking({ kind, libraries, output }: NativeBuild): string[] {
   // By name rather than by path: some prebuilt libraries have no soname, and the path would be recorded.
   const byName = libraries.flatMap((path) => [`-L${dirname(path)}`, `-l:${basename(path)}`]);
-  const shape = kind === "library" ? ["-shared", "-fPIC"] : [];
+  const shape = kind === "library" ? ["-shared"] : [];
   return [...shape, ...byName, "-Wl,-rpath,$ORIGIN", "-Wl,--no-undefined", "-pthread", "-s", "-o", output];
 }
 

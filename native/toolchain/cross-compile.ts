@@ -1,8 +1,8 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { runCommand } from "./command.ts";
 import type { NativeBuild } from "./compile.ts";
 import { LIBCXX, MACOS_FLOOR, systemSymbols } from "./macos-system.ts";
+import { withObjects } from "./objects.ts";
 import { findZig } from "./zig.ts";
 
 const TARGET = ["-target", `aarch64-macos.${MACOS_FLOOR}.0`];
@@ -11,32 +11,16 @@ const SYSTEM_LIBCXX = ["-fno-sized-deallocation", "-include", join(import.meta.d
 /** Builds for macOS on Linux. `common` is what any compiler is given, and `linking` what any Mac linker is. */
 export async function crossCompile(build: NativeBuild, common: string[], linking: string[]): Promise<void> {
   const zig = await findZig();
-  const scratch = mkdtempSync(`${build.output}.objects-`);
-  try {
-    const objects: string[] = [];
-    for (const source of build.sources) {
-      const object = join(scratch, `${objects.length}-${basename(source)}.o`);
-      await runCommand([
-        zig,
-        "c++",
-        ...TARGET,
-        ...SYSTEM_LIBCXX,
-        ...common,
-        "-g0",
-        "-c",
-        source,
-        "-o",
-        object,
-      ]);
-      objects.push(object);
-    }
-    const stub = join(scratch, "system-cxx.tbd");
-    await Bun.write(stub, await libcxxStub());
-    // `zig c++` would link in a second C++ runtime.
-    await runCommand([zig, "cc", ...TARGET, "-O2", ...objects, stub, ...linking]);
-  } finally {
-    rmSync(scratch, { recursive: true });
-  }
+  await withObjects(
+    build,
+    [zig, "c++", ...TARGET, ...SYSTEM_LIBCXX, ...common, "-g0"],
+    async (objects, scratch) => {
+      const stub = join(scratch, "system-cxx.tbd");
+      await Bun.write(stub, await libcxxStub());
+      // `zig c++` would link in a second C++ runtime.
+      await runCommand([zig, "cc", ...TARGET, "-O2", ...objects, stub, ...linking]);
+    },
+  );
 }
 
 /** Stands for the system's libc++ at link time, so that a symbol which it may lack is a link error. */

@@ -45,7 +45,7 @@ const misspell = (text) => (bytes) => {
 
 test("the macOS executable, with our own code inside, passes every check", () => {
   expect(embedded.map(({ name }) => name)).toEqual(
-    expect.arrayContaining(["libplank.dylib", "job-keeper", "rg"]),
+    expect.arrayContaining(["libplank.dylib", "libmtmd.dylib", "libplank-vision.dylib", "job-keeper", "rg"]),
   );
   expect(macosProblems(executable, embedded, system)).toEqual([]);
 });
@@ -69,6 +69,7 @@ test.each([
   ],
   ["libplank.dylib", "needs macOS 14.1", setWord(COMMAND.buildVersion, 12, 0x0e0100)],
   ["libplank.dylib", "is not built for macOS", setWord(COMMAND.buildVersion, 8, 2)],
+  ["libplank-vision.dylib", "imports _mtmd_encode_chunj,", misspell("_mtmd_encode_chunk")],
   ["libplank.dylib", "imports _llama_decodd,", misspell("_llama_decode")],
   ["libplank.dylib", "needs @rpath/libllama-common.dylib,", misspell("@loader_path")],
   ["job-keeper", "needs /usr/lib/libSystem.B.dylic,", misspell("libSystem.B.dylib")],
