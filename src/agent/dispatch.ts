@@ -29,7 +29,8 @@ export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: 
     const { id, name } = pending.call;
     const ok = output.ok ?? true;
     const text = capResult(output.text.toWellFormed(), resultTokenLimit(turn.contextWindow), turn.pager);
-    turn.conversation.append({ type: "result", callId: id, name, ok, text });
+    const images = output.images && { images: output.images };
+    turn.conversation.append({ type: "result", callId: id, name, ok, text, ...images });
     turn.emit({ type: "tool_result", id, name: shownName(pending), ok, text, display: output.display });
   }
 }

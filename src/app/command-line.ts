@@ -108,6 +108,10 @@ function withEngineChoice(settings: Partial<Settings>): Partial<Settings> {
     settings["provider.name"] = undefined;
     settings["engine.model"] = /^(hf:|~\/)/.test(model) ? model : resolve(model);
   }
+  const projector = settings["images.mmproj"];
+  if (projector !== undefined && !/^(none$|~\/)/.test(projector)) {
+    settings["images.mmproj"] = resolve(projector);
+  }
   if (template !== undefined) {
     settings["engine.chatTemplate"] = resolve(template);
   }

@@ -41,6 +41,7 @@ export const flags: Flag[] = [
   ]),
   ...group("Local model", [
     ["-m PATH|hf:OWNER/REPO[:QUANT]", "The model to run", "engine.model"],
+    ["--mmproj FILE|none", "The model's vision projector", "images.mmproj"],
     ["-c/--ctx N", "The window in tokens, such as 8192 or 32k", "engine.ctx"],
     ["-t/--threads N", "CPU threads", "engine.threads"],
     ["--backend auto|cpu|metal|vulkan", "Where the model runs", "engine.backend"],

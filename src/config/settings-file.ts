@@ -25,6 +25,7 @@ const FILE_SETTINGS: SettingKey[] = [
   "engine.draftModel",
   "engine.chatTemplate",
   "documents.languagesFolder",
+  "images.mmproj",
 ];
 
 export function emptyLayer(): Layer {

@@ -55,6 +55,8 @@ export interface TokenTrace {
 export interface Image {
   mediaType: string;
   base64: string;
+  /** What OCR found in it, kept in case the model turns out not to see. */
+  text?: string;
 }
 
 export interface UserMessage {
@@ -67,6 +69,7 @@ export interface UserMessage {
 export interface NoteMessage {
   type: "note";
   text: string;
+  images?: Image[];
 }
 
 export interface AssistantMessage {

@@ -54,6 +54,8 @@ export interface Weighing {
 }
 
 export interface Engine {
+  /** Undefined until the model has taken an image or is known not to. */
+  readonly seesImages?: boolean;
   /** Loads the model or finds it on the server, unless that is already done. */
   open(signal: AbortSignal): Promise<EngineInfo>;
   /**

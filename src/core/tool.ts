@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ToolSpec } from "./conversation.ts";
+import type { Image, ToolSpec } from "./conversation.ts";
 import type { Turn } from "./feature.ts";
 import type { JsonObject } from "./json.ts";
 
@@ -33,6 +33,7 @@ export interface ToolOutput {
   /** False when the tool ran and its subject failed, as a command with a non-zero status does. */
   ok?: boolean;
   display?: Display;
+  images?: Image[];
 }
 
 export interface ToolContext {

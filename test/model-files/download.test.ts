@@ -35,7 +35,7 @@ async function interruptAtHalf(space, hub, signal) {
 
 test("a model is downloaded once, and then found with no request", async () => {
   using space = workspace();
-  using hub = await mockHub({ "README.md": "hi", "mmproj-Q4_K_M.gguf": "no", ...files }, { pageSize: 1 });
+  using hub = await mockHub({ "README.md": "hi", "mtp-Q4_K_M.gguf": "no", ...files }, { pageSize: 1 });
   const run = await models(space, hub, PULL);
   expectWhole(space, run);
   expect(run.stderr).toContain("Downloading hf:acme/tiny:Q4_K_M, 800 kB of 800 kB\n");

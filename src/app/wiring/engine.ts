@@ -32,13 +32,17 @@ export async function createEngine(configured: Configured): Promise<Engine> {
 
 async function engineOptions(configured: Configured, signal: AbortSignal): Promise<EngineOptions> {
   const { settings, home } = configured;
-  const { locateModel } = await import("./models.ts");
+  const { locateModel, locateProjector } = await import("./models.ts");
   const draft = settings["engine.speculate"] ? settings["engine.draftModel"] : undefined;
   const memory = settings["engine.memoryGb"];
+  const template = readTemplate(configured);
+  const model = await locateModel(configured, settings["engine.model"], signal);
+  const projector = locateProjector(configured, model);
   return {
     home,
-    template: readTemplate(configured),
-    model: await locateModel(configured, settings["engine.model"], signal),
+    template,
+    model,
+    projector: projector && { ...projector, mostTokens: settings["images.maxTokens"] },
     draftModel: draft === undefined ? undefined : await locateModel(configured, draft, signal),
     libraries: unpackBundle(home, "engine"),
     backend: settings["engine.backend"],

@@ -1,5 +1,7 @@
+import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type CheckedModel, checkModel } from "../../engine/local/models/check.ts";
+import { checkProjector, projectorBeside } from "../../engine/local/models/projector.ts";
 import { openHome } from "../../os/home.ts";
 import { realPath } from "../../os/paths.ts";
 import type { CommandLine } from "../command-line.ts";
@@ -19,6 +21,18 @@ export async function locateModel(
   const { locateHubModel } = await import("../../engine/local/models/locate.ts");
   const { ModelStore } = await import("../../engine/local/models/store.ts");
   return locateHubModel(reference, person, { store: new ModelStore(home), signal, emit });
+}
+
+export function locateProjector(
+  { settings, cwd }: Configured,
+  model: CheckedModel,
+): CheckedModel | undefined {
+  const chosen = settings["images.mmproj"];
+  if (chosen !== undefined) {
+    return chosen === "none" ? undefined : checkProjector(realPath(cwd, chosen));
+  }
+  const beside = projectorBeside(model.path);
+  return existsSync(beside) ? checkProjector(beside) : undefined;
 }
 
 export async function runModelsCommand(commandLine: CommandLine): Promise<number> {

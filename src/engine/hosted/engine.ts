@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
+import { imagesOf } from "../../core/images.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
 import { asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
@@ -26,12 +27,17 @@ export class HostedEngine implements Engine {
   #quirks: ReadonlySet<Quirk> = new Set();
   #model: ServedModel | undefined;
   #answered = false;
+  #tookImage = false;
 
   constructor(server: Server, protocol: Protocol, options: HostedOptions) {
     this.#server = server;
     this.#protocol = protocol;
     this.#options = options;
     this.#window = new Window(options.contextWindow, ASSUMED_WINDOW[server.official ? "official" : "other"]);
+  }
+
+  get seesImages(): boolean | undefined {
+    return this.#quirks.has("noImages") ? false : this.#tookImage || undefined;
   }
 
   async open(signal: AbortSignal): Promise<EngineInfo> {
@@ -122,6 +128,7 @@ export class HostedEngine implements Engine {
       }
     };
     this.#quirks = new Set([...this.#quirks, ...quirks]);
+    this.#tookImage ||= request.messages.some((message) => imagesOf(message).length > 0);
     for (const quirk of quirks) {
       warnOnce(quirk, costOf(quirk));
     }

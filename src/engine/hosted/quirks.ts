@@ -24,7 +24,7 @@ export type Quirk = keyof typeof signs;
 const costs: Partial<Record<Quirk, string>> = {
   toolsForbidThinking: "This model takes tools here only with thinking off, so it does not think.",
   noEffort: "The server refused the thinking level, so the model thinks as the server decides.",
-  noImages: "This model takes no images, so they are left out.",
+  noImages: "This model takes no images, so it gets the text that OCR finds in them.",
 };
 
 /** What the user should know, where allowing for a quirk changes what they asked for. */

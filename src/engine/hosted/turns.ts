@@ -1,4 +1,5 @@
 import type { AssistantMessage, Image, Message, ResultMessage, ToolCall } from "../../core/conversation.ts";
+import { imageAsText } from "../../core/images.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import type { Exchange } from "./protocol.ts";
 
@@ -51,7 +52,7 @@ export function toTurns({
       addResult(turns, { ...message, callId: ids.answer(message.callId), text: message.text.toWellFormed() });
     } else {
       const typed = message.type === "user";
-      const images = (typed && message.images) || [];
+      const images = message.images ?? [];
       addUser(turns, { role: "user", text: message.text.toWellFormed(), images, typed });
     }
   }
@@ -70,7 +71,7 @@ function withoutImages(message: Message): Message {
   if (!("images" in message) || !message.images?.length) {
     return message;
   }
-  return { ...message, images: [], text: `${message.text}\n[An image is left out: this model cannot see.]` };
+  return { ...message, images: [], text: [message.text, ...message.images.map(imageAsText)].join("\n") };
 }
 
 export function addUser(turns: Turn[], turn: UserTurn): void {

@@ -6,6 +6,7 @@ import { askHolderToYield } from "../../os/gpu-signal.ts";
 import { appendToLog } from "./log.ts";
 import { EngineCrash, EngineProcess } from "./process.ts";
 import type { EngineOptions } from "./protocol.ts";
+import { isCell } from "./vision/cells.ts";
 
 export interface LocalEngineSetup {
   home: string;
@@ -26,6 +27,7 @@ export class LocalEngine implements Engine {
   /** A reload keeps the first window, which the conversation may have grown into. */
   #window: number | undefined;
   #yielding = false;
+  seesImages: boolean | undefined;
 
   constructor(setup: LocalEngineSetup) {
     this.#setup = setup;
@@ -41,7 +43,11 @@ export class LocalEngine implements Engine {
 
   async generate({ request, emit, signal }: Generation): Promise<AssistantMessage> {
     try {
-      return await (await this.#process(signal)).call("generate", request, emit, signal);
+      const reply = await (await this.#process(signal)).call("generate", request, emit, signal);
+      if (reply.trace?.framed.some(isCell)) {
+        this.seesImages = true;
+      }
+      return reply;
     } catch (error) {
       if (error instanceof EngineCrash) {
         throw new Failure(
@@ -128,6 +134,7 @@ export class LocalEngine implements Engine {
       }
       this.#window = window;
       this.#yielding = false;
+      this.seesImages = options.projector === undefined ? false : undefined;
       this.#running = { process: child, info: { model: options.model.name, contextWindow: window } };
       return this.#running.info;
     } catch (error) {

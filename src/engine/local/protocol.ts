@@ -17,6 +17,8 @@ export interface EngineOptions {
   libraries: string;
   model: ModelFiles;
   draftModel?: ModelFiles;
+  /** The image encoder, and the most tokens that it may make of an image. */
+  projector?: ModelFiles & { mostTokens: number };
   /** Jinja source that replaces the model's template. */
   template?: string;
   backend: "auto" | "cpu" | "metal" | "vulkan";

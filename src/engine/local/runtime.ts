@@ -14,6 +14,7 @@ import { Speedometer } from "./decode/speedometer.ts";
 import { type Placed, placeModel } from "./fit/load.ts";
 import { Library } from "./native/library.ts";
 import type { EngineOptions, Job, Loaded } from "./protocol.ts";
+import { Vision } from "./vision/vision.ts";
 
 /** A prompt that leaves less room than this could get no useful reply. */
 const LEAST_REPLY_TOKENS = 32;
@@ -32,6 +33,7 @@ export class Runtime {
   readonly cache: PromptCache;
   readonly #decoder: Decoder;
   readonly #copySources: CopySources;
+  readonly #vision: Vision;
   #lane = MAIN_LANE;
   /** What warming has prefilled since the last reply. It was read for the next prompt, so it is not reuse. */
   #warmed: { from: number; tokens: readonly number[] } | undefined;
@@ -40,8 +42,9 @@ export class Runtime {
     const warn = (text: string) => emit({ type: "notice", level: "warning", text });
     this.placed = placeModel(library, options, warn);
     const { model, window, place, onGpu } = this.placed;
-    this.chat = openChat(model, options.template);
-    this.cache = new PromptCache(this.placed, options, warn);
+    this.#vision = new Vision(this.placed, options);
+    this.chat = openChat(model, options.template, this.#vision);
+    this.cache = new PromptCache(this.placed, options, warn, this.#vision);
     const speculator = options.speculate ? new Speculator(model, onGpu) : undefined;
     this.#decoder = new Decoder(model, this.cache.sequence, speculator);
     const tokenize = (text: string) => this.chat.tokenizer.tokenize([{ text, from: "content" }]);
@@ -53,7 +56,7 @@ export class Runtime {
 
   generate(request: GenerationRequest, job: Job): AssistantMessage {
     const speedometer = new Speedometer(job.emit);
-    const frame = this.#frame(request);
+    const frame = this.#frame(request, job);
     const { tokens, offset } = frame;
     const reader = this.#beginReply(request, frame, job);
     const { reused, complete } = this.#prefill(request, frame, job);
@@ -81,7 +84,7 @@ export class Runtime {
   weigh(request: GenerationRequest, answers: string[], job: Job): Weighing | undefined {
     const { model } = this.placed;
     const speedometer = new Speedometer(job.emit);
-    const frame = this.#frame(request);
+    const frame = this.#frame(request, job);
     const { reused, complete } = this.#prefill(request, frame, job);
     if (!complete) {
       this.cache.keep();
@@ -98,7 +101,11 @@ export class Runtime {
   warm(request: GenerationRequest, job: Job): undefined {
     const { framer } = this.chat;
     const effort = effortOf(request.thinking);
-    const tokens = framer.settledTokens(request.prefix, request.messages, effort);
+    const tokens = framer.settledTokens(
+      request.prefix,
+      this.#vision.prepare(request.messages, job.emit),
+      effort,
+    );
     if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > this.placed.window) {
       return;
     }
@@ -125,11 +132,12 @@ export class Runtime {
 
   free(): undefined {
     this.cache.free();
+    this.#vision.free();
     this.placed.model.free();
     this.placed.claim.release();
   }
 
-  #frame({ prefix, messages, thinking }: GenerationRequest): Frame {
+  #frame({ prefix, messages, thinking }: GenerationRequest, job: Job): Frame {
     const { window } = this.placed;
     const overflow = (size: string) =>
       new ContextOverflow(
@@ -140,7 +148,8 @@ export class Runtime {
     if (longest > window * MOST_CHARACTERS_PER_TOKEN) {
       throw overflow(`over ${Math.floor(longest / MOST_CHARACTERS_PER_TOKEN)}`);
     }
-    const frame = withTemplate(() => this.chat.framer.frame(prefix, messages, effortOf(thinking)));
+    const shown = this.#vision.prepare(messages, job.emit);
+    const frame = withTemplate(() => this.chat.framer.frame(prefix, shown, effortOf(thinking)));
     if (frame.tokens.length + LEAST_REPLY_TOKENS > window) {
       throw overflow(String(frame.tokens.length));
     }

@@ -55,7 +55,7 @@ export function cutMessage(message: Message, tokens: number): Message {
   if (message.type === "assistant") {
     return withoutReasoning({ ...message, text, calls: message.calls.map((call) => cutCall(call, tokens)) });
   }
-  return message.type === "note" ? { ...message, text } : { ...message, text, images: undefined };
+  return { ...message, text, images: undefined };
 }
 
 /** The arguments stay valid JSON, since servers and templates parse them. */

@@ -34,7 +34,7 @@ export function sizeOfMessage(message: Message): number {
     const calls = message.calls.map((call) => TOKENS_PER_FRAME + estimateTokens(call.name + call.arguments));
     return calls.reduce((sum, tokens) => sum + tokens, own + estimateTokens(message.thinking));
   }
-  return own + (message.type === "note" ? 0 : (message.images?.length ?? 0) * TOKENS_PER_IMAGE);
+  return own + (message.images?.length ?? 0) * TOKENS_PER_IMAGE;
 }
 
 export function lastReplyIndex(messages: readonly Message[]): number {

@@ -36,7 +36,7 @@ function sectionsOf(message: Message): string[] {
     return ["## User", message.text, ...pictures(message.images)];
   }
   if (message.type === "note") {
-    return ["**Note from plank**", fenced(message.text)];
+    return ["**Note from plank**", fenced(message.text), ...pictures(message.images)];
   }
   if (message.type === "result") {
     return [

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { Prefiller } from "../decode/prefill.ts";
 import type { Placed } from "../fit/load.ts";
 import type { EngineOptions, Job } from "../protocol.ts";
+import type { Vision } from "../vision/vision.ts";
 import { Lanes } from "./lanes.ts";
 import { Sequence } from "./sequence.ts";
 import { SnapshotStore } from "./store.ts";
@@ -23,10 +24,10 @@ export class PromptCache {
   readonly #lanes: Lanes;
   readonly #prefiller: Prefiller;
 
-  constructor(placed: Placed, options: EngineOptions, warn: (text: string) => void) {
+  constructor(placed: Placed, options: EngineOptions, warn: (text: string) => void, vision: Vision) {
     const { model, stateKey: key, spareBytes, onGpu } = placed;
     const folder = join(options.home, "kv");
-    this.sequence = new Sequence(model, spareBytes);
+    this.sequence = new Sequence(model, spareBytes, vision);
     this.#store = new SnapshotStore(model, this.sequence, { ...options.cache, folder, key, warn });
     this.#lanes = new Lanes(this.sequence, this.#store, options.cache.leastTokensToKeep);
     this.#prefiller = new Prefiller(this.sequence, options.batch, onGpu);

@@ -1,5 +1,7 @@
 import { Mapping, copySpan } from "../native/mapping.ts";
 import type { Model, Span } from "../native/model.ts";
+import { isCell, outsideRun, positionAfter } from "../vision/cells.ts";
+import type { Vision } from "../vision/vision.ts";
 
 /** The part of a state that truncating cannot bring back, as it was at `position`. */
 export interface Checkpoint<Memory extends Span = Mapping> {
@@ -19,6 +21,7 @@ const MOST_CHECKPOINTS = 12;
 export class Sequence {
   readonly #model: Model;
   readonly #checkpointBytes: number;
+  readonly #vision: Pick<Vision, "decode"> | undefined;
   #tokens: number[] = [];
   #checkpoints: Checkpoint[] = [];
   /** Kept between batches, because mapping fresh memory costs more than filling it. */
@@ -26,13 +29,19 @@ export class Sequence {
   #undoPosition: number | undefined;
   #batchStart = 0;
 
-  constructor(model: Model, checkpointBytes: number) {
+  constructor(model: Model, checkpointBytes: number, vision?: Pick<Vision, "decode">) {
+    this.#vision = vision;
     this.#model = model;
     this.#checkpointBytes = checkpointBytes;
   }
 
   get tokens(): readonly number[] {
     return this.#tokens;
+  }
+
+  /** Where the next token goes. An image can take fewer positions than tokens. */
+  get position(): number {
+    return positionAfter(this.#tokens, this.#tokens.length);
   }
 
   get checkpoints(): readonly Checkpoint[] {
@@ -45,8 +54,9 @@ export class Sequence {
 
   /** The greatest length, up to `length`, that `rewind` can reach. */
   reach(length: number): number {
-    if (this.#canTruncate(length)) {
-      return length;
+    const whole = outsideRun(this.#tokens, length);
+    if (this.#canTruncate(whole)) {
+      return whole;
     }
     return this.#checkpoints.findLast(({ position }) => position <= length)?.position ?? 0;
   }
@@ -125,10 +135,13 @@ export class Sequence {
   }
 
   #decode(tokens: number[], outputs: number, cancel: Int32Array | undefined): boolean {
+    const { position } = this;
     this.#batchStart = this.#tokens.length;
     this.#tokens.push(...tokens);
     try {
-      return this.#model.decode(tokens, this.#batchStart, outputs, cancel);
+      return this.#vision !== undefined && isCell(tokens[0])
+        ? this.#vision.decode(tokens, position, cancel)
+        : this.#model.decode(tokens, position, outputs, cancel);
     } catch (error) {
       // A failed batch may have reached some layers and not others.
       this.clear();
@@ -141,7 +154,8 @@ export class Sequence {
     if (length === 0 || length === this.#tokens.length || this.cutsAnywhere) {
       return true;
     }
-    return !recurrent && this.#model.earliestPosition() <= Math.max(0, length - slidingWindow + 1);
+    const position = positionAfter(this.#tokens, length);
+    return !recurrent && this.#model.earliestPosition() <= Math.max(0, position - slidingWindow + 1);
   }
 
   #cut(length: number, partialState: Span | undefined): void {
@@ -151,7 +165,7 @@ export class Sequence {
     if (partialState !== undefined && length > 0) {
       this.#model.restoreState(partialState, true);
     }
-    this.#model.truncate(length);
+    this.#model.truncate(positionAfter(this.#tokens, length));
     this.#forgetAfter(length);
   }
 

@@ -4,7 +4,7 @@ import { ChatLayer } from "../native/chat-layer.ts";
 import type { Model } from "../native/model.ts";
 import { Dialect } from "./dialect.ts";
 import { Framer } from "./framer.ts";
-import { PromptTokenizer } from "./tokenizer.ts";
+import { type Inserts, PromptTokenizer } from "./tokenizer.ts";
 
 export interface Chat {
   layer: ChatLayer;
@@ -17,11 +17,11 @@ export interface Chat {
 const SAMPLED_PIECES = 512;
 
 /** Everything that turns a conversation into tokens and back, for one model and template. */
-export function openChat(model: Model, template: string | undefined): Chat {
+export function openChat(model: Model, template: string | undefined, inserts?: Inserts): Chat {
   try {
     const layer = new ChatLayer(model, template);
     const dialect = new Dialect(layer);
-    const tokenizer = new PromptTokenizer(model, layer.source);
+    const tokenizer = new PromptTokenizer(model, layer.source, inserts);
     const framer = new Framer(traceKey(model, layer), dialect, tokenizer, model.facts.openingTokens);
     return { layer, dialect, tokenizer, framer };
   } catch (error) {

@@ -11,6 +11,13 @@ export interface Vocabulary {
   tokenize(text: string): number[];
 }
 
+/** Marks in content that stand for tokens of their own, as an image's does. */
+export interface Inserts {
+  /** Its one group is the whole mark. */
+  markPattern: RegExp;
+  tokensOf(mark: string): number[];
+}
+
 /**
  * Turns segments into the tokens that the model was trained on, except that markers inside content stay text.
  * Plain text is tokenized in whole runs between special tokens, as llama.cpp does, so the seams between
@@ -22,12 +29,14 @@ export class PromptTokenizer {
   readonly #specialPattern: RegExp;
   readonly #markerPattern: RegExp;
   readonly #endPattern: RegExp;
+  readonly #inserts: Inserts | undefined;
 
-  constructor(vocabulary: Vocabulary, template: string) {
+  constructor(vocabulary: Vocabulary, template: string, inserts?: Inserts) {
     const tokens = vocabulary.facts.specialTokens.filter(({ text }) => text !== "");
     const markers = tokens.filter((token) => token.userDefined && isMarker(token, template));
     const specials = [...tokens.filter((token) => !token.userDefined), ...markers];
     this.#vocabulary = vocabulary;
+    this.#inserts = inserts;
     this.#specials = new Map(specials.map((token) => [token.text, token]));
     this.#specialPattern = anyOf(specials);
     this.#markerPattern = anyOf(markers);
@@ -43,9 +52,10 @@ export class PromptTokenizer {
         run += piece;
         continue;
       }
-      parts.push(this.#plain(trimBetween(run, previous, piece)), [piece.id]);
+      const [special, tokens] = Array.isArray(piece) ? [undefined, piece] : [piece, [piece.id]];
+      parts.push(this.#plain(trimBetween(run, previous, special)), tokens);
       run = "";
-      previous = piece;
+      previous = special;
     }
     parts.push(this.#plain(trimBetween(run, previous, undefined)));
     return parts.flat();
@@ -56,9 +66,14 @@ export class PromptTokenizer {
     return text.search(this.#endPattern);
   }
 
-  #pieces({ text, from }: Segment): (string | SpecialToken)[] {
+  #pieces({ text, from }: Segment): (string | SpecialToken | number[])[] {
     if (from === "content") {
-      return [text];
+      const inserts = this.#inserts;
+      return inserts === undefined
+        ? [text]
+        : text
+            .split(inserts.markPattern)
+            .map((part, index) => (index % 2 === 0 ? part : inserts.tokensOf(part)));
     }
     return text.split(this.#specialPattern).map((piece) => this.#specials.get(piece) ?? piece);
   }

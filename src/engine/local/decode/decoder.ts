@@ -80,7 +80,7 @@ export class Decoder {
     if (this.#speculator === undefined || last === undefined || others.length > 0) {
       return [];
     }
-    return this.#speculator.propose(last, this.#sequence.tokens.length, room);
+    return this.#speculator.propose(last, this.#sequence.position, room);
   }
 
   #sampleNext(index: number, sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {

@@ -1,6 +1,7 @@
 import type { StreamEvent } from "../../../core/events.ts";
 import type { Sequence } from "../cache/sequence.ts";
 import type { Job } from "../protocol.ts";
+import { endOfBatch } from "../vision/cells.ts";
 import { TILE_TOKENS } from "./draft-policy.ts";
 
 /** A GPU batch cannot be cancelled, so each is sized to take about this long. */
@@ -31,7 +32,7 @@ export class Prefiller {
     for (let position = start; position < tokens.length; position = this.#sequence.tokens.length) {
       this.#report(position - start, tokens.length - start, job.emit);
       const stops = [...marks.filter((mark) => mark > position), tokens.length];
-      const end = this.#batchEnd(position, Math.min(...stops));
+      const end = endOfBatch(tokens, position, this.#batchEnd(position, Math.min(...stops)));
       if (job.isCancelled() || !this.#decode(tokens.slice(position, end), end === tokens.length, job)) {
         return false;
       }

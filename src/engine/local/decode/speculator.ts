@@ -1,4 +1,5 @@
 import type { Model } from "../native/model.ts";
+import { isCell } from "../vision/cells.ts";
 import { type DraftCosts, HitRate, TILE_TOKENS, bestDraftLength } from "./draft-policy.ts";
 import { NgramIndex } from "./ngrams.ts";
 
@@ -42,7 +43,7 @@ export class Speculator {
 
   /** The latest occurrence of a text wins, so `sources` go after the prompt. */
   begin(prompt: readonly number[], sources: readonly number[] = []): void {
-    this.#ngrams = new NgramIndex([...prompt, ...sources]);
+    this.#ngrams = new NgramIndex([...prompt.filter((token) => !isCell(token)), ...sources]);
   }
 
   /** Every sampled token tests the current match for free, so the rates are known before a draft is risked. */

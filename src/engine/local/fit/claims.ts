@@ -9,7 +9,10 @@ import type { Machine, Plan } from "./plan.ts";
  * Plans beside the other holders and records the result, as one step that no other plank can come between.
  * The claim lasts until it is released or this process ends.
  */
-export function claimMemory(home: string, decide: (holders: Machine["holders"]) => Plan): Plan & Lock {
+export function claimMemory<Made extends Plan>(
+  home: string,
+  decide: (holders: Machine["holders"]) => Made,
+): Made & Lock {
   const folder = join(home, "engines");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const turn = waitForLock(join(folder, "planning.lock"));

@@ -6,6 +6,7 @@ import { LONGEST_DRAFT, MODEL_DRAFT_LENGTH } from "../decode/speculator.ts";
 import type { Gpu, Library } from "../native/library.ts";
 import { type LoadOptions, Model } from "../native/model.ts";
 import type { EngineOptions, ModelFiles } from "../protocol.ts";
+import { planWithProjector } from "../vision/plan.ts";
 import { claimMemory } from "./claims.ts";
 import { digest, modelIdentity } from "./identity.ts";
 import { addMeasurements, measure } from "./measure.ts";
@@ -29,6 +30,8 @@ export interface Placed {
   /** Memory that checkpoints may take. */
   spareBytes: number;
   claim: Lock;
+  /** Memory is set aside for the vision projector. */
+  projectorFits: boolean;
 }
 
 /** Checkpoints of a large sliding-window model are hundreds of megabytes each. */
@@ -61,7 +64,9 @@ function place(
   const need = measureAll(library, base, options);
   const machine = describeMachine(gpus, options.memoryBytes);
   const plan = claimMemory(options.home, (holders) =>
-    planMemory(options.model.name, need, { ...machine, holders }, options.window),
+    planWithProjector(need, options.projector, gpus.length > 0, (total) =>
+      planMemory(options.model.name, total, { ...machine, holders }, options.window),
+    ),
   );
   const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
   const { model, window } = loadSteppingDown(
@@ -90,6 +95,7 @@ function place(
     ),
     spareBytes: machine.totalBytes * CHECKPOINT_SHARE,
     claim: plan,
+    projectorFits: plan.projectorFits,
   };
 }
 

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { realPath } from "../../../os/paths.ts";
 import type { HubFile } from "./hub.ts";
+import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";
 import { sizeOf } from "./store.ts";
 import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
@@ -10,15 +11,19 @@ import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
 export interface CachedVariant extends Variant {
   /** The folder that `names` are relative to. */
   snapshot: string;
+  projector: string | undefined;
 }
 
 /** A whole model in the cache that Hugging Face's tools and llama.cpp share. plank never writes there. */
 export function findInHubCache({ repository, quant }: HubReference): CachedVariant | undefined {
-  const whole = snapshotsOf(repository).flatMap((snapshot) =>
-    variantsIn(entriesOf(snapshot, true))
-      .filter(({ names }) => names.every((name) => sizeOf(join(snapshot, name))))
-      .map((variant) => ({ ...variant, snapshot })),
-  );
+  const whole = snapshotsOf(repository).flatMap((snapshot) => {
+    const entries = entriesOf(snapshot, true);
+    const isPresent = (name: string) => sizeOf(join(snapshot, name));
+    const projector = chooseProjector(entries.filter(isPresent));
+    return variantsIn(entries)
+      .filter(({ names }) => names.every(isPresent))
+      .map((variant) => ({ ...variant, snapshot, projector }));
+  });
   return chooseVariant(whole, quant);
 }
 

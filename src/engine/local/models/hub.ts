@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { type HubResponse, PassingFailure, hubUrl, withResponse } from "./hub-request.ts";
+import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";
 import { chooseVariant, variantsIn } from "./variants.ts";
 
@@ -30,7 +31,7 @@ const treePage = z.array(
 export async function findOnHub(
   { repository, quant }: HubReference,
   signal: AbortSignal,
-): Promise<{ quant: string; files: HubFile[] }> {
+): Promise<{ quant: string; files: HubFile[]; projector?: HubFile }> {
   const listed = await listFiles(repository, signal);
   const variants = variantsIn([...listed.keys()]);
   if (variants.length === 0) {
@@ -43,7 +44,13 @@ export async function findOnHub(
     const choices = variants.slice(0, MOST_NAMED_CHOICES).map((choice) => choice.quant);
     throw new Failure(`${repository} has no ${quant}. It has ${choices.sort().join(", ")}.`);
   }
-  return { quant: variant.quant, files: variant.names.map((name) => verifiable(repository, name, listed)) };
+  const files = variant.names.map((name) => verifiable(repository, name, listed));
+  const projector = chooseProjector([...listed.keys()]);
+  return {
+    quant: variant.quant,
+    files,
+    projector: projector === undefined ? undefined : verifiable(repository, projector, listed),
+  };
 }
 
 export function fileUrl(repository: string, { name }: HubFile): URL {

@@ -39,7 +39,9 @@ async function defaultModel(
   const size = formatBytes(suggestion.bytes);
   if (
     person.present &&
-    (await person.confirm(`No model is set. Download ${name} (${size}) for this machine?`))
+    (await person.confirm(
+      `No model is set. Download ${name} (${size}, plus any vision projector) for this machine?`,
+    ))
   ) {
     return obtainModel(suggestion, errand);
   }

@@ -8,6 +8,7 @@ import { checkModel } from "./check.ts";
 import { findBlob, findInHubCache } from "./hub-cache.ts";
 import { type HubFile, findOnHub } from "./hub.ts";
 import { type Progress, meter } from "./meter.ts";
+import { projectorBeside } from "./projector.ts";
 import { type HubReference, formatReference } from "./reference.ts";
 import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./store.ts";
 import { transferFile } from "./transfer.ts";
@@ -61,11 +62,13 @@ async function linkFromHubCache(reference: HubReference, errand: Errand): Promis
   if (cached === undefined) {
     return undefined;
   }
-  const sourceOf = (name: string) => join(cached.snapshot, name);
+  const beside = projectorBeside(cached.names[0] ?? "");
+  const sourceOf = (name: string) => join(cached.snapshot, name === beside ? (cached.projector ?? "") : name);
   if (!isUsable(sourceOf(cached.names[0] ?? ""))) {
     return undefined;
   }
-  const files = cached.names.map((name) => ({ name, size: sizeOf(sourceOf(name)) ?? 0 }));
+  const names = cached.projector === undefined ? cached.names : [...cached.names, beside];
+  const files = names.map((name) => ({ name, size: sizeOf(sourceOf(name)) ?? 0 }));
   const model = describeModel(reference.repository, cached.quant, files);
   await whileClaimed(model, errand, async () => {
     for (const file of files.filter((candidate) => !errand.store.has(model, candidate))) {
@@ -87,7 +90,9 @@ function isUsable(path: string): boolean {
 async function download(reference: HubReference, errand: Errand): Promise<StoredModel> {
   const { store } = errand;
   errand.emit({ type: "progress", activity: `Looking up ${formatReference(reference)}` });
-  const { quant, files } = await findOnHub(reference, errand.signal);
+  const { quant, files: parts, projector } = await findOnHub(reference, errand.signal);
+  const beside = projector && { ...projector, name: projectorBeside(parts[0]?.name ?? "") };
+  const files = beside === undefined ? parts : [...parts, beside];
   const model = describeModel(reference.repository, quant, files);
   await whileClaimed(model, errand, async () => {
     for (const file of files.filter((candidate) => !store.has(model, candidate))) {
@@ -97,18 +102,23 @@ async function download(reference: HubReference, errand: Errand): Promise<Stored
       }
     }
     checkRoom(model, store);
-    await transferMissing(model, files, errand);
+    await transferMissing(model, files, (file) => (file === beside && projector) || file, errand);
   });
   return model;
 }
 
-async function transferMissing(model: StoredModel, files: HubFile[], { store, signal, emit }: Errand) {
+async function transferMissing(
+  model: StoredModel,
+  files: HubFile[],
+  onHub: (file: HubFile) => HubFile,
+  { store, signal, emit }: Errand,
+) {
   const report = meter(totalSize(files), emit);
   for (const file of files.filter((candidate) => !store.has(model, candidate))) {
     const finished = totalSize(files.filter((candidate) => store.has(model, candidate)));
     await transferFile({
       repository: model.repository,
-      file,
+      file: onHub(file),
       partialPath: store.partialOf(model, file),
       path: store.pathOf(model, file),
       signal,
