@@ -67,11 +67,10 @@ function snapshot({ root }) {
   return Object.fromEntries(entries);
 }
 
-function expectOnlyChangesRefused(results, who) {
+function expectOnlyChangesRefused(results) {
   expect(results).toHaveLength(CALLS.length);
   for (const [index, { name }] of CALLS.entries()) {
-    const withheld = who === "a subagent" && name.endsWith("Worktree");
-    const refusal = withheld ? `may not use ${name}` : `Tool error: ${name} is refused in plan mode`;
+    const refusal = `Tool error: ${name} is refused in plan mode`;
     const unwanted = /is refused in plan mode|was not run|no tool named/;
     const expected = name in REFUSED ? expect.stringContaining(refusal) : expect.not.stringMatching(unwanted);
     expect([name, results[index]]).toEqual([name, expected]);
@@ -97,10 +96,7 @@ test.each(["the main agent", "a subagent"])(
     const results = run.requests
       .map(({ messages }) => messages.filter(({ role }) => role === "tool"))
       .find(({ length }) => length === CALLS.length);
-    expectOnlyChangesRefused(
-      results.map(({ content }) => content),
-      who,
-    );
+    expectOnlyChangesRefused(results.map(({ content }) => content));
     expect(textOf(run.requests[opening.length])).toContain("Plan mode is on");
     expect(snapshot(space)).toEqual(before);
     expect(space.read(".plank/MEMORY.md")).toContain("Uses tabs.");

@@ -1,4 +1,7 @@
 import { expect, test } from "bun:test";
+import { worktreeNamed } from "../../src/core/worktree.ts";
+import { worktreesFeature } from "../../src/features/worktrees/worktrees.ts";
+import { play, textOf } from "../planning/support.ts";
 import { bash, write } from "../safety/support.ts";
 import { runJson } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
@@ -59,6 +62,22 @@ test("a background subagent stays in the worktree that its parent leaves", async
     return parent.shift() ?? "ok";
   });
   expect([space.has("late"), space.has(".plank/worktrees/w/late")]).toEqual([false, true]);
+});
+
+test("a subagent can neither move its parent nor remove its worktree", async () => {
+  using space = repository();
+  const moves = { calls: [enter("other"), leave("remove")].flatMap(({ calls }) => calls) };
+  const script = [enter(), call("agent", { task: "Move." }), moves, "Stayed.", write("after"), "ok"];
+  const { requests } = await play(space, script);
+  const refusals = textOf(requests[3]).match(/only the main agent enters or leaves/g);
+  expect([refusals.length, space.branches()]).toEqual([2, ["main", "worktree-w"]]);
+  expect(space.has(".plank/worktrees/w/after")).toBe(true);
+});
+
+test("only the main agent is reminded of its worktree after compaction", () => {
+  const feature = worktreesFeature({ worktree: worktreeNamed("/nowhere", "w") });
+  expect(feature.survivesCompaction({})).toContain("worktree 'w'");
+  expect(feature.survivesCompaction({ subagent: {} })).toBeUndefined();
 });
 
 test("plan mode makes no worktree for a subagent, and removes none", async () => {

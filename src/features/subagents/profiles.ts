@@ -17,8 +17,8 @@ export interface Definition {
 export const PLUMBING = ["more", "tool_search", "use_tool"];
 export const DELEGATION =
   "agent fanout list_agents wait_agent send_input close_agent adversarial_verify".split(" ");
-/** These change the session that the user is in. */
-export const MAIN_ONLY = ["EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"];
+/** These change the session that the user is in. The worktree tools refuse a subagent themselves. */
+export const MAIN_ONLY = ["EnterPlanMode", "ExitPlanMode"];
 
 const READING =
   "read list glob search search_project code_graph_query lsp_diagnostics view_image skill web_search visit_page mcp_list_resources mcp_read_resource";

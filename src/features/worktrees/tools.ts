@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
 import { type Effect, type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
@@ -21,7 +22,8 @@ export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop):
     args: z.object({ name: z.string() }),
     example: { name: "fix-parser" },
     effects,
-    async stage({ name }, { cwd, signal }) {
+    async stage({ name }, { cwd, signal, turn }) {
+      requireMainAgent(turn);
       const current = whereabouts.worktree;
       if (current !== undefined && current.name !== name && findWorktreeDirectories(current)) {
         throw new Failure(`you are in worktree '${current.name}'. Leave it with ExitWorktree first.`);
@@ -50,7 +52,8 @@ export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): 
     args: z.object({ action: z.enum(["keep", "remove"]), discard_changes: z.boolean().optional() }),
     example: { action: "keep" },
     effects,
-    async stage({ action, discard_changes: discard = false }) {
+    async stage({ action, discard_changes: discard = false }, { turn }) {
+      requireMainAgent(turn);
       const { worktree, origin } = whereabouts;
       if (worktree === undefined) {
         throw new Failure("you have entered no worktree, so there is none to leave.");
@@ -66,6 +69,13 @@ export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): 
       });
     },
   });
+}
+
+/** Checked once the gate has judged the call, so that a refusal in plan mode names that mode. */
+function requireMainAgent({ subagent }: Turn): void {
+  if (subagent !== undefined) {
+    throw new Failure("only the main agent enters or leaves a worktree. Work in the folder that you are in.");
+  }
 }
 
 function describeKept(worktree: Worktree): string {

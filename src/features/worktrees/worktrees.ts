@@ -40,9 +40,10 @@ export function worktreesFeature(whereabouts: Whereabouts, workshop: Workshop, e
         emit({ type: "notice", text, level: worktree && isGone(worktree) ? "warning" : undefined });
       }
     },
-    survivesCompaction() {
+    survivesCompaction({ subagent }) {
       const { worktree, origin } = whereabouts;
-      return worktree && `${describe(worktree, origin)} ExitWorktree leaves it.`;
+      // A subagent may be somewhere else, and cannot leave.
+      return worktree && !subagent ? `${describe(worktree, origin)} ExitWorktree leaves it.` : undefined;
     },
     status() {
       const { worktree } = whereabouts;
