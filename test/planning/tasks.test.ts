@@ -30,6 +30,22 @@ test("tasks are added, updated and listed, and done means completed", async () =
   expect(run.text).toBe(`${list}\n`);
 });
 
+test("other agents' checklists and questions work in their own shapes", async () => {
+  using space = workspace();
+  const todos = [{ content: "b", status: "completed", activeForm: "Doing b", priority: "high" }];
+  const question = { question: "Which?", header: "Pick", options: ["a", "b"], multiSelect: false };
+  const script = [
+    call("update_plan", { explanation: "Start.", plan: [{ step: "a", status: "in_progress" }] }),
+    call("TodoWrite", { todos, merge: false }),
+    call("todo_write", { todos: [], merge: true }),
+    batch("AskUserQuestion", { questions: [question] }, { questions: [question, question] }),
+    "",
+  ];
+  const { results, text } = await play(space, script, ["go", "/tasks"]);
+  expect(results.map(({ ok }) => ok)).toEqual([true, true, false, true, false]);
+  expect([results[0].text, text]).toEqual(["1. [in_progress] a", "2. [completed] b\n"]);
+});
+
 test("write_tasks replaces the list, and known entries keep their ids", async () => {
   using space = workspace();
   const calls = batch(

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import { type JsonObject, isJsonObject } from "../../core/json.ts";
 
 /** Agents differ on the unit of a bare `timeout`. From here up it is too long to be seconds. */
 const SURELY_MILLISECONDS = 10_000;
@@ -23,6 +23,11 @@ function translate(tool: string, key: string, value: unknown, args: JsonObject):
       return forRead(key, value, args);
     case "search":
       return forSearch(key, value);
+    case "task":
+      // With `merge: true` the list is partial, so setting it would drop the other tasks.
+      return key === "merge" && value === false ? {} : undefined;
+    case "ask":
+      return key === "questions" ? onlyObjectIn(value) : undefined;
     case "write":
       return key === "content" && isJsonFile(args) && Array.isArray(value)
         ? { content: JSON.stringify(value) }
@@ -67,6 +72,10 @@ function forRead(key: string, value: unknown, args: JsonObject): JsonObject | un
 function forSearch(key: string, value: unknown): JsonObject | undefined {
   const isInverse = ["ignore_case", "ignoreCase", "case_insensitive", "-i"].includes(key);
   return isInverse && typeof value === "boolean" ? { case_sensitive: !value } : undefined;
+}
+
+function onlyObjectIn(value: unknown): JsonObject | undefined {
+  return Array.isArray(value) && value.length === 1 && isJsonObject(value[0]) ? value[0] : undefined;
 }
 
 function seconds(key: string, milliseconds: unknown): JsonObject | undefined {

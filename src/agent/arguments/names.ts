@@ -29,13 +29,15 @@ const ALIASES: Record<string, string> = {
   patch: "input diff",
   url: "uri link",
   text: "content fact",
-  task: "task_prompt prompt",
+  task: "task_prompt prompt message",
+  tasks: "plan todos",
   files: "files_to_include",
-  name: "skill profile subagent_type",
+  name: "skill profile subagent_type agent_type",
   target: "id agent agent_id name",
   targets: "target id ids agent agents agent_id agent_ids name",
   input: "message text",
-  multi: "multi_select",
+  options: "choices",
+  multi: "multi_select multiple",
 };
 
 /** Remarks for a reader, and limits on output that plank sets itself. */
