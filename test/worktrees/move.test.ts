@@ -10,6 +10,7 @@ import { worktreeBoundary } from "../../src/os/sandbox/worktree-boundary.ts";
 import { bash, guardedSpace, play, write } from "../safety/support.ts";
 import { runJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { startTerminal } from "../support/terminal.ts";
 import { enter, leave, repository, sessionOf } from "./support.ts";
 
 const W = ".plank/worktrees/w";
@@ -174,4 +175,22 @@ test.each([
   using space = repository();
   expect((await play(space, [enter()], { args })).texts[0]).toContain(reason);
   expect([space.has(".plank/worktrees"), space.branches()]).toEqual([false, ["main"]]);
+});
+
+test("a plan that is carried into a fresh session stays in its worktree", async () => {
+  using space = repository({ "AGENTS.md": "Be brief." });
+  using server = scriptedServer([
+    enter(),
+    "Entered.",
+    call("write", { path: "new", content: "x" }),
+    "Carried.",
+  ]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("go");
+  await terminal.see("Entered.");
+  await terminal.send("/plan Write the file");
+  await terminal.answer("Fresh");
+  const screen = await terminal.see("Carried.");
+  expect([space.has("new"), space.has(".plank/worktrees/w/new")]).toEqual([false, true]);
+  expect(screen).not.toContain("Working in /");
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { play as converse, savedPlans } from "../planning/support.ts";
 import { bash, play } from "../safety/support.ts";
 import { call } from "../support/scripted-server.ts";
 import { enter, leave, repository } from "./support.ts";
@@ -62,4 +63,15 @@ test("a job that runs in the worktree keeps it", async () => {
   ]);
   expect(texts[2]).toContain("job 1 still runs");
   expect(texts[4]).toStartWith("Removed");
+});
+
+test("a --worktree session's plans outlive the worktree, and do not hold it back", async () => {
+  using space = repository();
+  const prompts = ["/plan The first plan", "leave", "/plan The second plan", "enter"];
+  const { results } = await converse(space, [leave("remove"), "ok", enter(), "ok"], prompts, [
+    "--worktree",
+    "w",
+  ]);
+  expect(results.map(({ ok }) => ok)).toEqual([true, true]);
+  expect(new Set(savedPlans(space))).toEqual(new Set(["The first plan\n", "The second plan\n"]));
 });

@@ -1,5 +1,6 @@
 import type { Feature } from "../../core/feature.ts";
 import type { Tool } from "../../core/tool.ts";
+import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { askTool } from "../../features/ask/ask.ts";
 import { createHandOver } from "../../features/ask/hand-over.ts";
 import { PlanFolder } from "../../features/plan/folder.ts";
@@ -7,6 +8,7 @@ import type { PlanMode } from "../../features/plan/mode.ts";
 import { planFeature } from "../../features/plan/plan.ts";
 import { tasksFeature } from "../../features/tasks/tasks.ts";
 import { type WorkItems, workItems } from "../../features/tasks/work-items.ts";
+import { moveConversation } from "../../features/worktrees/whereabouts.ts";
 import { isRefusedInPlanMode } from "../../policy/decide.ts";
 import { findCommand } from "../commands.ts";
 import type { Host } from "../host.ts";
@@ -20,9 +22,17 @@ export function wirePlanning(host: Host, mode: PlanMode): Feature[] {
     mode,
     person,
     handOver,
-    folder: new PlanFolder(() => host.projectRoot),
+    // A plan kept in a worktree would block its removal, or be lost with it.
+    folder: new PlanFolder(() => inMainCheckout(host.projectRoot)),
     refusedTools: () => tools().flatMap((tool) => (changesThings(tool) ? tool.spec.name : [])),
-    startNewSession: (signal) => findCommand(commands(), "new").run("", signal),
+    async startNewSession(signal) {
+      const folder = host.folder();
+      await findCommand(commands(), "new").run("", signal);
+      // `/new` returns to where the run began, but a plan made in a worktree is meant for that worktree.
+      if (host.folder() !== folder) {
+        moveConversation(host.conversation(), worktreeAt(folder));
+      }
+    },
     answersInJson: commandLine.value("schema") !== undefined,
   });
   const tasks = tasksFeature({

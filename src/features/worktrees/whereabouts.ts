@@ -31,9 +31,13 @@ export class Whereabouts {
   }
 
   moveTo(worktree: Worktree | undefined): void {
-    const path = worktree?.path ?? null;
-    if (this.#conversation().state(STATE_KEY) !== path) {
-      this.#conversation().setState(STATE_KEY, path);
-    }
+    moveConversation(this.#conversation(), worktree);
+  }
+}
+
+export function moveConversation(conversation: Conversation, worktree: Worktree | undefined): void {
+  const path = worktree?.path ?? null;
+  if (conversation.state(STATE_KEY) !== path) {
+    conversation.setState(STATE_KEY, path);
   }
 }
