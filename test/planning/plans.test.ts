@@ -75,9 +75,15 @@ test("/plan TEXT saves, list gives the newest first, and show prints one", async
 test("a mistyped word or a name outside the folder is an error, and saves nothing", async () => {
   using space = workspace({ "secret.md": "secret", ".plank/plans/big.md": "x".repeat(1_000_001) });
   symlinkSync("../../secret.md", join(space.cwd, ".plank/plans/link.md"));
-  const prompts = ["/plan of", "/plan show ../../secret.md", "/plan show link", "/plan use big"];
+  const prompts = [
+    "/plan of",
+    "/plan show ../../secret.md",
+    "/plan show link",
+    "/plan use big",
+    "/plan status",
+  ];
   const run = await play(space, [], prompts);
-  const causes = ["Did you mean", "no plan named", "no plan named", "too long"];
+  const causes = ["Did you mean", "no plan named", "no plan named", "too long", "not a command"];
   expect(run.notices).toEqual(causes.map((cause) => expect.stringContaining(cause)));
   expect(readdirSync(join(space.cwd, ".plank/plans")).toSorted()).toEqual(["big.md", "link.md"]);
 });

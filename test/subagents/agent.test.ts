@@ -250,3 +250,9 @@ test("a subagent that fills its window is compacted by its own model, and keeps 
   expect(textOf(rig.seen.ALPHA.at(-1))).toContain("Speak like a pirate.");
   expect(results[0].text).toEndWith("All read.");
 });
+
+test("/subagent list lists, and starts nothing", async () => {
+  using rig = team({ main: [] });
+  expect((await rig.run(["/subagent list"])).text).toStartWith("explore ");
+  expect(rig.server.requests).toEqual([]);
+});

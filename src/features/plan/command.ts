@@ -55,12 +55,14 @@ function runWord({ mode, folder }: PlanParts, word: string): string | undefined 
   }
 }
 
+/** One word is no plan. */
 function refuseTypo(word: string): undefined {
-  const meant = /^\w{1,8}$/.test(word) ? nearestWord(word, WORDS) : undefined;
-  if (meant !== undefined) {
-    throw new UsageError(`/plan ${word} is not a command. Did you mean /plan ${meant}?`);
+  if (!/^[\w?-]{1,20}$/.test(word)) {
+    return undefined;
   }
-  return undefined;
+  const meant = nearestWord(word, WORDS);
+  const advice = meant ? `Did you mean /plan ${meant}?` : `Give ${WORDS.join(", ")}, or the text of a plan.`;
+  throw new UsageError(`/plan ${word} is not a command. ${advice}`);
 }
 
 async function offer(parts: PlanParts, { path, text }: Plan, signal: AbortSignal): Promise<Answer> {

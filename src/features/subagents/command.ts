@@ -16,12 +16,12 @@ export function subagentCommand(desk: Desk, catalogue: Catalogue, parts: Command
   const { team } = desk;
   return {
     name: "subagent",
-    usage: "[TASK|stop]",
+    usage: "[TASK|list|stop]",
     summary: "List subagents, or give one a task; /subagent:NAME picks which",
     variants: () => catalogue.all().map(({ name }) => name),
     async run(argument, signal, name) {
       const task = argument.trim();
-      if (name === undefined && task === "") {
+      if (name === undefined && (task === "" || task === "list")) {
         return listing(desk, catalogue);
       }
       if (name === undefined && task === "stop") {
