@@ -3,16 +3,16 @@ import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.t
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
-import type { Feature, SlashCommand, Turn } from "../core/feature.ts";
+import type { Feature, SlashCommand } from "../core/feature.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
-import { attachMentions } from "../features/attachments/attach.ts";
 import { measure } from "../features/compaction/size.ts";
 import type { Assembly } from "./assemble.ts";
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
 import type { Host } from "./host.ts";
 import { IdleWork } from "./idle.ts";
 import { mainTurn } from "./main-turn.ts";
+import { joinTurn, preparePrompt, screenPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {
   done: EXIT.done,
@@ -92,7 +92,14 @@ export class AgentDriver implements Driver {
   }
 
   commands(): SlashCommand[] {
-    return this.#agent.features.flatMap((feature) => feature.commands ?? []);
+    const own = this.#agent.features.flatMap((feature) => feature.commands ?? []);
+    const isFree = (skill: SlashCommand) =>
+      parseInvocation(`/${skill.name}`)?.name === skill.name && !own.some(({ name }) => name === skill.name);
+    return [...own, ...this.skills().filter(isFree)];
+  }
+
+  skills(): SlashCommand[] {
+    return this.#agent.features.flatMap((feature) => feature.skills?.() ?? []);
   }
 
   status(): Status {
@@ -217,7 +224,11 @@ export class AgentDriver implements Driver {
     const { emit } = this.#host;
     const turn = mainTurn(this.#host, this.#pager, signal);
     this.#typed = typed ?? "";
-    const outcome = await runTurn(this.#agent, turn, piped === undefined ? typed : `${typed}\n\n${piped}`);
+    const prompt = piped === undefined ? typed : `${typed}\n\n${piped}`;
+    if (prompt !== undefined) {
+      await screenPrompt(this.#agent, prompt, turn);
+    }
+    const outcome = await runTurn(this.#agent, turn, prompt);
     if (outcome.reason === "max_steps") {
       emit({
         type: "notice",
@@ -248,20 +259,16 @@ export class AgentDriver implements Driver {
         () => this.commands(),
         () => (this.quitting = true),
       ),
-      beforeTurn: async (turn) => (turn.lane === MAIN_LANE ? this.#attach(this.#typed, turn) : undefined),
+      beforeTurn: async (turn) =>
+        turn.lane === MAIN_LANE ? preparePrompt(this.#agent, this.#typed, turn) : undefined,
       beforeStep: async (turn) => {
         // A command waits for the turn to end, and so does whatever was typed after it.
         while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
           const text = asPrompt(this.#queued.shift() ?? "");
-          await this.#attach(text, turn);
-          turn.conversation.append({ type: "user", text });
+          await joinTurn(this.#agent, text, turn);
         }
       },
     };
-  }
-
-  #attach(text: string, turn: Turn): Promise<void> {
-    return attachMentions(this.#agent, text, turn);
   }
 }
 

@@ -49,6 +49,8 @@ export interface Driver {
   /** Calls `listener` when `pendingWakeUps` may have grown. */
   onWakeUp(listener: () => void): void;
   commands(): SlashCommand[];
+  /** What a prompt can name with `$`. */
+  skills(): SlashCommand[];
   status(): Status;
   /** Where the conversation stands, for someone who comes back to it. */
   lastExchange(): Exchange | undefined;

@@ -71,12 +71,18 @@ export interface Feature {
   tools?: Tool[];
   lateTools?: LateTools;
   commands?: SlashCommand[];
+  /** What `$name` completes to. Each is a command too, unless a real one has its name. */
+  skills?(): SlashCommand[];
   /** Joins the system text of new sessions. It must be the same for every project. */
   systemText?: string;
   /** Joins the project part of a new session's prefix. */
   projectText?(): string;
   /** Takes input that is not for the model. Returns whether it did. */
   claimInput?(text: string, signal: AbortSignal): Promise<boolean>;
+  /** Sees a whole prompt of the user's before anything is appended for it. A `Failure` refuses it. */
+  screenPrompt?(text: string, turn: Turn): Promise<void>;
+  /** Gets the typed part of each prompt of the user's just before it is appended, and may append notes. */
+  beforePrompt?(text: string, turn: Turn): Promise<void>;
   /** Runs before the user's message is appended, and may append notes. */
   beforeTurn?(turn: Turn): Promise<void>;
   /** Runs before each generation, and may append notes. */
@@ -94,6 +100,8 @@ export interface Feature {
   ): Promise<ToolOutput>;
   /** Runs once the reply and its results are stored. The first verdict counts. */
   afterStep?(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined>;
+  /** Runs before a summary is written. `instruction` is undefined unless the user asked for one. */
+  beforeCompaction?(turn: Turn, instruction: string | undefined): Promise<void>;
   /** What the main agent must still know once its conversation is a summary. It is kept word for word. */
   survivesCompaction?(turn: Turn): string | undefined;
   /** Work for when nobody waits on plank. It must stop soon after the signal. */

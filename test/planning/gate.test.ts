@@ -33,6 +33,7 @@ const ALLOWED = {
   ask: { question: "Which?", options: ["a", "b"] },
   remember: { text: "Uses tabs." },
   forget: { id: "00000000" },
+  skill: { name: "code-review" },
   tool_search: { query: "file" },
   use_tool: { name: "read", arguments: { path: "a.txt" } },
   agent: { task: "Look." },

@@ -46,6 +46,11 @@ export function wireContext(host: Host): Feature[] {
       splitProject,
       request: (turn) => laterRequest(host, turn),
       generate: (generation) => host.generate(generation),
+      async beforeSummary(turn, emphasis) {
+        for (const feature of host.agent.features) {
+          await feature.beforeCompaction?.(turn, emphasis);
+        }
+      },
       survivors: (turn) => host.agent.features.flatMap((feature) => feature.survivesCompaction?.(turn) ?? []),
       threshold: () => compactAtPercent() / 100,
       files: {

@@ -1,6 +1,32 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { projectFolder } from "../../config/layers.ts";
 import type { Feature } from "../../core/feature.ts";
+import { Library, type SkillFolder } from "../../features/skills/library.ts";
+import { skillsFeature } from "../../features/skills/skills.ts";
+import { realPath } from "../../os/paths.ts";
 import type { Host } from "../host.ts";
 
-export function wireSkills(_host: Host): Feature[] {
-  return [];
+export function wireSkills(host: Host): Feature[] {
+  if (!host.settings["skills.enabled"]) {
+    const run = async () => "Skills are off: skills.enabled is false.";
+    return [{ commands: [{ name: "skills", summary: "List the skills", immediate: true, run }] }];
+  }
+  const library = new Library({
+    folders: () => skillFolders(host),
+    mayRead: (path) => host.mayRead(path),
+    warn: (text) => host.emit({ type: "notice", level: "warning", text }),
+  });
+  return [skillsFeature({ library, hasTools: host.settings["tools.enabled"] })];
+}
+
+function skillFolders({ home, projectRoot }: Host): SkillFolder[] {
+  const userHome = realPath("/", homedir());
+  const shared = projectRoot === userHome ? undefined : join(projectRoot, ".agents");
+  const inProject = [shared ?? [], projectFolder(home, projectRoot) ?? []].flat();
+  return [
+    { path: join(userHome, ".agents", "skills") },
+    { path: join(home, "skills") },
+    ...inProject.map((folder) => ({ path: join(folder, "skills"), project: projectRoot })),
+  ];
 }

@@ -22,6 +22,8 @@ const FILES_CEILING = 0.65;
 export interface PassParts {
   request(turn: Turn): GenerationRequest;
   generate: Summariser["generate"];
+  /** `emphasis` is undefined unless the user asked for the summary. */
+  beforeSummary?(turn: Turn, emphasis: string | undefined): Promise<void>;
   /** What other features need the model to know afterwards. */
   survivors(turn: Turn): string[];
   files: FileAccess;
@@ -80,7 +82,8 @@ export class Pass {
   }
 
   /** Returns a line that says what was freed. */
-  async summarise(emphasis = ""): Promise<string> {
+  async summarise(emphasis?: string): Promise<string> {
+    await this.#parts.beforeSummary?.(this.#turn, emphasis);
     const { lane } = this.#turn;
     const { files } = this.#parts;
     const { generate } = this.#turn.subagent ?? this.#parts;
@@ -89,7 +92,7 @@ export class Pass {
       lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,
     };
     const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
-    const summary = await summarise(summariser, this.#turn, emphasis);
+    const summary = await summarise(summariser, this.#turn, emphasis ?? "");
     const notes = [summary, ...this.#survivors()];
     const layout = this.#layOut();
     const size = sizeOf(compose(layout, notes));

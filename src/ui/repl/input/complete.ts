@@ -18,12 +18,13 @@ export interface Completion {
   candidates: Candidate[];
 }
 
-type Known = Pick<Driver, "commands" | "cwd">;
+type Known = Pick<Driver, "commands" | "skills" | "cwd">;
 
 /** One entry for each kind of word. `pattern` finds it at the end of what precedes the cursor. */
 const sources: { pattern: RegExp; candidates(word: string, known: Known): Candidate[] }[] = [
   { pattern: /^\/[\w:-]*$/, candidates: commandCandidates },
   { pattern: /(?<=^|[\s(])@(?:\\ |\S){0,1024}$/, candidates: fileCandidates },
+  { pattern: /(?<=^|[\s(])\$[\p{L}\p{N}_-]{0,64}$/u, candidates: skillCandidates },
 ];
 
 export function complete(before: string, known: Known): Completion | undefined {
@@ -55,6 +56,13 @@ function commandCandidates(word: string, known: Known): Candidate[] {
     .filter(({ name }) => `/${name}`.startsWith(word.toLowerCase()))
     .toSorted((left, right) => left.name.localeCompare(right.name))
     .map(({ name, summary }) => ({ text: `/${name} `, label: `/${name}`, hint: summary }));
+}
+
+function skillCandidates(word: string, known: Known): Candidate[] {
+  return known
+    .skills()
+    .filter(({ name }) => `$${name}`.startsWith(word))
+    .map(({ name, summary }) => ({ text: `$${name} `, label: `$${name}`, hint: summary }));
 }
 
 function fileCandidates(word: string, { cwd }: Known): Candidate[] {

@@ -1,0 +1,55 @@
+import { dirname } from "node:path";
+import type { Conversation } from "../../core/conversation.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
+import type { Skill } from "./skill-file.ts";
+
+const LOADED_KEY = "skills.loaded";
+const MOST_SHARE_OF_WINDOW = 0.5;
+
+/** The skill as the model reads it. */
+export function renderSkill({ name, path, body, toolLimits }: Skill, args: string): string {
+  const folder = path === undefined ? "" : ` folder=${JSON.stringify(dirname(path))}`;
+  const instructions = body.replaceAll("$ARGUMENTS", () => args || "(see the user's request)");
+  return [`<skill name="${name}"${folder}>`, ...toolLimits, instructions, "</skill>"]
+    .join("\n")
+    .toWellFormed();
+}
+
+/**
+ * The text to add to the conversation, or undefined if the model can read it there already.
+ * The messages themselves tell, so the answer is right after a resume, a rollback or a compaction.
+ */
+export function load(skill: Skill, args: string, turn: Turn): string | undefined {
+  const { conversation, contextWindow, emit } = turn;
+  const text = renderSkill(skill, args);
+  if (holds(conversation, text)) {
+    return undefined;
+  }
+  const tokens = estimateTokens(text);
+  if (tokens > contextWindow * MOST_SHARE_OF_WINDOW) {
+    throw new Failure(
+      `The skill ${skill.name} (about ${plural(tokens, "token")}) would take over half of the window, so it is not loaded.`,
+    );
+  }
+  if (skill.toolLimits.length > 0) {
+    const limits = skill.toolLimits.join("; ");
+    const warning = `The skill ${skill.name} says "${limits}". The model is told, but only the permission rules are enforced.`;
+    emit({ type: "notice", level: "warning", text: warning });
+  }
+  const others = [...loadedSkills(conversation)].filter(([name]) => name !== skill.name);
+  conversation.setState(LOADED_KEY, [...others, [skill.name, args]]);
+  return text;
+}
+
+export function holds(conversation: Conversation, text: string): boolean {
+  return conversation.messages().some((message) => message.text.includes(text));
+}
+
+/** The arguments of each skill that has been loaded, by its name, oldest first. */
+export function loadedSkills(conversation: Conversation): Map<string, string> {
+  const stored = conversation.state(LOADED_KEY);
+  const pairs: unknown[] = Array.isArray(stored) ? stored : [];
+  return new Map(pairs.filter(Array.isArray).map(([name, args]) => [String(name), String(args)]));
+}

@@ -1,0 +1,138 @@
+import type { Conversation } from "../../core/conversation.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
+import { Failure, UsageError, describeError } from "../../core/failure.ts";
+import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
+import { estimateTokens, headWithin, plural } from "../../core/text.ts";
+import { type Entry, type Library, isUsable } from "./library.ts";
+import { holds, load, loadedSkills, renderSkill } from "./loading.ts";
+import { findSkillMentions } from "./mentions.ts";
+import { skillTool } from "./tool.ts";
+
+/** The note that names the user's skills is prefilled in every session. */
+const MOST_INDEX_TOKENS = 90;
+const MOST_SUMMARY_TOKENS = 24;
+/** How much of the window the skills that outlive a compaction may take. */
+const KEPT_SHARE = 0.08;
+
+export interface SkillsParts {
+  library: Library;
+  /** Whether the model can call the `skill` tool. */
+  hasTools: boolean;
+}
+
+export function skillsFeature({ library, hasTools }: SkillsParts): Feature {
+  const following = new WeakMap<Conversation, string[]>();
+  const follow = (text: string, { conversation }: Turn) =>
+    following.set(conversation, [...(following.get(conversation) ?? []), text]);
+  const index = () => (hasTools ? indexOf(library) : undefined);
+  return {
+    tools: [skillTool(library, follow)],
+    commands: [skillsCommand(library)],
+    skills: () => library.entries().flatMap(commandOf),
+    async beforeTurn({ lane, conversation }) {
+      appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
+    },
+    beforePrompt: async (text, turn) => loadMentioned(library, text, turn),
+    async beforeStep({ conversation }) {
+      for (const text of following.get(conversation)?.splice(0) ?? []) {
+        appendOnce(conversation, text);
+      }
+    },
+    survivesCompaction: (turn) => [index() ?? [], kept(library, turn)].flat().join("\n") || undefined,
+  };
+}
+
+function appendOnce(conversation: Conversation, text: string | undefined): void {
+  if (text !== undefined && !holds(conversation, text)) {
+    conversation.append({ type: "note", text });
+  }
+}
+
+/** The fullest form that is cheap enough. Someone with no skills of their own pays nothing. */
+function indexOf(library: Library): string | undefined {
+  const skills = library.installed().filter((skill) => skill.forModel);
+  const opening = "Load a skill with the skill tool when one fits the task:";
+  const forms = [
+    [opening, ...skills.map(({ name, description }) => `${name}: ${description}`)].join("\n"),
+    `${opening} ${skills.map(({ name }) => name).join(", ")}`,
+    `The user has ${plural(skills.length, "skill")}. Call the skill tool with no name to list them.`,
+  ];
+  return skills.length > 0 ? forms.find((form) => estimateTokens(form) <= MOST_INDEX_TOKENS) : undefined;
+}
+
+function loadMentioned(library: Library, prompt: string, turn: Turn): void {
+  const mentions = findSkillMentions(prompt);
+  const entries = mentions.length > 0 ? library.entries() : [];
+  for (const { name, args } of mentions) {
+    const entry = entries.find((candidate) => candidate.name === name);
+    try {
+      if (entry !== undefined && !isUsable(entry)) {
+        throw new Failure(`$${name} is not loaded: ${entry.problem}`);
+      }
+      const text = entry?.forUser ? load(entry, args, turn) : undefined;
+      if (text !== undefined) {
+        turn.conversation.append({ type: "note", text });
+        turn.emit({ type: "notice", text: `Loaded the skill ${name}.` });
+      }
+    } catch (error) {
+      turn.emit({ type: "notice", level: "warning", text: describeError(error) });
+    }
+  }
+}
+
+/** The newest skills word for word, as far as there is room, and the others by name. */
+function kept(library: Library, { conversation, contextWindow }: Turn): string[] {
+  const skills = library.usable();
+  let room = contextWindow * KEPT_SHARE;
+  return [...loadedSkills(conversation)].toReversed().flatMap(([name, args]) => {
+    const skill = skills.find((candidate) => candidate.name === name);
+    if (skill === undefined) {
+      return [];
+    }
+    const text = renderSkill(skill, args);
+    if (estimateTokens(text) > room) {
+      return `You were following the skill ${name}. Load it again if you still need it.`;
+    }
+    room -= estimateTokens(text);
+    return text;
+  });
+}
+
+function commandOf(entry: Entry): SlashCommand[] {
+  const { name } = entry;
+  if (!isUsable(entry)) {
+    return [
+      { name, summary: "A skill that cannot be read", run: () => Promise.reject(new Failure(entry.problem)) },
+    ];
+  }
+  const head = headWithin(entry.description, MOST_SUMMARY_TOKENS);
+  const summary = head === entry.description ? head : `${head.replace(/\s+\S*$/, "")}…`;
+  const run = async (argument: string) => ({ prompt: `$${name} ${argument}`.trimEnd() });
+  return entry.forUser ? [{ name, summary, run }] : [];
+}
+
+function skillsCommand(library: Library): SlashCommand {
+  return {
+    name: "skills",
+    summary: "List the skills",
+    immediate: true,
+    async run(argument) {
+      if (argument !== "") {
+        throw new UsageError("/skills takes no arguments. To use a skill, type /NAME or $NAME.");
+      }
+      return library.entries().map(describe).join("\n");
+    },
+  };
+}
+
+function describe(entry: Entry): string {
+  if (!isUsable(entry)) {
+    return `${entry.name}\n  ${entry.problem}`;
+  }
+  const facts = [
+    entry.path ?? "built in",
+    entry.forModel ? [] : "not for the model",
+    entry.forUser ? [] : "for the model only",
+  ];
+  return `${entry.name} (${facts.flat().join(", ")})\n  ${entry.description}`;
+}

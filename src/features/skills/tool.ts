@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import type { Turn } from "../../core/feature.ts";
+import { estimateTokens } from "../../core/text.ts";
+import { type Tool, defineTool } from "../../core/tool.ts";
+import type { Library } from "./library.ts";
+import { load } from "./loading.ts";
+
+/** A result that is too long loses its middle, so a long skill goes to `follow`, which appends it whole. */
+export function skillTool(library: Library, follow: (text: string, turn: Turn) => void): Tool {
+  return defineTool({
+    name: "skill",
+    description: "Load a skill: instructions for one kind of task. With no name, list the skills.",
+    args: z.object({ name: z.string().optional(), args: z.string().optional() }),
+    example: { name: "code-review" },
+    effects: () => [],
+    async run({ name = "", args = "" }, { turn, resultTokens }) {
+      if (name.trim() === "") {
+        const offered = library.usable().filter((skill) => skill.forModel);
+        return { text: offered.map((skill) => `${skill.name}: ${skill.description}`).join("\n") || "None." };
+      }
+      const skill = library.require(name);
+      if (!skill.forModel) {
+        throw new Failure(`only the user can load ${skill.name}. Go on without it, or ask them to.`);
+      }
+      const text = load(skill, args.trim(), turn);
+      if (text === undefined) {
+        return { text: `The skill ${skill.name} is already loaded, above. Follow it.` };
+      }
+      if (estimateTokens(text) <= resultTokens) {
+        return { text };
+      }
+      follow(text, turn);
+      return { text: `The skill ${skill.name} follows.` };
+    },
+  });
+}
