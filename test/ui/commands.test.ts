@@ -59,3 +59,25 @@ awk -v fact="$fact" '/end of user/ { print "- " fact } 1' "$1" >edited && cat ed
   await terminal.send("hi");
   await terminal.see("› hi\n\nanswered");
 });
+
+test("text typed at a question is in sight, and waits at the prompt afterwards", async () => {
+  using space = workspace({ Makefile: "" });
+  using server = scriptedServer([]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.see("Have the model write one?");
+  terminal.type("fix the bug");
+  await terminal.see("Kept for your prompt: fix the bug\n");
+  await terminal.answer("");
+  expect(await terminal.see("› fix the bug\n")).not.toContain("Kept for");
+});
+
+test("Ctrl-C ends a shutdown that is stuck", async () => {
+  using space = workspace();
+  const wrap = () => [process.execPath, join(import.meta.dir, "stuck-repl.ts")];
+  await using terminal = startTerminal(space, [], { wrap });
+  await terminal.ready();
+  terminal.type(KEY.leave);
+  await terminal.see("Closing… Ctrl-C leaves at once.");
+  terminal.type(KEY.interrupt);
+  expect(await terminal.exited()).toBe(130);
+});

@@ -120,6 +120,7 @@ export class LiveSurface implements Surface {
       this.#cancel(key.name, offered);
     } else if (this.#picker !== undefined) {
       this.#picker.press(key);
+      this.#picker.showDraft(this.#prompt.editor.text);
     } else if (key.name === "leave" && !this.drafting) {
       this.#controls.leave(EXIT.done);
     } else if (key.name === "suspend") {

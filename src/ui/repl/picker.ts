@@ -3,18 +3,23 @@ import { isCancel, multiselect, select } from "@clack/prompts";
 import { oneLine, reveal } from "../text/sanitize.ts";
 import type { Key } from "./input/keys.ts";
 import { type Question, findChoice, valuesAt } from "./surface.ts";
+import { style } from "./view/style.ts";
 
 /** Keys answer a question only after this long without any, so those meant for the prompt never do. */
 const QUIET_MS = 400;
 /** Letters followed by a pause this long were an answer that lacked its Enter, not the start of a sentence. */
 const ABANDONED_MS = 1500;
 const DOWN = "\x1b[B";
+/** Clack redraws after any key, and gives this one no meaning. */
+const REDRAW = "~";
+const MOST_DRAFT_CHARACTERS = 200;
 
 /** One question on screen. Clack draws it, and gets only the keys that were meant for it. */
 export class Picker<Value> {
   readonly #question: Question<Value>;
   readonly #typeAhead: (key: Key) => void;
   readonly #input = new PassThrough();
+  readonly #shown = { message: "" };
   #selected: number;
   #lastKeyAt = performance.now();
   /** Whether the keys that were waiting when the question appeared have been read. */
@@ -42,13 +47,26 @@ export class Picker<Value> {
     }));
     const input = this.#input;
     setImmediate(() => setImmediate(() => (this.#caughtUp = true)));
-    const shown = { message: reveal(text), options, input, signal };
-    const picked = await (several ? multiselect(shown) : select({ ...shown, initialValue: this.#selected }));
+    const initialValue = this.#selected;
+    const shown = Object.assign(this.#shown, { message: reveal(text), options, input, signal, initialValue });
+    const picked = await (several ? multiselect(shown) : select(shown));
     return isCancel(picked) ? [] : valuesAt(this.#question, [picked].flat());
+  }
+
+  /** The prompt is hidden behind the question, so this is the only sign of where typed text went. */
+  showDraft(draft: string): void {
+    const isShown = draft !== "" && !this.#answered;
+    const kept = `Kept for your prompt: ${oneLine(draft.slice(-MOST_DRAFT_CHARACTERS))}`;
+    const message = reveal(this.#question.text) + (isShown ? `\n${style.dim(kept)}` : "");
+    if (message !== this.#shown.message) {
+      this.#shown.message = message;
+      this.#input.write(REDRAW);
+    }
   }
 
   cancel(): void {
     this.#answered = true;
+    this.showDraft("");
     // Clack leaves the selected choice on screen, where "Yes" would mislead.
     this.#selectSafe();
     this.#input.write("\x03");
@@ -81,6 +99,7 @@ export class Picker<Value> {
         // Clack keeps a list open while nothing in it is ticked.
         this.#answered = !this.#question.several;
         this.#spelled = "";
+        this.showDraft("");
         this.#input.write("\r");
         return true;
       case "up":
