@@ -110,3 +110,15 @@ test("a yes does what /init does", async () => {
   );
   expect(offered).toBe(typed);
 });
+
+test("a linked AGENTS.md is read in every session, and /new stays in plan mode", async () => {
+  using space = workspace({ "CLAUDE.md": "Use tabs." });
+  symlinkSync("CLAUDE.md", join(space.cwd, "AGENTS.md"));
+  using server = agreeable();
+  const run = await runJson(space, server.args, ["/checkpoint", "/plan on", "one", "/new", "two"]);
+  expect(run.ends).toEqual(Array(5).fill("done"));
+  expect(server.requests).toHaveLength(2);
+  for (const body of server.requests) {
+    expect(promptOf(body)).toMatch(/Use tabs[^]*plan mode/i);
+  }
+});

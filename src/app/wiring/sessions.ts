@@ -6,16 +6,33 @@ import { formatListing } from "../../features/sessions/listing.ts";
 import { findProjectRoot, openHome } from "../../os/home.ts";
 import { realPath } from "../../os/paths.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
+import { memoryConversation } from "../../session/memory.ts";
 import type { Session } from "../../session/session.ts";
 import type { CommandLine } from "../command-line.ts";
 import type { Host, Sessions } from "../host.ts";
 
+const NO_PREFIX: Prefix = { system: "", tools: [], project: "" };
+
 export async function wireSessions(host: Host, freshPrefix: () => Prefix): Promise<Sessions> {
   const { home, projectRoot: project, commandLine, emit } = host;
-  const store = { home, project, saving: !commandLine.has("no-session"), freshPrefix, emit };
-  const keeper = new SessionKeeper(store, (session) => announceResumed(host, session));
+  let stage: "none" | "opening" | "open" = "none";
+  const guardedPrefix = () => {
+    stage = stage === "none" ? "opening" : stage;
+    try {
+      return freshPrefix();
+    } finally {
+      stage = "open";
+    }
+  };
+  const store = { home, project, saving: !commandLine.has("no-session"), freshPrefix: guardedPrefix, emit };
+  const keeper = new SessionKeeper(store, (session) => {
+    stage = "open";
+    announceResumed(host, session);
+  });
   await resumeAsAsked(host, keeper);
-  return { current: () => keeper.current(), features: [sessionsFeature(host, keeper)] };
+  // Building a prefix can consult the policy, which reads the session's state. The first session has none yet.
+  const current = () => (stage === "opening" ? memoryConversation(NO_PREFIX) : keeper.current());
+  return { current, features: [sessionsFeature(host, keeper)] };
 }
 
 export async function runSessionsCommand({ words }: CommandLine): Promise<number> {
