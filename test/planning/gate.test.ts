@@ -28,6 +28,7 @@ const ALLOWED = {
   list: {},
   glob: { pattern: "*" },
   search: { query: "one" },
+  view_image: { path: "a.txt" },
   bash_status: {},
   task: { op: "add", subject: "Plan" },
   ask: { question: "Which?", options: ["a", "b"] },
