@@ -6,7 +6,7 @@ import { configure, everything, play } from "./support.ts";
 const DOCUMENT = "demo://resource/static/document/architecture.md";
 
 async function exercise(space, env) {
-  const { said, output } = await play(
+  const { said, output, requests } = await play(
     space,
     [
       call("tool_search", { query: "sum of two numbers", limit: 1 }),
@@ -26,7 +26,8 @@ async function exercise(space, env) {
   expect(said[3]).toContain("{resourceId}");
   expect(said[4]).toContain("# Everything Server");
   expect(said[5]).toStartWith("Tool error: MCP server all: ");
-  expect(said[6]).toContain("[image/png");
+  expect(said[6]).toContain("[image 1]");
+  expect(JSON.stringify(requests.at(-1))).toContain("data:image/png;base64,");
   expect(output[0]).toMatch(/^all \(\w+\) ready, \d+ tools/);
   expect(output[1]).toContain(DOCUMENT);
 }

@@ -91,6 +91,14 @@ test("a server that knows only the protocol without a handshake is reached", asy
   expect((await play(space, [call("mcp__a__echo")])).said).toEqual(["echo {}"]);
 });
 
+test("a damaged image is named, and never reaches the model", async () => {
+  using space = workspace();
+  configure(space, { a: mock({ tools: [{ name: "picture" }] }) });
+  const { said, requests } = await play(space, [call("mcp__a__picture")]);
+  expect(said).toEqual(["[image/png, 8 bytes, not shown]"]);
+  expect(JSON.stringify(requests)).not.toContain("image_url");
+});
+
 test("the real schema judges the arguments, and a bad tool is named and costs only itself", async () => {
   using space = workspace();
   const tools = [

@@ -41,6 +41,9 @@ function callTool({ name, arguments: args }) {
     tools.push(plain("sprout"));
     send({ method: "notifications/tools/list_changed" });
   }
+  if (name === "picture") {
+    return { content: [{ type: "image", mimeType: "image/png", data: btoa("no image") }] };
+  }
   if (name === "fail") {
     return { ...text("no such ticket"), isError: true };
   }

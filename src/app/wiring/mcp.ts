@@ -5,6 +5,7 @@ import type { McpFile } from "../../config/mcp-file.ts";
 import { UsageError, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
+import { scaleImage } from "../../features/images/scale.ts";
 import { describeEntry } from "../../features/mcp/command.ts";
 import { mcpFeature } from "../../features/mcp/mcp.ts";
 import { serverName } from "../../features/mcp/names.ts";
@@ -23,6 +24,7 @@ export async function wireMcp(host: Host): Promise<Feature[]> {
     entries,
     remarks,
     warn,
+    prepareImage: async (bytes) => (await scaleImage(bytes, "It", settings["images.maxTokens"])).image,
     folder: host.cwd,
     version: manifest.version,
     environment: process.env,

@@ -25,8 +25,10 @@ export function resourceTools(servers: Server[]): Tool[] {
     args: z.object({ server: z.string(), uri: z.string() }),
     example: { server: servers[0]?.name ?? "", uri: "file:///notes.md" },
     effects: () => [],
-    run: async ({ server, uri }, { signal }) =>
-      resourceOutput(await findServer(servers, server).use(signal, (link) => link.read(uri, signal))),
+    async run({ server: name, uri }, { signal }) {
+      const server = findServer(servers, name);
+      return resourceOutput(await server.use(signal, (link) => link.read(uri, signal)), server.prepareImage);
+    },
   });
   return [list, read];
 }

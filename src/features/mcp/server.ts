@@ -2,6 +2,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
+import type { PrepareImage } from "./content.ts";
 import type { Link } from "./link.ts";
 import { serverName } from "./names.ts";
 import { toolsOf } from "./tools.ts";
@@ -14,6 +15,7 @@ export interface ServerParts {
   environment: Environment;
   startTimeoutMs: number;
   callTimeoutMs: number;
+  prepareImage: PrepareImage;
   warn: (text: string) => void;
 }
 
@@ -24,6 +26,7 @@ const LONGEST_REASON = 500;
 export class Server {
   readonly name: string;
   readonly entry: ServerEntry;
+  readonly prepareImage: PrepareImage;
   state: "idle" | "starting" | "ready" | "failed" = "idle";
   /** Why it failed. */
   reason = "";
@@ -42,6 +45,7 @@ export class Server {
   constructor(entry: ServerEntry, parts: ServerParts) {
     this.name = serverName(entry.name);
     this.entry = entry;
+    this.prepareImage = parts.prepareImage;
     this.#parts = parts;
   }
 

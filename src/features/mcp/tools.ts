@@ -53,7 +53,7 @@ function remoteTool(server: Server, definition: JsonObject): Tool {
           throw new Failure(`${name} was not run: ${problem}.\nExpected: ${JSON.stringify(parameters)}`);
         }
         const send = () => server.use(signal, (link) => link.call(original, schema, args, signal));
-        return { run: async () => toolOutput(await send()) };
+        return { run: async () => toolOutput(await send(), server.prepareImage) };
       },
     }),
   };
