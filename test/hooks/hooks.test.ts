@@ -98,6 +98,21 @@ test("a refused prompt leaves no trace, and stdout reaches the model before an a
   ).toBe("AT-START EXTRA Allowed EXTRA Later");
 });
 
+test("a prompt that is typed during a turn is screened too, and the turn goes on", async () => {
+  using space = withHooks({ UserPromptSubmit: [on("if grep -q forbidden; then echo NO >&2; exit 2; fi")] });
+  const typed = Promise.withResolvers();
+  using server = scriptedServer((_body, index) => (index === 0 ? typed.promise : "All done."));
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("Go.");
+  await eventually(() => server.requests.length > 0);
+  terminal.type("the forbidden\rUse $code-review\r/hooks\r");
+  await terminal.see("No hooks.");
+  typed.resolve(call("list"));
+  await terminal.see(/refused the prompt: NO.*All done\./s);
+  expect(sent(server)).toMatch(/Review the change.*Use \$code-review/);
+  expect(sent(server)).not.toContain("forbidden");
+});
+
 test("a Stop hook sends the model back to work, a bounded number of times", async () => {
   using space = withHooks({ Stop: [on("cat >> log; echo TESTS-FAIL >&2; exit 2")] });
   using server = scriptedServer((_body, index) => `Answer ${index}.`);

@@ -43,7 +43,7 @@ test("200 skills leave the prefix alone, and add one line", async () => {
   }
   const [without, withSkills] = server.requests;
   expect([withSkills.messages[0], withSkills.tools]).toEqual([without.messages[0], without.tools]);
-  expect(sent(server, 1)).toContain("200 skills");
+  expect(sent(server, 1)).toContain("many skills");
   expect(sent(server, 1).length - sent(server, 0).length).toBeLessThan(120);
 });
 

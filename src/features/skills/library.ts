@@ -53,6 +53,11 @@ export class Library {
     return byName(this.#onDisk()).filter(isUsable);
   }
 
+  /** About how many skills are installed, without opening any. */
+  countFolders(): number {
+    return this.#parts.folders().flatMap(({ path }) => this.#namesIn(path)).length;
+  }
+
   require(written: string): Skill {
     const name = skillName(written.replace(/^\s*[$/]/, ""));
     const entries = this.entries();

@@ -2,7 +2,7 @@ import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
-import { estimateTokens, headWithin, plural } from "../../core/text.ts";
+import { estimateTokens, headWithin } from "../../core/text.ts";
 import { type Entry, type Library, isUsable } from "./library.ts";
 import { holds, load, loadedSkills, renderSkill } from "./loading.ts";
 import { findSkillMentions } from "./mentions.ts";
@@ -10,6 +10,9 @@ import { skillTool } from "./tool.ts";
 
 /** The note that names the user's skills is prefilled in every session. */
 const MOST_INDEX_TOKENS = 90;
+/** More names would not fit, so the first request does not wait for their files to be read. */
+const MOST_INDEXED = 30;
+const INDEX_OF_MANY = "The user has many skills. Call the skill tool with no name to list them.";
 const MOST_SUMMARY_TOKENS = 24;
 /** How much of the window the skills that outlive a compaction may take. */
 const KEPT_SHARE = 0.08;
@@ -50,12 +53,15 @@ function appendOnce(conversation: Conversation, text: string | undefined): void 
 
 /** The fullest form that is cheap enough. Someone with no skills of their own pays nothing. */
 function indexOf(library: Library): string | undefined {
+  if (library.countFolders() > MOST_INDEXED) {
+    return INDEX_OF_MANY;
+  }
   const skills = library.installed().filter((skill) => skill.forModel);
   const opening = "Load a skill with the skill tool when one fits the task:";
   const forms = [
     [opening, ...skills.map(({ name, description }) => `${name}: ${description}`)].join("\n"),
     `${opening} ${skills.map(({ name }) => name).join(", ")}`,
-    `The user has ${plural(skills.length, "skill")}. Call the skill tool with no name to list them.`,
+    INDEX_OF_MANY,
   ];
   return skills.length > 0 ? forms.find((form) => estimateTokens(form) <= MOST_INDEX_TOKENS) : undefined;
 }
