@@ -23,6 +23,8 @@ export type ToolChoice = "auto" | "required" | "none" | { name: string };
 export interface GenerationRequest {
   /** Requests on one lane continue each other. A side generation names a lane of its own. */
   lane: string;
+  /** A later request may follow even a final reply, as on the main lane, so its state is worth keeping. */
+  continued?: boolean;
   prefix: Prefix;
   messages: readonly Message[];
   /** Every tool that the model may call, declared in the prefix or not. */

@@ -264,3 +264,24 @@ test("sessions on a local model take turns, and only one engine is ever loaded",
   expect(readFileSync(join(space.home, "engines", "slot-0.lock"), "utf8")).toContain("bytes");
   expect(existsSync(join(space.home, "engines", "slot-1.lock"))).toBe(false);
 });
+
+test("a subagent's approval belongs to a call that the editor is shown, and that ends", async () => {
+  using space = workspace();
+  const script = [
+    call("agent", { task: "Make it" }),
+    call("write", { path: "made", content: "x" }),
+    "Made.",
+    "Done.",
+  ];
+  using server = scriptedServer(script);
+  await using editor = await startEditor(space, [...server.args, "--approve", "ask"], {
+    answer: () => "once",
+  });
+  const thread = await editor.open();
+  await thread.prompt("Go");
+  const { toolCallId } = editor.questions.at(-1).toolCall;
+  expect(thread.updates("tool_call")).toContainEqual(expect.objectContaining({ toolCallId, title: "write" }));
+  expect(thread.updates("tool_call_update")).toContainEqual(
+    expect.objectContaining({ toolCallId, status: "completed" }),
+  );
+});

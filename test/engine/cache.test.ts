@@ -268,3 +268,14 @@ test.each(["dense", "sliding", "hybrid"])(
     expect(largestDifference(finish(), expected)).toBeLessThan(0.01);
   },
 );
+
+test("a side lane that says it may go on keeps its final reply", async () => {
+  using home = scratchHome();
+  using runtime = openRuntime(home, await tinyModel({ kind: "hybrid" }));
+  const side = { prefix, lane: "agent", continued: true };
+  const messages = [user("Look around. ".repeat(10))];
+  messages.push(runtime.generate(request(messages, side), job()));
+  runtime.generate(request([user("Something else")], { prefix }), job());
+  const { usage, trace } = runtime.generate(request([...messages, user("And more")], side), job());
+  expect(usage.reusedTokens).toBe(trace.offset);
+});

@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { bash, play, write } from "../safety/support.ts";
-import { runPlank } from "../support/plank.ts";
+import { runJson, runPlank } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
 import { enter, leave, repository, sessionOf } from "./support.ts";
 
 const W = ".plank/worktrees/w";
@@ -115,4 +117,21 @@ test("the user's own filter runs, also where the repository names another", asyn
   expect(texts[1]).toContain("MAIN");
   expect(texts[2]).toStartWith("Removed");
   expect(space.has("../outside/ran")).toBe(false);
+});
+
+test("a fact that is remembered under --worktree outlives the worktree", async () => {
+  using space = repository();
+  const steps = ["/remember ships on Fridays", leave("remove", { discard_changes: true })];
+  const { oks } = await play(space, steps, { args: ["--worktree", "w"] });
+  expect([oks, space.has(W)]).toEqual([[true], false]);
+  expect(space.read(".plank/MEMORY.md")).toContain("ships on Fridays");
+});
+
+test("/init, after a move from a subfolder, names the worktree's own AGENTS.md", async () => {
+  using space = repository({ "deep/b.txt": "b\n" });
+  using server = scriptedServer([enter(), "Moved.", call("bash", { command: "pwd" }), "Done."]);
+  const { results } = await runJson(space, [...server.args, "--chdir", "deep"], ["Move", "/init"]);
+  const [folder] = /^\/.*worktrees\/w.*$/m.exec(results[1].text);
+  const [, target] = /Its path is (\S+)/.exec(server.requests[2].messages.at(-1).content);
+  expect(join(folder, target)).toBe(join(space.tree, "AGENTS.md"));
 });

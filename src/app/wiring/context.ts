@@ -36,6 +36,7 @@ export function wireContext(host: Host): Feature[] {
       projectRoot,
       person,
       emit,
+      folder: () => host.folder(),
       wake: () => host.wake(),
       mayRead: (path) => host.mayRead(path),
       canGenerate,

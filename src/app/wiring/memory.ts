@@ -4,6 +4,7 @@ import { projectFolder } from "../../config/layers.ts";
 import type { Message } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import { inMainCheckout } from "../../core/worktree.ts";
 import { isLoopback, normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
 import { scaleBudgets } from "../../features/memory/budget.ts";
 import { memoryFiles } from "../../features/memory/files.ts";
@@ -20,7 +21,9 @@ import { logPath } from "../../session/files.ts";
 import type { Host } from "../host.ts";
 
 export function wireMemory(host: Host): Feature[] {
-  const { home, projectRoot, settings, engines, person, emit } = host;
+  const { home, settings, engines, person, emit } = host;
+  // Facts saved in a worktree would go when it is removed.
+  const projectRoot = inMainCheckout(host.projectRoot);
   const store = new MemoryStore(home, memoryFiles(home, projectRoot, projectFolder(home, projectRoot)));
   // The setting comes first: it is known before the model opens, so every session gets the same text.
   const window = () => settings["engine.ctx"] ?? engines.info?.contextWindow;
@@ -89,7 +92,7 @@ function mayWriteUnasked({ settings, doubts, projectRoot, cwd }: Host, store: Me
     ask: settings["permissions.ask"],
     deny: settings["permissions.deny"],
   });
-  const anchors = { projectRoot, cwd, userHome: realPath("/", homedir()) };
+  const anchors = { projectRoot: inMainCheckout(projectRoot), cwd, userHome: realPath("/", homedir()) };
   const isRestricted = store.files.some(({ path }) =>
     ["remember", "forget"].some((tool) =>
       findRestriction([...rules.ask, ...rules.deny], tool, { kind: "memory", path, named: path }, anchors),
@@ -110,7 +113,7 @@ async function calibrateGate(host: Host, model: Model, signal: AbortSignal): Pro
     parseLog(readFileSync(logPath(home, id)), logPath(home, id)).nodes.flatMap(({ entry }) =>
       entry.type === "message" ? [entry.message] : [],
     );
-  const sessions = listSessions(home, projectRoot).map(messagesOf);
+  const sessions = listSessions(home, inMainCheckout(projectRoot)).map(messagesOf);
   const open = async () => (await engines.open(signal)).model;
   return calibrate({ model, open, sessions, gatePercent: settings["memory.gatePercent"] }, signal);
 }

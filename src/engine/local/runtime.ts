@@ -65,7 +65,7 @@ export class Runtime {
       : { sampled: [], stop: "interrupted" as const };
     const timing = speedometer.finish(sampled.length);
     const reply = reader.finish(stop);
-    if (request.lane === MAIN_LANE || stop === "interrupted" || reply.calls.length > 0) {
+    if (request.lane === MAIN_LANE || request.continued || stop === "interrupted" || reply.calls.length > 0) {
       this.cache.keep();
     }
     const effort = effortOf(request.thinking);

@@ -2,21 +2,27 @@ import { join, relative } from "node:path";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import { worktreeAt } from "../../core/worktree.ts";
 import { FILE_NAME, type InstructionFiles, readInstructions } from "./files.ts";
 import { type Visit, setUpInstructions } from "./first-visit.ts";
 import initText from "./init.md" with { type: "text" };
 
 export interface InstructionParts extends Visit, Pick<InstructionFiles, "mayRead"> {
+  /** Where the model works now. */
+  folder(): string;
   /** Asks the UI for a turn with no prompt. */
   wake(): void;
 }
 
 /** Puts the project's AGENTS.md files in the prefix, and helps a project that has none to get one. */
 export function instructionsFeature(parts: InstructionParts): Feature {
-  const { cwd, projectRoot, emit } = parts;
+  const { projectRoot, emit } = parts;
   const warn = (text: string) => emit({ type: "notice", level: "warning", text });
-  const target = relative(cwd, join(projectRoot, FILE_NAME));
-  const initPrompt = (wish: string) => `${initText}Its path is ${target}\n${wish}`.trim();
+  const initPrompt = (wish: string) => {
+    const folder = parts.folder();
+    const target = relative(folder, join(worktreeAt(folder)?.path ?? projectRoot, FILE_NAME));
+    return `${initText}Its path is ${target}\n${wish}`.trim();
+  };
   let accepted = false;
   // Not awaited, so that the model loads while the user reads the question.
   setUpInstructions(parts).then(

@@ -213,7 +213,8 @@ export class Subagent {
         afterStep: async (reply) => keeper.judge(reply),
       },
       maxSteps: keeper.mostGenerations,
-      adjust: (request) => keeper.adjust(request),
+      // `send_input` can give a finished subagent more to do.
+      adjust: (request) => ({ ...keeper.adjust(request), continued: true }),
       generate: async (generation) => {
         this.activity.doing = "generating";
         if (this.#foreground) {

@@ -101,6 +101,11 @@ export class Feed {
     return this.#callIds.get(id) ?? id;
   }
 
+  /** Whether the editor has been told of this call, and not yet of its end. */
+  shows(id: string): boolean {
+    return this.#callIds.has(id);
+  }
+
   replay(sessionId: string, messages: readonly Message[]): void {
     this.#sessionId = sessionId;
     for (const message of messages) {

@@ -1,6 +1,6 @@
 import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { Failure } from "../../core/failure.ts";
-import type { Approval, Choice, Person } from "../../core/person.ts";
+import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
 import { oneLine, reveal } from "../text/sanitize.ts";
 import { displayContent, textContent } from "./calls.ts";
 import type { Feed } from "./feed.ts";
@@ -16,22 +16,35 @@ const APPROVALS: (PermissionOption & { optionId: Approval })[] = [
 export function editorPerson(feed: Feed): Person {
   return {
     present: true,
-    async approve({ callId, question, preview }) {
-      const toolCallId = feed.callId(callId);
-      const content = [textContent(fenced(reveal(question))), ...displayContent(preview, feed.folder())];
-      const chosen = await feed.ask({ toolCallId, status: "pending", content }, APPROVALS);
-      const approval = APPROVALS.find(({ optionId }) => optionId === chosen)?.optionId ?? "no";
-      if (approval !== "no") {
-        feed.send({ sessionUpdate: "tool_call_update", toolCallId, status: "in_progress" });
-      }
-      return approval;
-    },
+    approve: (request) => approve(feed, request),
     confirm: async (question) => (await choose(feed, question, [{ value: true, label: "Yes" }])) ?? false,
     choose: (question, choices) => choose(feed, question, choices),
     async lendTerminal() {
       throw new Failure("That needs a terminal. Run plank in one to do it.");
     },
   };
+}
+
+async function approve(feed: Feed, { callId, tool, question, preview }: ApprovalRequest): Promise<Approval> {
+  const toolCallId = feed.callId(callId);
+  const content = [textContent(fenced(reveal(question))), ...displayContent(preview, feed.folder())];
+  // A subagent's calls are not shown, so the editor first hears of this one here.
+  const shown = feed.shows(callId);
+  if (!shown) {
+    feed.send({ sessionUpdate: "tool_call", toolCallId, title: oneLine(tool), status: "pending" });
+  }
+  const chosen = await feed.ask({ toolCallId, status: "pending", content }, APPROVALS);
+  const approval = APPROVALS.find(({ optionId }) => optionId === chosen)?.optionId ?? "no";
+  if (!shown) {
+    feed.send({
+      sessionUpdate: "tool_call_update",
+      toolCallId,
+      status: approval === "no" ? "failed" : "completed",
+    });
+  } else if (approval !== "no") {
+    feed.send({ sessionUpdate: "tool_call_update", toolCallId, status: "in_progress" });
+  }
+  return approval;
 }
 
 /** A permission request must belong to a call, so the question is shown as one. */
@@ -48,7 +61,7 @@ async function choose<Value>(feed: Feed, question: string, choices: Choice<Value
   feed.send({ sessionUpdate: "tool_call", ...call, content });
   const chosen = await feed.ask({ ...call, content }, [
     ...options,
-    { optionId: "no", name: "No", kind: "reject_once" },
+    { optionId: "no", name: choices.length > 1 ? "Dismiss" : "No", kind: "reject_once" },
   ]);
   feed.send({ sessionUpdate: "tool_call_update", toolCallId: call.toolCallId, status: "completed" });
   return choices.find((_, index) => String(index) === chosen)?.value;
