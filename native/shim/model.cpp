@@ -1,5 +1,6 @@
 // Measuring, loading and describing a model.
 #include <algorithm>
+#include <cstring>
 
 #include "fit.h"
 #include "shim.h"
@@ -128,14 +129,14 @@ static json special_tokens(const llama_vocab *vocabulary) {
     return tokens;
 }
 
-static json general_metadata(const llama_model *model) {
+static json chosen_metadata(const llama_model *model) {
     json metadata = json::object();
     char key[256];
     char value[256];
     for (int index = 0; index < llama_model_meta_count(model); index++) {
         llama_model_meta_key_by_index(model, index, key, sizeof key);
         llama_model_meta_val_str_by_index(model, index, value, sizeof value);
-        if (string_starts_with(key, "general.")) {
+        if (string_starts_with(key, "general.") || strstr(key, ".rope.scaling.") != nullptr) {
             metadata[key] = std::string(value);
         }
     }
@@ -152,7 +153,8 @@ PLANK_API const char *plank_describe(Engine *engine, const char *request) {
             {"specialTokens", special_tokens(vocabulary)},
             {"openingTokens", llama_vocab_get_add_bos(vocabulary) ? llama_tokens{llama_vocab_bos(vocabulary)}
                                                                   : llama_tokens{}},
-            {"metadata", general_metadata(model)},
+            {"metadata", chosen_metadata(model)},
+            {"capacity", llama_n_ctx_seq(engine->context.get())},
             {"slidingWindow", llama_model_n_swa(model)},
             {"recurrent", llama_model_is_recurrent(model) || llama_model_is_hybrid(model) || recurrent_drafter},
             {"recurrentSnapshots", recurrent_drafter ? 0 : llama_n_rs_seq(engine->context.get())},

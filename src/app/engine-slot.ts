@@ -10,6 +10,10 @@ export interface Visit {
   queueing?: (wait: Promise<Leave>) => Promise<Leave>;
 }
 
+interface Resident extends Engine {
+  release?(options?: { yielding: boolean }): Promise<void>;
+}
+
 /**
  * Holds the engine in use, which `/model` can replace. Local engines take turns here: two models
  * rarely fit in memory together, and none may load while a command has the GPU.
@@ -19,7 +23,7 @@ export class EngineSlot {
   #engine: Engine;
   #info: EngineInfo | undefined;
   /** The local engine that may have a model in memory. */
-  #resident: Engine | undefined;
+  #resident: Resident | undefined;
   #endVacancy: Leave | undefined;
 
   constructor(engine: Engine) {
@@ -56,13 +60,18 @@ export class EngineSlot {
 
   /** Unloads the local model once no agent is generating. The next request loads it again. */
   async release(): Promise<void> {
-    await this.vacate().finally(() => this.#endVacancy?.());
+    const leave = await this.#machine.take();
+    try {
+      await this.#resident?.release?.();
+    } finally {
+      leave();
+    }
   }
 
-  /** Like `release`, but every agent waits until `reoccupy`. */
+  /** Like `release`, but for a command that needs the GPU: every agent waits until `reoccupy`. */
   async vacate(): Promise<void> {
     this.#endVacancy = await this.#machine.take();
-    await this.#resident?.release?.();
+    await this.#resident?.release?.({ yielding: true });
   }
 
   async reoccupy(signal: AbortSignal): Promise<void> {

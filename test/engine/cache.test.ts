@@ -1,6 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { Mapping } from "../../src/engine/local/native/mapping.ts";
 import { Model } from "../../src/engine/local/native/model.ts";
+import { SLIDING_WINDOW } from "../models/tiny-architectures.ts";
 import { tinyModel } from "../models/tiny.ts";
 import {
   job,
@@ -101,9 +103,18 @@ const action = fc.record({
     "switch",
     "rollback",
     "resume",
+    "warm",
   ),
   size: fc.integer({ min: 1, max: 30 }),
 });
+
+/** Chance alone rarely comes back to a branch, or goes back across a restart. */
+const examples = [
+  "turn fork switch switch resume switch",
+  "turn turn turn resume rollback side resume switch",
+  "turn note turn rollback",
+  "turn interruptReply interruptPrefill turn rollback",
+].map((kinds) => [kinds.split(" ").map((kind) => ({ kind, size: 21 }))]);
 
 /** Plays actions on a set of conversations that share one engine and one home. */
 class Player {
@@ -133,11 +144,16 @@ class Player {
       interruptReply: () => this.turn(user(text), job({ cancelWhen: (event) => event?.type === "text" })),
       side: () => this.generate([...this.messages, user(text)], "side", job()),
       fork: () => (this.current = this.conversations.push([...this.messages]) - 1),
-      switch: () => (this.current = size % this.conversations.length),
+      switch: () => (this.current = (this.current + 1) % this.conversations.length),
       rollback: () => this.messages.splice(-2 * (1 + (size % 2))),
       resume: () => this.restart(),
+      warm: () => this.runtime.warm(request(this.messages, { prefix }), job()),
     };
     actions[kind]();
+    // The engine learns of a move only from the next request.
+    if (["fork", "switch", "rollback"].includes(kind)) {
+      actions.turn();
+    }
   }
 
   turn(message, work) {
@@ -151,7 +167,10 @@ class Player {
     const sampling = { maxTokens: 40, temperature: 1, seed: this.requests };
     const reply = this.runtime.generate(request(messages, { prefix, lane, sampling }), work);
     this.runtime.settle();
-    if (this.ledger.lastPrefill) {
+    const prompt = this.runtime.chat.framer.frame(prefix, messages, 25).tokens;
+    // Otherwise the logits would be checked only against the cache's own idea of what it holds.
+    if (this.ledger.lastPrefill || reply.stop !== "interrupted") {
+      expect(this.ledger.lastPrefill.tokens).toEqual(prompt);
       const expected = this.ledger.replay(this.reference);
       this.worst = Math.max(this.worst, largestDifference(this.ledger.lastPrefill.logits, expected));
     }
@@ -197,7 +216,7 @@ describe.each(["dense", "sliding", "hybrid"])("a %s model", (kind) => {
       expect(player.ledger.prefilledAgain).toBe(0);
       expect(player.worst).toBeLessThan(TOLERANCE);
     });
-    await fc.assert(property, { seed: 3, numRuns: Number(process.env.RUNS ?? 12) });
+    await fc.assert(property, { seed: 3, examples, numRuns: Number(process.env.RUNS ?? 12) });
     expect(requests).toBeGreaterThan(50);
   });
 
@@ -211,6 +230,17 @@ describe.each(["dense", "sliding", "hybrid"])("a %s model", (kind) => {
     const { usage } = runtime.generate(request([...history, user("Paint it blue")], { prefix }), job());
     expect(usage.reusedTokens).toBeGreaterThanOrEqual(first.trace.offset);
     expect(first.trace.offset).toBeGreaterThan(1500);
+  });
+
+  test("a lane that differs only near its end does not cost the other a long prefill", async () => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, await tinyModel({ kind }), { cache: { leastTokensToKeep: 64 } });
+    const brief = (ending) => user("background ".repeat(100) + ending);
+    const first = [brief("one")];
+    first.push(runtime.generate(request(first, { prefix }), job()));
+    runtime.generate(request([brief("two ".repeat(30))], { prefix, lane: "agent" }), job());
+    const { usage, trace } = runtime.generate(request([...first, user("Go on")], { prefix }), job());
+    expect(trace.offset - usage.reusedTokens).toBeLessThan(64);
   });
 
   test("a lane that does not fit the window beside another costs it nothing", async () => {
@@ -246,6 +276,21 @@ test("the check has teeth: cutting a sliding window with a plain seq_rm fails it
   expect(largestDifference(finish(), expected)).toBeGreaterThan(TOLERANCE);
 });
 
+test("a sliding window is cut only as far as it stays exact, to the token", async () => {
+  using home = scratchHome();
+  using runtime = openRuntime(home, await tinyModel({ kind: "sliding" }));
+  const { sequence } = runtime.cache;
+  const { model } = runtime.placed;
+  const tokens = [...Buffer.from("The quick brown fox jumps over the lazy dog. ".repeat(10))];
+  for (let position = 0; position < tokens.length; position += 50) {
+    sequence.append(tokens.slice(position, position + 50), 0);
+  }
+  const shortest = tokens.findIndex((_, length) => length > 0 && sequence.reach(length) === length);
+  // The next token attends to itself and to the rest of its window.
+  expect(model.earliestPosition()).toBeGreaterThan(0);
+  expect(shortest - (SLIDING_WINDOW - 1)).toBe(model.earliestPosition());
+});
+
 test.each(["dense", "sliding", "hybrid"])(
   "a batch that is cancelled midway leaves a %s model as it was",
   async (kind) => {
@@ -278,4 +323,48 @@ test("a side lane that says it may go on keeps its final reply", async () => {
   runtime.generate(request([user("Something else")], { prefix }), job());
   const { usage, trace } = runtime.generate(request([...messages, user("And more")], side), job());
   expect(usage.reusedTokens).toBe(trace.offset);
+});
+
+test("a rollback that llama.cpp has yet to carry out survives checkpoints, snapshots and cancels", async () => {
+  const path = await tinyModel({ kind: "hybrid", mtp: true });
+  using home = scratchHome();
+  using runtime = openRuntime(home, path);
+  using reference = plainModel(path);
+  const { sequence } = runtime.cache;
+  const { model } = runtime.placed;
+  const opening = [...Buffer.from("Pack my box with five dozen jugs.")];
+  const guesses = [...Buffer.from("liquor")];
+  const steps = {
+    checkpoint() {
+      const { length } = sequence.tokens;
+      sequence.checkpoint();
+      sequence.append(guesses, 0);
+      sequence.rewind(length);
+    },
+    snapshot() {
+      const state = new Mapping(library, model.stateSize(false));
+      model.saveState(state, false);
+      sequence.adopt([...sequence.tokens], state, []);
+      state.release();
+    },
+    cancel: () => sequence.append(guesses.slice(0, 3), 0, new Int32Array([1])),
+  };
+  const plan = fc.tuple(
+    fc.integer({ min: 1, max: model.facts.recurrentSnapshots }),
+    fc.array(fc.constantFrom(...Object.keys(steps)), { maxLength: 3 }),
+  );
+  const property = fc.property(plan, ([wrong, names]) => {
+    sequence.clear();
+    sequence.append(opening, 0);
+    sequence.appendGuesses(guesses, guesses.length - 1);
+    sequence.retract(wrong);
+    names.forEach((name) => steps[name]());
+    sequence.append([33], 1);
+    const expected = [...opening, ...guesses.slice(0, -wrong), 33];
+    reference.truncate(0);
+    reference.decode(expected, 0, 1);
+    expect(sequence.tokens).toEqual(expected);
+    expect(largestDifference(model.lastLogits(), reference.lastLogits())).toBeLessThan(TOLERANCE);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });

@@ -169,3 +169,21 @@ test("every template of llama.cpp's appends what a whole render would end with",
   expect(names.length).toBeGreaterThan(60);
   expect(different).toEqual([]);
 });
+
+test.each([
+  [true, "", 1],
+  [false, "", 0],
+  [false, "</think>\n\n", 1],
+])("Qwen3.5, with calls in thinking %p and %j before the call", async (allowed, closing, calls) => {
+  const family = families["qwen3.5"];
+  using runtime = openRuntime(home, await familyModel(family));
+  const { dialect, layer, tokenizer } = runtime.chat;
+  const syntax = dialect.syntax(ask([user("Fix a.py")]));
+  layer.begin(syntax, samplerOptions({}, {}));
+  const reader = new ReplyReader(runtime.placed.model, dialect, syntax, () => {}, allowed);
+  const text = family.call.replace("</think>\n\n", closing);
+  tokenizer.tokenize([{ text, from: "template" }]).forEach((token) => reader.add(token));
+  const reply = reader.finish("done");
+  expect(reply.calls).toHaveLength(calls);
+  expect(reply.thinking.trim()).toBe(calls === 0 ? text : "Fix it.");
+});

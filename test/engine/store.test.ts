@@ -4,7 +4,8 @@ import { truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { readIndex } from "../../src/engine/local/cache/snapshot-format.ts";
-import { tinyModel } from "../models/tiny.ts";
+import { encodeGguf, floatTensor } from "../models/gguf-writer.ts";
+import { describeTinyModel, tinyModel } from "../models/tiny.ts";
 import { job, openRuntime, request, scratchHome, user } from "../support/engine.ts";
 
 const path = await tinyModel({ kind: "hybrid" });
@@ -94,6 +95,36 @@ test("a state of other weights or other cache settings is never loaded, even und
   copyFileSync(tipOf(other), ours);
   const { reused, reply } = session(home, messages);
   expect(reused).toBeLessThan(reply.trace.offset);
+});
+
+test("a LongRoPE model's states are not shared across the window at which its positions change", () => {
+  using home = scratchHome();
+  const { metadata, tensors } = describeTinyModel({ kind: "dense" });
+  const scaling = {
+    "llama.rope.scaling.type": "longrope",
+    "llama.rope.scaling.original_context_length": 1024,
+  };
+  const factors = (name, value) =>
+    floatTensor(`rope_factors_${name}.weight`, [16], new Float32Array(16).fill(value));
+  const model = join(home.path, "long.gguf");
+  const all = [...tensors, factors("short", 1), factors("long", 8)];
+  writeFileSync(model, encodeGguf({ ...metadata, ...scaling }, all));
+  const [short, long, longer] = [1024, 2048, 4096].map((window) =>
+    session(home, [user("Hello")], { model, window }),
+  );
+  expect([short.reused, long.reused]).toEqual([0, 0]);
+  expect(long.reply.trace.sampled).not.toEqual(short.reply.trace.sampled);
+  expect(longer.reused).toBe(longer.reply.usage.promptTokens - 1);
+});
+
+test("a start with a smaller window leaves a longer session's tip alone", async () => {
+  using home = scratchHome();
+  const model = await tinyModel({ kind: "dense" });
+  const long = [user("word ".repeat(400))];
+  long.push(session(home, long, { model }).reply, user("Go on"));
+  session(home, [user("word ".repeat(100))], { model, window: 1024 });
+  const { reused, reply } = session(home, long, { model });
+  expect(reused).toBe(reply.trace.offset);
 });
 
 test("eviction goes by age and then by size, and leaves other programs' files", () => {

@@ -54,6 +54,7 @@ async function engineOptions(configured: Configured, signal: AbortSignal): Promi
     flashAttention: settings["engine.flashAttention"],
     kvType: settings["engine.kvType"],
     speculate: settings["engine.speculate"],
+    callsInThinking: settings["engine.thinkingToolCalls"],
     sampling: samplingFrom(settings),
     memoryBytes: memory && memory * 1e9,
     cache: {
@@ -80,6 +81,7 @@ function readTemplate({ settings, cwd }: Configured): string | undefined {
 }
 
 export function wireEngine(host: Host): Feature[] {
+  // It comes before the other idle work, which it holds back while no model is loaded.
   const warming: Feature = {
     idle: async (signal) => host.engines.engine.warm?.(host.request(host.conversation(), MAIN_LANE), signal),
   };

@@ -4,6 +4,7 @@ import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { askHolderToYield } from "../../os/gpu-signal.ts";
 import { appendToLog } from "./log.ts";
+import { wantsGpu } from "./native/backends.ts";
 import { EngineCrash, EngineProcess } from "./process.ts";
 import type { EngineOptions } from "./protocol.ts";
 import { isCell } from "./vision/cells.ts";
@@ -18,6 +19,7 @@ export interface LocalEngineSetup {
 }
 
 const WAIT_INTERVAL_MS = 1000;
+const AFTER_CRASH = "The conversation is kept, and the next prompt starts the engine again.";
 
 /** A model on this machine, in a process that is started on demand and again after a crash. */
 export class LocalEngine implements Engine {
@@ -49,28 +51,35 @@ export class LocalEngine implements Engine {
       }
       return reply;
     } catch (error) {
-      if (error instanceof EngineCrash) {
-        throw new Failure(
-          `${error.message} The conversation is kept, and the next prompt starts the engine again.`,
-        );
-      }
-      throw error;
+      throw error instanceof EngineCrash ? new Failure(`${error.message} ${AFTER_CRASH}`) : error;
     }
   }
 
+  /** It never loads the model, since a command or another model may have the memory just now. */
   async weigh({ request, emit, signal }: Generation, answers: string[]): Promise<Weighing | undefined> {
-    return (await this.#process(signal)).call("weigh", { request, answers }, emit, signal);
+    return this.#loaded?.call("weigh", { request, answers }, emit, signal);
   }
 
+  /** With no model loaded this lasts until aborted, so that the idle work after it waits for the next prompt. */
   async warm(request: GenerationRequest, signal: AbortSignal): Promise<void> {
-    if (this.#running?.process.alive) {
-      await this.#running.process.call("warm", request, this.#setup.emit, signal);
+    const { emit } = this.#setup;
+    await this.#loaded?.call("warm", request, emit, signal).catch((error: unknown) => {
+      if (!(error instanceof EngineCrash)) {
+        throw error;
+      }
+      emit({ type: "notice", level: "error", text: `${error.message} ${AFTER_CRASH}` });
+    });
+    if (this.#loaded === undefined && !signal.aborted) {
+      await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
     }
   }
 
-  async release(): Promise<void> {
-    this.#yielding = true;
-    appendToLog(this.#setup.home, "gpu-yield.log", `${new Date().toISOString()} unloading the model\n`);
+  /** Yielding to a command that needs the GPU has a log of its own, until the model is back. */
+  async release({ yielding } = { yielding: false }): Promise<void> {
+    this.#yielding = yielding;
+    if (yielding) {
+      this.#log(`${new Date().toISOString()} unloading the model\n`);
+    }
     await this.close();
   }
 
@@ -81,6 +90,10 @@ export class LocalEngine implements Engine {
     // A crash while saving costs the cache and nothing else.
     await running?.process.call("unload", undefined, this.#setup.emit).catch(() => undefined);
     await running?.process.stop();
+  }
+
+  get #loaded(): EngineProcess | undefined {
+    return this.#running?.process.alive ? this.#running.process : undefined;
   }
 
   async #process(signal: AbortSignal): Promise<EngineProcess> {
@@ -139,8 +152,9 @@ export class LocalEngine implements Engine {
       return this.#running.info;
     } catch (error) {
       await child.stop();
+      const advice = wantsGpu(options) ? " If the GPU's driver is at fault, --backend cpu avoids it." : "";
       throw error instanceof EngineCrash
-        ? new Failure(`Cannot load ${options.model.path}. ${error.message}`)
+        ? new Failure(`Cannot load ${options.model.path}. ${error.message}${advice}`)
         : error;
     } finally {
       signal.removeEventListener("abort", abandon);

@@ -30,6 +30,8 @@ export interface EngineOptions {
   flashAttention: "auto" | "on" | "off";
   kvType: "f16" | "q8_0";
   speculate: boolean;
+  /** False leaves a call that is written before the thinking is closed as part of that thinking. */
+  callsInThinking: boolean;
   /** For the summary. Each request brings its own. */
   sampling: Sampling;
   /** Stands in for the machine's memory. */

@@ -2,6 +2,7 @@ import type { AssistantMessage } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE, type Weighing } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import { PromptCache } from "./cache/prompt-cache.ts";
+import { turnStarts } from "./cache/turn-starts.ts";
 import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
 import { effortOf, thinkingBudget } from "./chat/effort.ts";
 import { type Frame, commonLength } from "./chat/framer.ts";
@@ -12,6 +13,7 @@ import { type Decoded, Decoder } from "./decode/decoder.ts";
 import { Speculator } from "./decode/speculator.ts";
 import { Speedometer } from "./decode/speedometer.ts";
 import { type Placed, placeModel } from "./fit/load.ts";
+import { libraryFolder, wantsGpu } from "./native/backends.ts";
 import { Library } from "./native/library.ts";
 import type { EngineOptions, Job, Loaded } from "./protocol.ts";
 import { Vision } from "./vision/vision.ts";
@@ -22,7 +24,8 @@ const LEAST_REPLY_TOKENS = 32;
 const MOST_CHARACTERS_PER_TOKEN = 64;
 
 export function startRuntime(options: EngineOptions, emit: Job["emit"]): Runtime {
-  return new Runtime(new Library(options.libraries, { log: true }), options, emit);
+  const folder = libraryFolder(options.libraries, wantsGpu(options));
+  return new Runtime(new Library(folder, { log: true }), options, emit);
 }
 
 /** A loaded model that answers requests. Everything here blocks, and runs in the engine's Worker. */
@@ -34,6 +37,7 @@ export class Runtime {
   readonly #decoder: Decoder;
   readonly #copySources: CopySources;
   readonly #vision: Vision;
+  readonly #callsInThinking: boolean;
   #lane = MAIN_LANE;
   /** What warming has prefilled since the last reply. It was read for the next prompt, so it is not reuse. */
   #warmed: { from: number; tokens: readonly number[] } | undefined;
@@ -45,6 +49,7 @@ export class Runtime {
     this.#vision = new Vision(this.placed, options);
     this.chat = openChat(model, options.template, this.#vision);
     this.cache = new PromptCache(this.placed, options, warn, this.#vision);
+    this.#callsInThinking = options.callsInThinking;
     const speculator = options.speculate ? new Speculator(model, onGpu) : undefined;
     this.#decoder = new Decoder(model, this.cache.sequence, speculator);
     const tokenize = (text: string) => this.chat.tokenizer.tokenize([{ text, from: "content" }]);
@@ -114,7 +119,10 @@ export class Runtime {
       sharedLengths: framer.sharedLengths(request.prefix, tokens, effort),
       needsLogits: false,
     };
-    const { reused } = this.cache.load({ ...plan, branchAt: undefined }, job);
+    const { reused } = this.cache.load(
+      { ...plan, branches: turnStarts(request.messages, tokens.length) },
+      job,
+    );
     const read = this.cache.sequence.tokens;
     if (read.length > reused) {
       this.#warmed = { from: Math.min(reused, this.#warmedFrom(read)), tokens: [...read] };
@@ -168,20 +176,19 @@ export class Runtime {
       ...samplerOptions(request.sampling, model.facts.metadata),
       thinkingBudget: budget,
     });
-    return new ReplyReader(model, dialect, syntax, job.emit);
+    return new ReplyReader(model, dialect, syntax, job.emit, this.#callsInThinking);
   }
 
   #prefill(request: GenerationRequest, { tokens, offset, openingEffort }: Frame, job: Job) {
-    const sinceReply = request.messages.slice(
-      request.messages.findLastIndex(({ type }) => type === "assistant") + 1,
-    );
-    const branches = request.lane !== this.#lane || sinceReply.some(({ type }) => type === "user");
     const sharedLengths = this.chat.framer.sharedLengths(request.prefix, tokens, openingEffort);
-    const branchAt = branches && offset > 0 ? offset : undefined;
+    const branches = [
+      ...turnStarts(request.messages, offset),
+      ...(request.lane === this.#lane ? [] : [offset]),
+    ];
     const warmedFrom = this.#warmedFrom(tokens);
     this.#lane = request.lane;
     this.#warmed = undefined;
-    const { reused, complete } = this.cache.load({ tokens, sharedLengths, branchAt, needsLogits: true }, job);
+    const { reused, complete } = this.cache.load({ tokens, sharedLengths, branches, needsLogits: true }, job);
     return { reused: Math.min(reused, warmedFrom), complete };
   }
 

@@ -27,9 +27,9 @@ export class Lanes {
   switchTo(tokens: readonly number[]): void {
     const resident = this.#residentReach(tokens);
     const better = this.#candidates(tokens, resident);
-    const kept = better.length > 0 ? 0 : resident;
-    const losing = this.#wanted - Math.max(kept, commonLength(this.#sequence.tokens, tokens));
-    if (losing >= this.#leastTokensToKeep) {
+    const continues = commonLength(this.#sequence.tokens, tokens) >= this.#wanted;
+    // What the two have in common is lost too, as far back as a model with checkpoints has to go.
+    if (!continues && this.#wanted - resident >= this.#leastTokensToKeep) {
       this.save();
     }
     if (better.some((snapshot) => this.#store.load(snapshot))) {

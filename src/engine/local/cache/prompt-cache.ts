@@ -11,8 +11,8 @@ export interface PromptPlan {
   tokens: readonly number[];
   /** Lengths at which the prompt is still shared with other sessions. */
   sharedLengths: number[];
-  /** Where this request leaves the earlier conversation, if someone may come back to that point. */
-  branchAt: number | undefined;
+  /** Lengths that someone may come back to. */
+  branches: number[];
   /** The last token's logits will be read, so it must be decoded now even if it is cached. */
   needsLogits: boolean;
 }
@@ -35,12 +35,12 @@ export class PromptCache {
 
   /** `complete` is false if the job was cancelled first. */
   load(plan: PromptPlan, job: Job): { reused: number; complete: boolean } {
-    const { tokens, sharedLengths, branchAt } = plan;
+    const { tokens, sharedLengths, branches } = plan;
     this.#lanes.switchTo(plan.needsLogits ? tokens.slice(0, -1) : tokens);
     const reused = this.sequence.tokens.length;
     const reached = () => {
       const shared = sharedLengths.includes(this.sequence.tokens.length);
-      if (shared || this.sequence.tokens.length === branchAt) {
+      if (shared || branches.includes(this.sequence.tokens.length)) {
         this.sequence.checkpoint();
       }
       if (shared) {
@@ -48,7 +48,7 @@ export class PromptCache {
       }
     };
     reached();
-    const marks = branchAt === undefined ? sharedLengths : [...sharedLengths, branchAt];
+    const marks = [...sharedLengths, ...branches];
     return { reused, complete: this.#prefiller.run(tokens, marks, reached, job) };
   }
 

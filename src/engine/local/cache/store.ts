@@ -53,7 +53,9 @@ export class SnapshotStore {
       (name) => !this.#held.has(name),
     );
     const held = [...this.#held.values()].map(({ snapshot }) => snapshot);
-    return [...held, ...names.flatMap((name) => this.#indexOf(name) ?? [])];
+    const saved = names.flatMap((name) => this.#indexOf(name) ?? []);
+    // One from a larger window is sound, but would fail to load here and be taken for damaged.
+    return [...held, ...saved.filter(({ tokens }) => tokens.length <= this.#model.facts.capacity)];
   }
 
   /** How many of `tokens` the model would hold after loading `snapshot` and going back as far as needed. */

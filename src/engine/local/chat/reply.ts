@@ -16,6 +16,7 @@ export class ReplyReader {
   readonly #dialect: Dialect;
   readonly #syntax: Syntax;
   readonly #emit: (event: StreamEvent) => void;
+  readonly #callsInThinking: boolean;
   readonly #hidden: Set<number>;
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   readonly #shown: ParsedReply = { text: "", thinking: "", calls: [] };
@@ -27,6 +28,7 @@ export class ReplyReader {
     dialect: Dialect,
     syntax: Syntax,
     emit: (event: StreamEvent) => void,
+    callsInThinking = true,
   ) {
     const preserved = new Set(syntax.preservedTokens);
     const hidden = model.facts.specialTokens.filter(
@@ -36,6 +38,7 @@ export class ReplyReader {
     this.#dialect = dialect;
     this.#syntax = syntax;
     this.#emit = emit;
+    this.#callsInThinking = callsInThinking;
     this.#hidden = new Set(hidden.map(({ id }) => id));
   }
 
@@ -102,10 +105,20 @@ export class ReplyReader {
 
   #tryParse(partial: boolean, text = this.#raw): ParsedReply | undefined {
     try {
-      return this.#dialect.parse(text, partial, this.#syntax);
+      const parsed = this.#dialect.parse(text, partial, this.#syntax);
+      return this.#callsInThinking ? parsed : this.#withoutCallsInThinking(parsed, text);
     } catch {
       return undefined;
     }
+  }
+
+  /** Some parsers, such as Qwen3.5's, let a call close the thinking. */
+  #withoutCallsInThinking(parsed: ParsedReply, text: string): ParsedReply {
+    const [end = ""] = this.#syntax.thinkingEnds;
+    if (parsed.calls.length === 0 || parsed.thinking === "" || text.includes(end)) {
+      return parsed;
+    }
+    return { text: "", thinking: text.slice(Math.max(0, text.indexOf(parsed.thinking))), calls: [] };
   }
 
   #show(parsed: ParsedReply): void {

@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import type { ModelFacts } from "../native/model.ts";
 import type { ModelFiles } from "../protocol.ts";
 
 export function digest(...parts: unknown[]): string {
@@ -12,4 +13,14 @@ export function digest(...parts: unknown[]): string {
 export function modelIdentity({ files }: ModelFiles): string {
   const stamps = files.map((file) => statSync(file)).map(({ ino, size, mtimeMs }) => [ino, size, mtimeMs]);
   return digest(stamps);
+}
+
+/**
+ * LongRoPE models, such as Phi's, rotate every key otherwise once the window passes their original one.
+ * llama.cpp would load a state from the other side of that line without complaint.
+ */
+export function usesLongRope({ metadata, capacity }: ModelFacts): boolean {
+  const scaling = `${metadata["general.architecture"]}.rope.scaling`;
+  const original = Number(metadata[`${scaling}.original_context_length`]);
+  return metadata[`${scaling}.type`] !== "yarn" && capacity > original;
 }

@@ -8,7 +8,7 @@ import { type LoadOptions, Model } from "../native/model.ts";
 import type { EngineOptions, ModelFiles } from "../protocol.ts";
 import { planWithProjector } from "../vision/plan.ts";
 import { claimMemory } from "./claims.ts";
-import { digest, modelIdentity } from "./identity.ts";
+import { digest, modelIdentity, usesLongRope } from "./identity.ts";
 import { addMeasurements, measure } from "./measure.ts";
 import { hostMemory } from "./memory.ts";
 import {
@@ -61,6 +61,8 @@ function place(
   base: LoadOptions,
   warn: (text: string) => void,
 ) {
+  // Before the load, or a file replaced during it would lend its name to the old weights' states.
+  const identities = [options.model, options.draftModel].map((files) => files && modelIdentity(files));
   const need = measureAll(library, base, options);
   const machine = describeMachine(gpus, options.memoryBytes);
   const plan = claimMemory(options.home, (holders) =>
@@ -79,7 +81,6 @@ function place(
     warn(`${options.model.name} was trained on ${need.trainedWindow} tokens, and may ramble beyond them.`);
   }
   const { kvType, flashAttention, devices } = base;
-  const identities = [options.model, options.draftModel].map((files) => files && modelIdentity(files));
   return {
     model,
     window,
@@ -92,6 +93,7 @@ function place(
       flashAttention,
       devices,
       model.facts.drafts,
+      usesLongRope(model.facts),
     ),
     spareBytes: machine.totalBytes * CHECKPOINT_SHARE,
     claim: plan,

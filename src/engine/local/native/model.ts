@@ -38,8 +38,10 @@ export interface ModelFacts {
   specialTokens: SpecialToken[];
   /** What every prompt starts with. */
   openingTokens: number[];
-  /** The file's `general.*` keys. */
+  /** The file's `general.*` and `*.rope.scaling.*` keys. */
   metadata: Record<string, string>;
+  /** The most tokens that it can hold: the window, rounded up. */
+  capacity: number;
   slidingWindow: number;
   /** Some layer folds the past into a state that cannot be cut back. */
   recurrent: boolean;

@@ -1,12 +1,11 @@
-import { mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { unpackBundle } from "../../../os/assets.ts";
 import { appendToLog } from "../log.ts";
+import { libraryFolder } from "../native/backends.ts";
 import type { Hardware } from "../native/library.ts";
 import { EngineProcess } from "../process.ts";
 import type { Trial } from "../protocol.ts";
-
-const GPU_BACKEND = /^libggml-(metal|vulkan)/;
 
 export interface SelfTest {
   /** Without the GPU's backend, a fault in it or in its driver cannot touch the result. */
@@ -16,11 +15,10 @@ export interface SelfTest {
 
 /** Runs one test in an engine process of its own, which an abort ends. */
 export async function selfTest(home: string, test: SelfTest, signal: AbortSignal): Promise<Hardware> {
-  const unpacked = unpackBundle(home, "engine");
-  // Libraries are loaded from here, so it lies where sandboxed commands cannot write.
+  const libraries = libraryFolder(unpackBundle(home, "engine"), test.gpuBackend);
+  // The sample model is loaded from here, so it lies where sandboxed commands cannot write.
   const scratch = mkdtempSync(join(home, "native", "self-test-"));
   try {
-    const libraries = test.gpuBackend ? unpacked : linkWithoutGpu(unpacked, scratch);
     const trial = test.trial && { ...test.trial, modelPath: join(scratch, "sample.gguf") };
     const log = (text: string) => appendToLog(home, "engine.log", text);
     const child = new EngineProcess({ libraries, log, emit: () => {} });
@@ -35,12 +33,4 @@ export async function selfTest(home: string, test: SelfTest, signal: AbortSignal
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
-}
-
-/** ggml loads every backend that it finds in the folder. */
-function linkWithoutGpu(unpacked: string, folder: string): string {
-  for (const name of readdirSync(unpacked).filter((entry) => !GPU_BACKEND.test(entry))) {
-    symlinkSync(join(unpacked, name), join(folder, name));
-  }
-  return folder;
 }
