@@ -47,14 +47,12 @@ test("a long line is clipped, and can be read whole alone", async () => {
 test("bad input gets a short result that names the cause", async () => {
   await using session = fileSession({
     "image.png": Buffer.from("89504e470d0a1a0a0000000d49484452", "hex"),
-    "paper.pdf": "%PDF-1.4\n",
     huge: "x".repeat(50e6),
     "src/a.ts": "",
   });
   Bun.spawnSync(["mkfifo", join(session.space.cwd, "pipe")]);
   const read = async (path) => (await session.use("read", { path })).text;
   expect(await read("image.png")).toContain("Tool error: image.png is a binary file (16 bytes)");
-  expect(await read("paper.pdf")).toContain("binary file");
   expect(await read("huge")).toMatch(/^1\tx{2000}\[… 49,998,000 more characters\]\n/);
   expect(await read("src")).toBe("src is a folder. It holds:\na.ts");
   expect(await read("pipe")).toContain("Tool error: pipe is a FIFO");

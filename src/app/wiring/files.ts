@@ -15,6 +15,7 @@ import { globTool } from "../../tools/search/glob.ts";
 import { listTool } from "../../tools/search/list.ts";
 import { searchTool } from "../../tools/search/search.ts";
 import type { Host } from "../host.ts";
+import { documentsFor } from "./documents.ts";
 
 export function wireFiles(host: Host): Feature[] {
   const { home, person, emit } = host;
@@ -31,7 +32,7 @@ export function wireFiles(host: Host): Feature[] {
   host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));
   const feature: Feature = {
     tools: [
-      readTool({ journalOf, home }),
+      readTool({ journalOf, documents: documentsFor(host), home }),
       writeTool(journalOf),
       editTool(journalOf),
       searchTool(home),

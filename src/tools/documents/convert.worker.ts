@@ -4,6 +4,9 @@ import type { Answers, Reply, Request } from "./protocol.ts";
 
 declare const self: Worker;
 
+// Tesseract prints its remarks, which would land in the user's terminal.
+console.log = console.warn = console.error = () => undefined;
+
 let pdf: OpenPdf | undefined;
 
 function send(reply: Reply): void {

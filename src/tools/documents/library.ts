@@ -49,9 +49,7 @@ export class Library {
 
   async *pages(source: PdfSource, work: Work): AsyncGenerator<ConvertedPage> {
     requirePdf(source);
-    const language = chooseLanguage(this.#options);
-    const job = { ...work, source, language, key: keyOf(source, language) };
-    const conversion = await this.#find(job);
+    const { job, conversion } = await this.#start(source, work);
     const { pages, pageCount } = conversion;
     const known = pages.length;
     try {
@@ -66,10 +64,21 @@ export class Library {
       }
     } finally {
       // What a password opened stays off the disk.
-      if (pages.length > known && !source.password && !this.#options.forgetful) {
+      if (pages.length > known && !job.source.password && !this.#options.forgetful) {
         this.#cache.save(job.key, conversion);
       }
     }
+  }
+
+  /** A password is used only where it is needed, since a small model may make one up for any file. */
+  async #start(given: PdfSource, work: Work): Promise<{ job: Job; conversion: Conversion }> {
+    const language = chooseLanguage(this.#options);
+    const attempt = async (source: PdfSource) => {
+      const job = { ...work, source, language, key: keyOf(source, language) };
+      return { job, conversion: await this.#find(job) };
+    };
+    const plain = attempt({ ...given, password: undefined });
+    return given.password ? plain.catch(() => attempt(given)) : plain;
   }
 
   async #find(job: Job): Promise<Conversion> {

@@ -5,6 +5,7 @@ import { formatBytes, nearestWord } from "../../core/text.ts";
 import { type Entry, readEntry } from "../../os/files/entry.ts";
 import { TextFile } from "../../os/files/text-file.ts";
 import { realPath } from "../../os/paths.ts";
+import { isPdf } from "../documents/converter.ts";
 
 export interface OpenFile {
   /** The real path. */
@@ -14,15 +15,23 @@ export interface OpenFile {
 }
 
 export async function openText(cwd: string, given: string): Promise<OpenFile> {
+  const { path, entry } = openEntry(cwd, given);
+  return { path, entry, file: await decodeText(entry, given) };
+}
+
+export function openEntry(cwd: string, given: string): Omit<OpenFile, "file"> {
   const path = realPath(cwd, given);
   const entry = readEntry(path, given);
   if (entry === undefined) {
     throw notFound(path, given);
   }
-  return { path, entry, file: await decodeText(entry, given) };
+  return { path, entry };
 }
 
 export async function decodeText({ bytes }: Entry, given: string): Promise<TextFile> {
+  if (isPdf(bytes, given)) {
+    throw new Failure(`${given} is a PDF. read shows a conversion of it, which cannot be edited.`);
+  }
   const file = await TextFile.decode(bytes);
   if (file === undefined) {
     throw new Failure(`${given} is a binary file (${formatBytes(bytes.length)}), not text. Use bash on it.`);

@@ -7,27 +7,32 @@ import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../
 import { hashOf } from "../../os/files/entry.ts";
 import type { JournalOf } from "../../os/files/journal.ts";
 import { realPath } from "../../os/paths.ts";
+import { type Documents, isPdf } from "../documents/converter.ts";
 import { listFolder } from "../search/list.ts";
 import { countLines } from "./lines.ts";
-import { type OpenFile, openText } from "./open.ts";
-import { type Position, pageOf } from "./page.ts";
+import { type OpenFile, decodeText, openEntry } from "./open.ts";
+import { type Page, type Position, pageOf } from "./page.ts";
 
 const MOST_PATHS = 20;
 
 interface Reader {
   journalOf: JournalOf;
   home: string;
+  documents: Pick<Documents, "readPdf">;
 }
+
+type Opened = Omit<OpenFile, "file">;
 
 interface Range {
   from: Position;
   mostLines: number | undefined;
+  password: string | undefined;
 }
 
 export function readTool(reader: Reader): Tool {
   return defineTool({
     name: "read",
-    description: "Read a file as numbered lines.",
+    description: "Read a file or PDF as numbered lines.",
     core: true,
     args: z
       .object({
@@ -36,6 +41,7 @@ export function readTool(reader: Reader): Tool {
         paths: z.array(z.string()).optional().describe("Further files, if any"),
         start_line: z.int().min(0).optional(),
         max_lines: z.int().min(0).optional(),
+        password: z.string().optional(),
       })
       .refine((args) => pathsOf(args).length > 0, { path: ["path"], message: "required" })
       .refine((args) => pathsOf(args).length <= MOST_PATHS, {
@@ -47,7 +53,11 @@ export function readTool(reader: Reader): Tool {
     example: { path: "src/app.py" },
     effects: (args) => pathsOf(args).map((path) => ({ kind: "read", path })),
     async run(args, context) {
-      const range = { from: { line: args.start_line || 1 }, mostLines: args.max_lines || undefined };
+      const range = {
+        from: { line: args.start_line || 1 },
+        mostLines: args.max_lines || undefined,
+        password: args.password,
+      };
       const [only, ...others] = pathsOf(args);
       context.turn.pager.hold(undefined);
       if (only !== undefined && others.length === 0) {
@@ -97,7 +107,7 @@ async function readOne(reader: Reader, given: string, range: Range, context: Too
   if (isFolder(realPath(context.cwd, given))) {
     return `${given} is a folder. It holds:\n${await listFolder(reader.home, given, context)}`;
   }
-  return show(reader, given, await openText(context.cwd, given), range, context);
+  return show(reader, given, openEntry(context.cwd, given), range, context);
 }
 
 function isFolder(path: string): boolean {
@@ -108,33 +118,70 @@ function isFolder(path: string): boolean {
   }
 }
 
-function show(reader: Reader, given: string, opened: OpenFile, range: Range, context: ToolContext): string {
-  const { path, entry, file } = opened;
+async function show(
+  reader: Reader,
+  given: string,
+  opened: Opened,
+  range: Range,
+  context: ToolContext,
+): Promise<string> {
+  const { bytes } = opened.entry;
+  const showAs = /\.pdf$/i.test(given) || isPdf(bytes) ? showPdf : showText;
+  const { text, next } = await showAs(reader, given, opened, range, context);
+  if (next !== undefined) {
+    context.turn.pager.hold(continuation(reader, given, hashOf(bytes), { ...range, from: next }));
+  }
+  return text;
+}
+
+async function showText(
+  reader: Reader,
+  given: string,
+  { path, entry }: Opened,
+  range: Range,
+  context: ToolContext,
+): Promise<Page> {
+  const file = await decodeText(entry, given);
   const total = countLines(file.text);
   if (range.from.line > Math.max(1, total)) {
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
   }
   reader.journalOf(context).markSeen(path, entry.bytes);
-  if (total === 0) {
-    return `[${given} is empty]`;
-  }
-  const { text, next } = pageOf(file.text, range.from, range.mostLines, context.resultTokens);
-  if (next !== undefined) {
-    context.turn.pager.hold(continuation(reader, given, hashOf(entry.bytes), next));
-  }
-  return text;
+  return total === 0
+    ? { text: `[${given} is empty]` }
+    : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
+}
+
+/** A conversion is not the file, so it does not count as having seen it. */
+function showPdf(
+  reader: Reader,
+  given: string,
+  { entry }: Opened,
+  { from, mostLines, password }: Range,
+  { resultTokens, signal, turn }: ToolContext,
+): Promise<Page> {
+  const source = { bytes: entry.bytes, name: given, password };
+  return reader.documents.readPdf(
+    source,
+    { from, mostLines, tokens: resultTokens },
+    { signal, emit: turn.emit },
+  );
 }
 
 /** `more` passes no gate, so it goes on only in the very content that the gate let `read` show. */
-function continuation(reader: Reader, given: string, hash: string, from: Position): Continuation {
+function continuation(reader: Reader, given: string, hash: string, range: Range): Continuation {
   return async (mostLines, context) => {
-    const opened = await openText(context.cwd, given);
+    const opened = openEntry(context.cwd, given);
     if (hashOf(opened.entry.bytes) !== hash) {
-      throw new Failure(`${given} has changed since you read it. Use read with start_line=${from.line}.`);
+      throw new Failure(
+        `${given} has changed since you read it. Use read with start_line=${range.from.line}.`,
+      );
     }
     // After several reads, the model may expect another file.
     const heading = headingOf(given);
     const resultTokens = context.resultTokens - estimateTokens(heading);
-    return heading + show(reader, given, opened, { from, mostLines }, { ...context, resultTokens });
+    return (
+      heading + (await show(reader, given, opened, { ...range, mostLines }, { ...context, resultTokens }))
+    );
   };
 }

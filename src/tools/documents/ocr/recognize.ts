@@ -27,8 +27,6 @@ async function loadEngine({ home, language: { file } }: Reading): Promise<OCREng
   }
   const folder = unpackBundle(home, "ocr");
   const engine = await createOCREngine({ wasmBinary: readFileSync(join(folder, "tesseract-core.wasm")) });
-  // Otherwise its remarks land in the user's terminal.
-  engine.setVariable("debug_file", "/dev/null");
   const path = file ?? join(folder, "eng.traineddata.gz");
   try {
     engine.loadModel(path.endsWith(".gz") ? Bun.gunzipSync(readFileSync(path)) : readFileSync(path));

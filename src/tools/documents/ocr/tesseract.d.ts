@@ -9,7 +9,6 @@ declare module "tesseract-wasm" {
   }
 
   export interface OCREngine {
-    setVariable(name: string, value: string): void;
     loadModel(model: Uint8Array): void;
     loadImage(image: { width: number; height: number; data: Uint8Array }): void;
     getTextBoxes(unit: "word", onProgress: (percent: number) => void): TextItem[];

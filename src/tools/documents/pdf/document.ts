@@ -40,14 +40,9 @@ export class OpenPdf {
     const { call } = pdfium;
     this.#pdfium = pdfium;
     this.#data = pdfium.copyIn(source.bytes);
-    const load = (password: string) => {
-      const secret = pdfium.copyIn(Buffer.from(`${password}\0`));
-      const document = call.FPDF_LoadMemDocument(this.#data, source.bytes.length, secret);
-      call.free(secret);
-      return document;
-    };
-    // A file that only restricts printing or copying opens with no password, but not with a wrong one.
-    this.#document = load(source.password ?? "") || load("");
+    const password = pdfium.copyIn(Buffer.from(`${source.password ?? ""}\0`));
+    this.#document = call.FPDF_LoadMemDocument(this.#data, source.bytes.length, password);
+    call.free(password);
     if (this.#document === 0) {
       call.free(this.#data);
       throw explainRefusal(call.FPDF_GetLastError(), source);

@@ -1,0 +1,195 @@
+import { GUTTER, type Piece, type Span, bottomOf, intoRows, stripsOf, topOf } from "./piece.ts";
+import { isRightToLeft } from "./scripts.ts";
+import { tableOf } from "./table.ts";
+
+/** Distances are in font sizes. No column or table goes on past so much empty page. */
+const SECTION_GAP = 2.6;
+/** Sets off a running head or a page number. */
+const MARGIN_GAP = 1.1;
+const NARROWEST_COLUMN = 8;
+const MOST_TITLE_BANDS = 6;
+const DEEPEST = 12;
+
+export type Region = { kind: "text"; rows: Piece[][] } | { kind: "table"; cells: string[][] };
+
+/** Text with empty page above and below it, all the way across. */
+interface Band {
+  pieces: Piece[];
+  gapAbove: number;
+}
+
+/** Cuts a page across and down into text and tables, in reading order. */
+export function intoRegions(pieces: Piece[], size: number, depth = 0): Region[] {
+  const bands = intoBands(pieces, size);
+  const regions: Region[] = [];
+  let plain: Piece[] = [];
+  const flush = () => plain.length > 0 && regions.push({ kind: "text", rows: intoRows(plain) });
+  for (let start = 0; start < bands.length;) {
+    const end = endOfSection(bands, start, size, depth);
+    const section = bands.slice(start, end).flatMap((band) => band.pieces);
+    const divided = depth < DEEPEST ? divide(section, size, depth) : undefined;
+    if (divided === undefined) {
+      plain = plain.concat(section);
+    } else {
+      plain = plain.concat(divided.before);
+      flush();
+      regions.push(...divided.regions);
+      plain = divided.after;
+    }
+    start = end;
+  }
+  flush();
+  return regions;
+}
+
+function intoBands(pieces: Piece[], size: number): Band[] {
+  const bands: Band[] = [];
+  let bottom = -Infinity;
+  for (const piece of pieces.toSorted((left, right) => topOf(left) - topOf(right))) {
+    if (topOf(piece) > bottom - size * 0.1) {
+      bands.push({ pieces: [], gapAbove: (topOf(piece) - bottom) / size });
+    }
+    bands.at(-1)?.pieces.push(piece);
+    bottom = Math.max(bottom, bottomOf(piece));
+  }
+  return bands;
+}
+
+/** A title may leave a chance gap beside the first lines of the columns below it, but those lines are theirs. */
+function endOfSection(bands: Band[], start: number, size: number, depth: number): number {
+  const end = endOfGutters(bands, start, size, depth);
+  for (let later = start + 1; later < Math.min(end, start + MOST_TITLE_BANDS); later++) {
+    const laterEnd = endOfGutters(bands, later, size, depth);
+    const reach = bands.slice(later, laterEnd).flatMap((band) => band.pieces);
+    const isLonger = laterEnd - end > later - start || (laterEnd > end && reach.length > (end - start) * 4);
+    if (isLonger && isRow(reach, size)) {
+      return later;
+    }
+  }
+  return end;
+}
+
+/** The end of the bands from `start` that one gutter runs through. One column may start above the other. */
+function endOfGutters(bands: Band[], start: number, size: number, depth: number): number {
+  let strips: Span[] = [];
+  for (let index = start; index < bands.length; index++) {
+    const { pieces = [], gapAbove = 0 } = bands[index] ?? {};
+    const isMargin = depth === 0 && (index === 1 || (index === bands.length - 1 && pieces.length < 4));
+    const joined = stripsOf([...strips, ...pieces], size * GUTTER);
+    const isApart = gapAbove > (isMargin && !fillsStrips(pieces, strips) ? MARGIN_GAP : SECTION_GAP);
+    if (index > start && (isApart || (strips.length > 1 && joined.length === 1))) {
+      return index;
+    }
+    if (index > start && strips.length === 1 && !liesBeside(pieces, strips, size) && isRow(pieces, size)) {
+      return index;
+    }
+    strips = joined;
+  }
+  return bands.length;
+}
+
+/** As a further row of a loosely set table does. */
+function fillsStrips(pieces: Piece[], strips: Span[]): boolean {
+  return (
+    strips.length > 1 &&
+    pieces.length === strips.length &&
+    stripsOf([...strips, ...pieces], 0).length === strips.length
+  );
+}
+
+function isRow(pieces: Piece[], size: number): boolean {
+  return stripsOf(pieces, size * GUTTER).length > 1;
+}
+
+function liesBeside(pieces: Piece[], strips: Span[], size: number): boolean {
+  const own = stripsOf(pieces, size * GUTTER).length;
+  return stripsOf([...strips, ...pieces], size * GUTTER).length >= own;
+}
+
+interface Division {
+  before: Piece[];
+  regions: Region[];
+  after: Piece[];
+}
+
+function divide(section: Piece[], size: number, depth: number): Division | undefined {
+  const strips = stripsOf(section, size * GUTTER);
+  if (strips.length < 2) {
+    return undefined;
+  }
+  const gutter = strips
+    .slice(1)
+    .find((right, index) => partsColumns(section, strips[index] ?? right, right, size));
+  if (gutter !== undefined) {
+    const sides = [
+      section.filter(({ left }) => left < gutter.left),
+      section.filter(({ left }) => left >= gutter.left),
+    ];
+    const ordered = isRightToLeft(section.map(({ text }) => text).join("")) ? sides.toReversed() : sides;
+    return { before: [], regions: ordered.flatMap((side) => intoRegions(side, size, depth + 1)), after: [] };
+  }
+  const rows = intoRows(section);
+  const first = rows.findIndex((row) => row.length > 1);
+  const last = rows.findLastIndex((row) => row.length > 1 || (row[0]?.left ?? 0) >= (strips[1]?.left ?? 0));
+  const cells = first === -1 ? undefined : tableOf(rows.slice(first, last + 1), size);
+  return (
+    cells && {
+      before: rows.slice(0, first).flat(),
+      regions: [{ kind: "table", cells }],
+      after: rows.slice(last + 1).flat(),
+    }
+  );
+}
+
+/** Columns of text are read one after the other, and the columns of a table or a form row by row. */
+function partsColumns(section: Piece[], left: Span, right: Span, size: number): boolean {
+  const within = (strip: Span) =>
+    intoRows(section.filter((piece) => piece.left >= strip.left && piece.left <= strip.right));
+  const widths = [left, right].map((strip) => (strip.right - strip.left) / size);
+  const narrower = Math.min(...widths);
+  const wider = Math.max(...widths);
+  if (wider < NARROWEST_COLUMN) {
+    return false;
+  }
+  const leftRows = within(left);
+  const rightRows = within(right);
+  const fullLines = Math.min(countFull(leftRows, left), countFull(rightRows, right));
+  const isProse = narrower >= NARROWEST_COLUMN * 1.5 && fullLines >= 3 && narrower > wider * 0.7;
+  if (
+    isProse &&
+    !(startsEachRowAfresh(leftRows) && startsEachRowAfresh(rightRows) && crossings(section, right) > 2)
+  ) {
+    return true;
+  }
+  const rowCount = Math.max(leftRows.length, rightRows.length);
+  const isWrittenByColumn = rowCount >= 3 && crossings(section, right) <= Math.max(1, rowCount / 8);
+  const isGrid = leftRows.length === rightRows.length && startsEachRowAfresh(leftRows) && rowCount < 25;
+  return (
+    isWrittenByColumn &&
+    (narrower >= NARROWEST_COLUMN * (isGrid ? 1.5 : 1) || (!isGrid && isLoneTail(leftRows, left, rightRows)))
+  );
+}
+
+/** A full column, beside one that holds only the last few words. */
+function isLoneTail(leftRows: Piece[][], left: Span, rightRows: Piece[][]): boolean {
+  return rightRows.length <= 2 && countFull(leftRows, left) >= 10;
+}
+
+/** Zero unless most lines are full, as in running text. */
+function countFull(rows: Piece[][], strip: Span): number {
+  const widthOf = (row: Piece[]) => (row.at(-1)?.right ?? 0) - (row[0]?.left ?? 0);
+  const full = rows.filter((row) => widthOf(row) > (strip.right - strip.left) * 0.75).length;
+  return full * 2 >= rows.length ? full : 0;
+}
+
+function startsEachRowAfresh(rows: Piece[][]): boolean {
+  return rows.every((row) => /^[\p{Lu}\p{N}]/u.test(row[0]?.text ?? ""));
+}
+
+/** How often the source's own order goes from one side of a gutter to the other. */
+function crossings(section: Piece[], right: Span): number {
+  const sides = section
+    .toSorted((first, second) => first.order - second.order)
+    .map(({ left }) => left >= right.left);
+  return sides.filter((side, index) => index > 0 && side !== sides[index - 1]).length;
+}
