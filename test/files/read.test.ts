@@ -52,7 +52,7 @@ test("bad input gets a short result that names the cause", async () => {
   });
   Bun.spawnSync(["mkfifo", join(session.space.cwd, "pipe")]);
   const read = async (path) => (await session.use("read", { path })).text;
-  expect(await read("image.png")).toContain("Tool error: image.png is a binary file (16 bytes)");
+  expect(await read("image.png")).toContain("Tool error: image.png is an image");
   expect(await read("huge")).toMatch(/^1\tx{2000}\[… 49,998,000 more characters\]\n/);
   expect(await read("src")).toBe("src is a folder. It holds:\na.ts");
   expect(await read("pipe")).toContain("Tool error: pipe is a FIFO");

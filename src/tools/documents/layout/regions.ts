@@ -66,6 +66,22 @@ function endOfSection(bands: Band[], start: number, size: number, depth: number)
       return later;
     }
   }
+  return end < bands.length ? withoutNextHeading(bands, start, end, size) : end;
+}
+
+/** A short heading under columns crosses no gutter, but stands nearer to the text that it opens. */
+function withoutNextHeading(bands: Band[], start: number, end: number, size: number): number {
+  const gapBelow = bands[end]?.gapAbove ?? 0;
+  for (let index = end - 1; index > Math.max(start + 1, end - MOST_TITLE_BANDS); index--) {
+    const { pieces = [], gapAbove = 0 } = bands[index] ?? {};
+    if (isRow(pieces, size)) {
+      break;
+    }
+    const isLarge = pieces.every((piece) => piece.bold || piece.size > size * 1.15);
+    if (gapAbove > gapBelow * (isLarge ? 0.7 : 1) && gapAbove > 0.6) {
+      return index;
+    }
+  }
   return end;
 }
 
