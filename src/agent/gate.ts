@@ -1,6 +1,6 @@
 import { Failure } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
-import type { Person } from "../core/person.ts";
+import type { Approval, Person } from "../core/person.ts";
 import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
 import type { Action } from "../policy/action.ts";
 import { type Policy, type Question, decide } from "../policy/decide.ts";
@@ -19,8 +19,8 @@ export interface GateParts {
   policy(cwd?: string): Policy;
   /** Follows the links in an effect's path. One effect may stand for several actions. */
   resolve(effect: Effect, cwd: string): Action[];
-  /** The user has answered this question with "always". */
-  remember(question: Question): void;
+  /** The user has answered this question with "always", or with a yes if it is asked only once. */
+  remember(question: Question, answer: Approval): unknown;
 }
 
 export class PolicyGate implements Gate {
@@ -54,7 +54,8 @@ export class PolicyGate implements Gate {
     }
     const { questions } = decision;
     const mayRead = (path: string) => this.#mayRead(call.tool.spec.name, path, questions);
-    const staged = await bound.stage({ ...context, mayRead }).catch(async (error: unknown) => {
+    const reach = this.#reacher(call, questions, context);
+    const staged = await bound.stage({ ...context, mayRead, reach }).catch(async (error: unknown) => {
       // An edit that misses quotes the nearest lines.
       const guarding = questions.filter((question) => question.guardsContent);
       await this.#approve(call, guarding, undefined, context);
@@ -76,6 +77,20 @@ export class PolicyGate implements Gate {
     return staged.run();
   }
 
+  /** Judges each further host as if the call had named it, and asks no question twice. */
+  #reacher(call: ResolvedCall, asked: Question[], context: ToolContext) {
+    const answered = new Set(asked.map(({ key }) => key));
+    return async (host: string) => {
+      const decision = decide(this.#parts.policy(), call.tool.spec.name, [{ kind: "network", host }]);
+      if (decision.verdict === "deny") {
+        throw new Failure(decision.reason);
+      }
+      const open = decision.questions.filter(({ key }) => !answered.has(key));
+      await this.#approve(call, open, undefined, context);
+      open.forEach(({ key }) => answered.add(key));
+    };
+  }
+
   async #approve(
     call: ResolvedCall,
     questions: Question[],
@@ -91,10 +106,9 @@ export class PolicyGate implements Gate {
       throw new Failure(first.unanswered);
     }
     const causes = questions.flatMap(({ cause }) => cause ?? []);
-    const question =
-      causes.length > 0
-        ? `Allow this, although ${[...new Set(causes)].join(", and ")}?`
-        : plainQuestion(preview);
+    const unusual = causes.length > 0 ? [`Allow this, although ${[...new Set(causes)].join(", and ")}?`] : [];
+    const worded = questions.flatMap(({ wording }) => wording ?? []);
+    const question = [...unusual, ...worded].join(" ") || plainQuestion(preview);
     const asker = turn.subagent ? `Subagent ${turn.subagent.name}: ` : "";
     const request = {
       callId: call.id,
@@ -111,8 +125,8 @@ export class PolicyGate implements Gate {
         "the user declined this call. Do not try it another way; ask what they want instead.",
       );
     }
-    for (const approved of answer === "always" ? questions : []) {
-      this.#parts.remember(approved);
+    for (const approved of questions.filter(({ askedOnce }) => askedOnce || answer === "always")) {
+      await this.#parts.remember(approved, answer);
     }
   }
 }

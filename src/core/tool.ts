@@ -45,6 +45,8 @@ export interface ToolContext {
   resultTokens: number;
   /** Whether the policy lets this call show a file that it came upon, given by its real path. */
   mayRead: (path: string) => boolean;
+  /** Asks the gate about one more host, as a redirect needs, and throws if it is refused. The gate supplies it. */
+  reach?: (host: string) => Promise<void>;
 }
 
 /** A call that is worked out but has changed nothing yet. */

@@ -12,6 +12,8 @@ export interface Policy {
   mode: ApprovalMode;
   /** Plan mode. No approval mode or rule lifts it. */
   planning?: boolean;
+  /** True until the user has given standing consent to web access. */
+  webNeedsConsent?: boolean;
   /** False when the user has turned the sandbox off. */
   confined: boolean;
   /** Why this command would run outside a sandbox that is on, if it would. */
@@ -34,6 +36,10 @@ export interface Question {
   unanswered: string;
   /** Even the call's error message could show the file in question. */
   guardsContent?: boolean;
+  /** The whole question, where a cause would not say what the answers mean. */
+  wording?: string;
+  /** A plain yes lasts for the rest of the run. */
+  askedOnce?: boolean;
 }
 
 export type Decision =
@@ -43,6 +49,9 @@ export type Decision =
 
 /** The key of the question whose "always" opens plank's home for the rest of the run. */
 export const HOME_GRANT = "plank home";
+
+/** The key of the question whose "always" is saved as `web.consent`. */
+export const WEB_CONSENT = "web";
 
 /** Lets a rule that names a tool catch it even when it has no effect. */
 const NO_EFFECT: Action = { kind: "unknown" };
@@ -126,7 +135,10 @@ function sandboxQuestions(policy: Policy, action: Action): Question[] {
   return fault === undefined ? [] : [question(`unconfined ${subjectOf(action)}`, cause)];
 }
 
-function modeQuestions({ mode }: Policy, tool: string, action: Action): Question[] {
+function modeQuestions({ mode, webNeedsConsent }: Policy, tool: string, action: Action): Question[] {
+  if (action.kind === "network" && webNeedsConsent) {
+    return [consentQuestion(action.host)];
+  }
   if (action.kind === "read" && [action.path, action.named].some(isLikelySecret)) {
     return [question(`read ${action.path}`, `${action.path} may hold a secret`)];
   }
@@ -141,6 +153,17 @@ function modeQuestions({ mode }: Policy, tool: string, action: Action): Question
     "the approval mode is ask",
   );
   return [{ ...asked, cause: undefined }];
+}
+
+function consentQuestion(host: string): Question {
+  return {
+    key: WEB_CONSENT,
+    cause: undefined,
+    wording: `Let the model use the web, starting with ${host}? Yes lasts until plank exits; Always is saved in your settings.`,
+    askedOnce: true,
+    unanswered:
+      "web access needs the user's consent, and nobody is here to give it. Do not retry; tell the user to set web.consent to true in their own settings.",
+  };
 }
 
 function isFileChange(action: Action): action is FileAction & { kind: "write" | "delete" } {

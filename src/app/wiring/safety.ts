@@ -15,11 +15,12 @@ import { findBoundary } from "../../os/sandbox/roots.ts";
 import { seatbelt } from "../../os/sandbox/seatbelt.ts";
 import { worktreeBoundary } from "../../os/sandbox/worktree-boundary.ts";
 import type { Action } from "../../policy/action.ts";
-import { HOME_GRANT, type Policy } from "../../policy/decide.ts";
+import { HOME_GRANT, type Policy, WEB_CONSENT } from "../../policy/decide.ts";
 import { describePolicy } from "../../policy/describe.ts";
 import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
 import { wireConfigCommand } from "./settings.ts";
+import { makeConsentStanding } from "./web.ts";
 
 export async function wireSafety(
   configured: Configured,
@@ -52,6 +53,7 @@ export async function wireSafety(
   const policy = (cwd?: string): Policy => ({
     mode: settings["safety.approve"],
     planning: planning(),
+    webNeedsConsent: !settings["web.consent"],
     confined: enabled(),
     sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
     boundary: boundary(cwd),
@@ -63,8 +65,15 @@ export async function wireSafety(
     person,
     policy,
     resolve: resolveEffect,
-    remember: ({ key }) =>
-      key === HOME_GRANT ? boundary().grants.push(boundary().plankHome) : approved.add(key),
+    async remember({ key }, answer) {
+      if (key === HOME_GRANT) {
+        boundary().grants.push(boundary().plankHome);
+      } else if (key === WEB_CONSENT && answer === "always") {
+        await makeConsentStanding(configured);
+      } else {
+        approved.add(key);
+      }
+    },
   });
   const describeRules = () =>
     describePolicy(policy(), { ...file, state: sandbox.describe(), exists: existsSync });

@@ -1,0 +1,45 @@
+import { Defuddle } from "defuddle/node";
+import { lineOf, parseDocument } from "./dom.ts";
+
+/** Past either, finding the article would take longer than the deadline, so the visible text is given. */
+const MOST_ARTICLE_ELEMENTS = 30_000;
+const MOST_ARTICLE_CHARACTERS = 3_000_000;
+
+const UNSEEN = 'style, template, svg, script:not([type^="math/"]), img[src^="data:"]';
+const BLOCKS = "p, div, br, li, dt, dd, tr, pre, h1, h2, h3, h4, h5, h6, section, article, header, footer, nav";
+
+/** The main article as Markdown, or the visible text where none is found. */
+export async function htmlToMarkdown(source: string, url: string): Promise<string> {
+  let elements = 0;
+  // Inline styles and scripts can be most of a page, and this drops them without building them.
+  const html = new HTMLRewriter()
+    .on(UNSEEN, { element: (element) => void element.remove() })
+    .on("*", { element: () => void (elements += 1) })
+    .transform(source);
+  const fits = elements <= MOST_ARTICLE_ELEMENTS && html.length <= MOST_ARTICLE_CHARACTERS;
+  const article = fits ? await articleOf(html, url).catch(() => "") : "";
+  return article || visibleText(html);
+}
+
+async function articleOf(html: string, url: string): Promise<string> {
+  const document = parseDocument(html);
+  const pageTitle = lineOf(document.querySelector("title"));
+  // With `useAsync`, it would fetch from other services for some sites, around the gate.
+  const article = await Defuddle(document, url, { markdown: true, useAsync: false });
+  const content = article.content.trim();
+  const title = article.title || pageTitle;
+  return content && title && !content.startsWith(`# ${title}`) ? `# ${title}\n\n${content}` : content;
+}
+
+function visibleText(html: string): string {
+  const pieces: string[] = [];
+  const shown = new HTMLRewriter().on("[hidden]", { element: (element) => void element.remove() }).transform(html);
+  new HTMLRewriter()
+    .on(BLOCKS, { element: () => void pieces.push("\n") })
+    .on("td, th", { element: () => void pieces.push(" ") })
+    .onDocument({ text: ({ text }) => void pieces.push(text.replaceAll("<", "&lt;")) })
+    .transform(shown);
+  const text = parseDocument(pieces.join("")).querySelector("body")?.textContent ?? "";
+  const lines = text.split("\n").map((line) => line.trimEnd());
+  return lines.filter((line) => line !== "").join("\n");
+}

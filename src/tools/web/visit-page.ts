@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import { defineTool } from "../../core/tool.ts";
+import type { Web } from "./parts.ts";
+import { parseWebUrl } from "./url.ts";
+
+export function visitPageTool(web: Web) {
+  return defineTool({
+    name: "visit_page",
+    description: "Fetch a web page, JSON or PDF by URL, as Markdown.",
+    args: z.object({
+      url: z.string(),
+      max_length: z.int().min(1).optional().describe("Most characters to show at a time"),
+    }),
+    example: { url: "https://example.com/docs" },
+    effects({ url }) {
+      const parsed = parseWebUrl(url);
+      return parsed instanceof Failure ? [] : [{ kind: "network", host: parsed.hostname }];
+    },
+    async run({ url, max_length = Infinity }, context) {
+      const parsed = parseWebUrl(url);
+      if (parsed instanceof Failure) {
+        throw parsed;
+      }
+      const { visit } = await import("./visit.ts");
+      return { text: await visit(web, parsed, max_length, context) };
+    },
+  });
+}

@@ -1,0 +1,53 @@
+import { Failure } from "../../core/failure.ts";
+import type { Continuation } from "../../core/pager.ts";
+import { estimateTokens } from "../../core/text.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import { isPdf } from "../documents/converter.ts";
+import type { Position } from "../files/page.ts";
+import { convert } from "./convert/convert.ts";
+import { withDeadline } from "./deadline.ts";
+import { type Download, download } from "./download.ts";
+import { pagesOfText } from "./paging.ts";
+import type { Web } from "./parts.ts";
+import { untrustedHeading } from "./untrusted.ts";
+
+/** Enough of an error page to show an API's reason. */
+const ERROR_CHARACTERS = 500;
+
+/** The first result's worth of a page. The rest waits in the pager. */
+export function visit(web: Web, url: URL, mostCharacters: number, context: ToolContext): Promise<string> {
+  const limits = web.limits();
+  return withDeadline(url.host, limits.timeoutSeconds, context.signal, async (deadline) => {
+    const { signal } = deadline;
+    const page = await download({ url }, limits, deadline, context);
+    const heading = untrustedHeading(page.url.href);
+    const toText = () => convert({ bytes: page.bytes, contentType: page.contentType, url: page.url.href }, signal);
+    if (page.status >= 300) {
+      const reason = (await toText().catch(() => "")).trim().slice(0, ERROR_CHARACTERS);
+      const advice = `${page.url.host} answered HTTP ${page.status}. Check the URL, or try another source.`;
+      throw new Failure(reason === "" ? advice : `${advice}\n${heading}${reason}`);
+    }
+    if (/^application\/pdf\b/i.test(page.contentType) || isPdf(page.bytes)) {
+      return pagesOfPdf(web, page, { line: 1 }, mostCharacters)(undefined, { ...context, signal });
+    }
+    const text = await toText();
+    if (text.trim() === "") {
+      return `${page.url.host} sent a page with no text. It may need JavaScript, which is not run.`;
+    }
+    return pagesOfText(heading, text, mostCharacters)(undefined, context);
+  });
+}
+
+/** Pages are converted as they are asked for, so each `more` has a deadline of its own. */
+function pagesOfPdf(web: Web, pdf: Download, from: Position, mostCharacters: number): Continuation {
+  return (mostLines, { signal: interrupt, turn, resultTokens }) =>
+    withDeadline(pdf.url.host, web.limits().timeoutSeconds, interrupt, async ({ signal }) => {
+      const heading = untrustedHeading(pdf.url.href);
+      const tokens = Math.min(resultTokens - estimateTokens(heading), Math.ceil(mostCharacters / 3));
+      const source = { bytes: pdf.bytes, name: pdf.url.href };
+      const { text, next } = await web.documents().readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit });
+      turn.pager.hold(next && pagesOfPdf(web, pdf, next, mostCharacters));
+      // `read` takes no URL, so its way of going on is not offered.
+      return heading + text.replace(/, or read with start_line=\d+\]$/, "]");
+    });
+}
