@@ -39,7 +39,7 @@ export async function makeConsentStanding({ settings, origins, home, emit }: Con
     const file = saveSetting(home, "web.consent", true);
     origins["web.consent"] = file;
     const text = `Saved web.consent in ${file}. To be asked again: /config web.consent false`;
-    emit({ type: "notice", level: "info", text });
+    emit({ type: "notice", text });
   } catch (error) {
     emit({ type: "notice", level: "warning", text: describeError(error) });
   }

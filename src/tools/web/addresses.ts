@@ -2,7 +2,9 @@ import { BlockList, isIP } from "node:net";
 
 /** The ranges of IANA's special-purpose registries that are not the public internet, and multicast. */
 const PRIVATE_IPV4 = `0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24
-  192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3`.split(/\s+/);
+  192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3`.split(
+  /\s+/,
+);
 const GLOBAL_IPV6 = "2000::/3";
 /** Teredo and other protocol ranges, documentation, and 6to4, which can wrap any IPv4 address. */
 const PRIVATE_IPV6 = ["2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20"];

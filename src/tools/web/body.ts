@@ -3,7 +3,10 @@ import { brotliDecompress, unzip, zstdDecompress } from "node:zlib";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 
-const DECOMPRESSORS = new Map<string, (bytes: Uint8Array, options: { maxOutputLength: number }) => Promise<Buffer>>([
+const DECOMPRESSORS = new Map<
+  string,
+  (bytes: Uint8Array, options: { maxOutputLength: number }) => Promise<Buffer>
+>([
   ["gzip", promisify(unzip)],
   ["x-gzip", promisify(unzip)],
   ["deflate", promisify(unzip)],
@@ -30,7 +33,11 @@ export async function readBody(response: Response, url: URL, mostBytes: number):
   }
 }
 
-async function collect({ body, headers }: Response, mostBytes: number, tooLarge: Failure): Promise<Uint8Array> {
+async function collect(
+  { body, headers }: Response,
+  mostBytes: number,
+  tooLarge: Failure,
+): Promise<Uint8Array> {
   if (Number(headers.get("content-length")) > mostBytes) {
     throw tooLarge;
   }

@@ -15,11 +15,21 @@ export function search(web: Web, query: string, context: ToolContext): Promise<s
   // The user chose this server, and a SearXNG is often on their own machine.
   const allowHosts = [...limits.allowHosts, `${request.url.hostname}:${portOf(request.url)}`];
   return withDeadline(service.name, limits.timeoutSeconds, context.signal, async (deadline) => {
-    const { status, bytes, contentType, url } = await download(request, { ...limits, allowHosts }, deadline, context);
+    const { status, bytes, contentType, url } = await download(
+      request,
+      { ...limits, allowHosts },
+      deadline,
+      context,
+    );
     if (status !== 200) {
-      throw new Failure(`${service.name} answered HTTP ${status}: ${explain(service, status)}. Do not retry now; tell the user.`);
+      throw new Failure(
+        `${service.name} answered HTTP ${status}: ${explain(service, status)}. Do not retry now; tell the user.`,
+      );
     }
-    const results = await convert({ bytes, contentType, url: url.href, service: service.name }, deadline.signal);
+    const results = await convert(
+      { bytes, contentType, url: url.href, service: service.name },
+      deadline.signal,
+    );
     return results === "" ? "No results. Try other words." : untrustedHeading(service.name) + results;
   });
 }
@@ -57,5 +67,7 @@ function explain({ name }: SearchService, status: number): string {
     return "it refused the key in BRAVE_API_KEY, or the query";
   }
   // DuckDuckGo sends its challenge page with 202.
-  return [202, 403, 418, 429].includes(status) ? "it blocked the search or limits the rate" : "the search failed";
+  return [202, 403, 418, 429].includes(status)
+    ? "it blocked the search or limits the rate"
+    : "the search failed";
 }

@@ -10,9 +10,13 @@ export function parseWebUrl(text: string, base?: URL): URL | Failure {
   if (text.length > LONGEST_URL) {
     return new Failure(`the URL is longer than ${LONGEST_URL} characters.`);
   }
-  const url = base ? URL.parse(text, base.href) : URL.parse(withScheme(text.trim().replace(/^<(.*)>$/, "$1")));
+  const url = base
+    ? URL.parse(text, base.href)
+    : URL.parse(withScheme(text.trim().replace(/^<(.*)>$/, "$1")));
   if (url === null) {
-    return new Failure(`${JSON.stringify(text.slice(0, 200))} is not a URL. Give one that starts with https://.`);
+    return new Failure(
+      `${JSON.stringify(text.slice(0, 200))} is not a URL. Give one that starts with https://.`,
+    );
   }
   if (url.protocol !== "http:" && url.protocol !== "https:") {
     return new Failure("only http and https URLs can be visited. Use read for a file.");

@@ -21,7 +21,8 @@ export function visit(web: Web, url: URL, mostCharacters: number, context: ToolC
     const { signal } = deadline;
     const page = await download({ url }, limits, deadline, context);
     const heading = untrustedHeading(page.url.href);
-    const toText = () => convert({ bytes: page.bytes, contentType: page.contentType, url: page.url.href }, signal);
+    const toText = () =>
+      convert({ bytes: page.bytes, contentType: page.contentType, url: page.url.href }, signal);
     if (page.status >= 300) {
       const reason = (await toText().catch(() => "")).trim().slice(0, ERROR_CHARACTERS);
       const advice = `${page.url.host} answered HTTP ${page.status}. Check the URL, or try another source.`;
@@ -45,7 +46,9 @@ function pagesOfPdf(web: Web, pdf: Download, from: Position, mostCharacters: num
       const heading = untrustedHeading(pdf.url.href);
       const tokens = Math.min(resultTokens - estimateTokens(heading), Math.ceil(mostCharacters / 3));
       const source = { bytes: pdf.bytes, name: pdf.url.href };
-      const { text, next } = await web.documents().readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit });
+      const { text, next } = await web
+        .documents()
+        .readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit });
       turn.pager.hold(next && pagesOfPdf(web, pdf, next, mostCharacters));
       // `read` takes no URL, so its way of going on is not offered.
       return heading + text.replace(/, or read with start_line=\d+\]$/, "]");

@@ -19,7 +19,9 @@ export async function convert(conversion: Conversion, signal: AbortSignal): Prom
   const abort = () => reject(signal.reason);
   signal.addEventListener("abort", abort);
   worker.addEventListener("message", ({ data }) => resolve(data as Converted));
-  worker.addEventListener("error", ({ message }) => resolve({ failure: `cannot convert the page: ${message}` }));
+  worker.addEventListener("error", ({ message }) =>
+    resolve({ failure: `cannot convert the page: ${message}` }),
+  );
   worker.postMessage(conversion);
   try {
     const converted = await promise;

@@ -4,11 +4,15 @@ const DECLARATION = /<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,200}?encoding)\s*=\
 /** Decodes as a browser does: by the byte order mark, the header, the page's own declaration, or a guess. */
 export async function decodePage(bytes: Uint8Array, contentType: string): Promise<string> {
   const head = Buffer.from(bytes.subarray(0, 8192));
-  const marked = Object.entries(BYTE_ORDER_MARKS).find(([mark]) => head.toString("hex", 0, 3).startsWith(mark));
+  const marked = Object.entries(BYTE_ORDER_MARKS).find(([mark]) =>
+    head.toString("hex", 0, 3).startsWith(mark),
+  );
   const sent = /charset\s*=\s*["']?([\w:.-]+)/i.exec(contentType)?.[1];
   const isMarkup = /html|xml|^$/i.test(contentType);
   // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-  const declared = isMarkup ? DECLARATION.exec(head.toString("latin1"))?.[1]?.replace(/^utf-16.*/i, "utf-8") : undefined;
+  const declared = isMarkup
+    ? DECLARATION.exec(head.toString("latin1"))?.[1]?.replace(/^utf-16.*/i, "utf-8")
+    : undefined;
   return (
     decodeAs(marked?.[1], bytes) ??
     decodeAs(sent, bytes) ??

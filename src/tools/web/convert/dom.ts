@@ -10,7 +10,9 @@ export interface Node {
 
 /** HTML may leave out its `html` and `body` tags, and linkedom does not put them back. */
 export function parseDocument(html: string): Node {
-  const withBody = /<body[\s>]/i.test(html) ? html : `<body>${html.replaceAll(/<\/?(html|head)\b[^<>]*>/gi, "")}</body>`;
+  const withBody = /<body[\s>]/i.test(html)
+    ? html
+    : `<body>${html.replaceAll(/<\/?(html|head)\b[^<>]*>/gi, "")}</body>`;
   const whole = /<html[\s>]/i.test(withBody) ? withBody : `<html>${withBody}</html>`;
   return (parseHTML(whole) as { document: Node }).document;
 }

@@ -6,7 +6,8 @@ const MOST_ARTICLE_ELEMENTS = 30_000;
 const MOST_ARTICLE_CHARACTERS = 3_000_000;
 
 const UNSEEN = 'style, template, svg, script:not([type^="math/"]), img[src^="data:"]';
-const BLOCKS = "p, div, br, li, dt, dd, tr, pre, h1, h2, h3, h4, h5, h6, section, article, header, footer, nav";
+const BLOCKS =
+  "p, div, br, li, dt, dd, tr, pre, h1, h2, h3, h4, h5, h6, section, article, header, footer, nav";
 
 /** The main article as Markdown, or the visible text where none is found. */
 export async function htmlToMarkdown(source: string, url: string): Promise<string> {
@@ -33,7 +34,9 @@ async function articleOf(html: string, url: string): Promise<string> {
 
 function visibleText(html: string): string {
   const pieces: string[] = [];
-  const shown = new HTMLRewriter().on("[hidden]", { element: (element) => void element.remove() }).transform(html);
+  const shown = new HTMLRewriter()
+    .on("[hidden]", { element: (element) => void element.remove() })
+    .transform(html);
   new HTMLRewriter()
     .on(BLOCKS, { element: () => void pieces.push("\n") })
     .on("td, th", { element: () => void pieces.push(" ") })

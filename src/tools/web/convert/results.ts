@@ -19,7 +19,9 @@ const searxngAnswer = z.object({
   unresponsive_engines: z.array(z.array(field)).catch([]),
 });
 const braveAnswer = z.union([
-  z.object({ web: z.object({ results: z.array(z.object({ title: field, url: field, description: field })) }) }),
+  z.object({
+    web: z.object({ results: z.array(z.object({ title: field, url: field, description: field })) }),
+  }),
   // Brave leaves `web` out when nothing matches.
   z.object({ type: z.literal("search"), web: z.null().optional() }),
 ]);
@@ -40,7 +42,9 @@ export function formatResults(results: SearchResult[]): string {
   return results
     .filter(({ url }, index) => results.findIndex((other) => other.url === url) === index)
     .slice(0, MOST_RESULTS)
-    .map(({ title, url, snippet }, index) => `${index + 1}. ${short(title)}\n${url}\n${short(snippet)}`.trim())
+    .map(({ title, url, snippet }, index) =>
+      `${index + 1}. ${short(title)}\n${url}\n${short(snippet)}`.trim(),
+    )
     .join("\n\n");
 }
 
@@ -49,7 +53,9 @@ function fromDuckDuckGo(html: string): SearchResult[] | undefined {
   const results = page.querySelectorAll(".result:not(.result--ad)").flatMap((result) => {
     const link = result.querySelector("a.result__a");
     const url = destination(link?.getAttribute("href") ?? "");
-    return url ? [{ title: lineOf(link), url, snippet: lineOf(result.querySelector(".result__snippet")) }] : [];
+    return url
+      ? [{ title: lineOf(link), url, snippet: lineOf(result.querySelector(".result__snippet")) }]
+      : [];
   });
   return results.length > 0 || page.querySelector(".no-results, .result--no-result") ? results : undefined;
 }
