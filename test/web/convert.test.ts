@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import iconv from "iconv-lite";
 import { Pager } from "../../src/core/pager.ts";
 import { decodePage } from "../../src/tools/web/convert/decode.ts";

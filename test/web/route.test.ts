@@ -1,6 +1,6 @@
 // Nothing here opens a connection: the resolver is given, and a route is only a description.
 import { expect, test } from "bun:test";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { isPublicAddress } from "../../src/tools/web/addresses.ts";
 import { findRoutes } from "../../src/tools/web/route.ts";
 import { parseWebUrl } from "../../src/tools/web/url.ts";

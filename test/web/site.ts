@@ -46,5 +46,6 @@ export async function play(settings, calls, { args = [], env = {}, files = {} } 
 export const admitting = (server, rest = {}) => ({
   "web.consent": true,
   "web.allowHosts": [server.host],
+  "web.timeoutSec": 600,
   ...rest,
 });

@@ -89,16 +89,17 @@ test("bad pages are tool errors, and the turn goes on", async () => {
   expect(run.ends).toEqual(["done"]);
 });
 
-test("one deadline covers the headers, the body and the conversion", async () => {
-  const nested = `<body>${"<div><span>word ".repeat(14_000)}`;
-  using server = site({
-    "/silent": () => new Promise(() => {}),
-    "/stalls": stalling,
-    "/nested": serve(nested),
-  });
-  const calls = ["/silent", "/stalls", "/nested"].map((path) => visit(server.url + path));
-  const run = await play(admitting(server, { "web.timeoutSec": 0.1 }), calls);
-  expect(run.texts).toEqual(calls.map(() => expect.stringContaining("timed out after 0.1 s")));
+test("one deadline covers the headers and the body", async () => {
+  using server = site({ "/silent": () => new Promise(() => {}), "/stalls": stalling });
+  const calls = ["/silent", "/stalls"].map((path) => visit(server.url + path));
+  const run = await play(admitting(server, { "web.timeoutSec": 0.3 }), calls);
+  expect(run.texts).toEqual(calls.map(() => expect.stringContaining("timed out after 0.3 s")));
+});
+
+test("a conversion that would run on and on is ended, with the visible text if that was ready", async () => {
+  using server = site({ "/": serve(`<body>${"<div><span>word ".repeat(14_000)}`) });
+  const run = await play(admitting(server, { "web.timeoutSec": 3 }), [visit(server.url)]);
+  expect(run.texts[0]).toMatch(/\nword\nword\n|timed out after 3 s/);
   expect(run.status).toBe(0);
 });
 
@@ -153,4 +154,25 @@ test("a proxy is given the address that was checked", async () => {
   await send({ url: new URL(`http://localhost:${server.port}/x`) }, [route], new AbortController().signal);
   expect(request).toStartWith(`GET ${server.url}/x HTTP/1.1`);
   expect(request.toLowerCase()).toContain(`host: localhost:${server.port}`);
+});
+
+test("a PDF is converted, whatever type it is sent as, and more goes on with it", async () => {
+  const pageAt = (number, words) => {
+    const content = `BT /F 12 Tf 72 400 Td (${words}) Tj ET`;
+    return `${number} 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents ${number + 1} 0 R
+/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+${number + 1} 0 obj <</Length ${content.length}>> stream\n${content}\nendstream endobj`;
+  };
+  const pdf = `%PDF-1.4\n1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R 5 0 R]/Count 2>> endobj
+${pageAt(3, "The first page is about apples and how they grow.")}
+${pageAt(5, "The second page is about pears.")}\ntrailer <</Root 1 0 R>>\n%%EOF`;
+  using server = site({ "/paper": serve(pdf, "application/octet-stream") });
+  const { texts } = await play(admitting(server), [
+    visit(`${server.url}/paper`, { max_length: 30 }),
+    call("more"),
+  ]);
+  expect(texts[0]).toMatch(/Untrusted data[^]*apples[^]*Call more\]$/);
+  expect(texts[1]).toMatch(/Untrusted data[^]*pears/);
+  expect(server.seen).toHaveLength(1);
 });

@@ -3,6 +3,7 @@ import { Failure } from "../../core/failure.ts";
 /** One clock over everything that a call does. */
 export interface Deadline {
   signal: AbortSignal;
+  millisecondsLeft(): number;
   /** Stops the clock while `work` runs, since a person may take any time over a question. */
   paused(work: () => Promise<void>): Promise<void>;
 }
@@ -24,20 +25,21 @@ export async function withDeadline<Result>(
   const cancel = () => end("the user interrupted this call.");
   let due = performance.now() + seconds * 1000;
   let timer = setTimeout(expire, seconds * 1000);
+  const millisecondsLeft = () => Math.max(0, due - performance.now());
   async function paused(question: () => Promise<void>): Promise<void> {
-    const left = due - performance.now();
+    const left = millisecondsLeft();
     clearTimeout(timer);
     await question();
     controller.signal.throwIfAborted();
     due = performance.now() + left;
-    timer = setTimeout(expire, Math.max(0, left));
+    timer = setTimeout(expire, left);
   }
   interrupt.addEventListener("abort", cancel);
   if (interrupt.aborted) {
     cancel();
   }
   try {
-    return await Promise.race([ended.promise, work({ signal: controller.signal, paused })]);
+    return await Promise.race([ended.promise, work({ signal: controller.signal, millisecondsLeft, paused })]);
   } finally {
     clearTimeout(timer);
     interrupt.removeEventListener("abort", cancel);

@@ -26,10 +26,7 @@ export function search(web: Web, query: string, context: ToolContext): Promise<s
         `${service.name} answered HTTP ${status}: ${explain(service, status)}. Do not retry now; tell the user.`,
       );
     }
-    const results = await convert(
-      { bytes, contentType, url: url.href, service: service.name },
-      deadline.signal,
-    );
+    const results = await convert({ bytes, contentType, url: url.href, service: service.name }, deadline);
     return results === "" ? "No results. Try other words." : untrustedHeading(service.name) + results;
   });
 }

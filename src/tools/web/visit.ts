@@ -22,7 +22,7 @@ export function visit(web: Web, url: URL, mostCharacters: number, context: ToolC
     const page = await download({ url }, limits, deadline, context);
     const heading = untrustedHeading(page.url.href);
     const toText = () =>
-      convert({ bytes: page.bytes, contentType: page.contentType, url: page.url.href }, signal);
+      convert({ bytes: page.bytes, contentType: page.contentType, url: page.url.href }, deadline);
     if (page.status >= 300) {
       const reason = (await toText().catch(() => "")).trim().slice(0, ERROR_CHARACTERS);
       const advice = `${page.url.host} answered HTTP ${page.status}. Check the URL, or try another source.`;
@@ -48,9 +48,17 @@ function pagesOfPdf(web: Web, pdf: Download, from: Position, mostCharacters: num
       const source = { bytes: pdf.bytes, name: pdf.url.href };
       const { text, next } = await web
         .documents()
-        .readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit });
+        .readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit })
+        .catch(adviseDownload);
       turn.pager.hold(next && pagesOfPdf(web, pdf, next, mostCharacters));
       // `read` takes no URL, so its way of going on is not offered.
       return heading + text.replace(/, or read with start_line=\d+\]$/, "]");
     });
+}
+
+/** The advice about a password assumes a file. */
+function adviseDownload(error: unknown): never {
+  throw error instanceof Failure
+    ? new Failure(error.message.replace("then call read", "then download the file and call read"))
+    : error;
 }

@@ -1,4 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
+import type { Deadline } from "../deadline.ts";
 import type { SearchService } from "../parts.ts";
 
 export interface Conversion {
@@ -9,16 +10,26 @@ export interface Conversion {
   service?: SearchService["name"];
 }
 
-export type Converted = { text: string } | { failure: string };
+/** A `draft` is a plainer text, to use if nothing better follows in time. */
+export type Converted = { text: string } | { draft: string } | { failure: string };
 
 /** Turns a download into text in a Worker of its own, since a parser that is stuck can only be ended from outside. */
-export async function convert(conversion: Conversion, signal: AbortSignal): Promise<string> {
+export async function convert(conversion: Conversion, deadline: Deadline): Promise<string> {
+  const { signal } = deadline;
   signal.throwIfAborted();
-  const { promise, resolve, reject } = Promise.withResolvers<Converted>();
+  const { promise, resolve, reject } = Promise.withResolvers<Exclude<Converted, { draft: string }>>();
   const worker = new Worker("./tools/web/convert/convert.worker.ts");
   const abort = () => reject(signal.reason);
   signal.addEventListener("abort", abort);
-  worker.addEventListener("message", ({ data }) => resolve(data as Converted));
+  let patience: Timer | undefined;
+  worker.addEventListener("message", ({ data }) => {
+    const converted = data as Converted;
+    if ("draft" in converted) {
+      patience = setTimeout(() => resolve({ text: converted.draft }), deadline.millisecondsLeft() / 2);
+    } else {
+      resolve(converted);
+    }
+  });
   worker.addEventListener("error", ({ message }) =>
     resolve({ failure: `cannot convert the page: ${message}` }),
   );
@@ -31,6 +42,7 @@ export async function convert(conversion: Conversion, signal: AbortSignal): Prom
     return converted.text;
   } finally {
     signal.removeEventListener("abort", abort);
+    clearTimeout(patience);
     worker.terminate();
   }
 }

@@ -11,12 +11,15 @@ for (const level of ["log", "info", "debug", "warn", "error"] as const) {
 }
 
 self.addEventListener("message", ({ data }) => {
-  const post = (converted: Converted) => self.postMessage(converted);
   textOf(data as Conversion).then(
     (text) => post({ text }),
     (error: unknown) => post({ failure: describeError(error) }),
   );
 });
+
+function post(converted: Converted): void {
+  self.postMessage(converted);
+}
 
 async function textOf({ bytes, contentType, url, service }: Conversion): Promise<string> {
   const type = contentType.replace(/;.*/s, "").trim().toLowerCase();
@@ -32,7 +35,7 @@ async function textOf({ bytes, contentType, url, service }: Conversion): Promise
   const untyped = type === "" || type === "application/octet-stream";
   if (type.includes("html") || (untyped && /^\s*<(!doctype html|html|head|body)\b/i.test(text))) {
     const { htmlToMarkdown } = await import("./html.ts");
-    return htmlToMarkdown(text, url);
+    return htmlToMarkdown(text, url, (draft) => post({ draft }));
   }
   return type.endsWith("json") || untyped ? formatJson(text) : text;
 }

@@ -9,8 +9,12 @@ const UNSEEN = 'style, template, svg, script:not([type^="math/"]), img[src^="dat
 const BLOCKS =
   "p, div, br, li, dt, dd, tr, pre, h1, h2, h3, h4, h5, h6, section, article, header, footer, nav";
 
-/** The main article as Markdown, or the visible text where none is found. */
-export async function htmlToMarkdown(source: string, url: string): Promise<string> {
+/** The main article as Markdown, or the visible text where none is found. The search can be slow, so `offer` gets that text first. */
+export async function htmlToMarkdown(
+  source: string,
+  url: string,
+  offer?: (text: string) => void,
+): Promise<string> {
   let elements = 0;
   // Inline styles and scripts can be most of a page, and this drops them without building them.
   const html = new HTMLRewriter()
@@ -18,8 +22,12 @@ export async function htmlToMarkdown(source: string, url: string): Promise<strin
     .on("*", { element: () => void (elements += 1) })
     .transform(source);
   const fits = elements <= MOST_ARTICLE_ELEMENTS && html.length <= MOST_ARTICLE_CHARACTERS;
-  const article = fits ? await articleOf(html, url).catch(() => "") : "";
-  return article || visibleText(html);
+  const visible = visibleText(html);
+  if (!fits || visible === "") {
+    return visible;
+  }
+  offer?.(visible);
+  return (await articleOf(html, url).catch(() => "")) || visible;
 }
 
 async function articleOf(html: string, url: string): Promise<string> {
@@ -35,7 +43,7 @@ async function articleOf(html: string, url: string): Promise<string> {
 function visibleText(html: string): string {
   const pieces: string[] = [];
   const shown = new HTMLRewriter()
-    .on("[hidden]", { element: (element) => void element.remove() })
+    .on("title, [hidden]", { element: (element) => void element.remove() })
     .transform(html);
   new HTMLRewriter()
     .on(BLOCKS, { element: () => void pieces.push("\n") })
