@@ -22,7 +22,7 @@ test.each([
   expect(await decodePage(iconv.encode(text, encoding), type)).toBe(text);
 });
 
-test("JSON changes only in its spacing", () => {
+test("JSON changes only in its spacing", async () => {
   expect(formatJson('{"2":12345678901234567890,"1":[ ]}')).toBe(
     '{\n  "2": 12345678901234567890,\n  "1": []\n}',
   );
@@ -30,7 +30,7 @@ test("JSON changes only in its spacing", () => {
   const property = fc.property(fc.jsonValue({ maxDepth: 5 }), (value) => {
     expect(formatJson(JSON.stringify(value))).toBe(JSON.stringify(value, null, 2));
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 test.each([

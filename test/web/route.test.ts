@@ -28,11 +28,14 @@ test.each([PUBLIC, "172.32.0.1", "100.128.0.1", "2606:4700::1", `::ffff:${PUBLIC
   (address) => expect(isPublicAddress(address)).toBe(true),
 );
 
-test("a wrapped IPv4 address is judged as that address", () => {
+test("a wrapped IPv4 address is judged as that address", async () => {
   const agrees = (address, prefix) => isPublicAddress(prefix + address) === isPublicAddress(address);
-  fc.assert(fc.property(fc.ipV4(), fc.constantFrom("::ffff:", "0:0:0:0:0:FFFF:", "64:ff9b::"), agrees), {
-    seed: 1,
-  });
+  await fc.assert(
+    fc.property(fc.ipV4(), fc.constantFrom("::ffff:", "0:0:0:0:0:FFFF:", "64:ff9b::"), agrees),
+    {
+      seed: 1,
+    },
+  );
 });
 
 test("a name is reached only at those of its addresses that pass", async () => {
