@@ -86,6 +86,20 @@ test("exposure lists apply to the models that they name, and hidden wins", async
 });
 
 test.each([
+  [{ model: "m", revealed: ["apply_patch"] }, true],
+  [{ model: "other", revealed: ["apply_patch"] }, false],
+  [{ revealed: ["apply_patch"], hidden: ["apply_*"] }, false],
+])("apply_patch exists only for a model that it is revealed to: %j", async (entry, isOffered) => {
+  using space = workspace();
+  space.settings({ tools: { exposure: [entry] } });
+  const patch = "*** Begin Patch\n*** Add File: new.txt\n+made\n*** End Patch";
+  const { requests, results } = await play(space, [call("apply_patch", { patch })]);
+  expect(declared(requests[0]).includes("apply_patch")).toBe(isOffered);
+  expect(JSON.stringify(requests[0]).includes("apply_patch")).toBe(isOffered);
+  expect(results[0].ok).toBe(isOffered);
+});
+
+test.each([
   ["ask mode", ["--approve", "ask"], "needs the user's approval"],
   ["preview mode", ["--approve", "preview"], "nothing was changed"],
   ["plan mode", ["--plan"], "refused in plan mode"],

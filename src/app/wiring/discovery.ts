@@ -14,6 +14,9 @@ export function fillToolbox({ settings }: Host, toolbox: Toolbox, features: Feat
   }
   toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
   toolbox.sources.push(...features.flatMap((feature) => feature.lateTools ?? []));
+  if (!settings["tools.applyPatch"]) {
+    toolbox.withheld.add("apply_patch");
+  }
   // Even when everything is declared, a server may bring a tool after the prefix is frozen.
   if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {
     const isDenied = (name: string) => settings["permissions.deny"].some((rule) => deniesWholly(rule, name));

@@ -39,7 +39,7 @@ export function wireFiles(host: Host): Feature[] {
       listTool(home),
       globTool(home),
       deleteTool(journalOf),
-      ...(host.settings["tools.applyPatch"] ? [applyPatchTool(journalOf)] : []),
+      applyPatchTool(journalOf),
     ],
     commands: [undoCommand(workspace), diffCommand(workspace)],
     // Each prompt or command is undone as a whole, with whatever its subagents changed.

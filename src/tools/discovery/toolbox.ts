@@ -26,6 +26,8 @@ type Caller = Pick<Turn, "conversation" | "subagent">;
 export class Toolbox {
   readonly builtIn: Tool[] = [];
   readonly sources: LateTools[] = [];
+  /** The names of tools that exist only for the models that they are revealed to. */
+  readonly withheld = new Set<string>();
   readonly #parts: ToolboxParts;
 
   constructor(parts: ToolboxParts) {
@@ -38,7 +40,7 @@ export class Toolbox {
   }
 
   exposed(tools: Tool[]): Tool[] {
-    return tools.filter(({ spec }) => !this.#isListed("hidden", spec.name));
+    return tools.filter(({ spec }) => !this.#isHidden(spec.name));
   }
 
   isRevealed({ spec }: Tool): boolean {
@@ -46,7 +48,7 @@ export class Toolbox {
   }
 
   permits({ subagent }: Caller, name: string): boolean {
-    return !this.#isListed("hidden", name) && (subagent?.permits(name) ?? true);
+    return !this.#isHidden(name) && (subagent?.permits(name) ?? true);
   }
 
   /** What a grammar should admit: every built-in tool, and the late ones that this conversation has seen. */
@@ -77,6 +79,10 @@ export class Toolbox {
       this.sources.map((source) => source.beforeCall(named.join(" "), signal)),
     );
     return [...this.all(), ...standIns.flat()];
+  }
+
+  #isHidden(name: string): boolean {
+    return this.#isListed("hidden", name) || (this.withheld.has(name) && !this.#isListed("revealed", name));
   }
 
   #isListed(list: "hidden" | "revealed", name: string): boolean {
