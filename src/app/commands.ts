@@ -5,6 +5,7 @@ import { nearestWord } from "../core/text.ts";
 const HELP_COLUMN = 24;
 const OTHER_INPUT = [
   ["@PATH", "Attach a file to the prompt"],
+  ["$SKILL", "Load a skill for the prompt; see /skills"],
   ["!COMMAND", "Run a command, and show the model"],
   ["!!COMMAND", "Run a command for you alone"],
   ["Alt-Enter, \\ Enter", "Start a new line"],
