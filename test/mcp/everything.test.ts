@@ -32,17 +32,26 @@ async function exercise(space, env) {
   expect(output[1]).toContain(DOCUMENT);
 }
 
-/** The reference server behind a loopback proxy that wants a token, and that can forget a session. */
-async function overHttp() {
+async function listening(transport, path) {
   const free = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
   const { port } = free;
   await free.stop();
-  const child = Bun.spawn([process.execPath, everything, "streamableHttp"], {
+  const child = Bun.spawn([process.execPath, everything, transport], {
     env: { PORT: String(port) },
     stdio: ["ignore", "ignore", "ignore"],
   });
-  const target = `http://127.0.0.1:${port}/mcp`;
-  await eventually(() => fetch(target).catch(() => false));
+  await eventually(() => fetch(`http://127.0.0.1:${port}`).catch(() => false));
+  return {
+    url: `http://127.0.0.1:${port}${path}`,
+    async [Symbol.asyncDispose]() {
+      child.kill("SIGKILL");
+      await child.exited;
+    },
+  };
+}
+
+/** A loopback proxy that wants a token, and that can forget a session. */
+function guarded(target) {
   const state = { session: undefined, forgotten: undefined };
   const proxy = Bun.serve({
     hostname: "127.0.0.1",
@@ -59,11 +68,7 @@ async function overHttp() {
   return {
     entry: { url: `${proxy.url}mcp`, headers: { Authorization: "Bearer ${TOKEN}" } },
     forget: () => (state.forgotten = state.session),
-    async [Symbol.asyncDispose]() {
-      void proxy.stop(true);
-      child.kill("SIGKILL");
-      await child.exited;
-    },
+    [Symbol.dispose]: () => void proxy.stop(true),
   };
 }
 
@@ -73,9 +78,17 @@ test("the reference server's tools and resources work over stdio", async () => {
   await exercise(space);
 });
 
+test("they work over SSE", async () => {
+  using space = workspace();
+  await using server = await listening("sse", "/sse");
+  configure(space, { all: { type: "sse", url: server.url } });
+  await exercise(space);
+});
+
 test("they work over Streamable HTTP, with headers, and after the server forgets the session", async () => {
   using space = workspace();
-  await using remote = await overHttp();
+  await using server = await listening("streamableHttp", "/mcp");
+  using remote = guarded(server.url);
   const env = { TOKEN: "secret-token" };
   configure(space, { all: remote.entry });
   await exercise(space, env);
