@@ -32,16 +32,22 @@ async function exercise(space, env) {
   expect(output[1]).toContain(DOCUMENT);
 }
 
-async function listening(transport, path) {
+async function freePort() {
   const free = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
   const { port } = free;
   await free.stop();
+  return port;
+}
+
+async function listening(transport, path, given) {
+  const port = given ?? (await freePort());
   const child = Bun.spawn([process.execPath, everything, transport], {
     env: { PORT: String(port) },
     stdio: ["ignore", "ignore", "ignore"],
   });
   await eventually(() => fetch(`http://127.0.0.1:${port}`).catch(() => false));
   return {
+    port,
     url: `http://127.0.0.1:${port}${path}`,
     async [Symbol.asyncDispose]() {
       child.kill("SIGKILL");
@@ -83,6 +89,31 @@ test("they work over SSE", async () => {
   await using server = await listening("sse", "/sse");
   configure(space, { all: { type: "sse", url: server.url } });
   await exercise(space);
+});
+
+test("an SSE server that has restarted answers the next call", async () => {
+  using space = workspace();
+  await using first = await listening("sse", "/sse");
+  configure(space, { all: { type: "sse", url: first.url } });
+  const calls = [call("mcp_list_resources"), call("mcp__all__echo", { message: "a" }), "Done."];
+  using model = scriptedServer([...calls, ...calls]);
+  await using session = startJson(space, model.args);
+  await session.ask("One");
+  await first[Symbol.asyncDispose]();
+  await using _second = await listening("sse", "/sse", first.port);
+  const { results } = await session.ask("Two");
+  expect(results[0].text).toContain(DOCUMENT);
+  expect(results[1].text).toBe("Echo: a");
+});
+
+test("an SSE server that wants a token, or that lacks its type, is named with the remedy", async () => {
+  using space = workspace();
+  await using server = await listening("sse", "/sse");
+  using remote = guarded(server.url);
+  configure(space, { locked: { type: "sse", url: remote.entry.url }, untyped: { url: server.url } });
+  const [state] = (await play(space, [], { commands: ["/mcp"] })).output;
+  expect(state).toMatch(/locked .*HTTP 401; give it a token/);
+  expect(state).toMatch(/untyped .*needs "type": "sse"/);
 });
 
 test("they work over Streamable HTTP, with headers, and after the server forgets the session", async () => {

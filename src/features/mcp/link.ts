@@ -9,6 +9,7 @@ import {
   SdkError,
   SdkErrorCode,
   SdkHttpError,
+  SseError,
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
@@ -72,7 +73,7 @@ export class Link {
     const entries = new Map<unknown, JsonObject>();
     const cursors = new Set<unknown>();
     let cursor: unknown;
-    while (this.#client?.getServerCapabilities()?.[capability] && cursors.size < MOST_PAGES) {
+    while (this.#connected().getServerCapabilities()?.[capability] && cursors.size < MOST_PAGES) {
       const request = { method, params: cursor === undefined ? {} : { cursor } };
       const page: JsonObject = await this.#send(signal, (client, options) =>
         client.request(request, z.looseObject({}), options).catch(emptyIfUnknown),
@@ -121,6 +122,8 @@ export class Link {
     this.#transport = openTransport(this.#parts);
     await client.connect(this.#transport, { timeout: LONGEST_TIMEOUT_MS });
     this.#client = client;
+    // An SSE session ends with its stream. Left open, the client would wait for answers that cannot come.
+    client.onerror = (error) => error instanceof SseError && void this.close();
     client.onclose = () =>
       this.#client === client && closed(this.#explain("it closed the connection").message);
   }
@@ -129,13 +132,11 @@ export class Link {
     signal: AbortSignal,
     send: (client: Client, options: RequestOptions) => Promise<Result>,
   ): Promise<Result> {
-    if (this.#client === undefined) {
-      throw new SessionLost("it closed the connection");
-    }
+    const client = this.#connected();
     // A server reports progress only to a caller that listens.
     const patience = { timeout: this.#parts.callTimeoutMs, resetTimeoutOnProgress: true, onprogress() {} };
     try {
-      return await send(this.#client, { signal, ...patience });
+      return await send(client, { signal, ...patience });
     } catch (error) {
       const isLost =
         statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(describeError(error)));
@@ -143,10 +144,21 @@ export class Link {
     }
   }
 
+  #connected(): Client {
+    if (this.#client === undefined) {
+      throw new SessionLost("it closed the connection");
+    }
+    return this.#client;
+  }
+
   #explain(error: unknown): Failure {
     const status = statusOf(error);
     if (status === 401 || status === 403) {
       return new Failure(`it refused with HTTP ${status}; give it a token in "headers"`);
+    }
+    const { address } = this.#parts;
+    if ((status === 404 || status === 405) && address.transport === "http" && /\/sse\b/.test(address.url)) {
+      return new Failure(`it refused with HTTP ${status}; an SSE server needs "type": "sse"`);
     }
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
       return new Failure(`it did not answer in ${this.#parts.callTimeoutMs / 1000} s (mcp.callTimeoutSec)`);
@@ -171,6 +183,9 @@ function openTransport({ address, folder, log }: LinkParts): Transport {
 }
 
 function statusOf(error: unknown): number | undefined {
+  if (error instanceof SseError) {
+    return error.code;
+  }
   return error instanceof SdkHttpError ? error.status : undefined;
 }
 
