@@ -66,3 +66,24 @@ test("in a worktree the project's skills, their files and the MCP servers are st
   expect(said[2]).toContain("The form.");
   expect(said[3]).toBe("echo {}");
 });
+
+test("hooks, skills and servers outlive the worktree that the run began in", async () => {
+  using space = repository({
+    "guard.sh": "if grep -q forbidden; then exit 2; fi",
+    ".plank/skills/notes/SKILL.md": "Write notes.",
+  });
+  setHooks(space, { PreToolUse: on('bash "$PLANK_PROJECT_DIR/guard.sh"') });
+  configure(space, { a: mock() });
+  const calls = [
+    call("mcp__a__die"),
+    leave("remove"),
+    call("mcp__a__echo", { word: "forbidden" }),
+    call("mcp__a__echo"),
+    call("skill", { name: "notes" }),
+  ];
+  const { said } = await play(space, calls, { args: ["--worktree", "w"] });
+  expect(said[1]).toStartWith("Removed worktree");
+  expect(said[2]).toContain("blocked this call");
+  expect(said[3]).toBe("echo {}");
+  expect(said[4]).toContain("Write notes.");
+});

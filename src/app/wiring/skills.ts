@@ -5,6 +5,7 @@ import type { Feature } from "../../core/feature.ts";
 import { Library, type SkillFolder } from "../../features/skills/library.ts";
 import { skillsFeature } from "../../features/skills/skills.ts";
 import { realPath } from "../../os/paths.ts";
+import { standingFolder } from "../../os/standing-folder.ts";
 import type { Host } from "../host.ts";
 
 export function wireSkills(host: Host): Feature[] {
@@ -13,14 +14,14 @@ export function wireSkills(host: Host): Feature[] {
     return [{ commands: [{ name: "skills", summary: "List the skills", immediate: true, run }] }];
   }
   const library = new Library({
-    folders: () => skillFolders(host),
+    folders: () => skillFolders(host.home, standingFolder(host.projectRoot)),
     mayRead: (path) => host.mayRead(path),
     warn: (text) => host.emit({ type: "notice", level: "warning", text }),
   });
   return [skillsFeature({ library, hasTools: host.settings["tools.enabled"] })];
 }
 
-function skillFolders({ home, projectRoot }: Host): SkillFolder[] {
+function skillFolders(home: string, projectRoot: string): SkillFolder[] {
   const userHome = realPath("/", homedir());
   const shared = projectRoot === userHome ? undefined : join(projectRoot, ".agents");
   const inProject = [shared ?? [], projectFolder(home, projectRoot) ?? []].flat();

@@ -4,6 +4,7 @@ import type { JsonObject } from "../../core/json.ts";
 import { SecretMasker } from "../../os/jobs/secrets.ts";
 import { findShell } from "../../os/jobs/shell.ts";
 import type { JobTable } from "../../os/jobs/table.ts";
+import { standingFolder } from "../../os/standing-folder.ts";
 import type { Hook } from "./hook.ts";
 
 const MOST_OUTPUT = 64_000;
@@ -38,7 +39,7 @@ export async function runCommand(jobs: JobTable, launch: Launch): Promise<Exit> 
       label: hook.command,
       cwd,
       timeoutSeconds: hook.timeoutSeconds,
-      variables: { PLANK_PROJECT_DIR: projectRoot },
+      variables: { PLANK_PROJECT_DIR: standingFolder(projectRoot) },
       onText: (text) => (stderr += text.slice(0, MOST_OUTPUT - stderr.length)),
     });
     await job.attend(undefined, signal);

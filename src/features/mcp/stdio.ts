@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type JSONRPCMessage, type Transport, deserializeMessage } from "@modelcontextprotocol/client";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
+import { standingFolder } from "../../os/standing-folder.ts";
 
 type Program = Extract<ServerAddress, { transport: "stdio" }>;
 
@@ -111,7 +112,7 @@ export class StdioTransport implements Transport {
 function spawnServer({ command, args, env, cwd = "." }: Program, folder: string) {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   const fromHome = (path: string) => path.replace(/^~(?=\/|$)/, homedir);
-  const place = resolve(folder, fromHome(cwd));
+  const place = resolve(standingFolder(folder), fromHome(cwd));
   try {
     return Bun.spawn([fromHome(command), ...args], {
       cwd: place,
