@@ -10,10 +10,6 @@ export interface Visit {
   queueing?: (wait: Promise<Leave>) => Promise<Leave>;
 }
 
-interface Resident extends Engine {
-  release?(options?: { yielding: boolean }): Promise<void>;
-}
-
 /**
  * Holds the engine in use, which `/model` can replace. Local engines take turns here: two models
  * rarely fit in memory together, and none may load while a command has the GPU.
@@ -23,7 +19,7 @@ export class EngineSlot {
   #engine: Engine;
   #info: EngineInfo | undefined;
   /** The local engine that may have a model in memory. */
-  #resident: Resident | undefined;
+  #resident: Engine | undefined;
   #endVacancy: Leave | undefined;
 
   constructor(engine: Engine) {

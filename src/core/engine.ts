@@ -73,6 +73,6 @@ export interface Engine {
   /** Local only: reads as much of the next prompt as is already known, until aborted. */
   warm?(request: GenerationRequest, signal: AbortSignal): Promise<void>;
   /** Local only: saves the cache and ends the engine's process. The next `open` loads it again. */
-  release?(): Promise<void>;
+  release?(options?: { yielding: boolean }): Promise<void>;
   close(): Promise<void>;
 }

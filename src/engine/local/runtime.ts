@@ -45,12 +45,12 @@ export class Runtime {
   constructor(library: Library, options: EngineOptions, emit: Job["emit"]) {
     const warn = (text: string) => emit({ type: "notice", level: "warning", text });
     this.placed = placeModel(library, options, warn);
-    const { model, window, place, onGpu } = this.placed;
+    const { model, window, place, whollyOnGpu } = this.placed;
     this.#vision = new Vision(this.placed, options);
     this.chat = openChat(model, options.template, this.#vision);
     this.cache = new PromptCache(this.placed, options, warn, this.#vision);
     this.#callsInThinking = options.callsInThinking;
-    const speculator = options.speculate ? new Speculator(model, onGpu) : undefined;
+    const speculator = options.speculate ? new Speculator(model, whollyOnGpu) : undefined;
     this.#decoder = new Decoder(model, this.cache.sequence, speculator);
     const tokenize = (text: string) => this.chat.tokenizer.tokenize([{ text, from: "content" }]);
     this.#copySources = new CopySources(tokenize, this.chat.dialect.escapesArguments);

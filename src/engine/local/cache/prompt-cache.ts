@@ -25,12 +25,12 @@ export class PromptCache {
   readonly #prefiller: Prefiller;
 
   constructor(placed: Placed, options: EngineOptions, warn: (text: string) => void, vision: Vision) {
-    const { model, stateKey: key, spareBytes, onGpu } = placed;
+    const { model, stateKey: key, spareBytes, whollyOnGpu } = placed;
     const folder = join(options.home, "kv");
     this.sequence = new Sequence(model, spareBytes, vision);
     this.#store = new SnapshotStore(model, this.sequence, { ...options.cache, folder, key, warn });
     this.#lanes = new Lanes(this.sequence, this.#store, options.cache.leastTokensToKeep);
-    this.#prefiller = new Prefiller(this.sequence, options.batch, onGpu);
+    this.#prefiller = new Prefiller(this.sequence, options.batch, whollyOnGpu);
   }
 
   /** `complete` is false if the job was cancelled first. */

@@ -9,6 +9,7 @@ import { callIdFrom } from "./exchanges.ts";
 const LEAST_INTERVAL_MS = 60;
 /** The parser rereads the whole reply each time, so it runs less often as the reply grows. */
 const PARSING_SHARE = 0.01;
+const LONGEST_INTERVAL_MS = 600;
 
 /** Turns sampled tokens into streamed thinking, text and calls. */
 export class ReplyReader {
@@ -56,7 +57,8 @@ export class ReplyReader {
     if (started >= this.#nextParse) {
       this.#show(this.#tryParse(true) ?? this.#shown);
       const now = performance.now();
-      this.#nextParse = now + Math.max(LEAST_INTERVAL_MS, (now - started) / PARSING_SHARE);
+      const affordable = Math.max(LEAST_INTERVAL_MS, (now - started) / PARSING_SHARE);
+      this.#nextParse = now + Math.min(LONGEST_INTERVAL_MS, affordable);
     }
     return true;
   }

@@ -6,7 +6,10 @@ import { TILE_TOKENS } from "./draft-policy.ts";
 
 /** A GPU batch cannot be cancelled, so each is sized to take about this long. */
 const GPU_BATCH_SECONDS = 0.4;
-const LEAST_GPU_BATCH = 16;
+/** A smaller batch leaves a GPU idle, and its low rate would then keep every later batch small. */
+const LEAST_GPU_BATCH = 128;
+/** A shorter batch is mostly fixed cost, and says little about the rate. */
+const LEAST_TOKENS_TO_TIME = 16;
 /** Anything shorter is over before a person could read about it. */
 const LEAST_TOKENS_TO_REPORT = 64;
 
@@ -17,6 +20,7 @@ export class Prefiller {
   readonly #onGpu: boolean;
   #tokensPerSecond: number | undefined;
 
+  /** `onGpu` means all of the model. One that is partly on the CPU copies weights for every batch, so it needs full ones. */
   constructor(sequence: Sequence, batch: number, onGpu: boolean) {
     this.#sequence = sequence;
     this.#batch = batch;
@@ -48,7 +52,7 @@ export class Prefiller {
     if (!this.#sequence.append(batch, last ? 1 : 0, this.#onGpu ? undefined : job.cancel)) {
       return false;
     }
-    if (batch.length >= LEAST_GPU_BATCH) {
+    if (batch.length >= LEAST_TOKENS_TO_TIME) {
       this.#tokensPerSecond = (batch.length * 1000) / (performance.now() - started);
       job.emit({ type: "speed", phase: "prefill", tokensPerSecond: this.#tokensPerSecond });
     }

@@ -23,6 +23,7 @@ export interface Placed {
   model: Model;
   window: number;
   onGpu: boolean;
+  whollyOnGpu: boolean;
   /** Such as "CPU (8 threads)". */
   place: string;
   /** Names everything that a saved state depends on. */
@@ -81,11 +82,13 @@ function place(
     warn(`${options.model.name} was trained on ${need.trainedWindow} tokens, and may ramble beyond them.`);
   }
   const { kvType, flashAttention, devices } = base;
+  const whollyOnGpu = gpus.length > 0 && plan.fitsGpu && options.gpuLayers === undefined && !options.cpuMoe;
   return {
     model,
     window,
     onGpu: gpus.length > 0,
-    place: describePlace(gpus, base.threads, plan.fitsGpu && options.gpuLayers === undefined),
+    whollyOnGpu,
+    place: describePlace(gpus, base.threads, whollyOnGpu),
     stateKey: digest(
       identities,
       basename(options.libraries),
@@ -184,5 +187,5 @@ function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
   const named = gpus.map(
     ({ backend, description }) => `${backend.replace(/^MTL$/, "Metal")} (${description})`,
   );
-  return [...named, ...(gpus.length > 0 && whole ? [] : [cpu])].join(" and ");
+  return [...named, ...(whole ? [] : [cpu])].join(" and ");
 }
