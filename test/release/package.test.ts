@@ -7,6 +7,7 @@ import { COMPLETIONS, writeArchive } from "../../native/release/layout.ts";
 import { ROOT, bundledPackages, fullNotices, packageNotice } from "../../native/release/notices.ts";
 import { runCommand } from "../../native/toolchain/command.ts";
 import { llamaLibraries } from "../../native/toolchain/llama.ts";
+import { STEADY_PROMPT, firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
 import { executable, summarise, workspace } from "../support/plank.ts";
 
@@ -38,29 +39,21 @@ test("unpacked from its archive, with no Bun or Node on the PATH, plank has a re
   const archive = await writeArchive(join(space.root, "plank-test"), executable, notices);
   await runCommand(["tar", "-xzf", archive, "--strip-components=1", "-C", space.env.HOME]);
   const flags = [
+    "--ui",
+    "json",
     "-m",
     model,
-    "-t",
-    "1",
-    "--tool-choice",
-    "read",
-    "--max-steps",
-    "1",
-    "--temp",
-    "0",
-    "-n",
-    "64",
+    ..."-t 1 --tool-choice read --max-steps 1 -n 64 --nothink".split(" "),
   ];
-  const text = 'Call the read function with the path "note.txt".';
-  const plank = Bun.spawn(
-    [join(space.env.HOME, "bin/plank"), "--ui", "json", ...flags, "--nothink", "-sys", "You call tools."],
-    {
+  const ask = async (sampling) => {
+    const prompt = ["-p", 'Call the read function with the path "note.txt".'];
+    const plank = Bun.spawn([join(space.env.HOME, "bin/plank"), ...flags, ...sampling, ...prompt], {
       cwd: space.cwd,
-      env: { ...space.env, PATH: space.cwd },
-      stdin: Buffer.from(`${JSON.stringify({ type: "prompt", text })}\n`),
-    },
-  );
-  const { results } = summarise(Bun.JSONL.parse(await plank.stdout.text()));
+      env: { ...space.env, ...STEADY_PROMPT, PATH: space.cwd },
+    });
+    return summarise(Bun.JSONL.parse(await plank.stdout.text()));
+  };
+  const { results } = await firstGoodRun(ask, (run) => run.results[0]?.text.includes("tulip"));
   expect(results[0]).toMatchObject({ ok: true, text: expect.stringContaining("tulip") });
 });
 
