@@ -26,7 +26,7 @@ test("the projector comes with the model, is used unasked, and goes with it alon
   const look = async (...more) =>
     (await runJson(space, [...args, ...more], ["@a.png"], { env: hub.env })).results[0].text;
   expect(await look()).toBe("[a.png: 64x64 pixels]");
-  expect(await look("--mmproj", "none")).toContain("cannot see");
+  expect(await look("--mmproj", "none")).toContain("OCR found no text");
   await models(space, hub, ["rm", "hf:acme/tiny:Q4_K_M"]);
   expect(existsSync(stored(space, "t-Q4_K_M.gguf.mmproj"))).toBe(false);
   expect(readFileSync(stored(space, "t-Q8_0.gguf.mmproj")).equals(projector)).toBe(true);

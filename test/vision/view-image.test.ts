@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { findPastedImages } from "../../src/features/attachments/mentions.ts";
@@ -10,6 +10,8 @@ import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { png, tiles } from "./pictures.ts";
 
+const WORDS = "connection refused";
+const screenshot = readFileSync(join(import.meta.dir, "error.png"));
 const small = tiles(128, 64);
 const view = (path) => call("view_image", { path });
 
@@ -46,6 +48,20 @@ describe("with a provider", () => {
     ]);
     await runJson(space, [...server.args, "--continue"], ["Sure?"]);
     expect(server.requests.map((body) => sentImages(body).length)).toEqual([2, 2]);
+  });
+
+  test("a model that refuses images gets their text at once, and is told so", async () => {
+    using space = workspace({ "error.png": screenshot });
+    const replies = [view("error.png"), view("error.png"), "Done."];
+    const refusal = { error: { message: "m is not a multimodal model" } };
+    using server = scriptedServer((body) =>
+      sentImages(body).length > 0 ? Response.json(refusal, { status: 400 }) : replies.shift(),
+    );
+    const { results, ends } = await runJson(space, server.args, ["Look"]);
+    const told = new RegExp(`cannot see images[^]*${WORDS}`, "i");
+    expect(server.requests[2].messages.at(-1).content).toMatch(told);
+    expect(results[1].text).toMatch(told);
+    expect(ends).toEqual(["done"]);
   });
 
   test("bad input is an ordinary tool error", async () => {
@@ -101,6 +117,13 @@ describe("with a local model", async () => {
     expect(taller.prompt_tokens - shorter.prompt_tokens).toBe(96);
     expect(taller.generated_tokens).toBeGreaterThan(0);
     expect(resumed.reused_tokens).toBe(taller.prompt_tokens + taller.generated_tokens);
+  });
+
+  test("with no projector, the model gets the image's text and is told so", async () => {
+    using space = workspace({ "error.png": screenshot });
+    const { results, stderr } = await runJson(space, local(), ["See @error.png"]);
+    expect(stderr).toBe("");
+    expect(results[0].text).toMatch(new RegExp(`cannot see images[^]*${WORDS}`, "i"));
   });
 
   test.each([

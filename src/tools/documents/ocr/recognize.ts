@@ -26,6 +26,8 @@ async function loadEngine({ home, language: { file } }: Reading): Promise<OCREng
     return loaded.engine;
   }
   const folder = unpackBundle(home, "ocr");
+  // Tesseract's remarks go through this Worker's console to the user's terminal. It cannot write a `debug_file`.
+  console.warn = () => {};
   const engine = await createOCREngine({ wasmBinary: readFileSync(join(folder, "tesseract-core.wasm")) });
   const path = file ?? join(folder, "eng.traineddata.gz");
   try {
