@@ -87,3 +87,11 @@ test("hooks, skills and servers outlive the worktree that the run began in", asy
   expect(said[3]).toBe("echo {}");
   expect(said[4]).toContain("Write notes.");
 });
+
+test("UserPromptSubmit may refuse the task of /subagent", async () => {
+  using space = workspace();
+  setHooks(space, { UserPromptSubmit: on("if grep -q forbidden; then echo not that >&2; exit 2; fi") });
+  const { requests, notices } = await play(space, [], { commands: ["/subagent Say forbidden"] });
+  expect(notices.join()).toContain("refused the prompt: not that");
+  expect(JSON.stringify(requests)).not.toContain("forbidden");
+});

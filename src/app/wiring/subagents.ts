@@ -19,6 +19,7 @@ import { callSubject } from "../../ui/text/calls.ts";
 import { isLocal } from "../engine-slot.ts";
 import type { Host } from "../host.ts";
 import { mainTurn } from "../main-turn.ts";
+import { screenPrompt } from "../user-prompt.ts";
 import { SubagentModels } from "./subagent-models.ts";
 
 const LIVE_ON_A_SERVER = 4;
@@ -55,6 +56,7 @@ export function wireSubagents(host: Host, extras: SubagentExtras = {}): Feature[
     subagentsFeature(desk, catalogue, {
       sessionId: () => host.conversation().id,
       onlyTurn: commandLine.has("prompt") || (!person.present && !commandLine.has("ui")),
+      screen: (task, turn) => screenPrompt(agent, task, turn),
       mentions: findMentions,
       resultTokens: (turn) => resultTokenLimit(turn.contextWindow),
       async idleTurn(signal) {

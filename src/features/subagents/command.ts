@@ -8,6 +8,8 @@ import type { Desk } from "./tools.ts";
 export interface CommandParts {
   /** A turn of the main agent in which it generates nothing. */
   idleTurn(signal: AbortSignal): Promise<Turn>;
+  /** Throws if a hook refuses the task. */
+  screen(task: string, turn: Turn): Promise<void>;
   mentions(text: string, cwd: string): string[];
   resultTokens(turn: Turn): number;
 }
@@ -30,6 +32,7 @@ export function subagentCommand(desk: Desk, catalogue: Catalogue, parts: Command
       requireUsable(name, task, catalogue);
       const assignment = await desk.assign({ task, name });
       const turn = await parts.idleTurn(signal);
+      await parts.screen(task, turn);
       const agents = await team.complete([{ ...assignment, files: parts.mentions(task, turn.cwd) }], turn);
       const room = parts.resultTokens(turn);
       const report = headWithin(agents.map(reportOne).join(), room);
