@@ -4,11 +4,15 @@ import type { EmbeddedFile } from "./embedded.ts";
 import { signatureProblems } from "./signature.ts";
 
 const METAL_BACKEND = "libggml-metal.so";
+/** plank reads these itself. Any other embedded file must be one that macOS can load. */
+const DATA_FILE = /\.(wasm|traineddata\.gz)$/;
 const SIBLING = "@rpath/";
 
 /** Every reason, short of running it, to think that macOS would refuse the executable or a file inside it. */
 export function macosProblems(executable: Buffer, embedded: EmbeddedFile[], system: SystemSymbols): string[] {
-  const files = [{ bundle: "", name: "the executable", content: executable }, ...embedded];
+  const files = [{ bundle: "", name: "the executable", content: executable }, ...embedded].filter(
+    ({ name }) => !DATA_FILE.test(name),
+  );
   const problems = files.flatMap((file) => {
     const siblings = files.filter(({ bundle }) => bundle === file.bundle);
     return fileProblems(file, siblings, system).map((problem) => `${file.name} ${problem}`);

@@ -1,15 +1,15 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { realModel } from "../models/real.ts";
-import { runJson, startJson, workspace } from "../support/plank.ts";
+import { WITH_SESSION_NOTE, runJson, startJson, workspace } from "../support/plank.ts";
 import { THREADS, alternate, filler, medianOf } from "./support/measure.ts";
 
 /** From starting the process to the first token of a resumed 4,000-token session, with and without the cache. */
 export default async function resume() {
   using space = workspace({ "AGENTS.md": filler(300, 1) });
   const args = ["-m", await realModel(), "-t", THREADS, "-n", "4", "--temp", "0", "--max-steps", "1"];
-  const [fresh] = (await runJson(space, args, ["Hello"])).usage;
-  const [second] = (await runJson(space, args, ["What does this project do?"])).usage;
+  const [fresh] = (await runJson(space, args, ["Hello"], WITH_SESSION_NOTE)).usage;
+  const [second] = (await runJson(space, args, ["What does this project do?"], WITH_SESSION_NOTE)).usage;
   await runJson(space, args, [filler(4000 - fresh.prompt_tokens)]);
   const firstToken = async () => {
     const started = performance.now();

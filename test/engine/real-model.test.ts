@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { copyFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { STEADY_PROMPT, firstGoodRun } from "../models/attempts.ts";
+import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
-import { executable, runJson, workspace } from "../support/plank.ts";
+import { STEADY_PROMPT, WITH_SESSION_NOTE, executable, runJson, workspace } from "../support/plank.ts";
 
 const model = await realModel();
 const flags = ["-m", model, "-t", "1", "--temp", "0", "--nothink", "-n", "100", "--max-steps", "3"];
@@ -48,9 +48,9 @@ test("a second session prefills at most 200 tokens, and a resumed one only what 
   });
   Bun.spawnSync(["git", "init", "--quiet"], { cwd: space.cwd });
   const brief = [...flags, "-n", "6", "--max-steps", "1"];
-  const [first] = (await runJson(space, brief, ["Hello"])).usage;
-  const [second] = (await runJson(space, brief, ["What is this project?"])).usage;
-  const [resumed] = (await runJson(space, [...brief, "--continue"], ["Go on"])).usage;
+  const [first] = (await runJson(space, brief, ["Hello"], WITH_SESSION_NOTE)).usage;
+  const [second] = (await runJson(space, brief, ["What is this project?"], WITH_SESSION_NOTE)).usage;
+  const [resumed] = (await runJson(space, [...brief, "--continue"], ["Go on"], WITH_SESSION_NOTE)).usage;
   expect(first.prompt_tokens - first.reused_tokens).toBeGreaterThan(400);
   expect(second.prompt_tokens - second.reused_tokens).toBeLessThanOrEqual(200);
   expect(resumed.reused_tokens).toBe(second.prompt_tokens + second.generated_tokens);

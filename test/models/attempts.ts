@@ -1,8 +1,5 @@
 const MOST_ATTEMPTS = 16;
 
-/** A date and a random folder in the prompt would make each run differ. */
-export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false" };
-
 /**
  * The smallest test model gets a path or an answer right only some of the time, and any change to the prompt
  * or the processor changes which. This tries seed after seed, and returns the first good run or the last one.

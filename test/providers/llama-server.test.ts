@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { dirname, join } from "node:path";
 import { llamaSource } from "../../native/toolchain/llama.ts";
-import { STEADY_PROMPT, firstGoodRun } from "../models/attempts.ts";
+import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
 import { llamaServer } from "../support/llama-tools.ts";
-import { runJson, workspace } from "../support/plank.ts";
+import { STEADY_PROMPT, runJson, workspace } from "../support/plank.ts";
 import { windows } from "./servers.ts";
 
 const COLD_COMPILE_MS = 1_200_000;

@@ -7,9 +7,9 @@ import { COMPLETIONS, writeArchive } from "../../native/release/layout.ts";
 import { ROOT, bundledPackages, fullNotices, packageNotice } from "../../native/release/notices.ts";
 import { runCommand } from "../../native/toolchain/command.ts";
 import { llamaLibraries } from "../../native/toolchain/llama.ts";
-import { STEADY_PROMPT, firstGoodRun } from "../models/attempts.ts";
+import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
-import { executable, summarise, workspace } from "../support/plank.ts";
+import { STEADY_PROMPT, executable, summarise, workspace } from "../support/plank.ts";
 
 const notices = await fullNotices();
 const model = await realModel();

@@ -4,6 +4,11 @@ import { dirname, join } from "node:path";
 
 export const executable = join(import.meta.dir, "../../dist/plank");
 
+/** The session note holds the date and a random folder, which would make a local model's reply differ each run. */
+export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false" };
+/** For a test of what a user's prompt really costs. */
+export const WITH_SESSION_NOTE = { env: { PLANK_CONTEXT_SESSION_NOTE: "true" } };
+
 /** A scratch project and plank home, removed at the end of a `using` block. */
 export function workspace(files = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "plank-test-")));
@@ -31,7 +36,14 @@ export function workspace(files = {}) {
 }
 
 export function spawnPlank(space, args, { env = {}, stdin = "ignore" } = {}) {
-  const options = { cwd: space.cwd, env: { ...space.env, ...env }, stdin, stdout: "pipe", stderr: "pipe" };
+  const steady = args.includes("-m") ? STEADY_PROMPT : {};
+  const options = {
+    cwd: space.cwd,
+    env: { ...space.env, ...steady, ...env },
+    stdin,
+    stdout: "pipe",
+    stderr: "pipe",
+  };
   return Bun.spawn([executable, ...args], options);
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { STEADY_PROMPT, firstGoodRun } from "../models/attempts.ts";
+import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
 import { startJson } from "../support/plank.ts";
 import { repository } from "./support.ts";
@@ -8,9 +8,7 @@ const FLAGS = "-t 1 -n 60 --max-steps 2 --nothink -c 4096 --tool-choice EnterWor
 
 async function enterAndThank(sampling) {
   using space = repository();
-  await using session = startJson(space, ["-m", await realModel(), ...FLAGS, ...sampling], {
-    env: STEADY_PROMPT,
-  });
+  await using session = startJson(space, ["-m", await realModel(), ...FLAGS, ...sampling]);
   const { results, usage } = await session.ask("Enter a worktree with the name parser.");
   await session.ask("/config engine.toolChoice none");
   return { results, usages: [...usage, ...(await session.ask("Thanks.")).usage] };
