@@ -7,6 +7,8 @@ import { hostTarget } from "../toolchain/target.ts";
 
 export const ROOT = join(import.meta.dir, "../..");
 
+const LICENCES = join(import.meta.dir, "licences");
+const UNDER_APACHE = "Tesseract, its English OCR data, and libraries inside Bun, ripgrep and PDFium";
 const LICENCE_FILE = /(^|\/)(licen[cs]e|copying|notice)([-.][\w.-]*)?$/i;
 const CODE_FILE = /\.([cm]?[jt]s|map|json|cmake)$/;
 
@@ -16,11 +18,8 @@ export async function fullNotices(): Promise<string> {
   const sections = [
     readFileSync(join(ROOT, "NOTICES.md"), "utf8"),
     section("Bun", join(ROOT, "node_modules/bun-types/docs/project"), ["license.mdx"]),
-    section("Licences that Bun's libraries use", join(import.meta.dir, "licences"), [
-      "LGPL-2",
-      "LGPL-2.1",
-      "Apache-2.0",
-    ]),
+    section("The LGPL, for libraries inside Bun", LICENCES, ["LGPL-2", "LGPL-2.1"]),
+    section(`The Apache licence, for ${UNDER_APACHE}`, LICENCES, ["Apache-2.0"]),
     section("llama.cpp", llama, ["LICENSE", ...licenceFiles(llama, "{licenses,vendor}/**")]),
     packageNotice(await packageFolder("node-llama-cpp")),
     packageNotice(await packageFolder(`@vscode/ripgrep-${hostTarget()}`)),
