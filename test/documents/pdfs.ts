@@ -8,15 +8,25 @@ export function text(x, y, words, size = 10) {
   return `BT /F ${size} Tf ${x} ${y} Td (${words}) Tj ET\n`;
 }
 
-/** A PDF with one content stream a page. `extra` goes into each page's dictionary. */
-export function pdf(contents, extra = "") {
-  const font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>";
+export function stream(content, entries = "") {
+  return `<</Length ${content.length}${entries}>>\nstream\n${content}\nendstream`;
+}
+
+/**
+ * A PDF with one content stream a page, a character for each byte. `extra` goes into each page's dictionary.
+ * `objects` are numbered from 3, and the pages follow them.
+ */
+export function pdf(contents, extra = "", parts = {}) {
+  const { objects: own = [], fonts = "", resources = "", catalog = "", trailer = "", seal } = parts;
+  const shared = `/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>${fonts}>>${resources}>>`;
+  const pageAt = (index) => 3 + own.length + index * 2;
   const objects = [
-    "<</Type/Catalog/Pages 2 0 R>>",
-    `<</Type/Pages/Count ${contents.length}/Kids[${contents.map((_, index) => `${3 + index * 2} 0 R`).join(" ")}]>>`,
+    `<</Type/Catalog/Pages 2 0 R${catalog}>>`,
+    `<</Type/Pages/Count ${contents.length}/Kids[${contents.map((_, index) => `${pageAt(index)} 0 R`).join(" ")}]>>`,
+    ...own,
     ...contents.flatMap((content, index) => [
-      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]${font}/Contents ${4 + index * 2} 0 R${extra}>>`,
-      `<</Length ${content.length}>>\nstream\n${content}\nendstream`,
+      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]${shared}/Contents ${pageAt(index) + 1} 0 R${extra}>>`,
+      stream(seal ? seal(content, pageAt(index) + 1) : content),
     ]),
   ];
   let body = "%PDF-1.4\n";
@@ -25,7 +35,7 @@ export function pdf(contents, extra = "") {
     table += `${String(body.length).padStart(10, "0")} 00000 n \n`;
     body += `${index + 1} 0 obj\n${object}\nendobj\n`;
   }
-  return `${body}${table}trailer<</Size ${objects.length + 1}/Root 1 0 R>>\nstartxref\n${body.length}\n%%EOF\n`;
+  return `${body}${table}trailer<</Size ${objects.length + 1}/Root 1 0 R${trailer}>>\nstartxref\n${body.length}\n%%EOF\n`;
 }
 
 /** All that `read` and `more` show of a file, without line numbers and footers. */

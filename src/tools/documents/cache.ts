@@ -4,14 +4,14 @@ import { z } from "zod";
 import { writeAtomically } from "../../os/atomic.ts";
 
 /** Raise it whenever the same PDF would convert to other text. */
-const CONVERTER_VERSION = 1;
+const CONVERTER_VERSION = 2;
 const MOST_BYTES = 200_000_000;
 const OUR_FILE = /^v\d+-[0-9a-f]{64}\.json(\.\d+\.partial)?$/;
 
 const conversion = z.object({
   pageCount: z.int().min(1),
   /** The pages converted so far, from the first. */
-  pages: z.array(z.object({ markdown: z.string(), origin: z.enum(["text", "ocr", "damaged"]) })),
+  pages: z.array(z.object({ markdown: z.string(), origin: z.enum(["text", "ocr", "damaged", "crowded"]) })),
 });
 
 export type Conversion = z.infer<typeof conversion>;

@@ -4,7 +4,7 @@ import type { Answers, Reply, Request } from "./protocol.ts";
 
 declare const self: Worker;
 
-// Tesseract prints its remarks, which would land in the user's terminal.
+// Tesseract prints its remarks, which would land in the user's terminal. Its wasm build cannot write a `debug_file`.
 console.log = console.warn = console.error = () => undefined;
 
 let pdf: OpenPdf | undefined;

@@ -1,13 +1,17 @@
 import { Failure } from "../../core/failure.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes, plural } from "../../core/text.ts";
 import { type Conversion, ConversionCache } from "./cache.ts";
 import { type DocumentOptions, type PdfSource, type Work, isPdf } from "./converter.ts";
 import { chooseLanguage } from "./languages.ts";
-import type { Language, PageText } from "./protocol.ts";
+import { type Language, MOST_PAGE_CHARACTERS, type PageText } from "./protocol.ts";
 import { ConversionThread } from "./thread.ts";
 
 const MOST_BYTES = 100_000_000;
 const MOST_REMEMBERED = 8;
+const UNREAD: Partial<Record<PageText["origin"], string>> = {
+  damaged: ": damaged, cannot be read",
+  crowded: `: not read, over the limit of ${plural(MOST_PAGE_CHARACTERS, "character")}`,
+};
 
 export interface ConvertedPage {
   /** Starts with the page mark, and ends with a line break. */
@@ -133,7 +137,7 @@ function keyOf({ bytes, password }: PdfSource, { file }: Language): string {
 
 function marked({ markdown, origin }: PageText, number: number, pageCount: number): string {
   const usual = markdown === "" ? ": no text" : origin === "ocr" ? ", by OCR" : "";
-  const mark = `[Page ${number} of ${pageCount}${origin === "damaged" ? ": damaged, cannot be read" : usual}]\n`;
+  const mark = `[Page ${number} of ${pageCount}${UNREAD[origin] ?? usual}]\n`;
   return markdown === "" ? mark : `${mark}${markdown}\n`;
 }
 

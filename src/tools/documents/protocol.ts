@@ -1,3 +1,5 @@
+export const MOST_PAGE_CHARACTERS = 200_000;
+
 export interface Language {
   /** A `.traineddata` file, perhaps gzipped. Undefined for the embedded English. */
   file: string | undefined;
@@ -12,7 +14,7 @@ export type Request = { home: string; language: Language } & (
 
 export interface PageText {
   markdown: string;
-  origin: "text" | "ocr" | "damaged";
+  origin: "text" | "ocr" | "damaged" | "crowded";
 }
 
 export interface Answers {

@@ -7,6 +7,7 @@ import { type Piece, quantile } from "../layout/piece.ts";
 import { toVisualOrder } from "../layout/scripts.ts";
 import type { Language } from "../protocol.ts";
 import { type Pixels, toInkOnPaper, turnClockwise } from "./pixels.ts";
+import { straighten } from "./skew.ts";
 
 /** Text that is the right way up averages about 0.9, and text that is not about 0.4. */
 const CONVINCING = 0.65;
@@ -26,8 +27,6 @@ async function loadEngine({ home, language: { file } }: Reading): Promise<OCREng
     return loaded.engine;
   }
   const folder = unpackBundle(home, "ocr");
-  // Tesseract's remarks go through this Worker's console to the user's terminal. It cannot write a `debug_file`.
-  console.warn = () => {};
   const engine = await createOCREngine({ wasmBinary: readFileSync(join(folder, "tesseract-core.wasm")) });
   const path = file ?? join(folder, "eng.traineddata.gz");
   try {
@@ -40,10 +39,11 @@ async function loadEngine({ home, language: { file } }: Reading): Promise<OCREng
 }
 
 /** The words in a picture, whichever way up it is, with its skew taken out. */
-export async function recognizeWords(pixels: Pixels, reading: Reading): Promise<Piece[]> {
+export async function recognizeWords(picture: Pixels, reading: Reading): Promise<Piece[]> {
   reading.onProgress(0);
   const engine = await loadEngine(reading);
-  toInkOnPaper(pixels);
+  toInkOnPaper(picture);
+  const pixels = straighten(picture);
   let best: TextItem[] = [];
   for (const quarters of turnsToTry(engine, pixels)) {
     engine.loadImage(turnClockwise(pixels, quarters));

@@ -25,7 +25,7 @@ export function annotationRuns(
     const subtype = call.FPDFAnnot_GetSubtype(annotation);
     if (!UNSPOKEN.includes(subtype) && (call.FPDFAnnot_GetFlags(annotation) & HIDDEN) === 0) {
       const text = oneLine(
-        subtype === WIDGET ? fieldValue(pdfium, form, annotation) : contents(pdfium, annotation),
+        subtype === WIDGET ? fieldValue(pdfium, form, annotation) : entry(pdfium, annotation, "Contents"),
       );
       if (text !== "" && subtype === WIDGET) {
         runs.push(place(pdfium, annotation, text, call.FPDFPage_GetRotation(page)));
@@ -42,8 +42,8 @@ function oneLine(text: string): string {
   return text.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
 }
 
-function contents(pdfium: Pdfium, annotation: number): string {
-  const key = pdfium.copyIn(Buffer.from("Contents\0"));
+function entry(pdfium: Pdfium, annotation: number, name: string): string {
+  const key = pdfium.copyIn(Buffer.from(`${name}\0`));
   const text = pdfium.text("utf16le", (buffer, bytes) =>
     pdfium.call.FPDFAnnot_GetStringValue(annotation, key, buffer, bytes),
   );
@@ -55,7 +55,9 @@ function fieldValue(pdfium: Pdfium, form: number, annotation: number): string {
   const { call } = pdfium;
   const type = call.FPDFAnnot_GetFormFieldType(form, annotation);
   if (type === FIELD.checkBox || type === FIELD.radioButton) {
-    return call.FPDFAnnot_IsChecked(form, annotation) ? "[x]" : "[ ]";
+    // FPDFAnnot_IsChecked says no to every box unless the page is open in a form viewer.
+    const state = entry(pdfium, annotation, "AS") || entry(pdfium, annotation, "V");
+    return state === "" || state === "Off" ? "[ ]" : "[x]";
   }
   const isSecret = (call.FPDFAnnot_GetFormFieldFlags(form, annotation) & PASSWORD_FIELD) !== 0;
   if (isSecret || ![FIELD.comboBox, FIELD.listBox, FIELD.text].includes(type)) {

@@ -81,7 +81,11 @@ export class OpenPdf {
       return { markdown: "", origin: "damaged" };
     }
     try {
-      const { runs, legible, illegible } = textRuns(pdfium, page);
+      const layer = textRuns(pdfium, page);
+      if (layer === undefined) {
+        return { markdown: "", origin: "crowded" };
+      }
+      const { runs, legible, illegible } = layer;
       const notes = annotationRuns(pdfium, this.#form, page);
       const markdown = toMarkdown(intoFrames([...runs, ...notes.runs]), notes.comments);
       const isScan =

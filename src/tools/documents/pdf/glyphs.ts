@@ -1,6 +1,5 @@
 import type { Pdfium } from "./pdfium.ts";
 
-const MOST_GLYPHS = 200_000;
 /** pdfium's mark for a hyphen at the end of a line, and the soft hyphen. */
 const HYPHENS = [0x02, 0xad];
 const ILLEGIBLE = /[\p{Cc}\p{Co}\p{Cn}\uFFFD]/u;
@@ -21,9 +20,6 @@ export interface Glyph {
 export function readGlyphs(pdfium: Pdfium, textPage: number): { glyphs: Glyph[]; illegible: number } {
   const { call, scratch } = pdfium;
   const count = call.FPDFText_CountChars(textPage);
-  if (count > MOST_GLYPHS) {
-    throw new Error(`a page has over ${MOST_GLYPHS.toLocaleString("en-US")} characters.`);
-  }
   const glyphs: Glyph[] = [];
   let illegible = 0;
   let after: Glyph["after"] = "break";

@@ -1,4 +1,5 @@
 import { RIGHT_TO_LEFT, UNSPACED } from "../layout/scripts.ts";
+import { MOST_PAGE_CHARACTERS } from "../protocol.ts";
 import type { Run } from "./frames.ts";
 import { type Glyph, readGlyphs } from "./glyphs.ts";
 import type { Pdfium } from "./pdfium.ts";
@@ -19,11 +20,17 @@ const ACCENTS: Record<string, string> = {
 type Font = Pick<Run, "bold" | "fixed">;
 type Style = Font & Pick<Run, "size" | "angle">;
 
-/** The words of a page's text layer that lie within its crop box. */
-export function textRuns(pdfium: Pdfium, page: number): { runs: Run[]; legible: number; illegible: number } {
+/** The words of a page's text layer that lie within its crop box. Undefined if there are too many. */
+export function textRuns(
+  pdfium: Pdfium,
+  page: number,
+): { runs: Run[]; legible: number; illegible: number } | undefined {
   const { call } = pdfium;
   const textPage = call.FPDFText_LoadPage(page);
   try {
+    if (call.FPDFText_CountChars(textPage) > MOST_PAGE_CHARACTERS) {
+      return undefined;
+    }
     const { glyphs, illegible } = readGlyphs(pdfium, textPage);
     const all = new RunReader(pdfium, textPage, glyphs).read();
     call.FPDF_GetPageBoundingBox(page, pdfium.scratch);
