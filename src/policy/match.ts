@@ -3,6 +3,7 @@ import { isWithin } from "../core/within.ts";
 import { inMainCheckout } from "../core/worktree.ts";
 import type { Action, FileAction } from "./action.ts";
 import { type Reading, analyseCommand } from "./commands.ts";
+import { matchesHost } from "./hosts.ts";
 import type { Rule } from "./rules.ts";
 
 /** What path patterns are relative to. A file in a worktree also counts as its twin in the main checkout. */
@@ -115,15 +116,6 @@ function matchesPath(pattern: string, path: string, projectRoot: string, userHom
   const parts = path.slice(base.length).split("/").filter(Boolean);
   const folders = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
   return ["", ".", "**"].includes(body) || folders.some((folder) => folder === body || glob.match(folder));
-}
-
-function matchesHost(pattern: string, host: string): boolean {
-  const wanted = pattern
-    .toLowerCase()
-    .replace(/^https?:\/\//, "")
-    .replace(/\/\*?$/, "");
-  const name = host.toLowerCase().replace(/\.$/, "");
-  return matchesWildcard(wanted, name) || matchesWildcard(`*.${wanted}`, name);
 }
 
 /** `git status *` also fits `git status` alone. */

@@ -1,4 +1,6 @@
 import { nearestWord } from "../core/text.ts";
+import { matchesWildcard } from "../core/wildcard.ts";
+import { hostOfPattern } from "./hosts.ts";
 
 export interface Rule {
   /** As the user wrote it. */
@@ -19,6 +21,13 @@ const TOOL_NAMES =
   view_image web_search visit_page task ask enterplanmode exitplanmode enterworktree exitworktree agent fanout
   list_agents wait_agent send_input close_agent adversarial_verify remember forget skill search_project
   code_graph_query lsp_diagnostics mcp_list_resources mcp_read_resource tool_search`.split(/\s+/);
+
+const WEB_TOOLS = ["visit_page", "web_search"];
+
+/** Their calls have no path, command or host that a pattern could fit. */
+const TOOLS_WITHOUT_SUBJECT = `more bash_status task ask enterplanmode exitplanmode agent fanout list_agents
+  wait_agent send_input close_agent adversarial_verify skill mcp_list_resources mcp_read_resource
+  tool_search`.split(/\s+/);
 
 /** What other agents call the same tools, for rules that are carried over. */
 const OTHER_NAMES = new Map([
@@ -44,20 +53,30 @@ export function parseRule(text: string): Rule | { problem: string } {
     const nearest = nearestWord(tool, TOOL_NAMES);
     return { problem: `there is no tool ${name}${nearest ? `; did you mean ${nearest}?` : ""}` };
   }
-  const pattern = inner === undefined || inner.trim() === "*" ? undefined : tidy(inner);
-  if (isMcp && pattern !== undefined) {
-    return { problem: "a rule for an MCP tool takes no pattern" };
+  const isWeb = namesOnly(tool, WEB_TOOLS);
+  const pattern = inner === undefined || inner.trim() === "*" ? undefined : tidy(inner, isWeb);
+  if (pattern !== undefined && (isMcp || namesOnly(tool, TOOLS_WITHOUT_SUBJECT))) {
+    return { problem: `a rule for ${isMcp ? "an MCP tool" : name} takes no pattern` };
+  }
+  if (pattern !== undefined && isWeb && hostOfPattern(pattern) === undefined) {
+    return { problem: `expected a host with no port or path, such as ${name}(example.com)` };
   }
   // `mcp__SERVER` stands for all of that server's tools.
   return { text, tool: /^mcp__(?:(?!__)[^*])+$/.test(tool) ? `${tool}__*` : tool, pattern };
 }
 
-function tidy(pattern: string): string {
+function namesOnly(tool: string, group: string[]): boolean {
+  const named = TOOL_NAMES.filter((name) => matchesWildcard(tool, name));
+  return named.length > 0 && named.every((name) => group.includes(name));
+}
+
+/** A final `:*` means any arguments after a command, and any port after a host. */
+function tidy(pattern: string, isHost: boolean): string {
   return pattern
     .trim()
     .replace(/^(["'])([^"']*)\1$/, "$2")
     .replace(/^domain:/, "")
-    .replace(/:\*$/, "*");
+    .replace(/:\*$/, isHost ? "" : "*");
 }
 
 export interface RuleProblem {

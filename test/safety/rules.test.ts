@@ -156,6 +156,38 @@ test.each(["bash(rm*", "bash()", "rm -rf", "sudo", "bsh(rm*)", "mcp__a__b(x)"])(
   },
 );
 
+test.each([
+  "visit_page(localhost:3000)",
+  "visit_page(https://a.example/private)",
+  "WebFetch(domain:a.example/*/b)",
+  "visit_*(ftp://a.example)",
+  "visit_page(10.0.0.0/8)",
+  "visit_page(a.example, b.example)",
+  "visit_page([::1]:80)",
+  "web_search(my secret)",
+  "skill(deploy)",
+  "Agent(explore)",
+])("%j could match nothing, so it is reported", (text) => {
+  expect(parseRule(text).problem).toMatch(/no port or path|takes no pattern/);
+});
+
+test.each([
+  ["HTTPS://A.example/", "a.example", "deny"],
+  ["https://a.example/**", "a.example", "deny"],
+  [".a.example.", "b.a.example", "deny"],
+  ["*.a.example", "b.a.example", "deny"],
+  ["bücher.example", "xn--bcher-kva.example", "deny"],
+  ["*.bücher.example", "a.xn--bcher-kva.example", "deny"],
+  ["0:0::1", "[::1]", "deny"],
+  ["[::1]", "[::1]", "deny"],
+  ["10.*.1", "10.2.3.1", "deny"],
+  ["a.example:*", "a.example", "deny"],
+  ["a.example:*", "a.example.other.example", "run"],
+])("denying the host %s, a visit to %s gets %s", (pattern, host, verdict) => {
+  const deny = [`visit_page(${pattern})`];
+  expect(outcome("yolo", { deny }, "visit_page", { kind: "network", host })).toBe(verdict);
+});
+
 test("a wildcard agrees with the regular expression that it stands for", async () => {
   const text = (letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 7 });
   const agrees = (pattern, subject) =>

@@ -38,6 +38,15 @@ test.each([
   expect([from.seen.length, target.seen.length]).toEqual([1, 0]);
 });
 
+test("a deny rule with a port is reported, and nothing is fetched meanwhile", async () => {
+  using server = site({ "/": page });
+  const settings = admitting(server, { "permissions.deny": [`visit_page(${server.host})`] });
+  const { texts, notices } = await play(settings, [visit(server.url)]);
+  expect(notices.join()).toContain("no port or path");
+  expect(texts[0]).toContain("needs the user's approval");
+  expect(server.seen).toEqual([]);
+});
+
 test.each([
   ["yes", undefined],
   ["always", true],
