@@ -3,7 +3,7 @@ import type { ResolvedCall } from "../core/feature.ts";
 import type { Approval, Person } from "../core/person.ts";
 import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
 import type { Action } from "../policy/action.ts";
-import { type Policy, type Question, decide } from "../policy/decide.ts";
+import { type Policy, type Question, WEB_CONSENT, decide } from "../policy/decide.ts";
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
 export interface Gate {
@@ -116,6 +116,7 @@ export class PolicyGate implements Gate {
       args: call.args,
       question: asker + question,
       preview,
+      ...(questions.some(({ key }) => key === WEB_CONSENT) && { alwaysIsSaved: true }),
     };
     const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
     this.#lastQuestion = asked.catch(() => undefined);

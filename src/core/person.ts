@@ -14,9 +14,11 @@ export interface ApprovalRequest {
   /** Why the policy asks, as a short question. */
   question: string;
   preview?: Display;
+  /** `always` goes into the user's settings, and so outlasts the run. */
+  alwaysIsSaved?: boolean;
 }
 
-/** `always` also approves calls like this one for the rest of the run. */
+/** `always` also approves calls like this one for the rest of the run, or for good if the request says so. */
 export type Approval = "once" | "always" | "no";
 
 /** Whoever can answer a question. Cancelling one is the same as declining it. */

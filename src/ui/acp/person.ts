@@ -6,11 +6,14 @@ import { displayContent, textContent } from "./calls.ts";
 import type { Feed } from "./feed.ts";
 import { fenced } from "./markdown.ts";
 
-const APPROVALS: (PermissionOption & { optionId: Approval })[] = [
-  { optionId: "once", name: "Allow", kind: "allow_once" },
-  { optionId: "always", name: "Allow for this thread", kind: "allow_always" },
-  { optionId: "no", name: "Reject", kind: "reject_once" },
-];
+function approvals({ alwaysIsSaved }: ApprovalRequest): (PermissionOption & { optionId: Approval })[] {
+  const always = alwaysIsSaved ? "Always allow (saved in your settings)" : "Allow for this thread";
+  return [
+    { optionId: "once", name: "Allow", kind: "allow_once" },
+    { optionId: "always", name: always, kind: "allow_always" },
+    { optionId: "no", name: "Reject", kind: "reject_once" },
+  ];
+}
 
 /** The user behind the editor. Every question is a permission request, the one kind that all editors answer. */
 export function editorPerson(feed: Feed): Person {
@@ -25,7 +28,9 @@ export function editorPerson(feed: Feed): Person {
   };
 }
 
-async function approve(feed: Feed, { callId, tool, question, preview }: ApprovalRequest): Promise<Approval> {
+async function approve(feed: Feed, request: ApprovalRequest): Promise<Approval> {
+  const { callId, tool, question, preview } = request;
+  const options = approvals(request);
   const toolCallId = feed.callId(callId);
   const content = [textContent(fenced(reveal(question))), ...displayContent(preview, feed.folder())];
   // A subagent's calls are not shown, so the editor first hears of this one here.
@@ -33,8 +38,8 @@ async function approve(feed: Feed, { callId, tool, question, preview }: Approval
   if (!shown) {
     feed.send({ sessionUpdate: "tool_call", toolCallId, title: oneLine(tool), status: "pending" });
   }
-  const chosen = await feed.ask({ toolCallId, status: "pending", content }, APPROVALS);
-  const approval = APPROVALS.find(({ optionId }) => optionId === chosen)?.optionId ?? "no";
+  const chosen = await feed.ask({ toolCallId, status: "pending", content }, options);
+  const approval = options.find(({ optionId }) => optionId === chosen)?.optionId ?? "no";
   if (!shown) {
     feed.send({
       sessionUpdate: "tool_call_update",

@@ -49,7 +49,7 @@ function introduction(version: string): InitializeResponse {
     agentCapabilities: {
       loadSession: true,
       mcpCapabilities: { http: true, sse: true },
-      promptCapabilities: { embeddedContext: true },
+      promptCapabilities: { embeddedContext: true, image: true },
       sessionCapabilities: { close: {} },
     },
     authMethods: [],

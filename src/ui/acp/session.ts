@@ -4,6 +4,7 @@ import type { EndReason } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { asRequestError, badRequest } from "./errors.ts";
 import type { Feed } from "./feed.ts";
+import { PastedImages } from "./images.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
 import type { ModelSeat } from "./seat.ts";
 
@@ -56,7 +57,8 @@ export class EditorSession {
     if (this.#turn !== undefined) {
       throw badRequest("This session is still answering a prompt. Cancel that one first.");
     }
-    const prompt = readPrompt(blocks);
+    using images = new PastedImages();
+    const prompt = readPrompt(blocks.map((block, index) => images.asLink(block, index)));
     this.#cancelling = new AbortController();
     const turn = this.#answer(prompt, AbortSignal.any([request, this.#cancelling.signal]));
     this.#turn = turn.catch(() => undefined);

@@ -1,12 +1,15 @@
-import type { Approval, Choice, Person } from "../../core/person.ts";
+import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
 import type { Question, Surface } from "./surface.ts";
 import type { Transcript } from "./view/transcript.ts";
 
-const APPROVALS: Choice<Approval>[] = [
-  { value: "once", label: "Yes" },
-  { value: "always", label: "Always", hint: "for calls like this, until plank exits" },
-  { value: "no", label: "No" },
-];
+function approvals({ alwaysIsSaved }: ApprovalRequest): Choice<Approval>[] {
+  const hint = alwaysIsSaved ? "saved in your settings" : "for calls like this, until plank exits";
+  return [
+    { value: "once", label: "Yes" },
+    { value: "always", label: "Always", hint },
+    { value: "no", label: "No" },
+  ];
+}
 
 const YES_OR_NO: Choice<boolean>[] = [
   { value: true, label: "Yes" },
@@ -42,9 +45,8 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
     approve: (request, signal) =>
       inTurn(async () => {
         transcript.preview(request);
-        return (
-          (await ask({ text: request.question, choices: APPROVALS, lastIsSafe: true, signal }))[0] ?? "no"
-        );
+        const choices = approvals(request);
+        return (await ask({ text: request.question, choices, lastIsSafe: true, signal }))[0] ?? "no";
       }),
     confirm: (text, options) =>
       inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options }))[0] ?? false),
