@@ -60,3 +60,11 @@ test("the pages of a text join up to that text", async () => {
   });
   await fc.assert(property, { seed: 1 });
 });
+
+test("a short list at the end of an article is kept", async () => {
+  const prose = `<p>${"Words about the library and how it is used in practice. ".repeat(8)}</p>`;
+  const release =
+    "<h2>1.2.0</h2><p>Released March 3, 2024</p><ul><li>Fix crash</li><li>Drop Node 16</li></ul>";
+  const text = await htmlToMarkdown(`<main>${prose}${release}</main>`, "http://127.0.0.1/");
+  expect(text).toEndWith("- Fix crash\n- Drop Node 16");
+});

@@ -34,7 +34,12 @@ async function articleOf(html: string, url: string): Promise<string> {
   const document = parseDocument(html);
   const pageTitle = lineOf(document.querySelector("title"));
   // With `useAsync`, it would fetch from other services for some sites, around the gate.
-  const article = await Defuddle(document, url, { markdown: true, useAsync: false });
+  // Its guesses at bylines and promotions also remove real content, such as the list that ends a changelog.
+  const article = await Defuddle(document, url, {
+    markdown: true,
+    useAsync: false,
+    removeContentPatterns: false,
+  });
   const content = article.content.trim();
   const title = article.title || pageTitle;
   return content && title && !content.startsWith(`# ${title}`) ? `# ${title}\n\n${content}` : content;
