@@ -1,33 +1,35 @@
 import { realModel } from "../models/real.ts";
 import { llamaBench } from "../support/llama-tools.ts";
-import { runJson, workspace } from "../support/plank.ts";
-import { THREADS, alternate, filler, medianOf } from "./support/measure.ts";
+import { startJson, workspace } from "../support/plank.ts";
+import { THREADS, alternate, filler, median, medianOf } from "./support/measure.ts";
 
 const ROUNDS = 7;
-const GENERATED = 128;
+const GENERATED = 96;
 
 /** Prefill and decode through the executable, with its tools and grammar, against llama-bench on the same libraries. */
 export default async function engine() {
   const model = await realModel();
   const program = await llamaBench();
   using space = workspace();
-  const { promptTokens } = await runPlank(space, model);
+  const sizes = await runPlank(space, model);
   const [ours, theirs] = await alternate(ROUNDS, [
     () => runPlank(space, model),
-    () => runLlamaBench(program, model, promptTokens),
+    () => runLlamaBench(program, model, sizes),
   ]);
+  const ratio = (phase) => median(ours.map((run, round) => run[phase] / theirs[round][phase]));
   return ["prefill", "decode"].flatMap((phase) => [
     { name: `${phase}, plank`, value: medianOf(ours, phase), unit: "tokens/s" },
     { name: `${phase}, llama-bench`, value: medianOf(theirs, phase), unit: "tokens/s" },
     {
-      name: `${phase}, ratio (${promptTokens}-token prompt)`,
-      value: medianOf(ours, phase) / medianOf(theirs, phase),
+      name: `${phase}, ratio (${sizes.prefilled} tokens after ${sizes.depth})`,
+      value: ratio(phase),
       unit: "x",
       atLeast: 0.95,
     },
   ]);
 }
 
+/** llama-bench times a second pass, once the weights and buffers are paged in, so this times a second turn. */
 async function runPlank(space, model) {
   const args = [
     "-m",
@@ -42,30 +44,30 @@ async function runPlank(space, model) {
     "--max-steps",
     "1",
   ];
-  const prompt = `${filler(450)}\n\nWrite a long story about a lighthouse keeper.`;
-  const { usage, stderr } = await runJson(space, [...args, "--no-session"], [prompt], {
-    env: { PLANK_CACHE_MAX_GB: "0" },
-  });
-  const [{ prompt_tokens, reused_tokens, generated_tokens, first_token_ms, tokens_per_second }] = usage;
-  if (reused_tokens !== 0 || generated_tokens < GENERATED / 2) {
-    throw new Error(`The run is no fair sample: ${JSON.stringify(usage)} ${stderr}`);
+  await using plank = startJson(space, [...args, "--no-session"], { env: { PLANK_CACHE_MAX_GB: "0" } });
+  await plank.ask("Say hello.");
+  const [usage] = (await plank.ask(`${filler(450)}\n\nWrite a long story about a lighthouse keeper.`)).usage;
+  if (usage.generated_tokens < GENERATED / 2) {
+    throw new Error(`The reply is too short to time: ${JSON.stringify(usage)}`);
   }
+  const prefilled = usage.prompt_tokens - usage.reused_tokens;
   return {
-    promptTokens: prompt_tokens,
-    prefill: (prompt_tokens * 1000) / first_token_ms,
-    decode: tokens_per_second,
+    depth: usage.reused_tokens,
+    prefilled,
+    prefill: (prefilled * 1000) / usage.first_token_ms,
+    decode: usage.tokens_per_second,
   };
 }
 
-/** Decoding is measured at the depth of plank's prompt, since it slows as the context grows. */
-async function runLlamaBench(program, model, promptTokens) {
+/** Both phases slow down as the context grows, so each is measured at the depth that plank had. */
+async function runLlamaBench(program, model, { depth, prefilled }) {
   const rate = async (...flags) => {
     const command = [program, "-m", model, "-t", THREADS, "-ngl", "0", "-r", "1", "-o", "json", ...flags];
     const [result] = await Bun.spawn(command, { stdout: "pipe", stderr: "ignore" }).stdout.json();
     return result.avg_ts;
   };
   return {
-    prefill: await rate("-p", `${promptTokens}`, "-n", "0"),
-    decode: await rate("-p", "0", "-n", `${GENERATED}`, "-d", `${promptTokens}`),
+    prefill: await rate("-p", `${prefilled}`, "-n", "0", "-d", `${depth}`),
+    decode: await rate("-p", "0", "-n", `${GENERATED}`, "-d", `${depth + prefilled}`),
   };
 }
