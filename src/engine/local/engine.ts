@@ -2,6 +2,7 @@ import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Engine, EngineInfo, Generation, GenerationRequest, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { imagesOf } from "../../core/images.ts";
 import { askHolderToYield } from "../../os/gpu-signal.ts";
 import { appendToLog } from "./log.ts";
 import { wantsGpu } from "./native/backends.ts";
@@ -20,6 +21,7 @@ export interface LocalEngineSetup {
 
 const WAIT_INTERVAL_MS = 1000;
 const AFTER_CRASH = "The conversation is kept, and the next prompt starts the engine again.";
+const WITHOUT_PROJECTOR = "The vision projector may be the cause, so images go as text until plank restarts.";
 
 /** A model on this machine, in a process that is started on demand and again after a crash. */
 export class LocalEngine implements Engine {
@@ -29,6 +31,7 @@ export class LocalEngine implements Engine {
   /** A reload keeps the first window, which the conversation may have grown into. */
   #window: number | undefined;
   #yielding = false;
+  #distrustsProjector = false;
   seesImages: boolean | undefined;
 
   constructor(setup: LocalEngineSetup) {
@@ -51,7 +54,7 @@ export class LocalEngine implements Engine {
       }
       return reply;
     } catch (error) {
-      throw error instanceof EngineCrash ? new Failure(`${error.message} ${AFTER_CRASH}`) : error;
+      throw error instanceof EngineCrash ? new Failure(this.#afterCrash(error, request)) : error;
     }
   }
 
@@ -67,7 +70,7 @@ export class LocalEngine implements Engine {
       if (!(error instanceof EngineCrash)) {
         throw error;
       }
-      emit({ type: "notice", level: "error", text: `${error.message} ${AFTER_CRASH}` });
+      emit({ type: "notice", level: "error", text: this.#afterCrash(error, request) });
     });
     if (this.#loaded === undefined && !signal.aborted) {
       await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
@@ -92,6 +95,16 @@ export class LocalEngine implements Engine {
     await running?.process.stop();
   }
 
+  /** An image stays in the conversation, so a projector that aborts on it would end every later prompt too. */
+  #afterCrash({ message }: EngineCrash, { messages }: GenerationRequest): string {
+    if (this.seesImages === false || messages.flatMap(imagesOf).length === 0) {
+      return `${message} ${AFTER_CRASH}`;
+    }
+    this.#distrustsProjector = true;
+    this.seesImages = false;
+    return `${message} ${AFTER_CRASH} ${WITHOUT_PROJECTOR}`;
+  }
+
   get #loaded(): EngineProcess | undefined {
     return this.#running?.process.alive ? this.#running.process : undefined;
   }
@@ -106,9 +119,10 @@ export class LocalEngine implements Engine {
 
   async #start(signal: AbortSignal): Promise<EngineInfo> {
     const options = await this.#setup.prepare(signal);
+    const projector = this.#distrustsProjector ? undefined : options.projector;
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.#load({ ...options, window: this.#window ?? options.window }, signal);
+        return await this.#load({ ...options, projector, window: this.#window ?? options.window }, signal);
       } catch (error) {
         await this.#waitIfBusy(error, attempt === 0, signal);
       }
