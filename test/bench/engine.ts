@@ -3,7 +3,7 @@ import { llamaBench } from "../support/llama-tools.ts";
 import { startJson, workspace } from "../support/plank.ts";
 import { THREADS, alternate, filler, median, medianOf } from "./support/measure.ts";
 
-const ROUNDS = 7;
+const ROUNDS = 9;
 const GENERATED = 96;
 
 /** Prefill and decode through the executable, with its tools and grammar, against llama-bench on the same libraries. */

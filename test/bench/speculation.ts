@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { commonLength } from "../../src/engine/local/chat/framer.ts";
 import { templateFolder } from "../engine/families.ts";
 import { realModel } from "../models/real.ts";
-import { job, openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
+import { job, openRuntime, request, scratchHome, user } from "../support/engine.ts";
 import { hybridOfRealWidth } from "./support/hybrid-model.ts";
 import { THREADS, alternate, medianOf } from "./support/measure.ts";
 import { sampleFile } from "./support/sample-file.ts";
@@ -73,25 +74,20 @@ function rewrite(length, asCall) {
 }
 
 async function compare(name, { model, template, asked, syntax }, rounds, atLeast) {
+  const open = (home, speculate) =>
+    openRuntime(home, model, { speculate, template, threads: Number(THREADS), batch: 512, window: 8192 });
   const run = (speculate) => () => {
     using home = scratchHome();
-    using runtime = openRuntime(home, model, {
-      speculate,
-      template,
-      threads: Number(THREADS),
-      batch: 512,
-      window: 8192,
-    });
+    using runtime = open(home, speculate);
     const { dialect } = runtime.chat;
     const usual = dialect.syntax(asked);
     dialect.syntax = () => ({ ...usual, ...syntax });
     const { trace, usage } = runtime.generate(asked, job());
-    return { text: spell(runtime, trace.sampled), rate: usage.tokensPerSecond };
+    return { ...trace, rate: usage.tokensPerSecond };
   };
   const [drafted, plain] = await alternate(rounds, [run(true), run(false)]);
-  const [text, other] = [plain[0].text, drafted[0].text];
-  const differsAt = text.split("").findIndex((character, index) => character !== other[index]);
-  return [
+  const same = commonLength(plain[0].sampled, drafted[0].sampled);
+  const rows = [
     { name: `${name}, plain`, value: medianOf(plain, "rate"), unit: "tokens/s" },
     { name: `${name}, speculating`, value: medianOf(drafted, "rate"), unit: "tokens/s" },
     {
@@ -100,10 +96,24 @@ async function compare(name, { model, template, asked, syntax }, rounds, atLeast
       unit: "x",
       atLeast,
     },
-    {
-      name: `${name}, same text for`,
-      value: differsAt < 0 ? 100 : (100 * differsAt) / text.length,
-      unit: "%",
-    },
+    { name: `${name}, same tokens for`, value: (100 * same) / plain[0].sampled.length, unit: "%" },
   ];
+  if (same < plain[0].sampled.length) {
+    using home = scratchHome();
+    using runtime = open(home, false);
+    rows.push({
+      name: `${name}, gap where they part`,
+      value: logitGap(runtime, plain[0], drafted[0], same),
+      unit: "logits",
+    });
+  }
+  return rows;
+}
+
+/** How close the two replies' first differing tokens were. A small gap is a tie that rounding decided. */
+function logitGap(runtime, one, other, same) {
+  const tokens = [...one.framed, ...one.sampled.slice(0, same)];
+  runtime.cache.load({ tokens, sharedLengths: [], branches: [], needsLogits: true }, job());
+  const logits = runtime.placed.model.lastLogits();
+  return Math.abs(logits[one.sampled[same]] - logits[other.sampled[same]]);
 }

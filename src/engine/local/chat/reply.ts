@@ -6,7 +6,7 @@ import type { Dialect } from "./dialect.ts";
 import { callIdFrom } from "./exchanges.ts";
 
 /** Smooth to the eye, and rare enough that showing text takes no core from a fast model. */
-const LEAST_INTERVAL_MS = 60;
+const LEAST_INTERVAL_MS = 100;
 /** The parser rereads the whole reply each time, so it runs less often as the reply grows. */
 const PARSING_SHARE = 0.01;
 const LONGEST_INTERVAL_MS = 600;
