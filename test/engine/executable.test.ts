@@ -263,7 +263,12 @@ test.skipIf(!softwareVulkan)(
   async () => {
     using space = workspace();
     // The shader cache outlives the test, since compiling the shaders takes most of its time.
-    const env = { GGML_VK_VISIBLE_DEVICES: "0", MESA_SHADER_CACHE_DIR: join(hybrid, "../shaders") };
+    // Mesa 22's software driver often crashes in its own queue thread unless submissions are serialized.
+    const env = {
+      GGML_VK_VISIBLE_DEVICES: "0",
+      GGML_VK_SERIALIZE_SUBMISSIONS: "1",
+      MESA_SHADER_CACHE_DIR: join(hybrid, "../shaders"),
+    };
     const args = local(hybrid, "--backend", "vulkan", "-c", "1024", "-sys", "Hi");
     const first = await runJson(space, args, ["One", "/checkpoint", "Two", "/rollback", "Three"], { env });
     const resumed = await runJson(space, [...args, "--continue"], ["Four"], { env });

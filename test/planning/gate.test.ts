@@ -29,6 +29,9 @@ const ALLOWED = {
   glob: { pattern: "*" },
   search: { query: "one" },
   view_image: { path: "a.txt" },
+  // `repository` points the search at this closed local port too.
+  visit_page: { url: "http://127.0.0.1:1/" },
+  web_search: { query: "one" },
   bash_status: {},
   task: { op: "add", subject: "Plan" },
   ask: { question: "Which?", options: ["a", "b"] },
@@ -55,7 +58,11 @@ function repository() {
   const space = workspace({ "a.txt": "one\n" });
   const line = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm one";
   expect(Bun.spawnSync(["sh", "-c", line], { cwd: space.cwd, env: space.env }).success).toBe(true);
-  space.settings({ tools: { applyPatch: true }, agent: { loopGuard: false } });
+  space.settings({
+    tools: { applyPatch: true },
+    agent: { loopGuard: false },
+    web: { searxngUrl: "http://127.0.0.1:1" },
+  });
   return space;
 }
 

@@ -53,7 +53,8 @@ test.each([
     ];
     const run = await runJson(space, [...local, ...flags, "--schema", "s.json"], ["count"]);
     expect([1, 2]).toContain(JSON.parse(run.text).count);
-    expect(run.usage).toHaveLength(count);
+    // Noise may also be empty, which is asked for once more.
+    expect(run.usage.filter(({ generated_tokens }) => generated_tokens > 0)).toHaveLength(count);
   },
 );
 

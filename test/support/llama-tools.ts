@@ -13,7 +13,7 @@ import {
 import { hostTarget } from "../../native/toolchain/target.ts";
 
 /** Raise it when the way that the programs are built changes. */
-const REVISION = 1;
+const REVISION = 2;
 
 const compiler = process.env.CXX ?? "c++";
 
@@ -29,7 +29,7 @@ export function llamaServer(): Promise<string> {
     await oneUnit(sourcesIn(join(source, "tools/mtmd/models")), join(scratch, "vision-models.cpp")),
     ...sourcesIn(join(source, "tools/mtmd")).filter((path) => !/(-cli|-warning)\.cpp$/.test(path)),
     join(source, "vendor/hash/hash.cpp"),
-    join(source, "vendor/hash/sha256/sha256.c"),
+    await withCLinkage(join(source, "vendor/hash/sha256/sha256.c"), join(scratch, "sha256.cpp")),
     ...sourcesIn(join(source, "tools/server")),
   ]);
 }
@@ -43,24 +43,6 @@ async function buildProgram(name, optimisation, listSources): Promise<string> {
     mkdirSync(scratch);
     const folders = ["", "tools/mtmd", "tools/server", "vendor/hash"].map((path) => join(source, path));
     const includes = [...(await llamaIncludes()), ...[...folders, scratch].map((path) => `-I${path}`)];
-    const objects = [];
-    for (const file of await listSources(source, scratch)) {
-      const object = join(scratch, `${basename(file)}.o`);
-      const language = file.endsWith(".c") ? ["-x", "c"] : ["-std=c++17"];
-      await runCommand([
-        "nice",
-        compiler,
-        ...language,
-        optimisation,
-        "-w",
-        ...includes,
-        "-c",
-        file,
-        "-o",
-        object,
-      ]);
-      objects.push(object);
-    }
     // The backends are found at run time, beside the program.
     for (const library of await llamaLibraries(target)) {
       copyFileSync(library, join(output, basename(library)));
@@ -69,8 +51,8 @@ async function buildProgram(name, optimisation, listSources): Promise<string> {
     await compileNative({
       target,
       kind: "program",
-      sources: objects,
-      flags: [],
+      sources: await listSources(source, scratch),
+      flags: [optimisation, "-w", ...includes],
       libraries,
       output: join(output, name),
     });
@@ -87,6 +69,12 @@ function sourcesIn(folder) {
 /** Small files that share their headers compile many times faster as one. */
 async function oneUnit(files, path) {
   await Bun.write(path, files.map((file) => `#include ${JSON.stringify(file)}\n`).join(""));
+  return path;
+}
+
+/** Everything is compiled as C++. */
+async function withCLinkage(file, path) {
+  await Bun.write(path, `extern "C" {\n#include ${JSON.stringify(file)}\n}\n`);
   return path;
 }
 
