@@ -1,4 +1,5 @@
-const MOST_ATTEMPTS = 16;
+/** Anthropic's API takes no seed, so there each attempt is a fresh draw, and this many must not all fail. */
+const MOST_ATTEMPTS = 60;
 
 /**
  * The smallest test model gets a path or an answer right only some of the time, and any change to the prompt

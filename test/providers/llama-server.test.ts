@@ -66,7 +66,10 @@ test.each(["openai", "anthropic"])(
     const round = await firstGoodRun(
       (sampling) =>
         run(provider, [...flags, ...sampling], 'Call the read function with the path "note.txt".'),
-      ({ results, usage }) => results[0]?.text.includes("tulip") && usage[1]?.generated_tokens > 0,
+      ({ calls, results, usage }) =>
+        calls[0]?.arguments.path === "note.txt" &&
+        results[0].text.includes("tulip") &&
+        usage[1]?.generated_tokens > 0,
     );
     expect(round.calls[0]).toMatchObject({ name: "read", arguments: { path: "note.txt" } });
     expect(round.results[0]).toMatchObject({ ok: true, text: expect.stringContaining("tulip") });
@@ -75,6 +78,7 @@ test.each(["openai", "anthropic"])(
     expect(round.usage[1].generated_tokens).toBeGreaterThan(0);
     expect(windows(round)).toEqual([2048]);
   },
+  400_000,
 );
 
 test.each(["openai", "anthropic"])("its real errors are understood over the %s route", async (provider) => {
