@@ -10,7 +10,9 @@ import { EngineSlot } from "./engine-slot.ts";
 import type { Configured, Host } from "./host.ts";
 import { buildPrefix } from "./prefix.ts";
 import { buildRequest, firstToolChoice } from "./request.ts";
+import { wireCodeGraph } from "./wiring/code-graph.ts";
 import { wireContext } from "./wiring/context.ts";
+import { wireDiagnostics } from "./wiring/diagnostics.ts";
 import { fillToolbox } from "./wiring/discovery.ts";
 import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
@@ -20,6 +22,7 @@ import { wireImages } from "./wiring/images.ts";
 import { wireMcp } from "./wiring/mcp.ts";
 import { wireMemory } from "./wiring/memory.ts";
 import { wirePlanning, wireWorkItems } from "./wiring/planning.ts";
+import { wireProjectIndex } from "./wiring/project-index.ts";
 import { wireProviders } from "./wiring/providers.ts";
 import { wireRecovery } from "./wiring/recovery.ts";
 import { wireSafety } from "./wiring/safety.ts";
@@ -95,6 +98,9 @@ export async function assemble(
     ...wireContext(host),
     ...(await wireRecovery(host)),
     ...wireFiles(host),
+    ...wireProjectIndex(host),
+    ...wireCodeGraph(host),
+    ...wireDiagnostics(host),
     ...wireShell(host),
     ...wireEngine(host),
     ...wirePlanning(host, planMode),

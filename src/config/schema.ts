@@ -1,11 +1,15 @@
 import { agentSettings } from "./sections/agent.ts";
+import { codeGraphSettings } from "./sections/code-graph.ts";
 import { contextSettings } from "./sections/context.ts";
+import { diagnosticsSettings } from "./sections/diagnostics.ts";
 import { documentsSettings } from "./sections/documents.ts";
+import { embeddingSettings } from "./sections/embeddings.ts";
 import { engineSettings } from "./sections/engine.ts";
 import { imagesSettings } from "./sections/images.ts";
 import { mcpSettings } from "./sections/mcp.ts";
 import { memorySettings } from "./sections/memory.ts";
 import { planningSettings } from "./sections/planning.ts";
+import { indexSettings } from "./sections/project-index.ts";
 import { providerSettings } from "./sections/provider.ts";
 import { safetySettings } from "./sections/safety.ts";
 import { shellSettings } from "./sections/shell.ts";
@@ -26,6 +30,10 @@ const schema = {
   ...contextSettings,
   ...memorySettings,
   ...shellSettings,
+  ...indexSettings,
+  ...embeddingSettings,
+  ...codeGraphSettings,
+  ...diagnosticsSettings,
   ...documentsSettings,
   ...imagesSettings,
   ...webSettings,

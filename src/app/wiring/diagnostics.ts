@@ -1,0 +1,6 @@
+import type { Feature } from "../../core/feature.ts";
+import type { Host } from "../host.ts";
+
+export function wireDiagnostics(_host: Host): Feature[] {
+  return [];
+}

@@ -1,0 +1,10 @@
+/** Turns text into vectors whose dot product measures likeness of meaning. Nothing is loaded until `embed` is called. */
+export interface Embedder {
+  /** What the user knows it by. */
+  readonly name: string;
+  /** Differs whenever vectors are not comparable. It is known without loading the model. */
+  readonly identity: string;
+  /** One vector of length 1 for each text. A text past the model's window is cut. A fault throws a `Failure`. */
+  embed(texts: string[], purpose: "query" | "document", signal: AbortSignal): Promise<Float32Array[]>;
+  close(): Promise<void>;
+}
