@@ -1,0 +1,14 @@
+export interface Task {
+  /** Lower case with hyphens. */
+  name: string;
+  kind: "question" | "create" | "constant" | "edit" | "fix" | "rename" | "command";
+  language: string;
+  /** The repository's only commit. */
+  files: Record<string, string>;
+  /** What the user types. A later prompt continues the session in a new process. */
+  prompts: string[];
+  /** A bash command, run in the repository, that passes only once the task is done. `$ANSWER` is a file with the last reply. */
+  check: string;
+  /** A bash command that does the task. It proves that `check` can pass. */
+  solution: string;
+}
