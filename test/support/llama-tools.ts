@@ -22,9 +22,9 @@ export function llamaBench(): Promise<string> {
   return buildProgram("llama-bench", "-O2", async (source) => sourcesIn(join(source, "tools/llama-bench")));
 }
 
-/** The path of llama.cpp's own server, without its web page. The libraries do the heavy work, so it is not optimised. */
-export function llamaServer(): Promise<string> {
-  return buildProgram("llama-server", "-O0", async (source, scratch) => [
+/** The path of llama.cpp's own server, without its web page. Whoever times it asks for "-O2", which takes longer to build. */
+export function llamaServer(optimisation = "-O0"): Promise<string> {
+  return buildProgram("llama-server", optimisation, async (source, scratch) => [
     await emptyWebPage(source, scratch),
     await oneUnit(sourcesIn(join(source, "tools/mtmd/models")), join(scratch, "vision-models.cpp")),
     ...sourcesIn(join(source, "tools/mtmd")).filter((path) => !/(-cli|-warning)\.cpp$/.test(path)),
@@ -36,7 +36,7 @@ export function llamaServer(): Promise<string> {
 
 async function buildProgram(name, optimisation, listSources): Promise<string> {
   const target = hostTarget();
-  const folder = await cached(`${name}-${LLAMA_VERSION}-${REVISION}`, async (output) => {
+  const folder = await cached(`${name}-${LLAMA_VERSION}${optimisation}-${REVISION}`, async (output) => {
     console.error(`Compiling ${name}, once`);
     const source = await llamaSource();
     const scratch = join(output, "objects");
