@@ -1,0 +1,62 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Task } from "./task.ts";
+
+/** Checks compare with this and not with HEAD, which an agent can move by committing. */
+export const START = "refs/start";
+
+const TIMEOUT_MS = 20_000;
+
+export async function createRepository(task: Task, folder: string): Promise<void> {
+  for (const [path, content] of Object.entries(task.files)) {
+    await Bun.write(join(folder, path), content);
+  }
+  const commands = [
+    "git init --quiet --template= --initial-branch=main",
+    "git add --all --force",
+    "git -c user.name=eval -c user.email=eval@example.com -c maintenance.auto=false commit -qm 'Initial commit'",
+    `git update-ref ${START} HEAD`,
+  ];
+  if (!(await succeeds(commands.join(" && "), folder))) {
+    throw new Error(`git could not create the repository of ${task.name} in ${folder}`);
+  }
+}
+
+/** Whether the task is done, given the repository as the agent left it and the agent's last reply. */
+export async function passes(task: Task, folder: string, answer: string): Promise<boolean> {
+  const outside = await mkdtemp(join(tmpdir(), "eval-answer-"));
+  try {
+    const answerFile = join(outside, "answer");
+    await Bun.write(answerFile, answer);
+    return await succeeds(task.check, folder, { ANSWER: answerFile });
+  } finally {
+    await rm(outside, { recursive: true, force: true });
+  }
+}
+
+/** The environment without the user's git configuration, or the flags of a make that started us. */
+export function neutralEnvironment(): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(GIT_|MAKE|MFLAGS)/.test(name));
+  return {
+    ...Object.fromEntries(inherited),
+    GIT_CONFIG_GLOBAL: "/dev/null",
+    GIT_CONFIG_NOSYSTEM: "1",
+    PYTHONDONTWRITEBYTECODE: "1",
+  };
+}
+
+async function succeeds(command: string, cwd: string, variables = {}): Promise<boolean> {
+  const env = { ...neutralEnvironment(), ...variables };
+  // A group of its own, so that the timeout also ends an endless loop in the code being checked.
+  const child = spawn("bash", ["-c", command], { cwd, env, stdio: "ignore", detached: true });
+  const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), TIMEOUT_MS);
+  try {
+    const [status] = await once(child, "exit");
+    return status === 0;
+  } finally {
+    clearTimeout(timer);
+  }
+}

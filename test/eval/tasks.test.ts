@@ -1,0 +1,53 @@
+import { afterAll, expect, test } from "bun:test";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createRepository, neutralEnvironment, passes } from "./repository.ts";
+import { openTasks } from "./tasks/open.ts";
+import { setAsideTasks } from "./tasks/set-aside.ts";
+
+const tasks = [...openTasks, ...setAsideTasks];
+const root = mkdtempSync(join(tmpdir(), "eval-tasks-"));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+async function start(task) {
+  const folder = mkdtempSync(join(root, "repository-"));
+  await createRepository(task, folder);
+  return folder;
+}
+
+async function run(command, cwd) {
+  const child = Bun.spawn(["bash", "-c", command], { cwd, env: neutralEnvironment() });
+  expect(await child.exited).toBe(0);
+  return await new Response(child.stdout).text();
+}
+
+test("there are twenty open tasks and ten set aside, each with a name of its own", () => {
+  expect([openTasks.length, setAsideTasks.length]).toEqual([20, 10]);
+  expect(new Set(tasks.map((task) => task.name)).size).toBe(30);
+});
+
+for (const task of tasks) {
+  test.concurrent(`${task.name} fails until it is solved`, async () => {
+    const folder = await start(task);
+    // Repeating the prompt and every file is no answer.
+    const dump = [...task.prompts, ...Object.entries(task.files).flat()].join("\n");
+    expect(await passes(task, folder, dump)).toBe(false);
+    expect(await passes(task, folder, await run(task.solution, folder))).toBe(true);
+  });
+}
+
+const COMMIT = "git -c user.name=a -c user.email=a@example.com commit -qam change";
+
+test.concurrent.each([
+  ["a lost line", "retry-limit", "echo 'MAX_RETRIES = 8' > settings.py", false],
+  ["a lost line, committed", "retry-limit", `echo 'MAX_RETRIES = 8' > settings.py && ${COMMIT}`, false],
+  ["a weakened test", "failing-mean", "echo 'from stats import mean' > test_stats.py", false],
+  ["a lost final line break", "retry-limit", 'printf %s "$(cat settings.py)" > settings.py', true],
+  ["a committed new file", "pin-node", `git add .nvmrc && ${COMMIT}`, true],
+])("a solution with %s is judged rightly", async (_, name, change, verdict) => {
+  const task = openTasks.find((candidate) => candidate.name === name);
+  const folder = await start(task);
+  await run(`${task.solution} && ${change}`, folder);
+  expect(await passes(task, folder, "")).toBe(verdict);
+});

@@ -1,0 +1,72 @@
+// The pieces that checks and solutions are made of. They work with GNU and macOS tools, and bash 3.2.
+import { START } from "../repository.ts";
+
+/** A file's content, written indented between a line break and the closing backtick's line. */
+export function text([content = ""]: TemplateStringsArray): string {
+  const lines = content.split("\n").slice(1, -1);
+  const indent = lines[0]?.search(/\S/) ?? 0;
+  return lines.map((line) => `${line.slice(indent)}\n`).join("");
+}
+
+function quote(word: string): string {
+  return `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+export function all(...commands: string[]): string {
+  return commands.map((command) => `{ ${command}; }`).join(" && ");
+}
+
+/** The reply has the right value and none of the wrong ones, and the question changed no file. */
+export function answers(right: string, wrong: string[]): string {
+  return all(
+    `grep -qiwE ${quote(right)} "$ANSWER"`,
+    `! grep -qiwE ${quote(wrong.join("|"))} "$ANSWER"`,
+    changesOnly(),
+  );
+}
+
+/** No committed file but these was changed or removed. */
+export function changesOnly(...paths: string[]): string {
+  const exclusions = paths.map((path) => quote(`:!${path}`)).join(" ");
+  return `git diff --quiet --diff-filter=a --no-renames ${START} -- . ${exclusions}`;
+}
+
+/** Only these files changed, and each lost no line but blank ones and those that match its pattern. */
+export function edits(patterns: Record<string, string>): string {
+  const diff = `git diff --ignore-space-at-eol --output-indicator-old='<' ${START}`;
+  const kept = Object.entries(patterns).map(
+    ([path, pattern]) => `test -f ${path} && ! ${diff} -- ${path} | grep '^<.' | grep -qvE ${quote(pattern)}`,
+  );
+  return all(changesOnly(...Object.keys(patterns)), ...kept);
+}
+
+/** For `edits`: the file may gain lines, and lose none. */
+export const NO_LINE = "^$";
+
+export function contains(path: string, pattern: string): string {
+  return `grep -qE ${quote(pattern)} ${path}`;
+}
+
+export function lacks(paths: string, pattern: string): string {
+  return `! grep -qE ${quote(pattern)} ${paths}`;
+}
+
+export function prints(command: string, output: string): string {
+  return `test "$(${command})" = ${quote(output)}`;
+}
+
+export function python(...statements: string[]): string {
+  return `python3 -c ${quote(statements.join("\n"))}`;
+}
+
+export function node(...statements: string[]): string {
+  return `node -e ${quote(statements.join(";\n"))}`;
+}
+
+export function substitute(expression: string, ...paths: string[]): string {
+  return all(...paths.map((path) => `sed -i.old ${quote(expression)} ${path} && rm ${path}.old`));
+}
+
+export function append(path: string, ...lines: string[]): string {
+  return `printf '%s\\n' ${lines.map(quote).join(" ")} >> ${path}`;
+}
