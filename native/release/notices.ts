@@ -9,6 +9,8 @@ export const ROOT = join(import.meta.dir, "../..");
 
 const LICENCES = join(import.meta.dir, "licences");
 const UNDER_APACHE = "Tesseract, its English OCR data, and libraries inside Bun, ripgrep and PDFium";
+/** Embedded as files, so the bundler does not list them. */
+const PARSER_PACKAGES = ["web-tree-sitter", "@vscode/tree-sitter-wasm", "tree-sitter-c"];
 const LICENCE_FILE = /(^|\/)(licen[cs]e|copying|notice)([-.][\w.-]*)?$/i;
 const CODE_FILE = /\.([cm]?[jt]s|map|json|cmake)$/;
 
@@ -23,6 +25,7 @@ export async function fullNotices(): Promise<string> {
     section("llama.cpp", llama, ["LICENSE", ...licenceFiles(llama, "{licenses,vendor}/**")]),
     packageNotice(await packageFolder("node-llama-cpp")),
     packageNotice(await packageFolder(`@vscode/ripgrep-${hostTarget()}`)),
+    ...PARSER_PACKAGES.map((name) => packageNotice(join(ROOT, "node_modules", name))),
     ...(await bundledPackages()).map(packageNotice),
   ];
   return sections.join("\n");
