@@ -2,14 +2,24 @@ import { nearestWord } from "../core/text.ts";
 import { type JsonDocument, type JsonEntry, entriesOf, foldName } from "./jsonc.ts";
 import { type SettingKey, settingKeys } from "./schema.ts";
 
-const SHORT_NAMES = new Map<string, SettingKey>([
+/** Short names, and what other agents call the same settings. All are folded. */
+const OTHER_NAMES = new Map<string, SettingKey>([
   ["model", "engine.model"],
   ["provider", "provider.name"],
+  ["agent.adversarialverifymodels", "agents.adversarialVerifyModels"],
+  ["agent.maxlivesubagents", "agents.maxLive"],
+  ["agent.maxresultschemaretries", "agents.maxResultSchemaRetries"],
+  ["agent.maxsubagentdepth", "agents.maxDepth"],
+  ["exec.maxbackgroundjobs", "tools.maxJobs"],
+  ["tools.applypatch.exposed", "tools.applyPatch"],
+  ["tools.memory.enabled", "tools.remember"],
+  ["tools.runpython.enabled", "tools.runPython"],
+  ["tools.toolsearch.enabled", "tools.toolSearch"],
 ]);
 
 /** The key that a name stands for, in any case and with any separator between its words. */
 export function findKey(name: string): SettingKey | undefined {
-  return SHORT_NAMES.get(foldName(name)) ?? fullKey(name);
+  return OTHER_NAMES.get(foldName(name)) ?? fullKey(name);
 }
 
 export function suggestKey(name: string): string | undefined {
@@ -25,7 +35,11 @@ export function unknownSetting(name: string): string {
 }
 
 export function settingEntries({ root }: JsonDocument): JsonEntry[] {
-  return entriesOf(root, (name) => fullKey(name) !== undefined);
+  return entriesOf(root, (name) => fullKey(name) !== undefined && !holdsOtherName(name));
+}
+
+function holdsOtherName(name: string): boolean {
+  return OTHER_NAMES.keys().some((other) => other.startsWith(`${foldName(name)}.`));
 }
 
 /** `engine.gpuLayers` is `PLANK_ENGINE_GPU_LAYERS`. */

@@ -31,6 +31,7 @@ const TOOLS_WITHOUT_SUBJECT = `more bash_status task ask enterplanmode exitplanm
 
 /** What other agents call the same tools, for rules that are carried over. */
 const OTHER_NAMES = new Map([
+  ["Task", "agent"],
   ["shell", "bash"],
   ["read_file", "read"],
   ["write_file", "write"],
@@ -47,7 +48,7 @@ export function parseRule(text: string): Rule | { problem: string } {
   if (name === undefined || inner?.trim() === "") {
     return { problem: "expected TOOL or TOOL(PATTERN), such as bash(git push*)" };
   }
-  const tool = OTHER_NAMES.get(name.toLowerCase()) ?? name.toLowerCase();
+  const tool = OTHER_NAMES.get(name) ?? OTHER_NAMES.get(name.toLowerCase()) ?? name.toLowerCase();
   const isMcp = tool.startsWith("mcp__");
   if (!TOOL_NAMES.includes(tool) && !isMcp && !tool.includes("*")) {
     const nearest = nearestWord(tool, TOOL_NAMES);

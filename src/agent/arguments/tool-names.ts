@@ -26,6 +26,9 @@ const ALIASES: Record<string, string> = {
   use_tool: "call_tool",
 };
 
+/** Spelt exactly so, another agent's name for one tool that would otherwise fold into another's. */
+const FALSE_FRIENDS = new Map([["Task", "agent"]]);
+
 /** The words of a gpt-oss header, which servers let into the name. */
 const HEADER_WORDS = "assistant|commentary|analysis|final|json|code";
 
@@ -37,7 +40,7 @@ export function fold(name: string): string {
 /** The one tool that `written` can mean. A real name always wins over an alias. */
 export function findToolSpec(written: string, specs: ToolSpec[]): ToolSpec | undefined {
   for (const name of spellings(written)) {
-    const exact = specs.find((spec) => spec.name === name);
+    const exact = specs.find((spec) => spec.name === (FALSE_FRIENDS.get(name) ?? name));
     const folded = specs.filter((spec) => fold(spec.name) === fold(name));
     if (exact !== undefined || folded.length > 0) {
       return exact ?? (folded.length === 1 ? folded[0] : undefined);

@@ -21,7 +21,7 @@ export const webSettings = {
   ),
   "web.timeoutSec": setting(
     decimal(0.1, 3600),
-    30,
+    15,
     "How long a page or a search may take, from connecting to converting.",
     { tighten: Math.min },
   ),

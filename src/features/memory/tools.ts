@@ -12,7 +12,10 @@ export function rememberTool(store: MemoryStore): Tool {
   const args = z.object({
     text: z.string(),
     type: z.enum(TYPES).default("project"),
-    scope: z.enum(["user", "project"]).optional().describe("user: for every project"),
+    scope: z
+      .preprocess((scope) => (scope === "global" ? "user" : scope), z.enum(["user", "project"]))
+      .optional()
+      .describe("user: for every project"),
   });
   const fileFor = ({ type, scope }: z.output<typeof args>) => store.file(scope ?? usualScope(type));
   return defineTool({

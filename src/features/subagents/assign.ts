@@ -6,6 +6,8 @@ import type { Catalogue } from "./catalogue.ts";
 import type { TeamParts } from "./parts.ts";
 import { GENERAL } from "./profiles.ts";
 
+const NAMES_OF_GENERAL = /^general(?:[ _-]purpose)?$/i;
+
 export interface Request {
   task: string;
   /** A definition or profile, or else just what to call this subagent. */
@@ -35,7 +37,10 @@ export async function assign(request: Request, catalogue: Catalogue, parts: Team
     result: schema && { schema, validate: await compileSchema(schema, "result_schema") },
     workItem: findWorkItem(request.work_item_id, parts),
     timeoutMs: request.timeout_ms,
-    remarks: name && definition === GENERAL ? [remarkOnUnknown(name, catalogue)] : [],
+    remarks:
+      name && definition === GENERAL && !NAMES_OF_GENERAL.test(name)
+        ? [remarkOnUnknown(name, catalogue)]
+        : [],
   };
 }
 

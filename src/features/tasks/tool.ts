@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { isJsonObject } from "../../core/json.ts";
+import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { formatCount, formatTask, formatTasks, oneLine } from "./format.ts";
 import { type Draft, MOST_TASKS, STATUSES, TaskList } from "./list.ts";
@@ -39,6 +39,7 @@ const args = z.object({
   op: z.enum(["add", "update", "list", "clear", "set"]),
   ...fields.shape,
   tasks: z.array(entry).max(MOST_TASKS).optional().describe("Several to add, or the whole list to set"),
+  clear: z.boolean().optional().describe("Lets an empty list be set"),
 });
 
 export function taskTool(followsPlan: () => boolean): Tool {
@@ -50,8 +51,15 @@ export function taskTool(followsPlan: () => boolean): Tool {
     effects: () => [],
     run: async (call, { turn }) => ({ text: apply(new TaskList(turn.conversation), call, followsPlan) }),
   });
-  // `write_tasks` sends the whole list, and no `op`.
-  return { ...tool, bind: (input) => tool.bind("tasks" in input ? { op: "set", ...input } : input) };
+  return { ...tool, bind: (input) => tool.bind({ ...impliedOp(input), ...input }) };
+}
+
+/** `write_tasks` sends the whole list or `clear`, and no `op`. */
+function impliedOp(input: JsonObject): JsonObject {
+  if ("tasks" in input) {
+    return { op: "set" };
+  }
+  return input.clear === true ? { op: "clear" } : {};
 }
 
 function apply(list: TaskList, call: z.output<typeof args>, followsPlan: () => boolean): string {
@@ -65,7 +73,7 @@ function apply(list: TaskList, call: z.output<typeof args>, followsPlan: () => b
       if (drafts === undefined) {
         throw new Failure("op set needs tasks, the whole list. To change one task, use op update.");
       }
-      if (drafts.length === 0 && followsPlan()) {
+      if (drafts.length === 0 && !call.clear && followsPlan()) {
         throw new Failure("an approved plan is under way, so an empty list is refused. Use op clear.");
       }
       list.replace(drafts);

@@ -4,6 +4,9 @@ import { defineTool } from "../../core/tool.ts";
 import type { Web } from "./parts.ts";
 import { parseWebUrl } from "./url.ts";
 
+/** A local model reads every character before it answers, and the start of a page is often enough. */
+const USUAL_LENGTH = 8000;
+
 export function visitPageTool(web: Web) {
   return defineTool({
     name: "visit_page",
@@ -17,7 +20,7 @@ export function visitPageTool(web: Web) {
       const parsed = parseWebUrl(url);
       return parsed instanceof Failure ? [] : [{ kind: "network", host: parsed.hostname }];
     },
-    async run({ url, max_length = Infinity }, context) {
+    async run({ url, max_length = USUAL_LENGTH }, context) {
       const parsed = parseWebUrl(url);
       if (parsed instanceof Failure) {
         throw parsed;
