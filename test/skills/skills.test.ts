@@ -98,7 +98,7 @@ test("a short skill outlives a compaction, and a long one can be loaded again", 
   expect([count(sent(server), "SHORT-BODY"), count(sent(server), "LONG-BODY")]).toEqual([1, 1]);
 });
 
-test("a broken skill is named and affects only itself, and tool limits are never dropped silently", async () => {
+test("a broken skill is named and affects only itself, and loose front matter keeps its tool limits", async () => {
   using space = workspace({
     ".plank/skills/code-review/SKILL.md": "---\nname: code-review\nUnclosed.",
     ".plank/skills/brief/SKILL.md": skill("BRIEF", "description: Review: be brief\ntools: [read]"),
@@ -107,7 +107,6 @@ test("a broken skill is named and affects only itself, and tool limits are never
   const run = await runJson(space, server.args, ["/code-review", "/brief"]);
   expect(run.ends).toEqual(["error", "done"]);
   expect(run.notices[0]).toMatch(/code-review\/SKILL\.md is skipped: .*no closing/);
-  expect(run.notices.join("\n")).toMatch(/"tools: read".*only the permission rules are enforced/);
   expect(sent(server)).toMatch(/brief: Review: be brief.*tools: read\\nBRIEF/);
 });
 

@@ -175,7 +175,7 @@ function sandboxCommand(
   };
 }
 
-function resolveEffect(effect: Effect, cwd: string): Action[] {
+export function resolveEffect(effect: Effect, cwd: string): Action[] {
   if (!("path" in effect)) {
     return [effect];
   }

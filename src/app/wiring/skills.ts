@@ -7,6 +7,7 @@ import { skillsFeature } from "../../features/skills/skills.ts";
 import { realPath } from "../../os/paths.ts";
 import { standingFolder } from "../../os/standing-folder.ts";
 import type { Host } from "../host.ts";
+import { callMatcher } from "./call-matcher.ts";
 
 export function wireSkills(host: Host): Feature[] {
   if (!host.settings["skills.enabled"]) {
@@ -18,7 +19,7 @@ export function wireSkills(host: Host): Feature[] {
     mayRead: (path) => host.mayRead(path),
     warn: (text) => host.emit({ type: "notice", level: "warning", text }),
   });
-  return [skillsFeature({ library, hasTools: host.settings["tools.enabled"] })];
+  return [skillsFeature({ library, hasTools: host.settings["tools.enabled"], matcher: callMatcher(host) })];
 }
 
 function skillFolders(home: string, projectRoot: string): SkillFolder[] {

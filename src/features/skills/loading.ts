@@ -9,9 +9,13 @@ const LOADED_KEY = "skills.loaded";
 const MOST_SHARE_OF_WINDOW = 0.5;
 
 /** The skill as the model reads it. */
-export function renderSkill({ name, path, body, toolLimits }: Skill, args: string): string {
+export function renderSkill({ name, path, body, allowed, forbidden }: Skill, args: string): string {
   const folder = path === undefined ? "" : ` folder=${JSON.stringify(dirname(path))}`;
   const instructions = body.replaceAll("$ARGUMENTS", () => args || "(see the user's request)");
+  const toolLimits = [
+    allowed === undefined ? [] : `allowed-tools: ${allowed.join(", ") || "none"}`,
+    forbidden.length === 0 ? [] : `disallowed-tools: ${forbidden.join(", ")}`,
+  ].flat();
   return [`<skill name="${name}"${folder}>`, ...toolLimits, instructions, "</skill>"]
     .join("\n")
     .toWellFormed();
@@ -22,7 +26,7 @@ export function renderSkill({ name, path, body, toolLimits }: Skill, args: strin
  * The messages themselves tell, so the answer is right after a resume, a rollback or a compaction.
  */
 export function load(skill: Skill, args: string, turn: Turn): string | undefined {
-  const { conversation, contextWindow, emit } = turn;
+  const { conversation, contextWindow } = turn;
   const text = renderSkill(skill, args);
   if (holds(conversation, text)) {
     return undefined;
@@ -32,11 +36,6 @@ export function load(skill: Skill, args: string, turn: Turn): string | undefined
     throw new Failure(
       `The skill ${skill.name} (about ${plural(tokens, "token")}) would take over half of the window, so it is not loaded.`,
     );
-  }
-  if (skill.toolLimits.length > 0) {
-    const limits = skill.toolLimits.join("; ");
-    const warning = `The skill ${skill.name} says "${limits}". The model is told, but only the permission rules are enforced.`;
-    emit({ type: "notice", level: "warning", text: warning });
   }
   const others = [...loadedSkills(conversation)].filter(([name]) => name !== skill.name);
   conversation.setState(LOADED_KEY, [...others, [skill.name, args]]);

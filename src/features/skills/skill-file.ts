@@ -1,5 +1,6 @@
 import { Failure } from "../../core/failure.ts";
 import { parseFrontMatter } from "../../core/front-matter.ts";
+import { isJsonObject } from "../../core/json.ts";
 
 export interface Skill {
   name: string;
@@ -11,13 +12,15 @@ export interface Skill {
   forModel: boolean;
   /** Whether `$name` and `/name` load it. */
   forUser: boolean;
-  /** What the file says about tools, as `key: value`. */
-  toolLimits: string[];
+  /** Entries such as `Read` or `Bash(git diff:*)`. Undefined when the file gives no list. */
+  allowed: string[] | undefined;
+  forbidden: string[];
 }
 
 const NAME = /^[\p{L}\p{N}](?:[\p{L}\p{N}_-]{0,62}[\p{L}\p{N}])?$/u;
 const MOST_DESCRIPTION_CHARACTERS = 1024;
-const TOOL_KEYS = ["tools", "allowed-tools", "disallowed-tools"];
+/** A name, perhaps with a pattern that has its own spaces, commas and brackets. One left open takes the rest. */
+const TOOL_ENTRY = /[\w*][\w*.-]*(?: ?\((?:[^()]|\([^()]*\))*\)|\(.*)?/g;
 const RESTRICTION =
   /^[^\p{L}\n#]*((?:(?:dis)?allowed[ _-]?)?tools|disable[ _-]?model[ _-]?invocation)["'*]* *[:=]/gimu;
 const OPENS_WITH_FIELDS = /^(?:.*\n){0,4}[^\S\n]*(?:name|description) *[:=]/i;
@@ -48,9 +51,8 @@ export function parseSkill(text: string, folderName: string, path?: string): Ski
     path,
     forModel: !switchOf(fields, "disable-model-invocation", false),
     forUser: switchOf(fields, "user-invocable", true),
-    toolLimits: TOOL_KEYS.filter((key) => fields.has(fold(key))).map(
-      (key) => `${key}: ${textOf(fields.get(fold(key))) || "none"}`,
-    ),
+    allowed: entriesOf(fields, "tools", "allowed-tools"),
+    forbidden: entriesOf(fields, "disallowed-tools") ?? [],
   };
 }
 
@@ -65,6 +67,18 @@ function requireRestrictionsRead(header: string, fields: Map<string, unknown>): 
   if (lost !== undefined) {
     throw new Failure(`${lost} must start a line of its own in the front matter`);
   }
+}
+
+function entriesOf(fields: Map<string, unknown>, ...keys: string[]): string[] | undefined {
+  const given = keys.filter((key) => fields.has(fold(key)));
+  const entries = given.flatMap((key) => {
+    const value = fields.get(fold(key));
+    if ([value].flat().some(isJsonObject)) {
+      throw new Failure(`${key} must be a list of tools, such as Read, Bash(git diff:*)`);
+    }
+    return textOf(value).match(TOOL_ENTRY) ?? [];
+  });
+  return given.length > 0 ? entries : undefined;
 }
 
 function switchOf(fields: Map<string, unknown>, key: string, fallback: boolean): boolean {

@@ -4,6 +4,7 @@ import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import { type Entry, type Library, isUsable } from "./library.ts";
+import { type CallMatcher, ToolLimits } from "./limits.ts";
 import { holds, load, loadedSkills, renderSkill } from "./loading.ts";
 import { findSkillMentions } from "./mentions.ts";
 import { skillTool } from "./tool.ts";
@@ -21,21 +22,27 @@ export interface SkillsParts {
   library: Library;
   /** Whether the model can call the `skill` tool. */
   hasTools: boolean;
+  matcher: CallMatcher;
 }
 
-export function skillsFeature({ library, hasTools }: SkillsParts): Feature {
+export function skillsFeature({ library, hasTools, matcher }: SkillsParts): Feature {
+  const limits = new ToolLimits(matcher);
   const following = new WeakMap<Conversation, string[]>();
   const follow = (text: string, { conversation }: Turn) =>
     following.set(conversation, [...(following.get(conversation) ?? []), text]);
   const index = () => (hasTools ? indexOf(library) : undefined);
   return {
-    tools: [skillTool(library, follow)],
+    tools: [skillTool(library, limits, follow)],
     commands: [skillsCommand(library)],
     skills: () => library.entries().flatMap(commandOf),
     async beforeTurn({ lane, conversation }) {
       appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
     },
-    beforePrompt: async (text, turn) => loadMentioned(library, text, turn),
+    beforePrompt: async (text, turn) => loadMentioned(library, limits, text, turn),
+    async aroundCall(call, next, turn) {
+      limits.check(call, turn);
+      return next(call);
+    },
     async beforeStep({ conversation }) {
       for (const text of following.get(conversation)?.splice(0) ?? []) {
         appendOnce(conversation, text);
@@ -66,7 +73,7 @@ function indexOf(library: Library): string | undefined {
   return skills.length > 0 ? forms.find((form) => estimateTokens(form) <= MOST_INDEX_TOKENS) : undefined;
 }
 
-function loadMentioned(library: Library, prompt: string, turn: Turn): void {
+function loadMentioned(library: Library, limits: ToolLimits, prompt: string, turn: Turn): void {
   const mentions = findSkillMentions(prompt);
   const entries = mentions.length > 0 ? library.entries() : [];
   for (const { name, args } of mentions) {
@@ -75,7 +82,11 @@ function loadMentioned(library: Library, prompt: string, turn: Turn): void {
       if (entry !== undefined && !isUsable(entry)) {
         throw new Failure(`$${name} is not loaded: ${entry.problem}`);
       }
-      const text = entry?.forUser ? load(entry, args, turn) : undefined;
+      if (!entry?.forUser) {
+        continue;
+      }
+      const text = load(entry, args, turn);
+      limits.impose(entry, turn);
       if (text !== undefined) {
         turn.conversation.append({ type: "note", text });
         turn.emit({ type: "notice", text: `Loaded the skill ${name}.` });

@@ -4,10 +4,15 @@ import type { Turn } from "../../core/feature.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import type { Library } from "./library.ts";
+import type { ToolLimits } from "./limits.ts";
 import { load } from "./loading.ts";
 
 /** A result that is too long loses its middle, so a long skill goes to `follow`, which appends it whole. */
-export function skillTool(library: Library, follow: (text: string, turn: Turn) => void): Tool {
+export function skillTool(
+  library: Library,
+  limits: ToolLimits,
+  follow: (text: string, turn: Turn) => void,
+): Tool {
   return defineTool({
     name: "skill",
     description: "Load a skill: instructions for one kind of task. With no name, list the skills.",
@@ -24,6 +29,7 @@ export function skillTool(library: Library, follow: (text: string, turn: Turn) =
         throw new Failure(`only the user can load ${skill.name}. Go on without it, or ask them to.`);
       }
       const text = load(skill, args.trim(), turn);
+      limits.impose(skill, turn);
       if (text === undefined) {
         return { text: `The skill ${skill.name} is already loaded, above. Follow it.` };
       }

@@ -1,0 +1,54 @@
+import { Failure } from "../../core/failure.ts";
+import type { ResolvedCall, Turn } from "../../core/feature.ts";
+import type { Skill } from "./skill-file.ts";
+
+/** Judges a call by entries that are written as permission rules are, such as `Bash(git diff:*)`. */
+export interface CallMatcher {
+  /** Whether the entries cover all that the call does. */
+  covers(entries: string[], call: ResolvedCall, turn: Turn): boolean;
+  /** Whether one of the entries may catch any of it. */
+  catches(entries: string[], call: ResolvedCall, turn: Turn): boolean;
+}
+
+/** These look things up or keep the conversation going, so lists that were written for other agents leave them out. */
+const ALWAYS_ALLOWED = new Set(
+  `read list glob search view_image search_project code_graph_query lsp_diagnostics more tool_search skill ask
+  task bash_status bash_stop EnterPlanMode ExitPlanMode`.split(/\s+/),
+);
+
+/** Holds the rest of a turn to the tools that its skills name. It approves nothing: the gate still decides. */
+export class ToolLimits {
+  readonly #matcher: CallMatcher;
+  readonly #inForce = new WeakMap<Turn, Map<string, Skill>>();
+
+  constructor(matcher: CallMatcher) {
+    this.#matcher = matcher;
+  }
+
+  impose(skill: Skill, turn: Turn): void {
+    const skills = this.#inForce.get(turn) ?? new Map<string, Skill>();
+    this.#inForce.set(turn, skills.set(skill.name, skill));
+  }
+
+  /** Throws if a skill rules the call out. What any one of several skills allows is allowed. */
+  check(call: ResolvedCall, turn: Turn): void {
+    const skills = [...(this.#inForce.get(turn)?.values() ?? [])];
+    const { name } = call.tool.spec;
+    const objector = skills.find(({ forbidden }) => this.#matcher.catches(forbidden, call, turn));
+    if (objector !== undefined) {
+      throw refusal(name, `the skill ${objector.name} forbids ${objector.forbidden.join(", ")}`);
+    }
+    const limiting = skills.filter(({ allowed }) => allowed !== undefined);
+    const entries = limiting.flatMap(({ allowed = [] }) => allowed);
+    if (limiting.length > 0 && !ALWAYS_ALLOWED.has(name) && !this.#matcher.covers(entries, call, turn)) {
+      const names = limiting.map((skill) => skill.name).join(" and ");
+      throw refusal(name, `the skill ${names} allows only ${["reading", ...entries].join(", ")}`);
+    }
+  }
+}
+
+function refusal(tool: string, reason: string): Failure {
+  return new Failure(
+    `this ${tool} call was not run: until the user's next prompt, ${reason}. Keep to that, or tell the user what is left to do.`,
+  );
+}
