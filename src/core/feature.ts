@@ -1,6 +1,7 @@
 import type { AssistantMessage, Conversation, ToolCall } from "./conversation.ts";
 import type { Generation } from "./engine.ts";
 import type { AgentEvent, Emit, EndReason } from "./events.ts";
+import type { AnswerShape } from "./json-schema.ts";
 import type { JsonObject } from "./json.ts";
 import type { Pager } from "./pager.ts";
 import type { Tool, ToolOutput } from "./tool.ts";
@@ -20,6 +21,7 @@ export interface Turn {
     /** What the user knows it by. */
     name: string;
     permits(tool: string): boolean;
+    answerShape?: AnswerShape;
     /** Generates beside its conversation, with its own model. */
     generate: (generation: Generation) => Promise<AssistantMessage>;
   };

@@ -1,10 +1,16 @@
 import type { Ajv, ErrorObject, Options } from "ajv";
 import type { AssistantMessage } from "./conversation.ts";
 import { UsageError, describeError } from "./failure.ts";
-import type { JsonObject } from "./json.ts";
+import { type JsonObject, isJsonObject } from "./json.ts";
 
 /** Returns what is wrong with a value, or nothing if it fits. */
 export type Validator = (value: unknown) => string | undefined;
+
+/** The form that an agent's final answer must have. */
+export interface AnswerShape {
+  schema: JsonObject;
+  validate: Validator;
+}
 
 const MOST_PROBLEMS = 5;
 const CONSTRAINTS =
@@ -64,6 +70,17 @@ export function checkAnswer(
     }
   }
   return { problem: "it is not JSON" };
+}
+
+/** Whether all of a text is the answer. A loose schema lets a call through too, so it must name every key. */
+export function isWholeAnswer(text: string, { schema, validate }: AnswerShape): boolean {
+  const parsed = parse(text);
+  if (parsed === undefined || validate(parsed.value) !== undefined) {
+    return false;
+  }
+  const source = JSON.stringify(schema);
+  const objects = [parsed.value].flat().filter(isJsonObject);
+  return objects.flatMap(Object.keys).every((key) => source.includes(JSON.stringify(key)));
 }
 
 /** The whole text, its only code block, or what lies between its outermost brackets. */

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { tinyModel } from "../models/tiny.ts";
+import { team } from "../subagents/support.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
@@ -84,4 +85,33 @@ test.each([
   const run = await answer(file, []);
   expect(run.stderr).toContain(reason);
   expect(run).toMatchObject({ stdout: "", status: 2, requests: [] });
+});
+
+const LIKE_A_CALL = '{"name": "read", "parameters": {"path": "a.txt"}}';
+const callSchema = {
+  type: "object",
+  properties: { name: { type: "string" }, parameters: { type: "object" } },
+};
+
+test.each([
+  [callSchema, LIKE_A_CALL],
+  [{ type: "string" }, '"Write <function=list></function> to look."'],
+])("under %j, the answer %s is not taken for a call", async (wanted, text) => {
+  const run = await answer(JSON.stringify(wanted), [text]);
+  expect(run).toMatchObject({ stdout: `${text}\n`, status: 0 });
+});
+
+test("a call written as text still runs under a schema that would let it through", async () => {
+  const loose = { type: "object", properties: { name: { type: "string" } } };
+  const run = await answer(JSON.stringify(loose), [LIKE_A_CALL, '{"name":"apples"}']);
+  expect(run.requests[1].messages.at(-1).content).toContain("apples");
+  expect(run.stdout).toBe('{"name":"apples"}\n');
+});
+
+test("a subagent's answer is not taken for a call either", async () => {
+  using rig = team({
+    main: [call("agent", { task: "ALPHA", result_schema: callSchema })],
+    ALPHA: [LIKE_A_CALL],
+  });
+  expect((await rig.run()).results[0].text).toEndWith(LIKE_A_CALL);
 });

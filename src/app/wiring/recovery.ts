@@ -5,11 +5,12 @@ import { readJsonFile } from "../../config/jsonc.ts";
 import { engineSettings } from "../../config/sections/engine.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
-import { compileSchema } from "../../core/json-schema.ts";
+import { type AnswerShape, compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { loopGuardFeature } from "../../features/loop-guard/loop-guard.ts";
 import { recoveryFeature } from "../../features/recovery/recovery.ts";
 import { schemaFeature } from "../../features/schema/schema.ts";
+import { sparingAnswers } from "../../features/schema/spare.ts";
 import { type ThinkingDial, thinkingFeature } from "../../features/thinking/thinking.ts";
 import type { Host } from "../host.ts";
 
@@ -17,22 +18,22 @@ import type { Host } from "../host.ts";
 export async function wireRecovery(host: Host): Promise<Feature[]> {
   const { settings } = host;
   const runsCallsInThinking = () => settings["engine.thinkingToolCalls"];
+  const shape = await readShape(host.commandLine.value("schema"));
+  const recovery = recoveryFeature({ scanJson, findToolSpec, runsCallsInThinking });
   return [
-    ...(await wireSchema(host)),
+    ...(shape ? [schemaFeature({ ...shape, mostRetries: settings["agent.schemaRetries"] })] : []),
     loopGuardFeature(() => settings["agent.loopGuard"]),
-    recoveryFeature({ scanJson, findToolSpec, runsCallsInThinking }),
+    sparingAnswers(recovery, ({ subagent }) => (subagent ? subagent.answerShape : shape)),
     thinkingFeature(thinkingDial(host)),
   ];
 }
 
-async function wireSchema({ commandLine, settings }: Host): Promise<Feature[]> {
-  const source = commandLine.value("schema");
+async function readShape(source: string | undefined): Promise<AnswerShape | undefined> {
   if (source === undefined) {
-    return [];
+    return undefined;
   }
   const schema = readSchema(source);
-  const validate = await compileSchema(schema, source);
-  return [schemaFeature({ schema, validate, mostRetries: settings["agent.schemaRetries"] })];
+  return { schema, validate: await compileSchema(schema, source) };
 }
 
 function readSchema(path: string): JsonObject {

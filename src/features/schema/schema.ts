@@ -1,13 +1,10 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
-import { type Validator, checkAnswer } from "../../core/json-schema.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { type AnswerShape, checkAnswer } from "../../core/json-schema.ts";
 import { plural } from "../../core/text.ts";
 
-export interface SchemaOptions {
-  schema: JsonObject;
-  validate: Validator;
+export interface SchemaOptions extends AnswerShape {
   mostRetries: number;
 }
 

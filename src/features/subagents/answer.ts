@@ -1,14 +1,8 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
 import type { Turn, Verdict } from "../../core/feature.ts";
-import { type Validator, checkAnswer } from "../../core/json-schema.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { type AnswerShape, checkAnswer } from "../../core/json-schema.ts";
 import { plural } from "../../core/text.ts";
-
-export interface ResultSchema {
-  schema: JsonObject;
-  validate: Validator;
-}
 
 /** Sees that one turn of a subagent ends in a usable report. Once it has to ask, no tool runs. */
 export class AnswerKeeper {
@@ -18,14 +12,14 @@ export class AnswerKeeper {
   problem: string | undefined;
   /** Why the report may not be whole. */
   caveat: string | undefined;
-  readonly #wanted: ResultSchema | undefined;
+  readonly #wanted: AnswerShape | undefined;
   readonly #mostSteps: number;
   readonly #mostRetries: number;
   #steps = 0;
   #retries = 0;
   #wasEmpty = false;
 
-  constructor(wanted: ResultSchema | undefined, mostSteps: number, mostRetries: number) {
+  constructor(wanted: AnswerShape | undefined, mostSteps: number, mostRetries: number) {
     this.#wanted = wanted;
     this.#mostSteps = mostSteps;
     this.#mostRetries = mostRetries;

@@ -1,6 +1,6 @@
 import type { Conversation } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
-import type { ResultSchema } from "./answer.ts";
+import type { AnswerShape } from "../../core/json-schema.ts";
 import opening from "./briefing.md" with { type: "text" };
 import type { WorkItem } from "./parts.ts";
 import type { Definition } from "./profiles.ts";
@@ -12,7 +12,7 @@ export interface Assignment {
   definition: Definition;
   role?: string;
   files: string[];
-  result: ResultSchema | undefined;
+  result: AnswerShape | undefined;
   workItem?: WorkItem & { id: string };
   timeoutMs: number | undefined;
   /** For whoever reads the report. */

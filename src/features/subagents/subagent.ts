@@ -185,6 +185,7 @@ export class Subagent {
       pager: this.#pager,
       subagent: {
         name: this.label,
+        answerShape: this.assignment.result,
         permits: (tool) => !keeper.textOnly && this.permits(tool),
         generate: (generation) => model.generate(generation, (wait) => this.#offClock(wait)),
       },
