@@ -26,6 +26,7 @@ export async function wireMcp(host: Host): Promise<Feature[]> {
     warn,
     prepareImage: async (bytes) => (await scaleImage(bytes, "It", settings["images.maxTokens"])).image,
     folder: host.cwd,
+    workingFolder: () => host.folder(),
     version: manifest.version,
     environment: process.env,
     startTimeoutMs: Math.round(settings["mcp.startTimeoutSec"] * 1000),

@@ -17,11 +17,13 @@ import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
+import { Roots, wantsRoots } from "./roots.ts";
 import { StdioTransport } from "./stdio.ts";
 
 export interface LinkParts {
   address: ServerAddress;
   folder: string;
+  workingFolder: () => string;
   version: string;
   callTimeoutMs: number;
   log: (text: string) => void;
@@ -48,6 +50,7 @@ export class Link {
   readonly #parts: LinkParts;
   #client: Client | undefined;
   #transport: Transport | undefined;
+  #roots: Roots | undefined;
 
   constructor(parts: LinkParts) {
     this.#parts = parts;
@@ -103,6 +106,10 @@ export class Link {
     );
   }
 
+  async followFolder(): Promise<void> {
+    await this.#roots?.follow();
+  }
+
   async close(): Promise<void> {
     const transport = this.#transport;
     this.#client = undefined;
@@ -116,9 +123,10 @@ export class Link {
 
   async #connect(mode: "legacy" | "auto", signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const { version, toolsChanged, closed } = this.#parts;
+    const { address, folder, workingFolder, version, toolsChanged, closed } = this.#parts;
     const client = new Client({ name: "plank", version }, { versionNegotiation: { mode } });
     client.setNotificationHandler("notifications/tools/list_changed", toolsChanged);
+    this.#roots = wantsRoots(address, folder) ? new Roots(client, workingFolder) : undefined;
     this.#transport = openTransport(this.#parts);
     await client.connect(this.#transport, { timeout: LONGEST_TIMEOUT_MS });
     this.#client = client;

@@ -26,6 +26,7 @@ export function mcpFeature(parts: McpParts): Feature {
     return { commands };
   }
   const timer = setTimeout(() => servers.forEach((server) => server.start()), START_DELAY_MS).unref();
+  const followFolder = () => Promise.all(servers.map((server) => server.followFolder()));
   return {
     commands,
     lateTools,
@@ -35,6 +36,11 @@ export function mcpFeature(parts: McpParts): Feature {
         turn.conversation.append({ type: "note", text });
         turn.conversation.setState(TOLD_KEY, text);
       }
+    },
+    // Before the call, for a move by `/new` or a resume. After it, for a move that the call made.
+    async aroundCall(call, next) {
+      await followFolder();
+      return next(call).finally(followFolder);
     },
     survivesCompaction: (turn) => introduce(servers, turn),
     async close() {

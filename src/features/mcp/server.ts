@@ -11,6 +11,8 @@ import { type Environment, expandVariables, maskVariables } from "./variables.ts
 export interface ServerParts {
   /** Where a server's program runs. */
   folder: string;
+  /** Where the main agent works now. */
+  workingFolder: () => string;
   version: string;
   environment: Environment;
   startTimeoutMs: number;
@@ -105,6 +107,10 @@ export class Server {
       }
       throw new Failure(`MCP server ${this.name}: ${this.#describe(error)}`);
     }
+  }
+
+  async followFolder(): Promise<void> {
+    await this.#link?.followFolder();
   }
 
   /** Tells the user once, and keeps it for `/mcp`. */
