@@ -197,3 +197,15 @@ test("a fan-out's reports share the room, and every status stays", async () => {
   expect(text.match(/\[cut; wait_agent/g)).toHaveLength(2);
   expect(text).not.toContain("left out");
 });
+
+test("a resumed session hears once of a report that will never come, and does not use its id again", async () => {
+  const again = call("agent", { task: "BETA" });
+  using rig = team({ main: [again, background("ALPHA"), "Started.", again], ALPHA: never, BETA: "Found." });
+  await rig.run();
+  const { results } = await rig.run(["Go on."], ["--continue"]);
+  await rig.run(["And on."], ["--continue"]);
+  expect(results[0].text).toStartWith("agent=agent-3 ");
+  expect(textOf(rig.seen.main.at(-1)).match(/No report will come from .*?:/g)).toEqual([
+    "No report will come from agent-2:",
+  ]);
+});

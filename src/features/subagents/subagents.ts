@@ -1,3 +1,4 @@
+import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import { headWithin, plural } from "../../core/text.ts";
@@ -5,6 +6,7 @@ import type { Catalogue } from "./catalogue.ts";
 import { type CommandParts, subagentCommand } from "./command.ts";
 import { PROFILES } from "./profiles.ts";
 import { describeAgent, reportAll } from "./report.ts";
+import { awaited, recordAwaited } from "./roll.ts";
 import type { Team } from "./team.ts";
 import { type Desk, delegationTools } from "./tools.ts";
 
@@ -24,8 +26,9 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
     tools: delegationTools(desk),
     commands: [subagentCommand(desk, catalogue, parts)],
     projectText: () => describeDefinitions(catalogue),
-    async beforeTurn({ lane, signal }) {
+    async beforeTurn({ lane, signal, conversation }) {
       if (lane === MAIN_LANE) {
+        reportLost(team, conversation);
         signal.addEventListener("abort", () => void team.stopAll("interrupted"), { once: true });
       }
     },
@@ -35,6 +38,7 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
         turn.conversation.append({ type: "note", text });
       }
     },
+    aroundCall: (call, next, turn) => next(call).finally(() => keepRoll(team, turn)),
     async afterStep(reply, turn) {
       const isLastChance = reply.calls.length === 0 && (parts.onlyTurn || turn.lane !== MAIN_LANE);
       return isLastChance ? awaitNews(team, turn, parts) : undefined;
@@ -78,9 +82,24 @@ function describeDefinitions(catalogue: Catalogue): string {
   return lines.length === 0 ? "" : ["Subagents, by name for the agent tool:", ...lines].join("\n");
 }
 
+function keepRoll(team: Team, { conversation, lane }: Turn): void {
+  const ids = team.owedTo(lane).map(({ id }) => id);
+  recordAwaited(conversation, ids);
+}
+
+function reportLost(team: Team, conversation: Conversation): void {
+  const present = team.all().map(({ id }) => id);
+  const lost = awaited(conversation).filter((id) => !present.includes(id));
+  if (lost.length > 0) {
+    const text = `No report will come from ${lost.join(", ")}: closed when the session was left. Changes to files remain. Start the work again if it is still needed.`;
+    conversation.append({ type: "note", text: `[SUBAGENT NOTIFICATION]\n${text}` });
+  }
+}
+
 function takeNews(team: Team, turn: Turn, parts: SessionParts): string {
   const ended = team.owedTo(turn.lane).filter(({ busy }) => !busy);
   const reports = reportAll(team.collect(ended, turn.lane), parts.resultTokens(turn));
+  keepRoll(team, turn);
   const notification = reports && `[SUBAGENT NOTIFICATION]\n${reports}`;
   return [...team.takeMail(turn.lane), notification].filter(Boolean).join("\n\n");
 }

@@ -6,6 +6,7 @@ import { plural } from "../../core/text.ts";
 import type { Assignment } from "./briefing.ts";
 import type { TeamParts } from "./parts.ts";
 import { resultOf } from "./report.ts";
+import { lastNumber, recordNumber } from "./roll.ts";
 import { type Stop, Subagent } from "./subagent.ts";
 
 export const MOST_UNFINISHED = 100;
@@ -62,6 +63,8 @@ export class Team {
       );
     }
     this.#forgetOldest();
+    this.#lastNumber = Math.max(this.#lastNumber, lastNumber(turn.conversation));
+    recordNumber(turn.conversation, this.#lastNumber + assignments.length);
     return assignments.map((assignment) => {
       const id = `agent-${++this.#lastNumber}`;
       const parent = this.#agents.get(turn.lane);
