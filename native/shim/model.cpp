@@ -52,7 +52,7 @@ struct Parameters {
 };
 
 // Without a pool of its own, llama.cpp starts and joins its threads for every token.
-static std::shared_ptr<ggml_threadpool> start_threads(int count) {
+std::shared_ptr<ggml_threadpool> start_threads(int count) {
     ggml_backend_reg_t cpu = ggml_backend_dev_backend_reg(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
     auto *create = reinterpret_cast<decltype(ggml_threadpool_new) *>(
         ggml_backend_reg_get_proc_address(cpu, "ggml_threadpool_new"));

@@ -2,6 +2,7 @@
 #include "backend.cpp"
 #include "chat.cpp"
 #include "drafter.cpp"
+#include "embedding.cpp"
 #include "mapping.cpp"
 #include "model.cpp"
 #include "sampler.cpp"

@@ -71,5 +71,7 @@ template <typename Work> const char *answer(const char *request, Work work) {
     });
 }
 
+std::shared_ptr<ggml_threadpool> start_threads(int count);
+
 std::unique_ptr<Drafter> load_drafter(Engine &engine, const json &options, llama_model_params model_params,
                                       llama_context_params context_params);

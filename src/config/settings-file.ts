@@ -26,6 +26,7 @@ const FILE_SETTINGS: SettingKey[] = [
   "engine.chatTemplate",
   "documents.languagesFolder",
   "images.mmproj",
+  "index.embeddingModel",
 ];
 
 export function emptyLayer(): Layer {

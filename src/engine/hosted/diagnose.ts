@@ -124,8 +124,10 @@ function advice({ message, details: { kind, status, retryAfterMs } }: ServerErro
     return "Raise provider.timeoutSec if the server is just slow.";
   }
   if (kind === "unreachable") {
-    return "Check that the server is running, and --base-url.";
+    return `Check that the server is running, and ${server.addressOption}.`;
   }
   const misdirected = status !== undefined && (status < 400 || status === 404 || status === 405);
-  return kind === "unreadable" || (misdirected && !/model/i.test(message)) ? "Check --base-url." : "";
+  return kind === "unreadable" || (misdirected && !/model/i.test(message))
+    ? `Check ${server.addressOption}.`
+    : "";
 }

@@ -13,18 +13,25 @@ const PASSED_HEADERS = ["accept", "content-type"];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
+type ServerOptions = Pick<HostedOptions, "provider" | "baseUrl" | "environment" | "timeoutSeconds">;
+
+/** Where the user gives the key and the address, for a server that is not the chat model's. */
+type Names = Partial<Pick<Server, "keyVariable" | "addressOption">>;
+
 /** Where requests go and the key that goes with them. Every request to a provider passes through here. */
 export class Server {
   readonly provider: ProviderName;
   readonly keyVariable: string;
+  readonly addressOption: string;
   readonly timeoutSeconds: number;
   readonly #key: string | undefined;
   readonly #base: URL;
 
-  constructor({ provider, baseUrl, environment, timeoutSeconds }: HostedOptions) {
+  constructor({ provider, baseUrl, environment, timeoutSeconds }: ServerOptions, names: Names = {}) {
     this.provider = provider;
     this.timeoutSeconds = timeoutSeconds;
-    this.keyVariable = providers[provider].keyVariable;
+    this.keyVariable = names.keyVariable ?? providers[provider].keyVariable;
+    this.addressOption = names.addressOption ?? "--base-url";
     this.#key = environment[this.keyVariable]?.trim() || undefined;
     this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl, provider);
     const addressVariable = `${provider.toUpperCase()}_BASE_URL`;

@@ -1,4 +1,6 @@
 import { ContextOverflow, EXIT, Failure, describeError } from "../../core/failure.ts";
+import { EmbeddingModel } from "./embed/native.ts";
+import { Library } from "./native/library.ts";
 import type { Command, FromEngine, Job } from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
 import { runTrial } from "./self-test/trials.ts";
@@ -6,6 +8,7 @@ import { runTrial } from "./self-test/trials.ts";
 declare const self: Worker;
 
 let runtime: Runtime | undefined;
+let embedder: EmbeddingModel | undefined;
 let idleSave: Timer | undefined;
 let idleSaveMs = 0;
 
@@ -38,12 +41,19 @@ function perform(command: Command, job: Job): unknown {
   if (command.operation === "selfTest") {
     return runTrial(command.input);
   }
+  if (command.operation === "loadEmbedder") {
+    embedder = new EmbeddingModel(new Library(command.input.libraries, { log: true }), command.input);
+    return undefined;
+  }
+  if (command.operation === "embed" && embedder !== undefined) {
+    return embedder.embed(command.input, job);
+  }
   if (command.operation === "load") {
     runtime = startRuntime(command.input, job.emit);
     idleSaveMs = command.input.cache.idleSaveMs;
     return runtime.loaded;
   }
-  if (runtime === undefined) {
+  if (runtime === undefined || command.operation === "embed") {
     throw new Failure("No model is loaded.");
   }
   if (command.operation === "unload") {

@@ -66,6 +66,14 @@ export interface TrialRequest {
   trial?: Trial;
 }
 
+export interface EmbedderOptions {
+  libraries: string;
+  path: string;
+  /** The most tokens that are read of a text. */
+  window: number;
+  threads?: number;
+}
+
 export interface Operations {
   load: { input: EngineOptions; output: Loaded };
   generate: { input: GenerationRequest; output: AssistantMessage };
@@ -75,6 +83,9 @@ export interface Operations {
   unload: { input: undefined; output: undefined };
   /** Needs no `load`, and is all that its process does. */
   selfTest: { input: TrialRequest; output: Hardware };
+  /** Instead of `load`, in a process that only embeds. */
+  loadEmbedder: { input: EmbedderOptions; output: undefined };
+  embed: { input: string[]; output: Float32Array[] };
 }
 
 export type Command = {

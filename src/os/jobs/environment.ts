@@ -15,7 +15,12 @@ const UNATTENDED = {
   PYTHONUNBUFFERED: "1",
 };
 
-const PROVIDER_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined, BRAVE_API_KEY: undefined };
+const PROVIDER_KEYS = {
+  OPENAI_API_KEY: undefined,
+  ANTHROPIC_API_KEY: undefined,
+  BRAVE_API_KEY: undefined,
+  EMBEDDING_API_KEY: undefined,
+};
 
 export function jobEnvironment(
   cwd: string,

@@ -25,6 +25,16 @@ export function checkModel(given: string): CheckedModel {
   return { path, name: basename(parseSplitName(path).stem), files };
 }
 
+/** Pooling is 1 for the mean, 2 for the first token and 3 for the last. A reranker's is 4. */
+export function makesEmbeddings(header: GgufHeader): boolean {
+  return [1, 2, 3].includes(Number(ownValue(header, "pooling_type")));
+}
+
+/** The value of a key that starts with the name of the model's architecture. */
+export function ownValue({ values }: GgufHeader, key: string): string | number | undefined {
+  return values.get(`${values.get("general.architecture")}.${key}`);
+}
+
 function checkKind(path: string, { values }: GgufHeader): void {
   if (values.get("general.architecture") === "clip") {
     throw new Failure(`${path} is a vision projector (mmproj), not a language model.`);

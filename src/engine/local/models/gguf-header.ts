@@ -5,18 +5,13 @@ import { EndOfFile, HeaderReader } from "./header-reader.ts";
 import { TENSOR_BLOCKS } from "./tensor-types.ts";
 
 export interface GgufHeader {
-  /** Only the keys in `KEPT_KEYS`. */
+  /** Only the keys that match `KEPT_KEYS`. */
   values: Map<string, string | number>;
   tensors: number;
 }
 
-const KEPT_KEYS = new Set([
-  "general.architecture",
-  "general.type",
-  "general.alignment",
-  "split.no",
-  "split.count",
-]);
+const KEPT_KEYS =
+  /^(general\.(architecture|type|alignment)|split\.(no|count)|[^.]+\.(pooling_type|context_length))$/;
 
 const TYPE = { u16: 2, u32: 4, string: 8, array: 9 };
 /** Bytes in a value of each type. Strings and arrays have no fixed size. */
@@ -119,9 +114,9 @@ function readValues(reader: HeaderReader, count: number): GgufHeader["values"] {
   for (let index = 0; index < count; index++) {
     const key = readName(reader);
     const type = reader.u32();
-    if (KEPT_KEYS.has(key) && type === TYPE.string) {
+    if (KEPT_KEYS.test(key) && type === TYPE.string) {
       values.set(key, readName(reader));
-    } else if (KEPT_KEYS.has(key) && (type === TYPE.u16 || type === TYPE.u32)) {
+    } else if (KEPT_KEYS.test(key) && (type === TYPE.u16 || type === TYPE.u32)) {
       values.set(key, type === TYPE.u16 ? reader.u16() : reader.u32());
     } else if (type === TYPE.array) {
       skipValues(reader, reader.u32(), bounded(reader.u64(), MOST.items, "length of a list"));

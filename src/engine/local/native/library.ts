@@ -27,6 +27,10 @@ const signatures = {
   plank_restore_state: { args: ["ptr", "ptr", "f64", "bool"], returns: "i32" },
   plank_draft: { args: ["ptr", "i32", "i32", "ptr", "i32"], returns: "i32" },
   plank_accept_draft: { args: ["ptr", "i32"], returns: "i32" },
+  plank_load_embedder: { args: ["ptr"], returns: "ptr" },
+  plank_embedding_length: { args: ["ptr"], returns: "i32" },
+  plank_embedding_tokens: { args: ["ptr", "ptr", "i32", "ptr", "i32"], returns: "i32" },
+  plank_embed: { args: ["ptr", "ptr", "ptr", "i32", "ptr", "ptr"], returns: "i32" },
   plank_map: { args: ["i32", "f64", "bool"], returns: "ptr" },
   plank_unmap: { args: ["ptr", "f64"], returns: "void" },
 } as const;
