@@ -44,7 +44,7 @@ const kinds = {
 /** The path of a vision projector with seeded random weights, for the tiny models. */
 export async function tinyProjector(kind: keyof typeof kinds, { width = WIDTH, seed = 1 } = {}) {
   const key = await fingerprint(
-    [import.meta.path, join(import.meta.dir, "gguf-writer.ts")],
+    [import.meta.path, join(import.meta.dir, "../../src/engine/local/self-test/gguf-writer.ts")],
     `${kind} ${width} ${seed}`,
   );
   const folder = await cached(`tiny-projector-${key}`, async (scratch) => {

@@ -16,7 +16,13 @@ export interface TinyOptions {
   mtp?: boolean;
 }
 
-const GENERATOR = ["tiny.ts", "tiny-architectures.ts", "tiny-vocabulary.ts", "gguf-writer.ts"];
+const GENERATOR = [
+  "tiny.ts",
+  "tiny-architectures.ts",
+  "tiny-vocabulary.ts",
+  "gguf-writer.ts",
+  "../../src/engine/local/self-test/gguf-writer.ts",
+];
 
 /** The path of a GGUF with seeded random weights, which llama.cpp loads and decodes like any other. */
 export async function tinyModel(options: TinyOptions): Promise<string> {
