@@ -14,6 +14,8 @@ test.each([
   ['[Read, "Bash(echo a, b)"]', ["Read", "Bash(echo a, b)"]],
   ["\n  - Grep\n  - mcp__wiki__*", ["Grep", "mcp__wiki__*"]],
   ["Bash(git add:*, Read", ["Bash(git add:*, Read"]],
+  ["Bash (git add, Read", ["Bash (git add, Read"]],
+  ["Bash[git:*], Read", ["Bash[git:*", "Read"]],
   ["", []],
 ])("allowed-tools: %j holds %j", (value, entries) => {
   expect(parseSkill(skill(`allowed-tools: ${value}`), "s").allowed).toEqual(entries);
@@ -33,6 +35,7 @@ test("allowed-tools holds for each turn that names the skill, by any road, and f
   const run = await play(space, script, ["/s", "Go on.", "$s"]);
   expect(oksOf(run)).toEqual([true, true, true, false, false, false, false, true, false]);
   expect(run.results[4].text).toContain("the skill s allows only reading, Bash(echo:*), Write(notes/**)");
+  expect(run.notices.join()).toContain("lists NoSuchTool, Bash(touch, which plank cannot read");
   expect(() => space.read("b")).toThrow();
 });
 

@@ -18,6 +18,7 @@ export function callMatcher(host: Host): CallMatcher {
     userHome: realPath("/", homedir()),
   });
   return {
+    understands: (entry) => ruleOf(host, entry) !== undefined,
     covers(entries, call, turn) {
       const rules = entries.flatMap((entry) => ruleOf(host, entry) ?? []);
       const actions = actionsOf(call, turn).filter(({ kind }) => kind !== "read");
@@ -39,7 +40,7 @@ function ruleOf({ tools }: Host, entry: string): Rule | undefined {
 }
 
 function nameIn(entry: string): string {
-  return entry.replace(/ ?\(.*/s, "");
+  return entry.replace(/[^\w*.-].*/s, "");
 }
 
 function actionsOf({ tool, args }: ResolvedCall, { cwd }: Turn): Action[] {

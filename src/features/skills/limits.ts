@@ -4,6 +4,7 @@ import type { Skill } from "./skill-file.ts";
 
 /** Judges a call by entries that are written as permission rules are, such as `Bash(git diff:*)`. */
 export interface CallMatcher {
+  understands(entry: string): boolean;
   /** Whether the entries cover all that the call does. */
   covers(entries: string[], call: ResolvedCall, turn: Turn): boolean;
   /** Whether one of the entries may catch any of it. */
@@ -28,6 +29,12 @@ export class ToolLimits {
   impose(skill: Skill, turn: Turn): void {
     const skills = this.#inForce.get(turn) ?? new Map<string, Skill>();
     this.#inForce.set(turn, skills.set(skill.name, skill));
+    const entries = [...(skill.allowed ?? []), ...skill.forbidden];
+    const unknown = entries.filter((entry) => !this.#matcher.understands(entry));
+    if (unknown.length > 0) {
+      const text = `The skill ${skill.name} lists ${unknown.join(", ")}, which plank cannot read as TOOL or TOOL(PATTERN) for a tool that it has.`;
+      turn.emit({ type: "notice", level: "warning", text });
+    }
   }
 
   /** Throws if a skill rules the call out. What any one of several skills allows is allowed. */

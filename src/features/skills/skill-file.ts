@@ -20,7 +20,7 @@ export interface Skill {
 const NAME = /^[\p{L}\p{N}](?:[\p{L}\p{N}_-]{0,62}[\p{L}\p{N}])?$/u;
 const MOST_DESCRIPTION_CHARACTERS = 1024;
 /** A name, perhaps with a pattern that has its own spaces, commas and brackets. One left open takes the rest. */
-const TOOL_ENTRY = /[\w*][\w*.-]*(?: ?\((?:[^()]|\([^()]*\))*\)|\(.*)?/g;
+const TOOL_ENTRY = /[\w*][^\s,;"'“”‘’`(\]]*(?: ?\((?:(?:[^()]|\([^()]*\))*\)|.*))?/g;
 const RESTRICTION =
   /^[^\p{L}\n#]*((?:(?:dis)?allowed[ _-]?)?tools|disable[ _-]?model[ _-]?invocation)["'*]* *[:=]/gimu;
 const OPENS_WITH_FIELDS = /^(?:.*\n){0,4}[^\S\n]*(?:name|description) *[:=]/i;
