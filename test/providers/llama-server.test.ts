@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { llamaSource } from "../../native/toolchain/llama.ts";
 import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
-import { llamaServer } from "../support/llama-tools.ts";
+import { listeningAt, llamaServer } from "../support/llama-tools.ts";
 import { STEADY_PROMPT, runJson, workspace } from "../support/plank.ts";
 import { windows } from "./servers.ts";
 
@@ -32,24 +32,6 @@ afterAll(async () => {
   server?.kill("SIGKILL");
   await server?.exited;
 });
-
-/** Goes on reading after it has the address, so that the server never blocks on its log. */
-function listeningAt(log) {
-  const { promise, resolve, reject } = Promise.withResolvers();
-  const read = async () => {
-    let text = "";
-    for await (const chunk of log) {
-      text += Buffer.from(chunk).toString();
-      const address = /listening on (http:\S+)\s/.exec(text)?.[1];
-      if (address !== undefined) {
-        resolve(address);
-      }
-    }
-    throw new Error(`llama-server ended:\n${text}`);
-  };
-  read().catch((error) => reject(error));
-  return promise;
-}
 
 function run(provider, flags, prompt, key = KEY) {
   const space = workspace({ "note.txt": "The password is tulip.\n" });

@@ -30,6 +30,15 @@ export function makesEmbeddings(header: GgufHeader): boolean {
   return [1, 2, 3].includes(Number(ownValue(header, "pooling_type")));
 }
 
+/** A file that cannot be read is not one. Its fault is reported when it is loaded. */
+export function isEmbeddingModel(path: string): boolean {
+  try {
+    return makesEmbeddings(readGgufHeader(path));
+  } catch {
+    return false;
+  }
+}
+
 /** The value of a key that starts with the name of the model's architecture. */
 export function ownValue({ values }: GgufHeader, key: string): string | number | undefined {
   return values.get(`${values.get("general.architecture")}.${key}`);

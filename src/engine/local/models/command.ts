@@ -1,5 +1,6 @@
 import { EXIT, Failure, UsageError } from "../../../core/failure.ts";
 import { suggestModel } from "./catalogue.ts";
+import { isEmbeddingModel } from "./check.ts";
 import { checkStored } from "./locate.ts";
 import { listModels, removeModel } from "./manage.ts";
 import { obtainModel } from "./obtain.ts";
@@ -17,7 +18,10 @@ export async function runModels([action = "list", name, ...extra]: string[], hom
   } else if (action === "pull" && extra.length === 0) {
     const model = await pull(name === undefined ? suggestModel() : parseReference(name), store);
     const { path } = checkStored(model, store);
-    process.stderr.write(`Ready. Run it with: plank -m ${forShell(formatReference(model))}\n`);
+    const use = isEmbeddingModel(path)
+      ? `To search with it, set index.embeddingModel to ${formatReference(model)}`
+      : `Run it with: plank -m ${forShell(formatReference(model))}`;
+    process.stderr.write(`Ready. ${use}\n`);
     console.log(path);
   } else if (action === "rm" && name !== undefined && extra.length === 0) {
     console.log(removeModel(parseReference(name), store));

@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import type { Person } from "../../../core/person.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { suggestModel } from "./catalogue.ts";
-import { type CheckedModel, checkModel } from "./check.ts";
+import { type CheckedModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type Errand, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { formatReference, parseReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";
@@ -30,8 +30,9 @@ async function defaultModel(
 ): Promise<StoredModel> {
   const { store } = errand;
   const suggestion = suggestModel();
-  const here =
-    (await findOnThisMachine(suggestion, errand)) ?? store.list().find((model) => store.isWhole(model));
+  const canChat = (model: StoredModel) =>
+    store.isWhole(model) && !isEmbeddingModel(store.pathOf(model, model.files[0]));
+  const here = (await findOnThisMachine(suggestion, errand)) ?? store.list().find(canChat);
   if (here !== undefined) {
     return here;
   }
