@@ -80,6 +80,7 @@ export const flags: Flag[] = [
   ...group("Prompt", [
     ["-sys/--system TEXT", "Replace plank's instructions to the model"],
     ["--mcp-config FILE", "Also use the MCP servers in this file"],
+    ["--ranking both|keywords|embeddings", "How a search of the project index ranks", "index.ranking"],
   ]),
   ...group("Other", [
     ["-h/--help", "Show this help"],

@@ -25,6 +25,14 @@ export const subcommands: Subcommand[] = [
     run: async (commandLine) => (await import("./wiring/sessions.ts")).runSessionsCommand(commandLine),
   },
   {
+    name: "index",
+    usage: "[build|status|query TEXT]",
+    actions: ["build", "status", "query"],
+    summary: "Build, inspect or search the project index",
+    run: async (commandLine) =>
+      (await import("./wiring/project-index-command.ts")).runIndexCommand(commandLine),
+  },
+  {
     name: "doctor",
     summary: "Show the rules in force, and test this machine",
     run: async (commandLine) => (await import("./wiring/doctor.ts")).runDoctorCommand(commandLine),

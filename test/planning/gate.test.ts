@@ -28,6 +28,7 @@ const ALLOWED = {
   list: {},
   glob: { pattern: "*" },
   search: { query: "one" },
+  search_project: { query: "one" },
   view_image: { path: "a.txt" },
   // `repository` points the search at this closed local port too.
   visit_page: { url: "http://127.0.0.1:1/" },

@@ -1,6 +1,54 @@
 import type { Feature } from "../../core/feature.ts";
-import type { Host } from "../host.ts";
+import type { Tool } from "../../core/tool.ts";
+import { indexCommand } from "../../features/project-index/command.ts";
+import { isBuilt } from "../../features/project-index/location.ts";
+import { retrievalFeature } from "../../features/project-index/retrieval.ts";
+import { searchProjectTool } from "../../features/project-index/tool.ts";
+import type { Configured, Host } from "../host.ts";
+import { type WiredIndex, accessIndex } from "./project-index-access.ts";
 
-export function wireProjectIndex(_host: Host): Feature[] {
-  return [];
+export function wireProjectIndex(host: Host): Feature[] {
+  const { settings } = host;
+  const access = accessIndex(
+    host,
+    (path) => host.mayRead(path),
+    () => host.folder(),
+  );
+  const offersTool = settings["index.enabled"] && settings["tools.searchProject"];
+  return [
+    {
+      tools: offersTool ? [wireTool(host, access)] : [],
+      commands: [indexCommand(access)],
+      close: access.close,
+    },
+    retrievalFeature({
+      ...access,
+      conversation: () => host.conversation(),
+      byDefault: () => settings["index.retrieval"],
+      saveDefault: (on) => saveRetrieval(host, on),
+      tokens: () => settings["index.retrievalTokens"],
+    }),
+  ];
+}
+
+/** It is declared only where it can answer. Elsewhere it costs the prefix just its name. */
+function wireTool(host: Host, access: WiredIndex): Tool {
+  const room = () => ({
+    tokens: host.settings["tools.searchProjectTokens"],
+    bytes: host.settings["tools.searchProjectBytes"],
+  });
+  return {
+    ...searchProjectTool(access, room),
+    get core() {
+      return isBuilt(host.home, access.rootOf(host.folder()));
+    },
+  };
+}
+
+async function saveRetrieval({ settings, origins, home }: Configured, on: boolean): Promise<string> {
+  const { saveSetting } = await import("../../config/save.ts");
+  const file = saveSetting(home, "index.retrieval", on);
+  settings["index.retrieval"] = on;
+  origins["index.retrieval"] = file;
+  return file;
 }

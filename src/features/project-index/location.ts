@@ -1,0 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+
+/** One database for each tree, so a worktree has its own. `root` is a real path. */
+export function indexPath(home: string, root: string): string {
+  return join(home, "project-index", `${Bun.hash(root).toString(16)}.sqlite`);
+}
+
+export function isBuilt(home: string, root: string): boolean {
+  return existsSync(indexPath(home, root));
+}
