@@ -105,8 +105,9 @@ export class AgentDriver implements Driver {
   status(): Status {
     // Asking for the conversation freezes its prefix, which should wait until the window is known.
     const { info } = this.#host.engines;
+    const keepsReasoning = this.#host.settings["engine.keepReasoning"];
     return {
-      contextUsed: info ? measure(this.#host.conversation()).used : 0,
+      contextUsed: info ? measure(this.#host.conversation(), keepsReasoning).used : 0,
       contextWindow: info?.contextWindow ?? 0,
       items: this.#agent.features.flatMap((feature) => feature.status?.() ?? []),
     };

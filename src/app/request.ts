@@ -16,6 +16,7 @@ export function buildRequest(
     callable,
     toolChoice: settings["engine.toolChoice"] === "none" ? "none" : "auto",
     thinking: settings["engine.think"],
+    keepReasoning: settings["engine.keepReasoning"],
     sampling: samplingFrom(settings),
   };
 }

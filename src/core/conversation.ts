@@ -44,6 +44,8 @@ export interface TokenTrace {
   key: string;
   /** How many tokens of the prompt earlier traces account for. */
   offset: number;
+  /** How many they added up to, if the prompt went back to `offset` to drop their reasoning. */
+  cutFrom?: number;
   /** The thinking effort that `framed` was rendered with, or null for none. */
   effort: number | null;
   /** The rest of the prompt. */

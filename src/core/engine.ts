@@ -32,6 +32,8 @@ export interface GenerationRequest {
   toolChoice: ToolChoice;
   /** Undefined when the user chose nothing: a local model then thinks at `low`, and a server decides. */
   thinking: Thinking | undefined;
+  /** False leaves the reasoning of finished turns out of the prompt. */
+  keepReasoning?: boolean;
   sampling: Sampling;
   /** A JSON Schema for the reply's text. An engine that cannot enforce it leaves checking to the caller. */
   schema?: JsonObject;

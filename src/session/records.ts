@@ -19,7 +19,15 @@ const message = z.discriminatedUnion("type", [
     thinking: text,
     calls: z.array(z.object({ id: text, name: text, arguments: text })),
     stop: text,
-    trace: z.object({ key: text, offset: z.number(), framed: tokens, sampled: tokens }).optional(),
+    trace: z
+      .object({
+        key: text,
+        offset: z.number(),
+        cutFrom: z.number().optional(),
+        framed: tokens,
+        sampled: tokens,
+      })
+      .optional(),
   }),
   z.object({ type: z.literal("result"), callId: text, name: text, ok: z.boolean(), text }),
 ]);

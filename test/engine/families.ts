@@ -97,9 +97,9 @@ export async function templateFolder() {
 }
 
 /** A tiny random model that has the family's template and special tokens. */
-export async function familyModel({ template, specials }) {
+export async function familyModel({ template, specials }, kind = "dense") {
   const source = template && (await Bun.file(join(await templateFolder(), `${template}.jinja`)).text());
-  return tinyModel({ kind: "dense", template: source, specials });
+  return tinyModel({ kind, template: source, specials });
 }
 
 const strings = (...names) => ({

@@ -77,6 +77,26 @@ export function request(messages, overrides = {}) {
   };
 }
 
+/** Generates as usual, but the sampler is made to write `text`. `logits` are those that followed the prompt. */
+export function dictate(runtime, asked, text) {
+  const { model } = runtime.placed;
+  const sample = model.sample.bind(model);
+  const end = model.facts.specialTokens.find(({ ends }) => ends).id;
+  const script = runtime.chat.tokenizer.tokenize([{ text, from: "template" }]);
+  let logits;
+  model.sample = () => {
+    logits ??= model.lastLogits();
+    return script.shift() ?? end;
+  };
+  try {
+    const reply = runtime.generate({ ...asked, sampling: {} }, job());
+    runtime.settle();
+    return { reply, logits };
+  } finally {
+    model.sample = sample;
+  }
+}
+
 export const user = (text) => ({ type: "user", text });
 
 /** Tokens as text, with each special token in «», so that a marker shows whether it is one token or plain text. */

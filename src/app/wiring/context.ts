@@ -3,6 +3,7 @@ import type { Conversation, ToolCall } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
 import type { Feature, Turn } from "../../core/feature.ts";
 import { Pager } from "../../core/pager.ts";
+import { asPrompted } from "../../core/reasoning.ts";
 import { forgetReadsExcept } from "../../features/changes/journal.ts";
 import { compactionFeature } from "../../features/compaction/compaction.ts";
 import type { NamedText } from "../../features/compaction/misfit.ts";
@@ -24,6 +25,7 @@ export function wireContext(host: Host): Feature[] {
   const conversation = () => host.conversation();
   const window = async (signal: AbortSignal) => (await host.engines.refresh(signal)).contextWindow;
   const compactAtPercent = () => settings["context.compactAtPercent"];
+  const keepsReasoning = () => settings["engine.keepReasoning"];
   const gitDeadlineMs = () => settings["context.gitStatusMs"];
   const canGenerate = settings["tools.enabled"];
   return [
@@ -54,6 +56,7 @@ export function wireContext(host: Host): Feature[] {
       },
       survivors: (turn) => host.agent.features.flatMap((feature) => feature.survivesCompaction?.(turn) ?? []),
       threshold: () => compactAtPercent() / 100,
+      keepsReasoning,
       files: {
         shownBy: (call, turn) => filesShownBy(host, call, turn),
         read: (path, turn) => readQuietly(host, path, turn),
@@ -66,7 +69,8 @@ export function wireContext(host: Host): Feature[] {
       window: async (signal) => host.engines.info?.contextWindow ?? window(signal),
       splitProject,
       compactAtPercent,
-      used: (measured) => measure(measured).used,
+      used: (measured) => measure(measured, keepsReasoning()).used,
+      keepsReasoning,
       estimate: sizeOf,
     }),
   ];
@@ -79,15 +83,18 @@ function laterRequest({ agent }: Host, turn: Turn): GenerationRequest {
 
 function wireReminder(host: Host): Feature {
   const { settings } = host;
+  const keepsReasoning = () => settings["engine.keepReasoning"];
   return reminderFeature({
     distance: () => settings["context.reminderTokens"],
     isShort: () => settings["context.shortReminder"],
     // Read from the prefix and not the flag, which a resumed session is not given again.
     customSystem: ({ system }) => (system.startsWith(systemPrompt.trim()) ? undefined : system),
     callable: (turn) => laterRequest(host, turn).callable.map(({ name }) => name),
-    count: (conversation, messages) => sizeOf(messages) * measure(conversation).density,
+    count: (conversation, messages) =>
+      sizeOf(asPrompted(messages, keepsReasoning())) * measure(conversation, keepsReasoning()).density,
     headroom: ({ conversation, contextWindow }) =>
-      (contextWindow * settings["context.compactAtPercent"]) / 100 - measure(conversation).used,
+      (contextWindow * settings["context.compactAtPercent"]) / 100 -
+      measure(conversation, keepsReasoning()).used,
   });
 }
 

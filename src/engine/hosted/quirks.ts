@@ -9,6 +9,9 @@ const signs = {
   noStreamOptions: /stream_options|include_usage/i,
   completionTokens: /max_completion_tokens/i,
   noReasoningReplay: /messages.*reasoning.*(unsupported|not permitted)|extra_forbidden.*reasoning/is,
+  /** DeepSeek wants the reasoning of every turn that made a call, however old. */
+  needsPastReasoning:
+    /(reasoning_content|thinking).{0,60}must be passed back|reasoning_content.{0,20}missing|missing.{0,20}reasoning_content/i,
   noSchema: /response_format|json_schema|output_config\.format/i,
   noNamedChoice: /invalid tool_choice/i,
   noTemplateOptions: /chat_template_kwargs/i,
@@ -24,6 +27,7 @@ export type Quirk = keyof typeof signs;
 const costs: Partial<Record<Quirk, string>> = {
   toolsForbidThinking: "This model takes tools here only with thinking off, so it does not think.",
   noEffort: "The server refused the thinking level, so the model thinks as the server decides.",
+  needsPastReasoning: "This server needs past reasoning back, so it is sent despite engine.keepReasoning.",
   noImages: "This model takes no images, so it gets the text that OCR finds in them.",
 };
 

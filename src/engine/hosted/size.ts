@@ -1,5 +1,6 @@
 import type { Message } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
+import { tokensShed } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 
 const TOKENS_PER_IMAGE = 1000;
@@ -23,7 +24,8 @@ export function expectedPrompt(request: GenerationRequest, origin: string): numb
     return estimate;
   }
   const { promptTokens, generatedTokens } = last.usage;
-  const counted = promptTokens + generatedTokens + estimateAll(request.messages.slice(position + 1));
+  const kept = promptTokens + generatedTokens - tokensShed(request.messages, request.keepReasoning);
+  const counted = kept + estimateAll(request.messages.slice(position + 1));
   // After a compaction, a kept reply still carries the count of the longer conversation.
   return counted > 2 * estimate ? estimate : counted;
 }

@@ -1,6 +1,7 @@
 import type { AssistantMessage, Image, Message, ResultMessage, ToolCall } from "../../core/conversation.ts";
 import { imageAsText } from "../../core/images.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
+import { pastLength } from "../../core/reasoning.ts";
 import type { Exchange } from "./protocol.ts";
 
 export interface UserTurn {
@@ -19,6 +20,8 @@ export interface AssistantTurn {
   calls: ToolCall[];
   /** Empty unless this same model wrote the turn. */
   wire: JsonObject;
+  /** Its reasoning is not to be sent, in any form. */
+  dropsReasoning: boolean;
 }
 
 export interface ResultsTurn {
@@ -44,10 +47,12 @@ export function toTurns({
   const ids = new CallIds(quirks.has("strictTurns"));
   const opening: Message = { type: "note", text: request.prefix.project };
   const messages = quirks.has("noImages") ? request.messages.map(withoutImages) : request.messages;
-  for (const message of [opening, ...messages]) {
+  const keeps = request.keepReasoning !== false || quirks.has("needsPastReasoning");
+  const past = keeps ? 0 : pastLength(messages);
+  for (const [position, message] of [opening, ...messages].entries()) {
     if (message.type === "assistant") {
       prompt(turns);
-      turns.push(assistantTurn(message, origin, ids));
+      turns.push({ ...assistantTurn(message, origin, ids), dropsReasoning: position <= past });
     } else if (message.type === "result") {
       addResult(turns, { ...message, callId: ids.answer(message.callId), text: message.text.toWellFormed() });
     } else {
@@ -96,7 +101,11 @@ function addResult(turns: Turn[], result: ResultMessage): void {
   }
 }
 
-function assistantTurn(message: AssistantMessage, origin: string, ids: CallIds): AssistantTurn {
+function assistantTurn(
+  message: AssistantMessage,
+  origin: string,
+  ids: CallIds,
+): Omit<AssistantTurn, "dropsReasoning"> {
   const own = message.wire?.origin === origin;
   const calls = ids.assign(message.calls, own).map(({ id, name, arguments: args }) => ({
     id,

@@ -1,7 +1,7 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE, type Weighing } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
-import { PromptCache } from "./cache/prompt-cache.ts";
+import { PromptCache, type PromptPlan } from "./cache/prompt-cache.ts";
 import { turnStarts } from "./cache/turn-starts.ts";
 import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
 import { effortOf, thinkingBudget } from "./chat/effort.ts";
@@ -22,6 +22,8 @@ import { Vision } from "./vision/vision.ts";
 const LEAST_REPLY_TOKENS = 32;
 /** No vocabulary packs text tighter, so anything longer is refused without tokenizing it. */
 const MOST_CHARACTERS_PER_TOKEN = 64;
+
+type Planned = Frame & Pick<PromptPlan, "superseded"> & { marks: number[] };
 
 export function startRuntime(options: EngineOptions, emit: Job["emit"]): Runtime {
   const folder = libraryFolder(options.libraries, wantsGpu(options));
@@ -62,7 +64,7 @@ export class Runtime {
   generate(request: GenerationRequest, job: Job): AssistantMessage {
     const speedometer = new Speedometer(job.emit);
     const frame = this.#frame(request, job);
-    const { tokens, offset } = frame;
+    const { tokens, offset, cutFrom } = frame;
     const reader = this.#beginReply(request, frame, job);
     const { reused, complete } = this.#prefill(request, frame, job);
     const { sampled, stop } = complete
@@ -82,7 +84,7 @@ export class Runtime {
         generatedTokens: sampled.length,
         ...timing,
       },
-      trace: { key: this.chat.framer.key, offset, effort, framed: tokens.slice(offset), sampled },
+      trace: { key: this.chat.framer.key, offset, cutFrom, effort, framed: tokens.slice(offset), sampled },
     };
   }
 
@@ -106,11 +108,8 @@ export class Runtime {
   warm(request: GenerationRequest, job: Job): undefined {
     const { framer } = this.chat;
     const effort = effortOf(request.thinking);
-    const tokens = framer.settledTokens(
-      request.prefix,
-      this.#vision.prepare(request.messages, job.emit),
-      effort,
-    );
+    const shown = this.#vision.prepare(request.messages, job.emit);
+    const tokens = framer.settledTokens(request.prefix, shown, effort, request.keepReasoning);
     if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > this.placed.window) {
       return;
     }
@@ -118,6 +117,7 @@ export class Runtime {
       tokens,
       sharedLengths: framer.sharedLengths(request.prefix, tokens, effort),
       needsLogits: false,
+      superseded: request.keepReasoning === false ? framer.replay(shown)?.tokens : undefined,
     };
     const { reused } = this.cache.load(
       { ...plan, branches: turnStarts(request.messages, tokens.length) },
@@ -145,7 +145,7 @@ export class Runtime {
     this.placed.claim.release();
   }
 
-  #frame({ prefix, messages, thinking }: GenerationRequest, job: Job): Frame {
+  #frame({ prefix, messages, thinking, keepReasoning }: GenerationRequest, job: Job): Planned {
     const { window } = this.placed;
     const overflow = (size: string) =>
       new ContextOverflow(
@@ -157,11 +157,15 @@ export class Runtime {
       throw overflow(`over ${Math.floor(longest / MOST_CHARACTERS_PER_TOKEN)}`);
     }
     const shown = this.#vision.prepare(messages, job.emit);
-    const frame = withTemplate(() => this.chat.framer.frame(prefix, shown, effortOf(thinking)));
+    const { framer } = this.chat;
+    const effort = effortOf(thinking);
+    const frame = withTemplate(() => framer.frame(prefix, shown, effort, keepReasoning));
     if (frame.tokens.length + LEAST_REPLY_TOKENS > window) {
       throw overflow(String(frame.tokens.length));
     }
-    return frame;
+    const needsMarks = keepReasoning === false && !this.cache.sequence.cutsAnywhere;
+    const marks = needsMarks ? withTemplate(() => framer.rewriteMarks(prefix, shown, effort, frame)) : [];
+    return { ...frame, marks, superseded: frame.cutFrom ? framer.replay(shown)?.tokens : undefined };
   }
 
   #beginReply(request: GenerationRequest, frame: Frame, job: Job): ReplyReader {
@@ -179,16 +183,19 @@ export class Runtime {
     return new ReplyReader(model, dialect, syntax, job.emit, this.#callsInThinking);
   }
 
-  #prefill(request: GenerationRequest, { tokens, offset, openingEffort }: Frame, job: Job) {
+  #prefill(request: GenerationRequest, frame: Planned, job: Job) {
+    const { tokens, offset, openingEffort, marks, superseded } = frame;
     const sharedLengths = this.chat.framer.sharedLengths(request.prefix, tokens, openingEffort);
     const branches = [
       ...turnStarts(request.messages, offset),
+      ...marks,
       ...(request.lane === this.#lane ? [] : [offset]),
     ];
     const warmedFrom = this.#warmedFrom(tokens);
     this.#lane = request.lane;
     this.#warmed = undefined;
-    const { reused, complete } = this.cache.load({ tokens, sharedLengths, branches, needsLogits: true }, job);
+    const plan = { tokens, sharedLengths, branches, superseded, needsLogits: true };
+    const { reused, complete } = this.cache.load(plan, job);
     return { reused: Math.min(reused, warmedFrom), complete };
   }
 

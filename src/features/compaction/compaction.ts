@@ -37,7 +37,7 @@ export function compactionFeature(parts: CompactionParts): Feature {
       let summarised = false;
       try {
         summarised = (await makeRoom(parts, turn, false)) === "summarised";
-        if (measure(conversation).atLeast > turn.contextWindow * FULL) {
+        if (measure(conversation, parts.keepsReasoning()).atLeast > turn.contextWindow * FULL) {
           throw misfit();
         }
         return await send().catch(async (error: unknown) => {
@@ -80,7 +80,7 @@ async function makeRoom(
 /** A failure ends the turn, so that the user can steer. A model that keeps failing must not lock them out. */
 async function trySummary(pass: Pass, turn: Turn, overflowed: boolean): Promise<boolean> {
   const { conversation, contextWindow, emit } = turn;
-  const fits = !overflowed && measure(conversation).used < contextWindow * FULL;
+  const fits = !overflowed && pass.used < contextWindow * FULL;
   const failed = failedPasses.get(conversation) ?? 0;
   if (fits && failed >= MOST_FAILED_PASSES) {
     return false;

@@ -1,6 +1,7 @@
 import type { Message } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
 import type { Turn } from "../../core/feature.ts";
+import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
@@ -29,6 +30,7 @@ export interface PassParts {
   files: FileAccess;
   /** The share of the window at which room is made. */
   threshold(): number;
+  keepsReasoning(): boolean;
 }
 
 /** One attempt to make room in a conversation as it now stands. It changes nothing unless it succeeds. */
@@ -47,9 +49,13 @@ export class Pass {
     this.#turn = turn;
     this.#window = turn.contextWindow;
     this.#messages = [...turn.conversation.messages()];
-    this.#measure = measure(turn.conversation);
+    this.#measure = measure(turn.conversation, parts.keepsReasoning());
     this.#capacity = this.#window / this.#measure.density;
     this.#prefix = sizeOfPrefix(turn.conversation.prefix());
+  }
+
+  get used(): number {
+    return this.#measure.used;
   }
 
   get isDue(): boolean {
@@ -65,15 +71,15 @@ export class Pass {
   /** Whether a summary of the usual length would free enough to be worth its prefill. */
   get isWorthwhile(): boolean {
     const expected = sizeOf(compose(this.#layOut(), this.#survivors())) + summaryTokens(this.#capacity);
-    return sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
+    return this.#sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
   }
 
   /** Returns whether it freed enough to be done. */
   clearResults(): boolean {
     const cleared = clearOldResults(this.#messages);
-    const freed = sizeOf(this.#messages) - sizeOf(cleared);
+    const freed = this.#sizeOf(this.#messages) - this.#sizeOf(cleared);
     const ceiling = this.#capacity * (this.#parts.threshold() - LEAST_HEADROOM);
-    if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + sizeOf(cleared) > ceiling) {
+    if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + this.#sizeOf(cleared) > ceiling) {
       return false;
     }
     const text = `Cleared old tool results: ${this.#commit("microcompaction", cleared, [])}.`;
@@ -97,7 +103,7 @@ export class Pass {
     const layout = this.#layOut();
     const size = sizeOf(compose(layout, notes));
     const limit = this.#capacity * this.#parts.threshold() - this.#prefix;
-    if (size >= limit && size >= sizeOf(this.#messages)) {
+    if (size >= limit && size >= this.#sizeOf(this.#messages)) {
       const length = plural(estimateTokens(summary), "token");
       throw new UnusableSummary(
         `The summary (about ${length}) makes no room; keeping the previous conversation state.`,
@@ -110,6 +116,10 @@ export class Pass {
     const sections = await readAgain(files, gone, room, this.#turn);
     const rebuilt = compose(layout, [...notes, ...sections.values()]);
     return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
+  }
+
+  #sizeOf(messages: readonly Message[]): number {
+    return sizeOf(asPrompted(messages, this.#parts.keepsReasoning()));
   }
 
   #survivors(): string[] {
@@ -132,6 +142,6 @@ export class Pass {
     rememberDensity(conversation, this.#measure.density);
     conversation.rebuild(reason, messages);
     const before = this.#measure.used.toLocaleString("en-US");
-    return `from about ${before} to ${plural(measure(conversation).used, "token")}`;
+    return `from about ${before} to ${plural(measure(conversation, this.#parts.keepsReasoning()).used, "token")}`;
   }
 }

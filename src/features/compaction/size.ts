@@ -1,4 +1,5 @@
 import type { Conversation, Message, Prefix } from "../../core/conversation.ts";
+import { asPrompted, tokensShed } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 
 const TOKENS_PER_IMAGE = 1000;
@@ -42,12 +43,13 @@ export function lastReplyIndex(messages: readonly Message[]): number {
 }
 
 /** The engine's own count as of the last reply, and an estimate of what follows it. */
-export function measure(conversation: Conversation): Measure {
-  const messages = conversation.messages();
+export function measure(conversation: Conversation, keepReasoning: boolean): Measure {
+  const messages = asPrompted(conversation.messages(), keepReasoning);
+  const shed = tokensShed(conversation.messages(), keepReasoning);
   const index = lastReplyIndex(messages);
   const reply = messages[index];
   const usage = reply?.type === "assistant" ? reply.usage : undefined;
-  const counted = usage === undefined ? 0 : usage.promptTokens + usage.generatedTokens;
+  const counted = usage === undefined ? 0 : usage.promptTokens + usage.generatedTokens - shed;
   const seen = sizeOfPrefix(conversation.prefix()) + sizeOf(messages.slice(0, index + 1));
   const unseen = sizeOf(messages.slice(index + 1));
   // Some servers report no count, or only the part that they had not cached.

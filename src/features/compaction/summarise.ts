@@ -3,6 +3,7 @@ import type { Generation, GenerationRequest } from "../../core/engine.ts";
 import type { Emit } from "../../core/events.ts";
 import { ContextOverflow, Failure } from "../../core/failure.ts";
 import type { Turn } from "../../core/feature.ts";
+import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { carried, clearOldResults, squeeze, tailStart } from "./shorten.ts";
 import { lastReplyIndex, sizeOf, sizeOfMessage, sizeOfPrefix } from "./size.ts";
@@ -43,7 +44,7 @@ export async function summarise(summariser: Summariser, turn: Turn, emphasis: st
   let overflows = 0;
 
   async function ask(thinking: GenerationRequest["thinking"], tokens: number): Promise<AssistantMessage> {
-    const view = viewWithin(request.messages, room);
+    const view = viewWithin(request, room);
     const sampling = { ...request.sampling, maxTokens };
     try {
       const reply = await summariser.generate({
@@ -61,7 +62,7 @@ export async function summarise(summariser: Summariser, turn: Turn, emphasis: st
       return reply;
     } catch (error) {
       overflows += 1;
-      room = sizeOf(view) / 2;
+      room = sizeOf(asPrompted(view, request.keepReasoning)) / 2;
       if (error instanceof ContextOverflow && overflows < MOST_OVERFLOWS) {
         return ask(thinking, tokens);
       }
@@ -97,11 +98,12 @@ function problemOf({ text, stop }: AssistantMessage): string | undefined {
  * shortened only when it leaves no room by itself, as after a switch to a smaller window.
  * Unread input is left out: it is kept whole anyway, and the model might answer it instead.
  */
-function viewWithin(messages: readonly Message[], tokens: number): Message[] {
+function viewWithin({ messages, keepReasoning }: GenerationRequest, tokens: number): Message[] {
+  const promptSize = (view: Message[]) => sizeOf(asPrompted(view, keepReasoning));
   const seen = messages.slice(0, lastReplyIndex(messages) + 1);
   const results = messages.slice(seen.length).filter(({ type }) => type === "result");
-  const warm = [...seen, ...squeeze(results, tokens - sizeOf(seen))];
-  if (sizeOf(warm) <= tokens) {
+  const warm = [...seen, ...squeeze(results, tokens - promptSize(seen))];
+  if (promptSize(warm) <= tokens) {
     return warm;
   }
   // The opening holds the first request and any earlier summary.

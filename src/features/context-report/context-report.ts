@@ -1,5 +1,6 @@
 import type { Conversation, Message } from "../../core/conversation.ts";
 import type { Feature } from "../../core/feature.ts";
+import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 
 const BAR_CELLS = 40;
@@ -13,6 +14,7 @@ export interface ReportParts {
   estimate: (messages: readonly Message[]) => number;
   splitProject: (project: string) => { name: string; text: string }[];
   compactAtPercent(): number;
+  keepsReasoning: () => boolean;
 }
 
 type Row = [label: string, tokens: number];
@@ -41,9 +43,9 @@ function report(parts: ReportParts, window: number): string {
   ].join("\n");
 }
 
-function categories({ conversation, estimate, splitProject }: ReportParts): Row[] {
+function categories({ conversation, estimate, splitProject, keepsReasoning }: ReportParts): Row[] {
   const { system, tools, project } = conversation().prefix();
-  const messages = conversation().messages();
+  const messages = asPrompted(conversation().messages(), keepsReasoning());
   const ofType = (...types: Message["type"][]) =>
     estimate(messages.filter(({ type }) => types.includes(type)));
   const thinking = estimateTokens(

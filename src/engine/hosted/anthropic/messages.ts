@@ -84,7 +84,8 @@ function resultBlock(result: ResultMessage): Block {
 }
 
 /** The blocks in the order that they came. The text and calls are the message's own, which recovery may have mended. */
-function assistantBlocks({ text, calls, wire }: AssistantTurn, voided: ReadonlySet<string>): Block[] {
+function assistantBlocks(turn: AssistantTurn, voided: ReadonlySet<string>): Block[] {
+  const { text, calls, wire, dropsReasoning } = turn;
   const uses = calls.map(({ id, name, arguments: args }): Block => ({
     type: "tool_use",
     id,
@@ -100,7 +101,10 @@ function assistantBlocks({ text, calls, wire }: AssistantTurn, voided: ReadonlyS
       rest = rest.slice(piece.length);
       return textBlocks(piece.toWellFormed());
     }
-    return block.type === "tool_use" ? uses.splice(0, 1) : thinkingBlocks(block, voided);
+    if (block.type === "tool_use") {
+      return uses.splice(0, 1);
+    }
+    return dropsReasoning ? [] : thinkingBlocks(block, voided);
   });
   blocks.push(...textBlocks(rest), ...uses);
   const speaks = blocks.some((block) => block.type === "text" || block.type === "tool_use");

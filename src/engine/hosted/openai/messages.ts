@@ -62,9 +62,10 @@ function userMessage({ text, images }: UserTurn): MessageParam {
 }
 
 function assistantMessage(turn: AssistantTurn, withReasoning: boolean): AssistantParam {
-  const { text, thinking, calls, wire } = turn;
+  const { text, thinking, calls, wire, dropsReasoning } = turn;
   const tags = objectOf(wire.tags);
-  const inline = wire.tags === undefined ? "" : textOf(tags.open) + thinking + textOf(tags.close);
+  const inline =
+    wire.tags === undefined || dropsReasoning ? "" : textOf(tags.open) + thinking + textOf(tags.close);
   const toolCalls = calls.map(({ id, name, arguments: args }, position) => ({
     id,
     type: "function" as const,
@@ -74,7 +75,7 @@ function assistantMessage(turn: AssistantTurn, withReasoning: boolean): Assistan
   return {
     role: "assistant",
     content: inline + (text.trim() === "" && calls.length === 0 ? NO_REPLY : text),
-    ...(withReasoning && reasoningFields(turn)),
+    ...(withReasoning && !dropsReasoning && reasoningFields(turn)),
     tool_calls: calls.length > 0 ? toolCalls : undefined,
   };
 }

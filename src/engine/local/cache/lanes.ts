@@ -39,6 +39,14 @@ export class Lanes {
     this.#wanted = Math.min(this.#wanted, this.#sequence.tokens.length);
   }
 
+  /** If what is wanted is `superseded`, only the part that `tokens` shares still is, and the rest is not saved. */
+  giveUp(superseded: readonly number[], tokens: readonly number[]): void {
+    const resident = this.#sequence.tokens;
+    if (commonLength(resident, superseded) >= this.#wanted) {
+      this.#wanted = Math.min(this.#wanted, commonLength(resident, tokens));
+    }
+  }
+
   /** Says that a later prompt will continue what the sequence now holds. */
   keep(): void {
     this.#wanted = this.#sequence.tokens.length;

@@ -13,6 +13,8 @@ export interface PromptPlan {
   sharedLengths: number[];
   /** Lengths that someone may come back to. */
   branches: number[];
+  /** The tokens that these replace. Nobody will come back to where the two differ. */
+  superseded?: readonly number[];
   /** The last token's logits will be read, so it must be decoded now even if it is cached. */
   needsLogits: boolean;
 }
@@ -36,6 +38,7 @@ export class PromptCache {
   /** `complete` is false if the job was cancelled first. */
   load(plan: PromptPlan, job: Job): { reused: number; complete: boolean } {
     const { tokens, sharedLengths, branches } = plan;
+    this.#lanes.giveUp(plan.superseded ?? [], tokens);
     this.#lanes.switchTo(plan.needsLogits ? tokens.slice(0, -1) : tokens);
     const reused = this.sequence.tokens.length;
     const reached = () => {

@@ -1,6 +1,8 @@
-import type { AssistantMessage, Message, Prefix, TokenTrace } from "../../../core/conversation.ts";
+import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
+import { pastLength } from "../../../core/reasoning.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Effort } from "./effort.ts";
+import { type Link, type Replay, replayTraces } from "./replay.ts";
 import type { PromptTokenizer, Segment } from "./tokenizer.ts";
 
 export interface Frame {
@@ -10,13 +12,8 @@ export interface Frame {
   offset: number;
   /** The effort that the prompt's opening was rendered with. */
   openingEffort: Effort;
-}
-
-interface Replay {
-  /** The traced reply that new messages follow. */
-  index: number;
-  tokens: number[];
-  openingEffort: Effort;
+  /** How many there were to replay, if reasoning was dropped by going back to `offset`. */
+  cutFrom?: number;
 }
 
 /**
@@ -43,12 +40,16 @@ export class Framer {
     this.#opening = opening;
   }
 
-  frame(prefix: Prefix, messages: readonly Message[], effort: Effort): Frame {
+  frame(prefix: Prefix, messages: readonly Message[], effort: Effort, keepReasoning = true): Frame {
     const replay = this.replay(messages);
-    const appended = replay && this.appendedSegments(prefix, messages, replay.index, effort);
-    if (replay && appended) {
-      const tokens = replay.tokens.concat(this.#tokenizer.tokenize(appended));
-      return { tokens, offset: replay.tokens.length, openingEffort: replay.openingEffort };
+    const stale = keepReasoning ? undefined : firstStale(replay, messages);
+    const continued =
+      replay &&
+      (stale
+        ? this.#rewritten(prefix, messages, effort, replay, stale)
+        : this.#appended(prefix, messages, effort, replay));
+    if (continued) {
+      return continued;
     }
     const tokens = this.#opening.concat(
       this.#tokenizer.tokenize(this.wholeSegments(prefix, messages, effort)),
@@ -57,14 +58,33 @@ export class Framer {
   }
 
   /** The tokens that the next prompt will start with, whatever the user says next. */
-  settledTokens(prefix: Prefix, messages: readonly Message[], effort: Effort): number[] {
+  settledTokens(
+    prefix: Prefix,
+    messages: readonly Message[],
+    effort: Effort,
+    keepReasoning = true,
+  ): number[] {
+    const followed = (text: string): Message[] => [...messages, { type: "user", text }];
     const replay = this.replay(messages);
-    if (replay !== undefined) {
+    if (replay !== undefined && (keepReasoning || !firstStale(replay, followed("a")))) {
       return replay.tokens;
     }
-    const probe = (text: string) => this.frame(prefix, [...messages, { type: "user", text }], effort).tokens;
+    const probe = (text: string) => this.frame(prefix, followed(text), effort, keepReasoning).tokens;
     const first = probe("a");
     return first.slice(0, commonLength(first, probe("0")));
+  }
+
+  /**
+   * The lengths that dropping reasoning comes back to: just before the present turn's first reply, and,
+   * for a rollback, the end of a turn that `frame` has written anew.
+   */
+  rewriteMarks(prefix: Prefix, messages: readonly Message[], effort: Effort, frame: Frame): number[] {
+    const past = pastLength(messages);
+    const coming = { index: messages.length, start: frame.tokens.length, effort };
+    const first = this.replay(messages)?.links.find(({ index }) => index >= past) ?? coming;
+    const header = this.#tokensAfter(prefix, messages.slice(0, first.index), first.index - 1, first.effort);
+    const rewritten = frame.cutFrom && this.settledTokens(prefix, messages.slice(0, past), effort, false);
+    return [...(rewritten ? [rewritten.length] : []), first.start - (header?.length ?? 1)];
   }
 
   /** Where in `tokens` the system text and tools end, and where the project's text does. */
@@ -79,23 +99,8 @@ export class Framer {
       .map((opening) => opening.length);
   }
 
-  /** The tokens up to the end of the last reply whose traces reach back to the prompt's start. */
   replay(messages: readonly Message[]): Replay | undefined {
-    let found: (Omit<Replay, "tokens"> & { chain: TokenTrace[]; length: number }) | undefined;
-    for (const [index, message] of messages.entries()) {
-      const trace =
-        message.type === "assistant" && message.trace?.key === this.key ? message.trace : undefined;
-      if (trace?.offset === 0) {
-        found = { index, chain: [], length: 0, openingEffort: trace.effort };
-      }
-      if (trace !== undefined && trace.offset === found?.length) {
-        found.chain.push(trace);
-        found.length += trace.framed.length + trace.sampled.length;
-        found.index = index;
-      }
-    }
-    const tokens = found?.chain.flatMap(({ framed, sampled }) => framed.concat(sampled));
-    return found && tokens && { index: found.index, tokens, openingEffort: found.openingEffort };
+    return replayTraces(messages, this.key);
   }
 
   wholeSegments(prefix: Prefix, messages: readonly Message[], effort: Effort): Segment[] {
@@ -110,25 +115,69 @@ export class Framer {
     index: number,
     effort: Effort,
   ): Segment[] | undefined {
-    const translated = messages.map((message) => this.#dialect.translate(message));
-    const reply = translated[index];
+    const reply = messages[index] && this.#dialect.translate(messages[index]);
     if (reply?.type !== "assistant") {
       return undefined;
     }
-    const anchor = `${this.#nonce}anchor`;
-    const stub = [
-      ...translated.slice(0, index).map(hollow),
-      anchored(reply, anchor),
-      ...translated.slice(index + 1),
-    ];
-    const rendered = this.#render(prefix, stub, effort);
-    const marked = this.#mark(anchor);
-    if (!rendered.includes(marked)) {
-      return undefined;
-    }
-    const [closing, ...rest] = this.#segments(rendered.slice(rendered.indexOf(marked) + marked.length));
+    const [closing, ...rest] = this.#segmentsAfter(prefix, messages, index, effort) ?? [];
     const start = this.#closingStart(closing?.text ?? "", reply);
     return closing && start >= 0 ? [{ ...closing, text: closing.text.slice(start) }, ...rest] : undefined;
+  }
+
+  #appended(prefix: Prefix, messages: readonly Message[], effort: Effort, replay: Replay): Frame | undefined {
+    const { tokens, openingEffort, index } = replay;
+    const appended = this.appendedSegments(prefix, messages, index, effort);
+    return (
+      appended && {
+        tokens: tokens.concat(this.#tokenizer.tokenize(appended)),
+        offset: tokens.length,
+        openingEffort,
+      }
+    );
+  }
+
+  /**
+   * Keeps the prompt that `stale` answered, and has the template write the rest as it writes any history:
+   * without reasoning. That prompt may end by opening the thinking, which has to go too.
+   */
+  #rewritten(
+    prefix: Prefix,
+    messages: readonly Message[],
+    effort: Effort,
+    replay: Replay,
+    stale: Link,
+  ): Frame | undefined {
+    const { tokens, openingEffort } = replay;
+    const asked = this.#tokensAfter(prefix, messages.slice(0, stale.index), stale.index - 1, stale.effort);
+    const wanted = this.#tokensAfter(prefix, messages, stale.index - 1, effort);
+    if (asked === undefined || wanted === undefined) {
+      return undefined;
+    }
+    const common = commonLength(asked, wanted);
+    const offset = stale.start - (asked.length - common);
+    if (offset <= 0 || !Bun.deepEquals(tokens.slice(offset, stale.start), asked.slice(common))) {
+      return undefined;
+    }
+    const rewritten = tokens.slice(0, offset).concat(wanted.slice(common));
+    return { tokens: rewritten, offset, openingEffort, cutFrom: tokens.length };
+  }
+
+  #tokensAfter(prefix: Prefix, messages: readonly Message[], index: number, effort: Effort) {
+    const segments = this.#segmentsAfter(prefix, messages, index, effort);
+    return segments && this.#tokenizer.tokenize(segments);
+  }
+
+  /** What the template puts after the text of the message at `index`. */
+  #segmentsAfter(prefix: Prefix, messages: readonly Message[], index: number, effort: Effort) {
+    const anchor = `${this.#nonce}anchor`;
+    const stub = messages
+      .map((message) => this.#dialect.translate(message))
+      .map((message, position) => (position < index ? hollow(message) : message))
+      .map((message, position) => (position === index ? anchored(message, anchor) : message));
+    const rendered = this.#render(prefix, stub, effort);
+    const ending = `${anchor}${this.#nonce}e`;
+    const start = rendered.indexOf(ending);
+    return start < 0 ? undefined : this.#segments(rendered.slice(start + ending.length));
   }
 
   /** The model wrote everything up to its end token itself: the rest of its call, or trailing space. */
@@ -168,6 +217,12 @@ export function commonLength(left: ArrayLike<number>, right: ArrayLike<number>):
   return length;
 }
 
+/** The first reply of a finished turn whose reasoning is still among the tokens. */
+function firstStale(replay: Replay | undefined, messages: readonly Message[]): Link | undefined {
+  const past = pastLength(messages);
+  return replay?.links.find(({ index, reasoned }) => reasoned && index < past);
+}
+
 /** Keeps the role, call names and ids, which templates count and look up, and drops the bulk. */
 function hollow(message: Message): Message {
   if (message.type !== "assistant") {
@@ -178,8 +233,8 @@ function hollow(message: Message): Message {
 }
 
 /** The anchor goes in the first call: a template that takes one call at a time ends the reply there. */
-function anchored(reply: AssistantMessage, anchor: string): AssistantMessage {
-  if (reply.calls.length === 0) {
+function anchored(reply: Message, anchor: string): Message {
+  if (reply.type !== "assistant" || reply.calls.length === 0) {
     return { ...reply, text: anchor };
   }
   const calls = reply.calls.map((call, index) => ({
