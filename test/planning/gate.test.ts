@@ -29,6 +29,7 @@ const ALLOWED = {
   glob: { pattern: "*" },
   search: { query: "one" },
   search_project: { query: "one" },
+  code_graph_query: { symbol: "one" },
   view_image: { path: "a.txt" },
   // `repository` points the search at this closed local port too.
   visit_page: { url: "http://127.0.0.1:1/" },

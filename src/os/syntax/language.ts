@@ -21,6 +21,13 @@ export interface Language {
   preambles: string[];
   /** Code that has no name, and whose variables are local. */
   closures: string[];
+  /** Leaves that spell a name. */
+  names: string[];
+  /** Calls and constructions, each with the field that holds what is called. With none, it is the first child. */
+  calls: Record<string, string | undefined>;
+  imports: string[];
+  /** Whether a method may name a member of its class with no `this` or `self`. */
+  hasImplicitSelf: boolean;
 }
 
 export function named(kind: string, field = "name"): Rule {

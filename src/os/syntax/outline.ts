@@ -8,7 +8,16 @@ import { withTree } from "./parser.ts";
 /** Definitions nested deeper are left out, so that whoever walks an outline may recurse. */
 const MAX_DEPTH = 32;
 const CALLABLE_KINDS = new Set(["function", "method", "constructor", "property"]);
-const TYPE_KINDS = new Set(["class", "struct", "union", "interface", "trait", "impl", "record", "enum"]);
+export const TYPE_KINDS = new Set([
+  "class",
+  "struct",
+  "union",
+  "interface",
+  "trait",
+  "impl",
+  "record",
+  "enum",
+]);
 const MEMBER_KINDS = new Map(Object.entries({ function: "method", variable: "field" }));
 
 export interface Located extends Definition {

@@ -20,4 +20,8 @@ export const cSharp: Language = {
   wrappers: ["field_declaration", "event_field_declaration"],
   preambles: ["comment"],
   closures: ["lambda_expression", "block", "global_statement"],
+  names: ["identifier"],
+  calls: { invocation_expression: "function", object_creation_expression: "type" },
+  imports: ["using_directive"],
+  hasImplicitSelf: true,
 };

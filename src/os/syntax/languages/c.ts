@@ -101,4 +101,8 @@ export const c: Language = {
   wrappers: ["template_declaration"],
   preambles: ["comment"],
   closures: ["lambda_expression"],
+  names: ["identifier", "field_identifier", "type_identifier", "namespace_identifier"],
+  calls: { call_expression: "function", new_expression: "type" },
+  imports: ["preproc_include"],
+  hasImplicitSelf: true,
 };

@@ -21,4 +21,8 @@ export const go: Language = {
   wrappers: [],
   preambles: ["comment"],
   closures: ["func_literal"],
+  names: ["identifier", "field_identifier", "type_identifier"],
+  calls: { call_expression: "function", composite_literal: "type" },
+  imports: ["import_spec"],
+  hasImplicitSelf: false,
 };

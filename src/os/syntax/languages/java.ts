@@ -16,4 +16,8 @@ export const java: Language = {
   wrappers: ["field_declaration", "constant_declaration"],
   preambles: ["line_comment", "block_comment"],
   closures: ["lambda_expression", "block"],
+  names: ["identifier", "type_identifier"],
+  calls: { method_invocation: "name", object_creation_expression: "type" },
+  imports: ["import_declaration"],
+  hasImplicitSelf: true,
 };

@@ -76,4 +76,21 @@ export const javascript: Language = {
   wrappers: ["export_statement", "lexical_declaration", "variable_declaration", "ambient_declaration"],
   preambles: ["comment", "decorator"],
   closures: [...FUNCTIONS, "for_statement", "class_static_block"],
+  names: [
+    "identifier",
+    "property_identifier",
+    "private_property_identifier",
+    "type_identifier",
+    "shorthand_property_identifier",
+    "shorthand_property_identifier_pattern",
+  ],
+  calls: {
+    call_expression: "function",
+    new_expression: "constructor",
+    jsx_opening_element: "name",
+    jsx_self_closing_element: "name",
+    decorator: undefined,
+  },
+  imports: ["import_statement"],
+  hasImplicitSelf: false,
 };

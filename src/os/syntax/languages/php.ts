@@ -23,4 +23,20 @@ export const php: Language = {
   wrappers: ["const_declaration", "property_declaration"],
   preambles: ["comment"],
   closures: [],
+  names: ["name"],
+  calls: {
+    function_call_expression: "function",
+    member_call_expression: "name",
+    nullsafe_member_call_expression: "name",
+    scoped_call_expression: "name",
+    object_creation_expression: undefined,
+  },
+  imports: [
+    "namespace_use_declaration",
+    "require_expression",
+    "require_once_expression",
+    "include_expression",
+    "include_once_expression",
+  ],
+  hasImplicitSelf: false,
 };

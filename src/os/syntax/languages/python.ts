@@ -16,4 +16,8 @@ export const python: Language = {
   wrappers: ["decorated_definition"],
   preambles: ["comment"],
   closures: [],
+  names: ["identifier"],
+  calls: { call: "function", decorator: undefined },
+  imports: ["import_statement", "import_from_statement"],
+  hasImplicitSelf: false,
 };

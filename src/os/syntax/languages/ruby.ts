@@ -24,4 +24,8 @@ export const ruby: Language = {
   wrappers: [],
   preambles: ["comment"],
   closures: [],
+  names: ["identifier", "constant"],
+  calls: { call: "method" },
+  imports: [],
+  hasImplicitSelf: true,
 };

@@ -23,4 +23,8 @@ export const rust: Language = {
   wrappers: [],
   preambles: ["line_comment", "block_comment", "attribute_item"],
   closures: [],
+  names: ["identifier", "field_identifier", "type_identifier", "shorthand_field_identifier"],
+  calls: { call_expression: "function", macro_invocation: "macro", struct_expression: "name" },
+  imports: ["use_declaration"],
+  hasImplicitSelf: false,
 };

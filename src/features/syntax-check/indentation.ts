@@ -1,0 +1,114 @@
+import type { Fault } from "./fault.ts";
+
+const HEADERS = new Set("if elif else for while try except finally with def class".split(" "));
+
+/** The clauses that each of these may follow. */
+const FOLLOWS = new Map([
+  ["elif", ["if", "elif"]],
+  ["else", ["if", "elif", "for", "while", "except"]],
+  ["except", ["try", "except"]],
+  ["finally", ["try", "except", "else"]],
+]);
+
+interface Statement {
+  offset: number;
+  indent: string;
+  keyword: string;
+  opensBlock: boolean;
+  /** It has a colon outside brackets. */
+  hasColon: boolean;
+}
+
+/** The first breach of Python's rules for blocks. In `code`, strings and comments are filled in, and brackets pair. */
+export function indentationFault(code: string): Fault | undefined {
+  /** The latest statement at each level that is open. */
+  const levels: Statement[] = [];
+  const end = { offset: code.length, indent: "", keyword: "", opensBlock: false, hasColon: false };
+  for (const statement of [...statementsOf(code), end]) {
+    const fault = place(statement, levels);
+    if (fault !== undefined) {
+      return fault;
+    }
+  }
+  return undefined;
+}
+
+function place(statement: Statement, levels: Statement[]): Fault | undefined {
+  const { offset, indent, keyword } = statement;
+  const previous = levels.at(-1);
+  const above = previous?.indent ?? "";
+  if (!indent.startsWith(above) && !above.startsWith(indent)) {
+    return { offset, message: "tabs and spaces are mixed in the indentation" };
+  }
+  const isDeeper = indent.length > above.length;
+  if (previous?.opensBlock && !isDeeper) {
+    return { offset: previous.offset, end: offset, message: "expected an indented block after this line" };
+  }
+  if (isDeeper && !previous?.opensBlock) {
+    return {
+      offset,
+      message: `unexpected indent (${indent.length}, but the statement above has ${above.length})`,
+    };
+  }
+  const closed = levels.splice(levels.findLastIndex((level) => level.indent.length < indent.length) + 1);
+  const sibling = closed[0];
+  if (sibling !== undefined && sibling.indent !== indent) {
+    const widths = [...levels, ...closed].map((level) => level.indent.length).join(", ");
+    return { offset, message: `an indent of ${indent.length} matches no outer block (${widths})` };
+  }
+  const handles = keyword === "except" || keyword === "finally";
+  const bareTry = closed.findLast((level) => level.keyword === "try" && !(level === sibling && handles));
+  if (bareTry !== undefined) {
+    return {
+      offset: bareTry.offset,
+      end: offset,
+      message: '"try" has no "except" or "finally" in line with it',
+    };
+  }
+  const message = misplacement(statement, sibling, levels);
+  levels.push(statement);
+  return message === undefined ? undefined : { offset, message };
+}
+
+function misplacement(
+  { keyword, hasColon }: Statement,
+  sibling: Statement | undefined,
+  outer: Statement[],
+): string | undefined {
+  const follows = FOLLOWS.get(keyword);
+  if (follows !== undefined && !follows.includes(sibling?.keyword ?? "")) {
+    return `"${keyword}" is not in line with its "${follows[0]}"`;
+  }
+  if (HEADERS.has(keyword) && !hasColon) {
+    return 'missing ":"';
+  }
+  const owner = outer.findLast((level) => level.keyword === "def" || level.keyword === "class");
+  return keyword === "return" && owner?.keyword !== "def" ? '"return" is outside a function' : undefined;
+}
+
+function* statementsOf(code: string): Generator<Statement> {
+  let start = 0;
+  let depth = 0;
+  let hasColon = false;
+  for (const { 0: token, index } of `${code}\n`.matchAll(/[()[\]{}:\n]|\\\n/g)) {
+    depth += Number("([{".includes(token)) - Number(")]}".includes(token));
+    hasColon ||= token === ":" && depth === 0;
+    if (token !== "\n" || depth > 0) {
+      continue;
+    }
+    const line = code.slice(start, index).trimEnd();
+    const [, feed = "", indent = "", keyword = ""] =
+      /^(\f*)([ \t]*)(?:async +)?([\p{ID_Continue}]*)/u.exec(line) ?? [];
+    if (line !== "") {
+      yield {
+        offset: start + feed.length + indent.length,
+        indent,
+        keyword,
+        opensBlock: line.endsWith(":"),
+        hasColon,
+      };
+    }
+    start = index + 1;
+    hasColon = false;
+  }
+}

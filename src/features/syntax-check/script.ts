@@ -1,0 +1,46 @@
+import type { Grammar } from "../../os/syntax/grammar.ts";
+import type { Fault } from "./fault.ts";
+import { treeFaults } from "./tree.ts";
+
+/** Bun's own parser is already loaded, knows newer syntax than the grammars do, and says what is wrong. */
+export async function scriptFaults(
+  home: string,
+  grammar: Grammar,
+  text: string,
+): Promise<Fault[] | undefined> {
+  if (/@flow\b/.test(text.slice(0, 2000))) {
+    return undefined;
+  }
+  const faults = parse(grammar, text);
+  const [first] = faults;
+  if (first === undefined || /^Unterminated|declared$/.test(first.message)) {
+    return faults;
+  }
+  if (first.message.startsWith("Maximum call stack")) {
+    return undefined;
+  }
+  // A parser notices a lost bracket only far below the slip.
+  const bracket = (await treeFaults(home, grammar, text))?.bracket;
+  return bracket !== undefined && bracket.offset <= first.offset ? [bracket] : faults;
+}
+
+function parse(grammar: Grammar, text: string): Fault[] {
+  const loader = grammar === "typescript" ? "ts" : grammar === "tsx" ? "tsx" : "jsx";
+  try {
+    // Listing imports parses the whole file, but neither resolves names nor runs macros.
+    new Bun.Transpiler({ loader }).scanImports(text.replace(/^#!/, "//"));
+    return [];
+  } catch (error) {
+    const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+    return errors.flatMap((each) => faultOf(each, text));
+  }
+}
+
+function faultOf(error: unknown, text: string): Fault[] {
+  const { position, message } = error as Partial<BuildMessage>;
+  // A declaration file may leave a constant without its value.
+  if (!position || message === undefined || message.endsWith("must be initialized")) {
+    return [];
+  }
+  return [{ offset: Buffer.from(text).toString("utf8", 0, position.offset).length, message }];
+}
