@@ -5,7 +5,7 @@ import { signatureProblems } from "./signature.ts";
 
 const METAL_BACKEND = "libggml-metal.so";
 /** plank reads these itself. Any other embedded file must be one that macOS can load. */
-const DATA_FILE = /\.(wasm|traineddata\.gz)$/;
+const DATA_FILE = /\.(wasm|cjs|traineddata\.gz)$/;
 const SIBLING = "@rpath/";
 
 /** Every reason, short of running it, to think that macOS would refuse the executable or a file inside it. */
