@@ -34,6 +34,7 @@ const ALLOWED = {
   // `repository` points the search at this closed local port too.
   visit_page: { url: "http://127.0.0.1:1/" },
   web_search: { query: "one" },
+  lsp_diagnostics: { path: "a.txt" },
   bash_status: {},
   task: { op: "add", subject: "Plan" },
   ask: { question: "Which?", options: ["a", "b"] },
@@ -63,6 +64,7 @@ function repository() {
   space.settings({
     tools: { applyPatch: true },
     agent: { loopGuard: false },
+    lsp: { enabled: true },
     web: { searxngUrl: "http://127.0.0.1:1" },
   });
   return space;

@@ -21,6 +21,7 @@ const ALIASES: Record<string, string> = {
   agent: "delegate_task spawn_agent subagent",
   remember: "memory save_memory",
   search_project: "semantic_search codebase_search",
+  lsp_diagnostics: "cargo_check_diagnostics get_diagnostics diagnostics",
   mcp_list_resources: "list_mcp_resources",
   mcp_read_resource: "read_mcp_resource",
   use_tool: "call_tool",

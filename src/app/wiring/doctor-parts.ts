@@ -11,6 +11,7 @@ import { landlock } from "../../os/sandbox/landlock.ts";
 import { seatbelt } from "../../os/sandbox/seatbelt.ts";
 import { ripgrep, rootOf } from "../../tools/search/ripgrep.ts";
 import type { Configured } from "../host.ts";
+import { languageServerChecks } from "./diagnostics.ts";
 import { locateModel } from "./models.ts";
 
 /** A GPU's first use compiles its shaders, which can take most of a minute. */
@@ -40,6 +41,7 @@ export function doctorParts(configured: Configured): Omit<DoctorParts, "describe
         backend: settings["safety.sandbox"] ? backend : undefined,
         search: (folder, word, signal) => search(home, folder, word, signal),
       }),
+      ...languageServerChecks(configured),
       ...modelChecks(configured),
     ],
     limitSeconds: limitSeconds(process.env.PLANK_DOCTOR_TIMEOUT_SEC),

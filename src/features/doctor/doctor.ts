@@ -44,13 +44,14 @@ function describeMachine(): string {
   return `${system}, ${cpus()[0]?.model ?? "unknown processor"}, ${formatBytes(totalmem())}`;
 }
 
-/** The report is made to be shared, and an address may carry a password or a key. */
+/** The report is made to be shared, and an address or a server's variables may carry a password or a key. */
 function describeSetting({ key, value, origin }: DoctorParts["settings"][number]): string {
-  const shown = JSON.stringify(value, (_key, item: unknown) =>
-    typeof item === "string" && /url$/i.test(key)
-      ? item.replace(/^(\w+:\/\/)?.*@/s, "$1…@").replace(/\?.*/s, "?…")
-      : item,
-  );
+  const shown = JSON.stringify(value, (field, item: unknown) => {
+    if (typeof item === "string" && /url$/i.test(key)) {
+      return item.replace(/^(\w+:\/\/)?.*@/s, "$1…@").replace(/\?.*/s, "?…");
+    }
+    return field === "env" ? "…" : item;
+  });
   return `${key} = ${shown}  (${origin})`;
 }
 

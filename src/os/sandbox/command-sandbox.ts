@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
 import { type Boundary, howToAllow } from "../../core/boundary.ts";
+import { Failure } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
+import { inMainCheckout } from "../../core/worktree.ts";
 import type { Backend } from "./backend.ts";
 import { findDeniedPath } from "./denial.ts";
 import { probe } from "./probe.ts";
-import { createCaches } from "./roots.ts";
+import { createCaches, readerBoundary } from "./roots.ts";
 
 export interface SandboxParts {
   backend: Backend;
@@ -72,6 +74,21 @@ export class CommandSandbox implements Sandbox {
     }
     const unconfined = this.excludes(command) || this.fault() !== undefined;
     return unconfined ? argv : backend.wrap(this.#parts.boundary(cwd), network, argv);
+  }
+
+  confineReader(argv: string[], checkout: string, scratch: string): string[] {
+    const { backend, network } = this.#parts;
+    const enabled = this.#parts.enabled();
+    const boundary = this.#parts.boundary();
+    const fault = enabled ? this.fault() : probe(backend, boundary, network);
+    if (fault !== undefined && enabled) {
+      throw new Failure(
+        `the sandbox does not work here (${fault}), so a program that may run the project's code was not started.`,
+      );
+    }
+    createCaches(boundary);
+    const reader = readerBoundary(boundary, inMainCheckout(checkout), scratch);
+    return fault === undefined ? backend.wrap(reader, network || !enabled, argv) : argv;
   }
 
   explainDenial(output: string, cwd: string): string | undefined {

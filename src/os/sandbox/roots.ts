@@ -33,6 +33,21 @@ export function findBoundary(cwd: string, plankHome: string, writablePaths: stri
   };
 }
 
+/** What commands may write, less the project. It is closed as a main checkout is, so also under a temp folder. */
+export function readerBoundary(boundary: Boundary, project: string, scratch: string): Boundary {
+  const holdsCaches = isWithin(project, boundary.userHome);
+  const roots = boundary.roots.filter((root) => holdsCaches || !isWithin(project, root));
+  const closed = project === "/" ? undefined : project;
+  return {
+    ...boundary,
+    workspace: undefined,
+    git: undefined,
+    mainCheckout: closed,
+    roots,
+    grants: [scratch],
+  };
+}
+
 /** A rule needs its folder to exist, and a confined tool could not make the folder itself. */
 export function createCaches({ userHome, roots }: Boundary): void {
   for (const { program, path } of toolchainCaches(userHome, process.env, process.platform)) {

@@ -1,0 +1,159 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname, extname, join, relative } from "node:path";
+import { isWithin } from "../../core/within.ts";
+import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
+import { unpackBundle } from "../../os/assets.ts";
+import { hashOf, readEntry } from "../../os/files/entry.ts";
+import { realPath } from "../../os/paths.ts";
+import { type Definition, defineServers, serves } from "./definitions.ts";
+import { findPrograms, findRoot } from "./locate.ts";
+import type { DiagnosticsParts } from "./parts.ts";
+import type { Launch } from "./process.ts";
+import { oneLine } from "./report.ts";
+import { Server, type Setback } from "./server.ts";
+
+/** Each can take gigabytes, which the model needs more. The one that was used longest ago makes room. */
+const MOST_SERVERS = 4;
+const HOW_TO_TRUST = "The user must trust it when plank asks, or pass --trust-project.";
+
+/** Chooses the server for a file, and keeps those that run. */
+export class Pool {
+  readonly #parts: DiagnosticsParts;
+  readonly #definitions: Definition[];
+  readonly #servers = new Map<string, Server>();
+  /** The user is asked each question once in a run, whatever the answer. */
+  readonly #answers = new Map<string, Promise<boolean>>();
+  #closing: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: DiagnosticsParts) {
+    this.#parts = parts;
+    this.#definitions = defineServers(parts.entries).servers;
+  }
+
+  /** The copy of the project that an agent in this folder works on. */
+  checkoutOf(cwd: string): string {
+    return worktreeAt(cwd)?.path ?? inMainCheckout(this.#parts.projectRoot);
+  }
+
+  async serverFor(path: string, checkout: string): Promise<Server | Setback> {
+    const suitable = this.#definitions.filter((definition) => serves(definition, path));
+    let untrusted: string | undefined;
+    for (const definition of suitable) {
+      const { root, rootFile } = findRoot(definition, checkout, dirname(path));
+      for (const program of findPrograms(definition, checkout, dirname(path))) {
+        const key = JSON.stringify([definition.name, program, root]);
+        const lacking = this.#servers.has(key)
+          ? undefined
+          : await this.#lacksTrust(definition, program, rootFile ?? root);
+        if (lacking === undefined) {
+          const launch = () => this.#launch(definition, program, root, checkout);
+          return this.#keep(
+            key,
+            this.#servers.get(key) ?? new Server({ definition, root, checkout, launch }),
+          );
+        }
+        untrusted ??= `${definition.name} would run this project's code, through ${lacking}.`;
+      }
+    }
+    const ignored = defineServers(this.#parts.ignoredEntries()).servers.find(
+      (definition) =>
+        serves(definition, path) && Object.hasOwn(this.#parts.ignoredEntries(), definition.name),
+    );
+    untrusted ??= ignored && `${ignored.name} is defined in this project's .plank/settings.json.`;
+    return untrusted === undefined
+      ? missing(suitable, path)
+      : { status: "untrusted", detail: `${untrusted} ${HOW_TO_TRUST}` };
+  }
+
+  /** A line for each server. It starts none. */
+  describe(): string[] {
+    const folder = this.#parts.folder();
+    return this.#definitions.flatMap((definition) => {
+      const running = [...this.#servers.values()].filter(({ parts }) => parts.definition === definition);
+      const [program] = findPrograms(definition, this.checkoutOf(folder), folder);
+      const idle = program === undefined ? "missing" : `not started (${program})`;
+      const states = running.map(({ state, parts }) => `${state} (in ${parts.root})`);
+      return (states.length > 0 ? states : [idle]).map((state) => oneLine(`${definition.name}: ${state}`));
+    });
+  }
+
+  /** Stops the servers of worktrees that have been removed. */
+  prune(): void {
+    for (const [key, { parts }] of this.#servers) {
+      if (!existsSync(parts.root)) {
+        this.#drop(key);
+      }
+    }
+  }
+
+  /** Stops every server, and forgets its crashes and the user's refusals. */
+  async reset(): Promise<void> {
+    this.#answers.clear();
+    this.#servers.forEach((_, key) => this.#drop(key));
+    await this.#closing;
+  }
+
+  #keep(key: string, server: Server): Server {
+    this.#servers.delete(key);
+    this.#servers.set(key, server);
+    [...this.#servers.keys()].slice(0, -MOST_SERVERS).forEach((oldest) => this.#drop(oldest));
+    return server;
+  }
+
+  #drop(key: string): void {
+    this.#closing = Promise.all([this.#closing, this.#servers.get(key)?.close()]);
+    this.#servers.delete(key);
+  }
+
+  /** The file that the user would have to trust, and does not. */
+  async #lacksTrust(definition: Definition, program: string, rootFile: string): Promise<string | undefined> {
+    const { name, runsProjectCode } = definition;
+    const project = inMainCheckout(this.#parts.projectRoot);
+    // A home folder holds what the user has installed.
+    const isProjects =
+      !isWithin(project, realPath("/", "~")) &&
+      [program, realPath("/", program)].some((path) => isWithin(project, path));
+    const path = isProjects ? program : rootFile;
+    if (!isProjects && !runsProjectCode) {
+      return undefined;
+    }
+    const effect = isProjects ? `run as the language server ${name}` : `have ${name} run this project's code`;
+    const request = { path: inMainCheckout(path), content: contentOf(path), effects: [effect] };
+    const key = JSON.stringify(request);
+    const answer = this.#answers.get(key) ?? this.#parts.trust(request);
+    this.#answers.set(key, answer);
+    return (await answer) ? undefined : relative(project, request.path) || ".";
+  }
+
+  #launch({ args = [], env }: Definition, program: string, root: string, checkout: string): Launch {
+    const { home } = this.#parts;
+    // Worktrees share the project's folder, so that none is left behind for each.
+    const scratch = join(realPath("/", home), "lsp", hashOf(Buffer.from(inMainCheckout(root))).slice(0, 16));
+    mkdirSync(scratch, { recursive: true });
+    return {
+      keeper: join(unpackBundle(home, "jobs"), "job-keeper"),
+      argv: [program, ...args],
+      cwd: root,
+      variables: { CARGO_TARGET_DIR: join(scratch, "cargo"), GOPLSCACHE: join(scratch, "gopls"), ...env },
+      confine: (argv) => this.#parts.confine(argv, checkout, scratch),
+    };
+  }
+}
+
+function contentOf(path: string): string {
+  try {
+    return hashOf(readEntry(realPath("/", path), path)?.bytes ?? Buffer.alloc(0));
+  } catch {
+    // A folder, or a program too large to read, is trusted by its name and size.
+    return `${Bun.file(path).size} bytes`;
+  }
+}
+
+function missing(suitable: Definition[], path: string): Setback {
+  const names = suitable.map(({ command }) => (command === "tsc" ? "tsc (TypeScript 7 or later)" : command));
+  const cause =
+    suitable.length === 0
+      ? `lsp.servers has none for ${extname(path) || "such"} files`
+      : `Not installed: ${names.join(", ")}`;
+  return { status: "missing", detail: `${cause}. Run the project's build or tests instead.` };
+}

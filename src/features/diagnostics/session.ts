@@ -1,0 +1,193 @@
+import { basename } from "node:path";
+import { describeError } from "../../core/failure.ts";
+import type { Client } from "./client.ts";
+import { type Definition, languageOf, serves } from "./definitions.ts";
+import { type Diagnostic, type FileChange, uriOf } from "./protocol.ts";
+import { canBeAsked, pull } from "./pull.ts";
+import { type Survey, changesBetween } from "./survey.ts";
+
+/** Servers publish in stages, so a publication counts once nothing has followed it for this long. */
+const QUIET_MS = 300;
+const LOOK_EVERY_MS = 15;
+const ASK_AGAIN_AFTER_MS = 60;
+const CONFIGURATION = /\.(json|toml|ya?ml|mod|work|cfg|ini)$|^(\.clangd|compile_flags\.txt)$/;
+
+export interface Source {
+  path: string;
+  text: string;
+}
+
+interface OpenDocument extends Source {
+  version: number;
+  /** How many checks had begun when it was saved. */
+  checksBefore: number;
+  answered: boolean;
+}
+
+/**
+ * Keeps one run of a server in step with the disk. Only the file in question is open, so the disk is the truth
+ * for every other, and after any change it is opened anew, which every server answers with a fresh analysis.
+ */
+export class Session {
+  readonly client: Client;
+  readonly #definition: Definition;
+  /** The files as the server knows them. */
+  #known: Survey;
+  #open: OpenDocument | undefined;
+  #versions = 0;
+
+  constructor(definition: Definition, client: Client, known: Survey) {
+    this.#definition = definition;
+    this.client = client;
+    this.#known = known;
+  }
+
+  /** Whether only a new run of the server can be relied on to see the files as they are now. */
+  isOutdated(source: Source, now: Survey): boolean {
+    const { state } = this.client;
+    const changes = changesBetween(this.#known, now);
+    const othersChanged = changes.keys().some((path) => path !== source.path && this.#matters(path));
+    // Its answer to an earlier question is still to come, and could not be told from the answer to this one.
+    const isAmbiguous =
+      this.#open?.answered === false &&
+      changes.size > 0 &&
+      !state.namesVersions &&
+      !this.#isAsked &&
+      !state.checksOnSave;
+    return now.setting !== this.#known.setting || (othersChanged && !state.hearsOfFileChanges) || isAmbiguous;
+  }
+
+  /** Whether nothing that the last answer rests on has changed since the question. */
+  isCurrent(now: Survey): boolean {
+    const changed = changesBetween(this.#known, now).keys();
+    return now.setting === this.#known.setting && !changed.some((path) => this.#matters(path));
+  }
+
+  /** Waits until the server has finished with the file. It throws on an abort, or if the server fails. */
+  async diagnose(source: Source, now: Survey, signal: AbortSignal): Promise<Diagnostic[]> {
+    const { state } = this.client;
+    await this.#until(() => state.greeting !== undefined && !state.isLoading, signal);
+    const changes = changesBetween(this.#known, now);
+    let open = this.#open;
+    if (open === undefined || open.path !== source.path || open.text !== source.text || changes.size > 0) {
+      await this.#close(signal);
+      open = this.#reopen(source, changes);
+      this.#known = now;
+    }
+    for (;;) {
+      const diagnostics = await this.#collect(open, signal);
+      if (diagnostics !== undefined) {
+        open.answered = true;
+        return diagnostics;
+      }
+      await Bun.sleep(ASK_AGAIN_AFTER_MS);
+    }
+  }
+
+  get #isAsked(): boolean {
+    return this.#definition.pull !== false && canBeAsked(this.client);
+  }
+
+  #matters(path: string): boolean {
+    return serves(this.#definition, path) || CONFIGURATION.test(basename(path));
+  }
+
+  async #close(signal: AbortSignal): Promise<void> {
+    const { state } = this.client;
+    if (this.#open !== undefined) {
+      this.client.notify("textDocument/didClose", { textDocument: { uri: uriOf(this.#open.path) } });
+      this.#open = undefined;
+      state.complaint = undefined;
+    }
+    if (this.#versions === 0 || (!state.checksOnSave && (this.#isAsked || state.namesVersions))) {
+      return;
+    }
+    // A server clears a closed file with an empty list, which must arrive before the file is opened again.
+    // The protocol has it refuse an unknown request, and that shows how far it has read.
+    const patience = AbortSignal.any([signal, AbortSignal.timeout(QUIET_MS * 3)]);
+    await this.client.request("$/plank/ping", {}, patience).catch(describeError);
+    state.lastNews = performance.now();
+    await this.#until(() => state.checksOnSave || this.#isQuiet, signal);
+  }
+
+  #reopen(source: Source, changes: Map<string, FileChange>): OpenDocument {
+    const { client } = this;
+    const { path, text } = source;
+    const uri = uriOf(path);
+    if (changes.size > 0) {
+      const events = [...changes].map(([changed, type]) => ({ uri: uriOf(changed), type }));
+      client.notify("workspace/didChangeWatchedFiles", { changes: events });
+    }
+    if (!client.state.checksOnSave) {
+      client.state.publications.delete(path);
+    }
+    this.#versions += 1;
+    const version = this.#versions;
+    const languageId = languageOf(this.#definition, path);
+    client.notify("textDocument/didOpen", { textDocument: { uri, languageId, version, text } });
+    if (client.state.hearsOfSaves) {
+      client.notify("textDocument/didSave", { textDocument: { uri }, text });
+    }
+    if (this.#awaitsCheck) {
+      // A save checks only the crates that hold the file, and none if the server has yet to see it.
+      client.notify("rust-analyzer/runFlycheck", { textDocument: null });
+    }
+    this.#open = { ...source, version, checksBefore: client.state.checksBegun, answered: false };
+    return this.#open;
+  }
+
+  get #awaitsCheck(): boolean {
+    const { checksOnSave, status } = this.client.state;
+    // With no workspace there is nothing to check, and the status says so.
+    return (
+      checksOnSave &&
+      status?.health !== "error" &&
+      this.#definition.initializationOptions?.checkOnSave !== false
+    );
+  }
+
+  /** Undefined if it must be tried again. */
+  async #collect(open: OpenDocument, signal: AbortSignal): Promise<Diagnostic[] | undefined> {
+    const { state } = this.client;
+    await this.#until(() => state.activity === undefined && this.#isReady(open), signal);
+    if (!this.#isAsked) {
+      return this.#pushed(open) ?? [];
+    }
+    const pulled = await pull(this.client, open.path, signal);
+    const pushed = state.checksOnSave || state.namesVersions ? this.#pushed(open) : undefined;
+    return pulled === undefined || state.isLoading ? undefined : [...(pushed ?? []), ...pulled];
+  }
+
+  #isReady(open: OpenDocument): boolean {
+    const { checksOnSave, checksBegun } = this.client.state;
+    if (checksOnSave) {
+      return this.#isQuiet && (!this.#awaitsCheck || checksBegun > open.checksBefore);
+    }
+    return this.#isAsked || (this.#isQuiet && this.#pushed(open) !== undefined);
+  }
+
+  #pushed({ path, version }: OpenDocument): Diagnostic[] | undefined {
+    const { publications, checksOnSave, namesVersions } = this.client.state;
+    const publication = publications.get(path);
+    return checksOnSave || !namesVersions || publication?.version === version
+      ? publication?.diagnostics
+      : undefined;
+  }
+
+  get #isQuiet(): boolean {
+    return performance.now() - this.client.state.lastNews >= QUIET_MS;
+  }
+
+  async #until(condition: () => boolean, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      signal.throwIfAborted();
+      if (this.client.ending !== undefined) {
+        throw new Error(this.client.ending);
+      }
+      if (condition()) {
+        return;
+      }
+      await Bun.sleep(LOOK_EVERY_MS);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+import { type Dirent, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { FILE_CHANGE, type FileChange } from "./protocol.ts";
+
+const UNREAD = /^(\.git|\.hg|\.jj|\.plank|__pycache__)$|\.log$/;
+const YIELD_EVERY_MS = 20;
+
+/** A stamp for each file, by path. Ignored files are among them, since generated code is imported too. */
+export interface Survey {
+  files: Map<string, string>;
+  /** Stands for the installed packages, which are too many to follow file by file, and for the folder itself. */
+  setting: string;
+}
+
+/** Looking afresh, unlike watching, cannot miss a change or hear of it late, whoever made it. */
+export async function survey(root: string, signal: AbortSignal): Promise<Survey> {
+  const files = new Map<string, string>();
+  const setting = [String(statSync(root, { throwIfNoEntry: false })?.ino)];
+  const folders = [root];
+  let yielded = performance.now();
+  for (const folder of folders) {
+    const entries = list(folder);
+    const packages = folder === root ? undefined : packagesIn(folder, entries);
+    setting.push(...(packages ?? []).map((path) => `${path} ${stampOf(path)}`));
+    for (const entry of packages === undefined ? entries : []) {
+      const path = join(folder, entry.name);
+      if (entry.isDirectory()) {
+        folders.push(path);
+      } else {
+        files.set(path, stampOf(path));
+      }
+      if (performance.now() - yielded > YIELD_EVERY_MS) {
+        await setImmediate();
+        signal.throwIfAborted();
+        yielded = performance.now();
+      }
+    }
+  }
+  return { files, setting: setting.sort().join("\n") };
+}
+
+export function changesBetween(before: Survey, after: Survey): Map<string, FileChange> {
+  const changes = new Map<string, FileChange>();
+  for (const [path, stamp] of after.files) {
+    if (before.files.get(path) !== stamp) {
+      changes.set(path, before.files.has(path) ? FILE_CHANGE.changed : FILE_CHANGE.created);
+    }
+  }
+  for (const path of before.files.keys()) {
+    if (!after.files.has(path)) {
+      changes.set(path, FILE_CHANGE.deleted);
+    }
+  }
+  return changes;
+}
+
+/** For a folder that is not to be walked: the paths whose stamps change when a package does. */
+function packagesIn(folder: string, entries: Dirent[]): string[] | undefined {
+  const holds = (name: string) => entries.some((entry) => entry.name === name);
+  const inside = (parent: string) => list(parent).map(({ name }) => join(parent, name));
+  if (folder.endsWith("/node_modules")) {
+    // The hidden entries are caches, which change at every run of a tool.
+    return entries.flatMap(({ name }) => (name.startsWith(".") ? [] : [join(folder, name)]));
+  }
+  if (holds("pyvenv.cfg")) {
+    return inside(join(folder, "lib")).map((python) => join(python, "site-packages"));
+  }
+  return holds("CACHEDIR.TAG") ? [] : undefined;
+}
+
+function list(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !UNREAD.test(name));
+  } catch {
+    return [];
+  }
+}
+
+/** The time of change is the one that `cp -p` and `touch` cannot set back. */
+function stampOf(path: string): string {
+  try {
+    const { ino, size, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${ctimeMs}`;
+  } catch {
+    return "unreadable";
+  }
+}
