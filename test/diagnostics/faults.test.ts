@@ -16,15 +16,18 @@ async function onceStarted(user) {
   return text.includes("starting") || user.logged("opened").length === 0 ? onceStarted(user) : user.check();
 }
 
-test.concurrent.each(["push", "pull", "unversioned"])("a %s server follows the file", async (mode) => {
-  await using user = serving(mode);
-  expect(await user.check()).toBe(FOUND);
-  user.space.write("a.x", "ok\n");
-  expect(await user.check()).toBe(CLEAN);
-  user.space.write("a.x", FILES["a.x"]);
-  expect(await user.check()).toBe(FOUND);
-  expect(user.logged("pid")).toHaveLength(1);
-});
+test.concurrent.each(["push", "pull", "unversioned"])(
+  "a server that answers by %s follows the file",
+  async (mode) => {
+    await using user = serving(mode);
+    expect(await user.check()).toBe(FOUND);
+    user.space.write("a.x", "ok\n");
+    expect(await user.check()).toBe(CLEAN);
+    user.space.write("a.x", FILES["a.x"]);
+    expect(await user.check()).toBe(FOUND);
+    expect(user.logged("pid")).toHaveLength(1);
+  },
+);
 
 test.concurrent("a server that takes no news of files is restarted when another changes", async () => {
   await using user = serving("imports");
@@ -52,7 +55,7 @@ test.concurrent("cargo_check_diagnostics waits for the check that follows a save
 test.concurrent.each([
   ["busy", "analyzing. Call again shortly. It is busy with: Indexing"],
   ["invalid", "timed out."],
-])("a %s server is not taken for a clean file", async (mode, status) => {
+])("a server that is %s is not taken for a clean file", async (mode, status) => {
   await using user = serving(mode, { settleTimeoutMs: 50 });
   expect(await onceStarted(user)).toStartWith(`a.x was not checked. Status of x: ${status}`);
 });
@@ -94,14 +97,19 @@ test.concurrent("bad paths and missing servers are named, and nothing starts", a
   expect(user.logged("pid")).toEqual([]);
 });
 
-test.concurrent("an interrupt cancels the request and leaves the server running", async () => {
+test.concurrent("an interrupt ends the wait, and the question stands until the file changes", async () => {
   await using user = serving("hang");
   await user.begin("lsp_diagnostics", { path: "a.x" });
   await eventually(() => user.logged("asked").length > 0);
   await user.plank.send({ type: "interrupt" });
   expect((await user.plank.untilEnd()).ends).toEqual(["interrupted"]);
-  await eventually(() => user.logged("cancelled").length > 0);
   expect(await user.command("/lsp")).toContain("x: ready");
+  await user.command("/config lsp.settleTimeoutMs 50");
+  expect(await user.check()).toContain("x: timed out.");
+  expect([user.logged("asked"), user.logged("cancelled")]).toEqual([[1], []]);
+  user.space.write("a.x", "ok\n");
+  await user.check();
+  await eventually(() => user.logged("cancelled").length > 0);
 });
 
 test.concurrent.each(["exits", "is killed"])("every process ends when plank %s", async (how) => {

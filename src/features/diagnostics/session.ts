@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { describeError } from "../../core/failure.ts";
+import { waitFor } from "../../os/jobs/job.ts";
 import type { Client } from "./client.ts";
 import { type Definition, languageOf, serves } from "./definitions.ts";
 import { type Diagnostic, type FileChange, uriOf } from "./protocol.ts";
@@ -22,6 +23,9 @@ interface OpenDocument extends Source {
   /** How many checks had begun when it was saved. */
   checksBefore: number;
   answered: boolean;
+  /** A question outlasts the call that asked it, or a slow server would begin again at every call. */
+  question?: Promise<Diagnostic[] | undefined>;
+  closing: AbortController;
 }
 
 /**
@@ -95,6 +99,7 @@ export class Session {
   async #close(signal: AbortSignal): Promise<void> {
     const { state } = this.client;
     if (this.#open !== undefined) {
+      this.#open.closing.abort();
       this.client.notify("textDocument/didClose", { textDocument: { uri: uriOf(this.#open.path) } });
       this.#open = undefined;
       state.complaint = undefined;
@@ -132,7 +137,8 @@ export class Session {
       // A save checks only the crates that hold the file, and none if the server has yet to see it.
       client.notify("rust-analyzer/runFlycheck", { textDocument: null });
     }
-    this.#open = { ...source, version, checksBefore: client.state.checksBegun, answered: false };
+    const checksBefore = client.state.checksBegun;
+    this.#open = { ...source, version, checksBefore, answered: false, closing: new AbortController() };
     return this.#open;
   }
 
@@ -153,7 +159,15 @@ export class Session {
     if (!this.#isAsked) {
       return this.#pushed(open) ?? [];
     }
-    const pulled = await pull(this.client, open.path, signal);
+    const question = (open.question ??= pull(this.client, open.path, open.closing.signal));
+    await waitFor(
+      Promise.allSettled([question]).then(() => {}),
+      undefined,
+      signal,
+    );
+    signal.throwIfAborted();
+    open.question = undefined;
+    const pulled = await question;
     const pushed = state.checksOnSave || state.namesVersions ? this.#pushed(open) : undefined;
     return pulled === undefined || state.isLoading ? undefined : [...(pushed ?? []), ...pulled];
   }
