@@ -6,9 +6,9 @@ export const CANDIDATES = 100;
 /** BM25's weights for a term in the path, in a definition's name and in the text. */
 const COLUMN_WEIGHTS = "2, 3, 1";
 /** What each further match in a file adds to its best one, as a share of the one before. */
-const SUPPORT = 0.3;
+const SUPPORT = 0.6;
 /** What each further chunk of a file keeps of its score, so that one file does not fill the answer. */
-const REPEAT = 0.6;
+const REPEAT = 0.35;
 
 export interface Scored {
   id: number;
