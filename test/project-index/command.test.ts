@@ -111,6 +111,18 @@ test.each([
   expect(await space.index("build")).toMatchObject({ status: "ok", built: { replaced: true, indexed: 1 } });
 });
 
+test.skipIf(process.platform === "darwin")(
+  "names that are not UTF-8 are counted, and odd ones quoted",
+  async () => {
+    using space = project({ "two\nlines.txt": "needle\n" });
+    for (const byte of [0xfe, 0xff]) {
+      writeFileSync(Buffer.concat([Buffer.from(`${space.cwd}/`), Buffer.of(byte)]), "needle\n");
+    }
+    expect((await space.index("build")).contents).toMatchObject({ files: 1, skipped: { unreadable: 1 } });
+    expect((await runPlank(space, ["index", "query", "needle"])).stdout).toContain('"two\\nlines.txt":1-1');
+  },
+);
+
 test("two builds at once do the work once", async () => {
   using space = project(numberedFiles(300));
   const builds = await Promise.all([space.index("build"), space.index("build")]);

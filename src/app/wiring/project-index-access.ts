@@ -75,5 +75,6 @@ async function listFiles(home: string, root: string, signal: AbortSignal): Promi
   if (timedOut) {
     throw new Failure(`Listing the files of ${root} took too long. Ignore its largest folders.`);
   }
-  return batches.flat();
+  // Two names that are not UTF-8 may decode alike.
+  return [...new Set(batches.flat())];
 }
