@@ -3,6 +3,8 @@ import { expect, test } from "bun:test";
 import { readFileSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually, runPlank, spawnPlank } from "../support/plank.ts";
+import { KEY, startTerminal } from "../support/terminal.ts";
+import { scriptedServer } from "../support/scripted-server.ts";
 import { builtProject, embeddingServer, numberedFiles, pathsOf, project } from "./support.ts";
 
 test("a build leaves the project alone, and counts what it skips", async () => {
@@ -173,6 +175,18 @@ test("a cancelled build keeps what it did, and can be searched while it runs", a
   expect([await build.exited, await build.stderr.text()]).toEqual([130, expect.stringContaining("is kept")]);
   stalls = false;
   expect((await space.index("build")).built).toMatchObject({ indexed: 0, embedded: 18 });
+});
+
+test("the REPL counts a build's progress in chunks, and Esc cancels it", async () => {
+  using embedder = embeddingServer((text, count) => (count > 32 ? new Promise(() => {}) : meaningOf(text)));
+  using server = scriptedServer([]);
+  using space = project(numberedFiles(50), embedder.settings);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("/index build");
+  await terminal.see("32 of 50 chunks");
+  terminal.type(KEY.escape);
+  await terminal.send("/index status");
+  expect(await terminal.see("18 chunks still to embed")).toContain("What was indexed is kept");
 });
 
 test("bad usage and a project past the limit are refused", async () => {

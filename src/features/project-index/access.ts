@@ -11,5 +11,5 @@ export interface IndexAccess {
 }
 
 export function reportingTo(emit: Emit, signal: AbortSignal): Work {
-  return { signal, progress: (activity, done, total) => emit({ type: "progress", activity, done, total }) };
+  return { signal, progress: (activity, count) => emit({ type: "progress", activity, ...count }) };
 }

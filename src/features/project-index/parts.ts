@@ -19,7 +19,7 @@ export interface IndexParts {
 /** Work that someone waits for, and may cancel. */
 export interface Work {
   signal: AbortSignal;
-  progress: (activity: string, done?: number, total?: number) => void;
+  progress: (activity: string, count?: { done: number; total: number; unit: string }) => void;
 }
 
 export interface Question {

@@ -36,7 +36,7 @@ export async function indexFiles(tree: Tree, paths: string[], work: Work): Promi
       replace(tree, batch);
       batch = [];
       bytes = 0;
-      work.progress("indexing files", index + 1, paths.length);
+      work.progress("indexing", { done: index + 1, total: paths.length, unit: "files" });
       await breathe();
       work.signal.throwIfAborted();
     }

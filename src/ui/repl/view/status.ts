@@ -115,21 +115,23 @@ function activityAfter(event: AgentEvent): string | undefined {
   }
 }
 
-function progressParts(
-  spinner: string,
-  name: string,
-  { done = 0, total = 1, secondsLeft }: Progress,
-): Part[] {
-  const inTokens = /^(reading|compacting)/i.test(name);
-  const amounts = inTokens
-    ? `${formatTokens(done)} of ${formatTokens(total)} tokens`
-    : `${formatBytes(done)} of ${formatBytes(total)}`;
+function progressParts(spinner: string, name: string, progress: Progress): Part[] {
+  const { done = 0, total = 1, secondsLeft } = progress;
   return [
     { text: `${spinner} ${percent(done / total)} ${name}`, worth: 9 },
     { text: style.cyan(gauge(done / total)), worth: 6 },
-    dimPart(amounts, 7),
+    dimPart(describeAmounts(progress), 7),
     dimPart(secondsLeft ? `${formatSeconds(secondsLeft)} left` : "", 8),
   ];
+}
+
+function describeAmounts({ activity, done = 0, total = 1, unit }: Progress): string {
+  if (unit !== undefined) {
+    return `${done} of ${total} ${unit}`;
+  }
+  return /^(reading|compacting)/i.test(activity)
+    ? `${formatTokens(done)} of ${formatTokens(total)} tokens`
+    : `${formatBytes(done)} of ${formatBytes(total)}`;
 }
 
 function contextGauge({ contextUsed, contextWindow }: Status): string {
