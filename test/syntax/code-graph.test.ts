@@ -138,6 +138,14 @@ test("ignored, sensitive and outside files stay out, and bad input is named", as
   expect(refused).toEqual(causes.map((cause) => expect.stringMatching(cause)));
 });
 
+test("a receiver on the line above counts, and a comment's full stop does not", async () => {
+  const text =
+    "package a\nfunc (s S) run() {}\nfunc run() {}\nfunc f(s S) {\n s.\n  run()\n // Now s.\n run()\n}\n";
+  using space = workspace({ "a.go": text });
+  const [answer] = await ask(space, [{ symbol: "run", relation: "callers" }]);
+  expect(answer).toEndWith("a.go:6 in f (means S.run): run()\na.go:8 in f (means run): run()");
+});
+
 test("limits are stated, and an edit is seen by the next query", async () => {
   const users = Array.from({ length: 310 }, (_, index) => [`use${index}.py`, "ping()\n"]);
   using space = workspace({ ...Object.fromEntries(users), "z.py": "def ping(): pass\n" });

@@ -83,7 +83,8 @@ function misplacement(
     return 'missing ":"';
   }
   const owner = outer.findLast((level) => level.keyword === "def" || level.keyword === "class");
-  return keyword === "return" && owner?.keyword !== "def" ? '"return" is outside a function' : undefined;
+  const needsFunction = keyword === "return" || keyword === "yield";
+  return needsFunction && owner?.keyword !== "def" ? `"${keyword}" is outside a function` : undefined;
 }
 
 function* statementsOf(code: string): Generator<Statement> {

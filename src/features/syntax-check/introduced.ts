@@ -1,6 +1,7 @@
 import { grammarOf } from "../../os/syntax/grammar.ts";
 import { lineFinder } from "../../os/syntax/lines.ts";
 import type { Fault } from "./fault.ts";
+import { withinGrammar } from "./grammar-gaps.ts";
 
 /** The first fault in `after` that is not inherited from `before`. Both have LF line endings. */
 export async function introducedFault(
@@ -32,7 +33,7 @@ async function checkerFor(home: string, path: string, before: string): Promise<C
   }
   if (grammar === "typescript" || grammar === "tsx" || grammar === "javascript") {
     const { scriptFaults } = await import("./script.ts");
-    return (text) => scriptFaults(home, grammar, text);
+    return (text) => scriptFaults(home, path, grammar, text);
   }
   if (grammar === "python") {
     const { pythonFaults } = await import("./python.ts");
@@ -44,7 +45,7 @@ async function checkerFor(home: string, path: string, before: string): Promise<C
   }
   const { treeFaults } = await import("./tree.ts");
   return async (text) => {
-    const tree = await treeFaults(home, grammar, text);
+    const tree = await treeFaults(home, grammar, withinGrammar(grammar, text));
     // Ruby's `%w(` and its like are tokens whose brackets cannot be paired.
     return tree?.bracket && grammar !== "ruby" ? [tree.bracket] : tree?.faults;
   };

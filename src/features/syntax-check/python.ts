@@ -1,18 +1,16 @@
 import { bracketFault, bracketsIn } from "./brackets.ts";
 import type { Fault } from "./fault.ts";
 import { indentationFault } from "./indentation.ts";
+import { maskLiterals, unclosedLiteral } from "./literals.ts";
 import { treeFaults } from "./tree.ts";
 
-const NOT_CODE = /#.*|("""|''')(?:\\[^]|[^\\])*?\1|(?!"""|''')(["'])(?:\\[^]|(?!\2)[^\\\n])*\2/g;
+const NOT_CODE =
+  /#.*|("""|''')(?:\\[^]|[^\\])*?(?:\1|(?<open>\\?$))|(?<quote>["'])(?:\\[^]|(?!\k<quote>)[^\\\n])*(?:\k<quote>|(?<open>))/g;
 
 /** The grammar lets much bad indentation pass, so that is checked by Python's own rules. */
 export async function pythonFaults(home: string, text: string): Promise<Fault[] | undefined> {
-  const code = text.replaceAll(NOT_CODE, (found) => (found[0] === "#" ? " " : "0").repeat(found.length));
-  const quote = code.search(/["']/);
-  const unpaired =
-    quote === -1
-      ? bracketFault(code, bracketsIn(code))
-      : { offset: quote, message: "this string is never closed" };
+  const code = maskLiterals(text, NOT_CODE, "#");
+  const unpaired = unclosedLiteral(code, text, "#") ?? bracketFault(code, bracketsIn(code));
   const indentation = unpaired === undefined ? indentationFault(code) : undefined;
   if (indentation !== undefined) {
     return [indentation];

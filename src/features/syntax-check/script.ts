@@ -5,6 +5,7 @@ import { treeFaults } from "./tree.ts";
 /** Bun's own parser is already loaded, knows newer syntax than the grammars do, and says what is wrong. */
 export async function scriptFaults(
   home: string,
+  path: string,
   grammar: Grammar,
   text: string,
 ): Promise<Fault[] | undefined> {
@@ -13,14 +14,20 @@ export async function scriptFaults(
   }
   const faults = parse(grammar, text);
   const [first] = faults;
-  if (first === undefined || /^Unterminated|declared$/.test(first.message)) {
+  if (first === undefined) {
     return faults;
   }
   if (first.message.startsWith("Maximum call stack")) {
     return undefined;
   }
+  if (/\.d\.[cm]?ts$/.test(path)) {
+    // Bun takes a declaration file for ordinary code, so the grammar must agree.
+    const tree = await treeFaults(home, grammar, text);
+    return tree?.faults.length ? [tree.bracket ?? first] : [];
+  }
   // A parser notices a lost bracket only far below the slip.
-  const bracket = (await treeFaults(home, grammar, text))?.bracket;
+  const mayBeBracket = /^(Unexpected|Expected)|export/.test(first.message);
+  const bracket = mayBeBracket ? (await treeFaults(home, grammar, text))?.bracket : undefined;
   return bracket !== undefined && bracket.offset <= first.offset ? [bracket] : faults;
 }
 
@@ -38,8 +45,7 @@ function parse(grammar: Grammar, text: string): Fault[] {
 
 function faultOf(error: unknown, text: string): Fault[] {
   const { position, message } = error as Partial<BuildMessage>;
-  // A declaration file may leave a constant without its value.
-  if (!position || message === undefined || message.endsWith("must be initialized")) {
+  if (!position || message === undefined) {
     return [];
   }
   return [{ offset: Buffer.from(text).toString("utf8", 0, position.offset).length, message }];

@@ -35,9 +35,12 @@ export function matchesSymbol(entry: Entry, { name, qualifiers }: SymbolName): b
 /** Which of `candidates`, all of the use's name, it means. There is no type checker behind this, only nearby text. */
 export function resolveUse(use: Use, candidates: Entry[]): Resolution {
   const { file, offset } = use;
-  const receiver = RECEIVER.exec(
-    file.text.slice(Math.max(0, offset - 100), offset).replace(/^[^]*\n(?=.*$)/, ""),
-  )?.[1];
+  // A call may be chained from the line above, but a comment there may end in a full stop.
+  const before = file.text
+    .slice(Math.max(0, offset - 200), offset)
+    .replace(/(?:\/\/|#).*\n\s*$/, ";")
+    .slice(-100);
+  const receiver = RECEIVER.exec(before)?.[1];
   const reachable = candidates.filter(
     (entry) => entry.file.language === file.language && isReachable(entry, use, receiver),
   );
