@@ -40,21 +40,35 @@ export async function cFaults(home: string, grammar: Grammar, text: string): Pro
   if (bracket !== undefined) {
     return [bracket];
   }
-  const tree = await treeFaults(home, grammar, text);
-  return tree?.faults.filter((fault) => lacksSemicolon(fault, text, code));
+  // Most files have no such line, and then the grammar need not be loaded.
+  const lineEnds = [...code.matchAll(/[\w)\]](?= *\n)/g)].map(({ index }) => index + 1);
+  const suspects = lineEnds.filter((offset) => seemsUnended(offset, text, code));
+  const tree = suspects.length === 0 ? { faults: [] } : await treeFaults(home, grammar, text);
+  const isDoubted = (suspect: number) =>
+    tree?.faults.some(
+      ({ offset, end = offset }) => offset <= lineEnd(text, suspect + 1) && end >= lineStart(text, suspect),
+    );
+  return tree && suspects.filter(isDoubted).map((offset) => ({ offset, message: 'missing ";"' }));
 }
 
-function lacksSemicolon({ offset, message }: Fault, text: string, code: string): boolean {
+/** Whether the line that ends at `offset` reads like a whole statement, with another after it. */
+function seemsUnended(offset: number, text: string, code: string): boolean {
   const start = lineStart(code, offset);
   const line = code.slice(start, offset);
   const next = /^ *\n\s*(?=[\w}])/.exec(code.slice(offset, offset + 2000))?.[0];
-  if (message !== 'missing ";"' || next === undefined) {
+  if (next === undefined || line.length > 500 || bracketFault(line, bracketsIn(line)) !== undefined) {
     return false;
   }
   const following = offset + next.length;
-  const startsStatement = /(^|[;{}])\s*$/.test(code.slice(Math.max(0, start - 2000), start));
+  const above = code.slice(Math.max(0, start - 2000), start).trimEnd();
+  // The last item of an enum or an initialiser needs no semicolon.
+  const startsStatement =
+    /[;}]$/.test(above) || (above.endsWith("{") && /(\)|else|do|const)\s*\{$/.test(above.slice(-80)));
   // `each(item, list)` above a deeper line is a loop that a macro makes.
   const governsNext = following - lineStart(code, following) > line.search(/\S/);
   const isPlain = !MAY_BE_MACRO.test(line) && !/^[ \t]*#/m.test(text.slice(start, lineEnd(text, following)));
-  return startsStatement && !governsNext && isPlain && /=|\breturn\b|^\s+[\w.>:-]+\(.*\)$/.test(line);
+  const isHeader = /^\s*(if|else|for|while|switch|template)\b/.test(line);
+  return (
+    startsStatement && !governsNext && isPlain && !isHeader && /=|\breturn\b|^\s+[\w.>:-]+\(.*\)$/.test(line)
+  );
 }

@@ -9,7 +9,7 @@ const EXTENSIONS = {
   rust: "rs",
   java: "java",
   c: "c h",
-  cpp: "cc cpp cxx c++ hh hpp hxx h++ ipp tpp cu cuh",
+  cpp: "cc cpp cxx c++ hh hpp hxx h++ ipp tcc tpp cu cuh",
   "c-sharp": "cs",
   ruby: "rb rake gemspec",
   php: "php",
