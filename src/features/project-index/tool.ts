@@ -52,7 +52,7 @@ function findScope(root: string, cwd: string, given: string | undefined): string
   if (path === undefined) {
     const fault = inside.length > 0 ? "does not exist" : "is outside the project";
     throw new Failure(
-      `status: error\n${given.slice(0, 200)} ${fault}. Give a file or folder in it, or no path.`,
+      `status: error\n${given.slice(0, 200)} ${fault}. Leave path out to search the whole project.`,
     );
   }
   // The name as the disk spells it: a Mac finds `SRC` too.
