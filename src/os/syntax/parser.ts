@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type * as TreeSitter from "web-tree-sitter";
 import { unpackBundle } from "../assets.ts";
+import { withoutDeclarationMacros } from "./c-macros.ts";
 import type { Grammar } from "./grammar.ts";
 
 /** A tree takes some thirty times the memory of its text. */
@@ -61,9 +62,10 @@ export async function withTree<Result>(
 
 function parse<Result>(
   parser: TreeSitter.Parser,
-  { text, deadlineMs = DEADLINE_MS }: Source,
+  { grammar, text: written, deadlineMs = DEADLINE_MS }: Source,
   use: (root: TreeSitter.Node) => Result,
 ): Result | undefined {
+  const text = grammar === "c" || grammar === "cpp" ? withoutDeclarationMacros(written) : written;
   const deadline = performance.now() + deadlineMs;
   const tree = parser.parse((offset) => pieceAt(text, offset), null, {
     progressCallback: () => performance.now() > deadline,
