@@ -91,7 +91,7 @@ name(int class) { int local; return 0; }
 int (*handler)(int);
 LIB_API struct point run(void);
 #define LIB_API extern
-DEPRECATED(LIB_API void old(int a),
+LIB_API DEPRECATED(void old(int a),
   "use run");
 `,
     "macro LIMIT 1-1, struct point 2-2 [field new 2-2], function name 3-5, variable handler 6-6, function run 7-7, macro LIB_API 8-8, function old 9-10",

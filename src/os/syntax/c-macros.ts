@@ -2,7 +2,7 @@ const EXPORT_MACRO =
   /\b[A-Z][A-Z\d_]*_(?:API|EXPORT|EXTERN|INLINE)(?<!(?:define|def|if) +\w+)(?=[ \t]+[A-Za-z_])/g;
 /** As in `DEPRECATED(void f(int), "use g");`. */
 const WRAPPED_DECLARATION =
-  /^([ \t]*[A-Z][A-Z\d_]*\()(\s*\w+ [^;{}#"]{1,1000}\))(\s*,\s*"[^"\n]*"\s*\))(?=;)/gm;
+  /^([ \t]*(?:[A-Z][A-Z\d_]* )?[A-Z][A-Z\d_]*\()(\s*\w+ [^;{}#"]{1,1000}\))(\s*,\s*"[^"\n]*"\s*\))(?=;)/gm;
 
 const blank = (text: string) => text.replaceAll(/\S/g, " ");
 
