@@ -16,6 +16,7 @@ import { shellSettings } from "./sections/shell.ts";
 import { skillsSettings } from "./sections/skills.ts";
 import { subagentSettings } from "./sections/subagents.ts";
 import { uiSettings } from "./sections/ui.ts";
+import { undoSettings } from "./sections/undo.ts";
 import { webSettings } from "./sections/web.ts";
 import { worktreeSettings } from "./sections/worktrees.ts";
 import type { Setting } from "./setting.ts";
@@ -29,6 +30,7 @@ const schema = {
   ...worktreeSettings,
   ...contextSettings,
   ...memorySettings,
+  ...undoSettings,
   ...shellSettings,
   ...indexSettings,
   ...embeddingSettings,

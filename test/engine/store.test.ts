@@ -174,3 +174,19 @@ test("warming reads the prefix ahead of the prompt, and is counted as prefill", 
   expect(work.events.filter(({ type }) => type === "progress")).toEqual([]);
   expect(usage.reusedTokens).toBe(0);
 });
+
+test("a save clears away what a killed engine left half written, and makes room for what a live one is writing", () => {
+  using home = scratchHome();
+  session(home, [user("First question")]);
+  const mostBytes = 1e7;
+  const partial = (pid) =>
+    join(home.path, "kv", `${"a".repeat(16)}-${"b".repeat(16)}.plankkv.${pid}.partial`);
+  const [dead, live] = [partial(Bun.spawnSync(["true"]).pid), partial(process.pid)];
+  const tipBytes = statSync(tipOf(home)).size;
+  writeFileSync(dead, "half");
+  writeFileSync(live, Buffer.alloc(mostBytes - Math.ceil(1.5 * tipBytes)));
+  utimesSync(live, new Date(), new Date(Date.now() - 60_000));
+  session(home, [user("Other question")], { cache: { mostBytes } });
+  expect(files(home).filter((file) => file.endsWith(".partial"))).toEqual([live]);
+  expect(files(home).reduce((sum, file) => sum + statSync(file).size, 0)).toBeLessThanOrEqual(mostBytes);
+});

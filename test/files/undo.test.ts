@@ -71,6 +71,21 @@ test("a second instance leaves the first one's copies alone, and a missing copy 
   expect(session.space.read("a")).toBe("2\n");
 });
 
+test("copies past undo.maxGb go oldest first, and never those of the latest turn", async () => {
+  const filling = "x".repeat(10_000);
+  await using session = fileSession({ a: `${filling} 0\n` }, { settings: { undo: { maxGb: 35_000 / 1e9 } } });
+  const folder = join(session.space.home, "undo");
+  const raise = (number) => edit("a", ` ${number}`, ` ${number + 1}`);
+  for (const number of [0, 1, 2, 3, 4]) {
+    await session.turn(raise(number));
+    expect(readdirSync(folder).length).toBeLessThanOrEqual(4);
+  }
+  await session.turn(...[5, 6, 7, 8, 9].map(raise));
+  expect(await session.command("/undo")).toBe("Restored a\n");
+  expect(await session.command("/undo")).toBe("Restored a\n");
+  expect(session.space.read("a")).toBe(`${filling} 4\n`);
+});
+
 test("old copies are pruned, and --no-session leaves none", async () => {
   await using session = fileSession({ a: "1\n" }, { args: ["--no-session"] });
   const folder = join(session.space.home, "undo");

@@ -19,7 +19,7 @@ import { documentsFor } from "./documents.ts";
 
 export function wireFiles(host: Host): Feature[] {
   const { home, person, emit } = host;
-  const copies = new Copies(home, host.commandLine.has("no-session"));
+  const copies = new Copies(home, host.commandLine.has("no-session"), host.settings["undo.maxGb"] * 1e9);
   const workspace = {
     get cwd() {
       return host.folder();

@@ -7,6 +7,9 @@ import { type Entry, hashOf } from "../../os/files/entry.ts";
 const KEPT_DAYS = 30;
 /** Another program shares the home folder, so only names of our own making are ever removed. */
 const OUR_NAMES = /^(?:[0-9a-f]{64}(?:\.\d+\.partial)?|temporary-[0-9a-f-]{36})$/;
+const WHOLE_COPY = /^[0-9a-f]{64}$/;
+/** Leaves some room, so that a full folder is not read through at every turn. */
+const SHARE_AFTER_PRUNING = 0.8;
 
 /** An entry as the session log stores it. */
 export interface Version {
@@ -19,10 +22,13 @@ export interface Version {
 export class Copies {
   readonly #root: string;
   readonly #folder: string;
-  #pruned = false;
+  readonly #mostBytes: number;
+  /** As last counted, with what this plank has added since. */
+  #bytes: number | undefined;
 
   /** `temporary` copies last only until `close`. */
-  constructor(home: string, temporary: boolean) {
+  constructor(home: string, temporary: boolean, mostBytes: number) {
+    this.#mostBytes = mostBytes;
     this.#root = join(home, "undo");
     this.#folder = temporary ? join(this.#root, `temporary-${crypto.randomUUID()}`) : this.#root;
   }
@@ -31,11 +37,11 @@ export class Copies {
     const version = { kind, hash: hashOf(bytes), mode };
     const path = this.pathOf(version);
     try {
-      this.#pruneOnce();
       if (statSync(path, { throwIfNoEntry: false })?.size === bytes.length) {
         utimesSync(path, new Date(), new Date());
       } else {
         writeAtomically(path, bytes);
+        this.#bytes = (this.#bytes ?? 0) + bytes.length;
       }
     } catch (error) {
       throw new Failure(`cannot keep an undo copy, so nothing was changed: ${describeError(error)}`);
@@ -63,17 +69,39 @@ export class Copies {
     }
   }
 
-  #pruneOnce(): void {
-    if (this.#pruned || !existsSync(this.#root)) {
+  /** Called between turns only, so that the latest turn can be undone however much it changed. */
+  makeRoom(): void {
+    if (this.#bytes !== undefined && this.#bytes <= this.#mostBytes) {
       return;
     }
-    this.#pruned = true;
-    const oldest = Date.now() - KEPT_DAYS * 24 * 3600 * 1000;
-    for (const name of readdirSync(this.#root).filter((entry) => OUR_NAMES.test(entry))) {
-      const path = join(this.#root, name);
-      if ((statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < oldest) {
-        rmSync(path, { recursive: true, force: true });
+    try {
+      for (const folder of new Set([this.#root, this.#folder])) {
+        this.#bytes = prune(folder, this.#mostBytes);
       }
+    } catch {
+      // If the folder cannot be written either, `keep` says so.
     }
   }
+}
+
+/** Removes what is too old, and the least recently used if the rest is too large. Returns the size of what stays. */
+function prune(folder: string, mostBytes: number): number {
+  const copies = (existsSync(folder) ? readdirSync(folder) : [])
+    .filter((name) => OUR_NAMES.test(name))
+    .flatMap((name) => {
+      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+      return stats === undefined ? [] : [{ name, stats }];
+    })
+    .sort((left, right) => left.stats.mtimeMs - right.stats.mtimeMs);
+  const oldest = Date.now() - KEPT_DAYS * 24 * 3600 * 1000;
+  let bytes = copies.reduce((sum, { stats }) => sum + stats.size, 0);
+  const target = bytes > mostBytes ? mostBytes * SHARE_AFTER_PRUNING : mostBytes;
+  for (const { name, stats } of copies) {
+    // A folder or a partial file may be in use by another plank, so only age removes it.
+    if (stats.mtimeMs < oldest || (bytes > target && WHOLE_COPY.test(name))) {
+      rmSync(join(folder, name), { recursive: true, force: true });
+      bytes -= stats.size;
+    }
+  }
+  return bytes;
 }

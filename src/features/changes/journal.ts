@@ -67,6 +67,9 @@ export class ConversationJournal {
 
   commit(changes: FileChange[]): void {
     const { cwd, copies } = this.#workspace;
+    if (this.#turn === undefined) {
+      copies.makeRoom();
+    }
     const transitions = changes.map(({ path, before, after, ownFolder }) => ({
       path,
       before: before && copies.keep(before),

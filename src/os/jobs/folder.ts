@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import { hasEnded } from "../liveness.ts";
 
 const OWNER = /^(\d+)-\w{6}$/;
 
@@ -23,10 +24,5 @@ export function createJobFolder(home: string): string {
 
 function isAbandoned(name: string): boolean {
   const owner = OWNER.exec(name)?.[1];
-  try {
-    // Signal 0 is never delivered: it only asks whether the process exists.
-    return owner !== undefined && !process.kill(Number(owner), 0);
-  } catch (error) {
-    return errorCode(error) === "ESRCH";
-  }
+  return owner !== undefined && hasEnded(Number(owner));
 }

@@ -1,9 +1,10 @@
 import { type Stats, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { hasEnded } from "../../../os/liveness.ts";
 
 /** Another program shares plank's home, so only files with our own form of name are ever touched. */
-const OURS = /^[0-9a-f]{16}-[0-9a-f]{16}\.plankkv(\.\d+\.partial)?$/;
-/** No write takes this long, so an older partial file was left by a crash. */
+const OURS = /^[0-9a-f]{16}-[0-9a-f]{16}\.plankkv(?:\.(\d+)\.partial)?$/;
+/** No write takes this long, so an older partial file was left by a crash, whoever has its process id now. */
 const ABANDONED_MS = 60 * 60 * 1000;
 
 export interface FolderLimits {
@@ -25,16 +26,29 @@ export function evict(folder: string, limits: FolderLimits, incoming: number): v
     .map((name) => ({ name, stats: statSync(join(folder, name), { throwIfNoEntry: false }) }))
     .filter((file): file is { name: string; stats: Stats } => file.stats !== undefined)
     .sort((left, right) => right.stats.mtimeMs - left.stats.mtimeMs);
+  const { partial = [], whole = [] } = Object.groupBy(files, ({ name }) =>
+    writerOf(name) === undefined ? "whole" : "partial",
+  );
   let kept = incoming;
-  for (const { name, stats } of files) {
-    const partial = name.endsWith(".partial");
-    const expired = Date.now() - stats.mtimeMs > (partial ? ABANDONED_MS : limits.mostAgeMs);
-    if (expired || (!partial && kept + stats.size > limits.mostBytes)) {
+  // A file that is still being written has to stay, so it takes its room first.
+  for (const { name, stats } of [...partial, ...whole]) {
+    const writer = writerOf(name);
+    const age = Date.now() - stats.mtimeMs;
+    const unwanted =
+      writer === undefined
+        ? age > limits.mostAgeMs || kept + stats.size > limits.mostBytes
+        : age > ABANDONED_MS || hasEnded(writer);
+    if (unwanted) {
       rmSync(join(folder, name), { force: true });
     } else {
       kept += stats.size;
     }
   }
+}
+
+function writerOf(name: string): number | undefined {
+  const pid = OURS.exec(name)?.[1];
+  return pid === undefined ? undefined : Number(pid);
 }
 
 function ourFiles(folder: string): string[] {

@@ -52,6 +52,10 @@ export class SnapshotStore {
     const names = listSnapshots(this.#options.folder, this.#options.key).filter(
       (name) => !this.#held.has(name),
     );
+    // Each index holds all of its tokens, and files are evicted without a word to this store.
+    for (const gone of new Set(this.#indexes.keys()).difference(new Set(names))) {
+      this.#indexes.delete(gone);
+    }
     const held = [...this.#held.values()].map(({ snapshot }) => snapshot);
     const saved = names.flatMap((name) => this.#indexOf(name) ?? []);
     // One from a larger window is sound, but would fail to load here and be taken for damaged.
