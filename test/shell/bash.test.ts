@@ -70,7 +70,7 @@ test("a flood keeps its start and end, within the window's share and the file's 
   expect(texts[1]).toMatch(/\nx+\[… [\d,]+ characters …\]x+\nafter$/);
   expect(texts.every((text) => Buffer.byteLength(text) <= 3 * 1024)).toBe(true);
   expect(file).toMatch(/^1\n2\n[^]*\n5000000\n$/);
-  expect(file.length).toBeLessThan(500_000);
+  expect(file.length).toBeLessThan(200_000 + 66_000);
 });
 
 test("output is plain, masked text in the result and in the file, which goes when plank exits", async () => {

@@ -27,25 +27,32 @@ export class OutputFile {
   }
 
   add(text: string): void {
-    if (this.#written < this.#cap) {
-      this.#written += Buffer.byteLength(text);
-      this.#write(text);
-      return;
-    }
-    this.#ending += text;
-    if (this.#ending.length > 2 * ENDING_CHARACTERS) {
-      this.#ending = lastCharacters(this.#ending, ENDING_CHARACTERS);
-      this.#hasGap = true;
-    }
+    const room = this.#cap - this.#written;
+    const bytes = Buffer.byteLength(text);
+    const fitting =
+      bytes <= room ? text.length : new TextEncoder().encodeInto(text, new Uint8Array(room)).read;
+    this.#written += Math.min(bytes, room);
+    this.#write(text.slice(0, fitting));
+    this.#ending += text.slice(fitting);
+    // Not at every piece, since each cut copies the ending.
+    this.#cutEndingPast(2 * ENDING_CHARACTERS);
   }
 
   close(): void {
+    this.#cutEndingPast(ENDING_CHARACTERS);
     const gap = `\n[… output left out: this file keeps the first ${formatBytes(this.#cap)} and the end …]\n`;
     this.#write(this.#hasGap ? gap + this.#ending : this.#ending);
     this.#ending = "";
     if (this.#descriptor !== undefined) {
       closeSync(this.#descriptor);
       this.#descriptor = undefined;
+    }
+  }
+
+  #cutEndingPast(length: number): void {
+    if (this.#ending.length > length) {
+      this.#ending = lastCharacters(this.#ending, ENDING_CHARACTERS);
+      this.#hasGap = true;
     }
   }
 
