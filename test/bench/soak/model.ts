@@ -1,7 +1,7 @@
 import { call, chunk, scriptedServer } from "../../support/scripted-server.ts";
 
 /** Small, so that the conversation is compacted every few dozen steps. */
-const WINDOW = 12_000;
+const WINDOW = 6000;
 
 /** Plays the main agent from a queue, and a subagent or a summary from what it is asked. */
 export function scriptedModel() {
