@@ -25,6 +25,10 @@ export function resolveCall(call: ToolCall, tools: Tool[]): ResolvedCall {
   while (tool.spec.name === "use_tool") {
     [tool, args] = openEnvelope(tool, args, tools);
   }
+  if (tool.spec.name === "task" && typeof args.prompt === "string") {
+    // Other agents' `task` starts a subagent. The checklist has no such argument.
+    tool = tools.find(({ spec }) => spec.name === "agent") ?? tool;
+  }
   return { id: call.id, tool, args: fitArguments(tool, args) };
 }
 

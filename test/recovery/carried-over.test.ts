@@ -11,6 +11,13 @@ test("Task starts a subagent, and task is still the checklist", async () => {
   expect(results[0].text).toMatch(/status=completed.*\nFound\.$/);
 });
 
+test("task with a prompt starts a subagent too", async () => {
+  const lowerCase = call("task", { description: "Look", prompt: "ALPHA", subagent_type: "general" });
+  using rig = team({ main: [lowerCase], ALPHA: "Found." });
+  const { results } = await rig.run();
+  expect(results).toMatchObject([{ name: "agent", text: expect.stringMatching(/\nFound\.$/) }]);
+});
+
 test("a rule that denies Task stops that call", async () => {
   using rig = team({ main: [delegate], ALPHA: "Found." }, { settings: { "permissions.deny": ["Task"] } });
   expect((await rig.run()).results[0].text).toContain("the permission rule Task denies");
