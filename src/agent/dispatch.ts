@@ -2,6 +2,7 @@ import type { ToolCall } from "../core/conversation.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
 import { parseJsonObject } from "../core/json.ts";
+import { Pager } from "../core/pager.ts";
 import { listToolNames } from "../core/tool-list.ts";
 import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";
@@ -23,9 +24,9 @@ interface Pending {
 /** Runs a reply's calls and appends exactly one result for each, in the order that they were made. */
 export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: Turn): Promise<void> {
   const batch = calls.map((call) => ({ call, resolved: tryResolve(call, dispatcher.tools, turn) }));
-  const started = batch.every(onlyReads) ? batch.map((pending) => start(dispatcher, pending, turn)) : [];
+  const started = batch.every(onlyReads) ? batch.map((pending) => startEarly(dispatcher, pending, turn)) : [];
   for (const [index, pending] of batch.entries()) {
-    const output = await (started[index] ?? start(dispatcher, pending, turn));
+    const output = await (started[index]?.() ?? start(dispatcher, pending, turn));
     const { id, name } = pending.call;
     const ok = output.ok ?? true;
     const text = capResult(output.text.toWellFormed(), resultTokenLimit(turn.contextWindow), turn.pager);
@@ -54,15 +55,34 @@ function tryResolve(call: ToolCall, tools: Tool[], turn: Turn): ResolvedCall | F
 }
 
 function onlyReads({ resolved }: Pending): boolean {
-  const effects = resolved instanceof Failure ? [] : bind(resolved).effects;
-  return effects.length > 0 && effects.every((effect) => effect.kind === "read");
+  if (resolved instanceof Failure) {
+    return false;
+  }
+  const { effects } = bind(resolved);
+  const reads = effects.length > 0 && effects.every(({ kind }) => kind === "read" || kind === "network");
+  return reads || resolved.tool.readsElsewhere === true;
+}
+
+/**
+ * Starts a call beside others, and returns how to wait for it. It has a pager of its own until then, so
+ * that `more` continues the last call that was made, not the last to end.
+ */
+function startEarly(dispatcher: Dispatcher, pending: Pending, turn: Turn): () => Promise<ToolOutput> {
+  const pager = new Pager();
+  const output = start(dispatcher, pending, turn, { ...turn, pager });
+  return () => output.finally(() => turn.pager.follow(pager));
 }
 
 function shownName({ call, resolved }: Pending): string {
   return resolved instanceof Failure ? call.name : resolved.tool.spec.name;
 }
 
-async function start(dispatcher: Dispatcher, pending: Pending, turn: Turn): Promise<ToolOutput> {
+async function start(
+  dispatcher: Dispatcher,
+  pending: Pending,
+  turn: Turn,
+  toolsTurn = turn,
+): Promise<ToolOutput> {
   const { call, resolved } = pending;
   const args =
     resolved instanceof Failure ? (parseJsonObject(call.arguments) ?? call.arguments) : resolved.args;
@@ -72,7 +92,7 @@ async function start(dispatcher: Dispatcher, pending: Pending, turn: Turn): Prom
   }
   const run = dispatcher.features.reduceRight(
     (next, feature) => (wrapped: ResolvedCall) => feature.aroundCall?.(wrapped, next, turn) ?? next(wrapped),
-    (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, turn).catch(toolError),
+    (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, toolsTurn).catch(toolError),
   );
   return run(resolved).catch(toolError);
 }

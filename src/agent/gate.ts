@@ -27,6 +27,8 @@ export class PolicyGate implements Gate {
   readonly #parts: GateParts;
   /** Reads run side by side, but a person answers one question at a time. */
   #lastQuestion: Promise<unknown> = Promise.resolve();
+  /** The request for web consent that is open in a turn, by the turn's signal. */
+  readonly #openConsents = new WeakMap<AbortSignal, Promise<void>>();
   /** What was approved for a call, by its arguments. The GPU yield brings the same call a second time. */
   readonly #approvedCommands = new WeakMap<ResolvedCall["args"], Question[]>();
 
@@ -91,7 +93,28 @@ export class PolicyGate implements Gate {
     };
   }
 
+  /** Calls that run side by side share one answer about the web, be it yes or no. */
   async #approve(
+    call: ResolvedCall,
+    questions: Question[],
+    preview: Display | undefined,
+    context: ToolContext,
+  ) {
+    const others = questions.filter(({ key }) => key !== WEB_CONSENT);
+    if (others.length === questions.length) {
+      return this.#ask(call, questions, preview, context);
+    }
+    const open = this.#openConsents.get(context.signal);
+    if (open !== undefined) {
+      await open;
+      return this.#ask(call, others, preview, context);
+    }
+    const asked = this.#ask(call, questions, preview, context);
+    this.#openConsents.set(context.signal, asked);
+    return asked.finally(() => this.#openConsents.delete(context.signal));
+  }
+
+  async #ask(
     call: ResolvedCall,
     questions: Question[],
     preview: Display | undefined,

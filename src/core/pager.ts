@@ -6,9 +6,18 @@ export type Continuation = (lines: number | undefined, context: ToolContext) => 
 /** Remembers where the last read or cut result stopped, for the `more` tool. */
 export class Pager {
   #continuation: Continuation | undefined;
+  #hasHeld = false;
 
   hold(continuation: Continuation | undefined): void {
     this.#continuation = continuation;
+    this.#hasHeld = true;
+  }
+
+  /** Goes on as if whatever used `other` had used this pager. */
+  follow(other: Pager): void {
+    if (other.#hasHeld) {
+      this.hold(other.#continuation);
+    }
   }
 
   take(): Continuation | undefined {

@@ -69,6 +69,8 @@ export interface Tool {
   example: JsonObject;
   /** Repeating this call is how the model waits, so it is no loop. */
   polls: boolean;
+  /** It only reads, from a place that no effect can name, so it may run beside other reads. */
+  readsElsewhere?: boolean;
   bind(args: JsonObject): BoundCall | { problems: string[] };
 }
 

@@ -30,7 +30,7 @@ export function resourceTools(servers: Server[]): Tool[] {
       return resourceOutput(await server.use(signal, (link) => link.read(uri, signal)), server.prepareImage);
     },
   });
-  return [list, read];
+  return [list, read].map((tool) => Object.assign(tool, { readsElsewhere: true }));
 }
 
 export function findServer(servers: Server[], written: string): Server {

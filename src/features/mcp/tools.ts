@@ -45,6 +45,7 @@ function remoteTool(server: Server, definition: JsonObject): Tool {
     core: false,
     example: exampleOf(parameters),
     polls: false,
+    readsElsewhere: onlyReads,
     bind: (args) => ({
       effects: onlyReads ? [] : [{ kind: "unknown" }],
       async stage({ signal }) {
