@@ -41,9 +41,12 @@ test.each([
   ["a.py", 'a = 1\n"""one\n', "2: this string is never closed"],
   ["a.go", "package a\nfunc f() {\n\tg(1\n}\n", '3: "(" is never closed'],
   ["a.rs", "fn f() {\n  let a = 1\n  let b = 2;\n}\n", '2: missing ";"'],
+  ["a.go", "package a\nvar p = new(1)\nvar q = = 2\n", "3: invalid syntax"],
+  ["a.py", "def f[T=int](): pass\nb = = 2\n", "2: invalid syntax"],
+  ["a.js", "let a = 1;\nlet b = @;\n", expect.stringMatching(/^2: /)],
   ["a.json", '{\n"a": 1\n"b": 2}', "3: comma expected"],
 ])("%s: %j is reported", async (path, text, expected) => {
-  expect(await blame(path, "", text)).toBe(expected);
+  expect(await blame(path, "", text)).toEqual(expected);
 });
 
 test.each([
@@ -61,6 +64,20 @@ test.each([
   ["a.d.ts", "export const a: number;\nexport namespace b {\n  export { a };\n}\n"],
   ["a.cs", "class A {\n  int[] a = [];\n#if X\n  void f() {\n#else\n  void g() {\n#endif\n  }\n}\n"],
   ["a.rs", 'unsafe extern "C" { pub safe fn f(); }'],
+  ["a.c", "#define A do { /* a\n b */ \\\n } while (0)\n#define B { /* a \\\n b */ \\\n }\n"],
+  [
+    "a.go",
+    "package a\nvar a = f(new(1), new(g(x)), new([]int), new([]int{1}), new(T[[]int]), new(struct{}))",
+  ],
+  ["a.go", "package a\nfunc (s *S) M[T any](x T) {}"],
+  ["a.py", "lazy import a\ndef f[T=int](): return *[1], 2\nclass A[\n  T = list[int],\n]: pass\n"],
+  ["a.rs", 'fn f() { let S { #[cfg(a)] b, .. } = try!(c); }\nunsafe extern "C" { unsafe static A: u8; }'],
+  ["A.java", "import module a.b;\nclass A { A() { f(); this(1); } }"],
+  ["A.java", "class A { void f() { switch (o) { case B _, C _ -> {} case D.E(int x) -> {} } } }"],
+  ["a.cs", "class A<T> where T : allows ref struct { void f(params List<int> a) { b?.c = [[], []]; } }"],
+  ["a.cs", "static class A { extension(string s) { public int B => 1; } }"],
+  ["a.php", "<?php class A { function __construct(public private(set) int $a) { (void) clone($b, []); } }"],
+  ["a.js", "@sealed export class A {}"],
   ["a.js", "(".repeat(50_000) + ")".repeat(50_000)],
   ["tsconfig.json", '{ // why\n"a": 1, }'],
   ...Object.entries(SAMPLES).map(([path, [text]]) => [path, text]),
@@ -133,6 +150,14 @@ test("with the setting off, or in an unknown language, nothing is said or unpack
     const native = join(space.home, "native");
     expect(existsSync(native) ? readdirSync(native).join() : "").not.toContain("syntax");
   }
+});
+
+test("the setting takes effect at once", async () => {
+  using space = workspace();
+  const script = [call("write", { path: "a.json", content: "[" }), "Done."];
+  const { results, events } = await play(space, script, ["/config tools.syntaxCheck false", "go"]);
+  expect(textsOf(results)).toEqual(["Created a.json (+1 -0)."]);
+  expect(JSON.stringify(events)).not.toContain("new session");
 });
 
 test("a subagent is told too", async () => {

@@ -1,7 +1,6 @@
 import { grammarOf } from "../../os/syntax/grammar.ts";
 import { lineFinder } from "../../os/syntax/lines.ts";
 import type { Fault } from "./fault.ts";
-import { withinGrammar } from "./grammar-gaps.ts";
 
 /** The first fault in `after` that is not inherited from `before`. Both have LF line endings. */
 export async function introducedFault(
@@ -43,9 +42,9 @@ async function checkerFor(home: string, path: string, before: string): Promise<C
     const { cFaults } = await import("./c.ts");
     return (text) => cFaults(home, grammarOf(path, text) ?? grammar, text);
   }
-  const { treeFaults } = await import("./tree.ts");
+  const { grammarFaults } = await import("./grammar-gaps.ts");
   return async (text) => {
-    const tree = await treeFaults(home, grammar, withinGrammar(grammar, text));
+    const tree = await grammarFaults(home, grammar, text);
     // Ruby's `%w(` and its like are tokens whose brackets cannot be paired.
     return tree?.bracket && grammar !== "ruby" ? [tree.bracket] : tree?.faults;
   };

@@ -2,12 +2,13 @@ import type { Fault } from "./fault.ts";
 
 /**
  * Overwrites what `pattern` matches, so that offsets stay: a comment with spaces, and a string with digits.
+ * Line breaks go too, since one inside a comment does not end a `#define`.
  * A match that sets the group `open` is left starting with a quote.
  */
 export function maskLiterals(text: string, pattern: RegExp, commentStart: string): string {
   let code = "";
   for (const { 0: found, index, groups } of text.matchAll(pattern)) {
-    const mask = found.startsWith(commentStart) ? found.replaceAll(/[^\n]/g, " ") : "0".repeat(found.length);
+    const mask = (found.startsWith(commentStart) ? " " : "0").repeat(found.length);
     code += text.slice(code.length, index) + (groups?.open === undefined ? mask : `"${mask.slice(1)}`);
   }
   return code + text.slice(code.length);

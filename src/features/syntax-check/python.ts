@@ -1,8 +1,8 @@
 import { bracketFault, bracketsIn } from "./brackets.ts";
 import type { Fault } from "./fault.ts";
+import { grammarFaults } from "./grammar-gaps.ts";
 import { indentationFault } from "./indentation.ts";
 import { maskLiterals, unclosedLiteral } from "./literals.ts";
-import { treeFaults } from "./tree.ts";
 
 const NOT_CODE =
   /#.*|("""|''')(?:\\[^]|[^\\])*?(?:\1|(?<open>\\?$))|(?<quote>["'])(?:\\[^]|(?!\k<quote>)[^\\\n])*(?:\k<quote>|(?<open>))/g;
@@ -15,7 +15,7 @@ export async function pythonFaults(home: string, text: string): Promise<Fault[] 
   if (indentation !== undefined) {
     return [indentation];
   }
-  const tree = await treeFaults(home, "python", unpaired === undefined ? joinBracketed(text, code) : text);
+  const tree = await grammarFaults(home, "python", unpaired === undefined ? joinBracketed(text, code) : text);
   // An f-string may nest quotes in ways that only the grammar follows, so it must agree.
   return unpaired !== undefined && tree?.faults.length ? [unpaired] : tree?.faults;
 }

@@ -20,8 +20,8 @@ export async function scriptFaults(
   if (first.message.startsWith("Maximum call stack")) {
     return undefined;
   }
-  if (/\.d\.[cm]?ts$/.test(path)) {
-    // Bun takes a declaration file for ordinary code, so the grammar must agree.
+  if (/\.d\.[cm]?ts$/.test(path) || first.message === "Unexpected @") {
+    // Bun takes a declaration file for ordinary code, and refuses some decorators, so the grammar must agree.
     const tree = await treeFaults(home, grammar, text);
     return tree?.faults.length ? [tree.bracket ?? first] : [];
   }
