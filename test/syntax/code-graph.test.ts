@@ -146,6 +146,27 @@ test("a receiver on the line above counts, and a comment's full stop does not", 
   expect(answer).toEndWith("a.go:6 in f (means S.run): run()\na.go:8 in f (means run): run()");
 });
 
+test("a function passed as a value is not made to look unused, and loose spellings are taken", async () => {
+  const text =
+    "macro_rules! log { () => {} }\nfn calc() {}\nimpl P { fn new() {} }\nfn f() { v.map(calc); P::<u8>::new(); }\n";
+  using space = workspace({ "src/a.rs": text, "b.rb": "def save; end\ndef save!; end\n" });
+  const [passed, generic, macro, method, bare, ...outlines] = await ask(space, [
+    { symbol: "calc", relation: "callers" },
+    { symbol: "P::new", relation: "callers" },
+    { symbol: "log!" },
+    { symbol: "save!" },
+    { symbol: "b.rb" },
+    { symbol: "src/a.rs" },
+    { symbol: "a.rs", relation: "outline", path: "src" },
+  ]);
+  expect(passed).toEndWith("No callers found.\n[Relation references shows 1 more use]");
+  expect(generic).toContain("P.new\nsrc/a.rs:4 in f");
+  expect(macro).toStartWith("src/a.rs:1 macro log");
+  expect(method).toBe("b.rb:2 method save!: def save!; end");
+  expect(bare).toEndWith("For a file, use relation outline.");
+  expect(outlines).toEqual(Array(2).fill(expect.stringMatching(/^1 macro log\n2 function calc/)));
+});
+
 test("limits are stated, and an edit is seen by the next query", async () => {
   const users = Array.from({ length: 310 }, (_, index) => [`use${index}.py`, "ping()\n"]);
   using space = workspace({ ...Object.fromEntries(users), "z.py": "def ping(): pass\n" });

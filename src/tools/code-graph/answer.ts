@@ -39,7 +39,7 @@ export async function answer(
   if (outlined !== undefined) {
     return outlineFile(survey, root, context);
   }
-  const symbol = parseSymbol(query.symbol);
+  const symbol = await survey.spelling(root, parseSymbol(query.symbol));
   const { relation = "definition" } = query;
   if (relation === "references" || relation === "callers") {
     return listUses(
@@ -94,7 +94,10 @@ function notDefined({ symbol, files, survey }: Lookup): string {
     files.length > 0
       ? "The name does occur: try relation references, or search."
       : "Case matters. Try search.";
-  return [`No definition of ${symbol.name} found. ${advice}`, ...survey.limits()].join("\n");
+  const forFile = grammarOf([...symbol.qualifiers, symbol.name].join("."))
+    ? " For a file, use relation outline."
+    : "";
+  return [`No definition of ${symbol.name} found. ${advice}${forFile}`, ...survey.limits()].join("\n");
 }
 
 async function listUses(lookup: Lookup, relation: "references" | "callers"): Promise<string> {
@@ -137,7 +140,7 @@ async function outlineFile(survey: Survey, root: Root, context: ToolContext): Pr
   const file = await survey.file(root.path);
   if (file === undefined) {
     throw new Failure(
-      "the file is too large, minified or unreadable, so it has no outline. Use read or search.",
+      "the file is too large, minified, binary or unreadable, so it has no outline. Use read or search.",
     );
   }
   const rows = outlineRows(file.entries, undefined);

@@ -19,7 +19,7 @@ export interface Resolution {
 
 /** A module by one of these names is known by its folder's. */
 const FOLDER_MODULES = new Set(["index", "__init__", "mod"]);
-const RECEIVER = /([\p{ID_Continue}$]*)(?:<[^<>\n]*>)?\s*(?<!\.)(?:[?!&]?\.|\??->|::|\\)\s*$/u;
+const RECEIVER = /([\p{ID_Continue}$]*)(?:(?:::)?<[^<>\n]*>)?\s*(?<!\.)(?:[?!&]?\.|\??->|::|\\)\s*$/u;
 
 export function matchesSymbol(entry: Entry, { name, qualifiers }: SymbolName): boolean {
   const outer = qualifiers.slice(0, Math.max(0, qualifiers.length - entry.scopes.length));

@@ -3,7 +3,7 @@ import { Failure } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { shownPath } from "../../os/files/change.ts";
-import { SOURCE_EXTENSIONS } from "../../os/syntax/grammar.ts";
+import { SOURCE_EXTENSIONS, grammarOf } from "../../os/syntax/grammar.ts";
 import { readSource } from "../../os/syntax/source.ts";
 import { printableName } from "../search/fit.ts";
 import { type Root, TIMED_OUT, ripgrep } from "../search/ripgrep.ts";
@@ -38,6 +38,15 @@ export class Survey {
 
   async file(path: string): Promise<SourceFile | undefined> {
     return (await this.#parseAll([path]))[0];
+  }
+
+  /** The `!` of `save!` is part of a Ruby method's name, but not of a Rust macro's. */
+  async spelling(root: Root, symbol: SymbolName): Promise<SymbolName> {
+    const paths = /\w!$/.test(symbol.name) ? await this.#candidates(root, [symbol.name.slice(0, -1)]) : [];
+    const grammars = new Set(paths.map((path) => grammarOf(path)));
+    return grammars.has("rust") && !grammars.has("ruby")
+      ? { ...symbol, name: symbol.name.slice(0, -1) }
+      : symbol;
   }
 
   /** The files under `root` that spell the name. The likeliest to matter are parsed first, in case a limit is hit. */

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { z } from "zod";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { grammarOf } from "../../os/syntax/grammar.ts";
@@ -31,9 +32,15 @@ export function codeGraphTool(home: string): Tool {
 
 /** Models give the file to outline as either argument. */
 function outlinedFile({ symbol, relation, path }: Query): string | undefined {
-  const isFile = symbol.includes("/") || grammarOf(symbol) !== undefined;
-  if (relation !== "outline" || !isFile) {
+  const [hasFolder, hasExtension] = [symbol.includes("/"), grammarOf(symbol) !== undefined];
+  // `Router.go` may be a method, so it takes both signs to stand for a relation that was left out.
+  const isMeant =
+    relation === "outline" ? hasFolder || hasExtension : relation === undefined && hasFolder && hasExtension;
+  if (!isMeant) {
     return undefined;
   }
-  return path && grammarOf(path) ? path : symbol;
+  if (path && grammarOf(path)) {
+    return path;
+  }
+  return path && !hasFolder ? join(path, symbol) : symbol;
 }

@@ -20,15 +20,21 @@ export function useRows(files: SourceFile[], search: UseSearch): { rows: string[
   const wanted = new Set(targets.map(labelOf));
   const [sure, unsure] = [new Set<string>(), new Set<string>()];
   let others = 0;
+  let uncalled = 0;
   for (const file of files.toSorted(
     (left, right) => Number(left.path > right.path) - Number(left.path < right.path),
   )) {
     const lineOf = lineFinder(file.text);
     for (const use of usesIn(file, search)) {
+      const isWanted = !search.onlyCalls || isCall(use);
       const { entries, byNameAlone } = resolveUse(use, namesakes);
       const meant = entries.find((entry) => wanted.has(labelOf(entry)));
       if (meant === undefined && targets.length < namesakes.length) {
-        others += 1;
+        others += Number(isWanted);
+        continue;
+      }
+      if (!isWanted) {
+        uncalled += Number(!file.imports.some(({ start, end }) => start <= use.offset && use.offset < end));
         continue;
       }
       const around = entryAround(file, use.offset);
@@ -40,11 +46,15 @@ export function useRows(files: SourceFile[], search: UseSearch): { rows: string[
   const doubtful = [...unsure].filter((row) => !sure.has(row));
   return {
     rows: [...sure, ...(doubtful.length > 0 ? ["Matched by name alone:", ...doubtful] : [])],
-    notes: others > 0 ? [`[Left out ${plural(others, "use")} of another ${search.name}]`] : [],
+    notes: [
+      ...(others > 0 ? [`[Left out ${plural(others, "use")} of another ${search.name}]`] : []),
+      // A function that is only passed as a value would otherwise look unused.
+      ...(uncalled > 0 ? [`[Relation references shows ${plural(uncalled, "more use")}]`] : []),
+    ],
   };
 }
 
-function usesIn(file: SourceFile, { name, onlyCalls }: UseSearch): Use[] {
+function usesIn(file: SourceFile, { name }: UseSearch): Use[] {
   // The name on an `impl` block is a use of the type.
   const defining = file.entries.filter(
     ({ definition }) => definition.name === name && definition.kind !== "impl",
@@ -52,7 +62,6 @@ function usesIn(file: SourceFile, { name, onlyCalls }: UseSearch): Use[] {
   const defined = new Set(defining.map(({ definition }) => definition.nameStart));
   return [...occurrences(file.text, name)]
     .filter((offset) => file.names.has(offset) && !defined.has(offset) && !isPhpVariable(file, offset))
-    .filter((offset) => !onlyCalls || isCall(file, offset, name))
     .map((offset) => ({ file, offset, name }));
 }
 
@@ -62,7 +71,7 @@ function isPhpVariable({ text }: SourceFile, offset: number): boolean {
 }
 
 /** Ruby calls a method by its bare name, and makes an object with `.new`. */
-function isCall(file: SourceFile, offset: number, name: string): boolean {
+function isCall({ file, offset, name }: Use): boolean {
   const isRuby = /\.(rb|rake|gemspec)$/.test(file.path);
   const isBare = isRuby && (!/^[A-Z]/.test(name) || file.text.startsWith(".new", offset + name.length));
   return isBare || file.calls.has(offset);
