@@ -49,6 +49,10 @@ const OPENED = {
   demanding: (document) => makeDemands(document).then(() => OPENED.push(document)),
   unversioned: ({ uri, text }) =>
     publish(uri, undefined, []).then(() => publish(uri, undefined, problems(text))),
+  stages: (document) =>
+    publish(document.uri, document.version, []).then(() => Bun.sleep(700).then(() => OPENED.push(document))),
+  "pull-warning": ({ version }) =>
+    version === 1 && connection.sendNotification("window/showMessage", { type: 1, message: "no project" }),
   stale: ({ uri, text }) => publish(uri, 1, problems(text)),
   imports: ({ uri, version }) => publish(uri, version, problems(imported)),
   busy: ({ uri, version }) => progress(1, "begin").then(() => publish(uri, version, [])),
@@ -88,6 +92,10 @@ connection.onRequest("textDocument/diagnostic", (_, token) => {
   asked += 1;
   log({ asked });
   token.onCancellationRequested(() => log({ cancelled: true }));
+  if (mode === "pull-indexing" && asked === 1) {
+    setTimeout(() => progress(1, "end"), 200);
+    return progress(1, "begin").then(() => ({ kind: "full", items: [] }));
+  }
   if (mode === "fail" || (mode === "pull" && asked === 1)) {
     return new rpc.ResponseError(mode === "fail" ? -32_603 : -32_802, "not now");
   }

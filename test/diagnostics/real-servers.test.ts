@@ -31,7 +31,9 @@ test.concurrent.each([
     /^a é.py: 1 error \(pyright\)\n2:19 error: Type "Literal\[1\]" is not/,
   );
   user.space.write("b.py", 'b = ""\n');
-  expect(await user.check("a é.py")).toBe("a é.py: no problems (pyright)");
+  expect(await user.check("a é.py")).toStartWith(
+    pull ? "a é.py: no problems (pyright)" : "a é.py: nothing reported",
+  );
   user.space.write("a é.py", "from c import c\na: str = c\n");
   user.space.write("c.py", "c = 1.5\n");
   expect(await user.check("a é.py")).toContain('2:10 error: Type "float" is not');

@@ -7,6 +7,8 @@ export interface Definition extends LanguageServerEntry {
   extensions: string[];
   /** It builds or loads the project's own code, wherever the server itself is installed. */
   runsProjectCode?: boolean;
+  /** It is known to push all that it finds in one go, which the protocol gives it no way to say. */
+  pushesOnce?: boolean;
 }
 
 const SCRIPTS = [".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"];
@@ -49,6 +51,7 @@ const READY: Definition[] = [
     rootFiles: ["go.work", "go.mod"],
     // Otherwise its analyzers report a second after its compiler does.
     initializationOptions: { diagnosticsDelay: "0s" },
+    pushesOnce: true,
   },
   {
     name: "clangd",
@@ -56,6 +59,7 @@ const READY: Definition[] = [
     // The index would be written into the project.
     args: ["--background-index=false", "--log=error"],
     extensions: [".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".m", ".mm"],
+    pushesOnce: true,
   },
 ];
 

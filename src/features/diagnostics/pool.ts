@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, extname, join, relative } from "node:path";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
@@ -10,6 +10,7 @@ import { findPrograms, findRoot } from "./locate.ts";
 import type { DiagnosticsParts } from "./parts.ts";
 import type { Launch } from "./process.ts";
 import { oneLine } from "./report.ts";
+import { claimScratch } from "./scratch.ts";
 import { Server, type Setback } from "./server.ts";
 
 /** Each can take gigabytes, which the model needs more. The one that was used longest ago makes room. */
@@ -127,9 +128,7 @@ export class Pool {
 
   #launch({ args = [], env }: Definition, program: string, root: string, checkout: string): Launch {
     const { home } = this.#parts;
-    // Worktrees share the project's folder, so that none is left behind for each.
-    const scratch = join(realPath("/", home), "lsp", hashOf(Buffer.from(inMainCheckout(root))).slice(0, 16));
-    mkdirSync(scratch, { recursive: true });
+    const scratch = claimScratch(home, root);
     return {
       keeper: join(unpackBundle(home, "jobs"), "job-keeper"),
       argv: [program, ...args],

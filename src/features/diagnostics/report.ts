@@ -9,6 +9,7 @@ const LONGEST_DETAIL = 900;
 const LABELS = ["error", "warning", "note"];
 /** rust-analyzer's only sign that it does not check a file is a hint. */
 const NOT_CHECKED_HINT = "unlinked-file";
+const MORE_MAY_FOLLOW = "This server does not say when it has finished. Run the build to be sure.";
 
 /** A server's words as one short line, with nothing in it that a terminal would obey. */
 export function oneLine(text: string, longest = LONGEST_DETAIL): string {
@@ -24,18 +25,19 @@ export function describeSetback(shown: string, server: string, { status, detail 
 
 /** `failingFiles` are as they should be shown. */
 export function describeFindings(shown: string, server: string, findings: Findings, tokens: number): string {
-  const { source, diagnostics, failingFiles, doubt } = findings;
+  const { source, diagnostics, failingFiles, doubt, isConclusive } = findings;
   const problems = listProblems(diagnostics, source.text);
   const counts = LABELS.flatMap((label) => {
     const count = problems.filter((problem) => problem.label === label).length;
     return count === 0 ? [] : [plural(count, label)];
   });
-  const isSure = doubt === undefined && failingFiles.length === 0;
+  const isSure = isConclusive && doubt === undefined && failingFiles.length === 0;
   const summary =
     counts.join(", ") || (isSure ? "no problems" : "nothing reported, but the check may be incomplete");
   const others = failingFiles.slice(0, MOST_OTHER_FILES).join(", ");
   const head = [
     `${shown}: ${summary} (${server})`,
+    ...(isConclusive || problems.length > 0 ? [] : [MORE_MAY_FOLLOW]),
     ...(doubt === undefined ? [] : [`The server warns: ${oneLine(doubt)}`]),
     ...(others === "" ? [] : [`Errors in ${plural(failingFiles.length, "other file")}: ${oneLine(others)}`]),
   ];

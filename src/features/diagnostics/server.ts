@@ -17,6 +17,8 @@ export interface Findings {
   /** Other files in which a check of the whole project found errors. */
   failingFiles: string[];
   doubt: string | undefined;
+  /** False if more may follow. */
+  isConclusive: boolean;
 }
 
 /** Why a file was not checked. */
@@ -167,10 +169,11 @@ export class Server {
   }
 }
 
-function findings({ client: { state } }: Session, source: Source, diagnostics: Diagnostic[]): Findings {
+function findings({ client, isConclusive }: Session, source: Source, diagnostics: Diagnostic[]): Findings {
+  const { state } = client;
   const failingFiles = [...(state.checksOnSave ? state.publications : [])]
     .filter(([, publication]) => publication.diagnostics.some(({ severity }) => severity === SEVERITY.error))
     .map(([path]) => path)
     .filter((path) => path !== source.path);
-  return { source, diagnostics, failingFiles, doubt: state.doubt };
+  return { source, diagnostics, failingFiles, doubt: state.doubt, isConclusive };
 }

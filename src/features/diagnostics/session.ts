@@ -23,6 +23,8 @@ interface OpenDocument extends Source {
   /** How many checks had begun when it was saved. */
   checksBefore: number;
   answered: boolean;
+  /** It has once been called clean by a server that was at work. */
+  doubted?: boolean;
   /** A question outlasts the call that asked it, or a slow server would begin again at every call. */
   question?: Promise<Diagnostic[] | undefined>;
   closing: AbortController;
@@ -88,6 +90,11 @@ export class Session {
     }
   }
 
+  /** Whether its answers are known to be whole. Quiet alone does not show that, since it may be at work. */
+  get isConclusive(): boolean {
+    return this.#isAsked || this.client.state.checksOnSave || this.#definition.pushesOnce === true;
+  }
+
   get #isAsked(): boolean {
     return this.#definition.pull !== false && canBeAsked(this.client);
   }
@@ -102,7 +109,6 @@ export class Session {
       this.#open.closing.abort();
       this.client.notify("textDocument/didClose", { textDocument: { uri: uriOf(this.#open.path) } });
       this.#open = undefined;
-      state.complaint = undefined;
     }
     if (this.#versions === 0 || (!state.checksOnSave && (this.#isAsked || state.namesVersions))) {
       return;
@@ -122,6 +128,10 @@ export class Session {
     if (changes.size > 0) {
       const events = [...changes].map(([changed, type]) => ({ uri: uriOf(changed), type }));
       client.notify("workspace/didChangeWatchedFiles", { changes: events });
+    }
+    // A server says only once that it cannot load the project, so that stands until the project is set up anew.
+    if (changes.keys().some((changed) => CONFIGURATION.test(basename(changed)))) {
+      client.state.complaint = undefined;
     }
     if (!client.state.checksOnSave) {
       client.state.publications.delete(path);
@@ -168,6 +178,11 @@ export class Session {
     signal.throwIfAborted();
     open.question = undefined;
     const pulled = await question;
+    // Only once, since some servers show progress for each question.
+    if (pulled?.length === 0 && state.activity !== undefined && !open.doubted) {
+      open.doubted = true;
+      return undefined;
+    }
     const pushed = state.checksOnSave || state.namesVersions ? this.#pushed(open) : undefined;
     return pulled === undefined || state.isLoading ? undefined : [...(pushed ?? []), ...pulled];
   }
