@@ -6,7 +6,7 @@ import { LocalEmbedder } from "../../src/engine/local/embed/embedder.ts";
 import { encodeGguf, floatTensor } from "../models/gguf-writer.ts";
 import { embeddingModel } from "../models/minilm.ts";
 import { describeTinyModel, tinyModel } from "../models/tiny.ts";
-import { eventually, workspace } from "../support/plank.ts";
+import { eventually, runPlank, workspace } from "../support/plank.ts";
 import { dot, never, openEmbedder } from "./support.ts";
 
 const space = workspace();
@@ -150,6 +150,11 @@ test("callers share one process, which ends when idle and starts again", async (
   await eventually(() => engineProcesses().difference(before).size === 0);
   expect(await embed(embedder, "a")).toEqual(first);
   await embedder.close();
+});
+
+test("an embedding model is refused as the chat model", async () => {
+  const { status, stderr } = await runPlank(space, ["-m", await embeddingModel(), "-p", "hi"]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining("is an embedding model, which cannot chat")]);
 });
 
 function truncated() {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type CheckedModel, checkModel } from "../../engine/local/models/check.ts";
+import { type CheckedModel, checkChatModel } from "../../engine/local/models/check.ts";
 import { checkProjector, projectorBeside } from "../../engine/local/models/projector.ts";
 import { openHome } from "../../os/home.ts";
 import { realPath } from "../../os/paths.ts";
@@ -16,7 +16,7 @@ export async function locateModel(
   const { cwd, home, person, emit } = configured;
   if (reference !== undefined && !reference.startsWith("hf:")) {
     // A link at the end is kept: in the Hugging Face cache only the link has the model's name.
-    return checkModel(join(realPath(cwd, dirname(reference)), basename(reference)));
+    return checkChatModel(join(realPath(cwd, dirname(reference)), basename(reference)));
   }
   const { locateHubModel } = await import("../../engine/local/models/locate.ts");
   const { ModelStore } = await import("../../engine/local/models/store.ts");

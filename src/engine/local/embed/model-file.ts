@@ -11,8 +11,8 @@ const SAMPLE_BYTES = 16_384;
 
 /** Refuses, from its header, a file that is not an embedding model. Returns the most tokens read of a text. */
 export function checkEmbeddingModel(given: string): { path: string; window: number } {
-  const { path } = checkModel(given);
-  const header = readGgufHeader(path);
+  const header = readGgufHeader(given);
+  const { path } = checkModel(given, header);
   if (!makesEmbeddings(header)) {
     throw new Failure(
       `${path} is not an embedding model: it names no mean, CLS or last-token pooling. ` +

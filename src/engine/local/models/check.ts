@@ -13,8 +13,7 @@ export interface CheckedModel {
 }
 
 /** Refuses, with one clear line, a model that native code would fail or crash on. It reads headers only. */
-export function checkModel(given: string): CheckedModel {
-  const header = readGgufHeader(given);
+export function checkModel(given: string, header = readGgufHeader(given)): CheckedModel {
   checkKind(given, header);
   const parts = Number(header.values.get("split.count") ?? 1);
   const files = parts > 1 ? checkParts(given, header, parts) : [given];
@@ -23,6 +22,17 @@ export function checkModel(given: string): CheckedModel {
   }
   const path = files[0] ?? given;
   return { path, name: basename(parseSplitName(path).stem), files };
+}
+
+/** An embedding model would load, and then fail to generate or write nonsense. */
+export function checkChatModel(given: string): CheckedModel {
+  const header = readGgufHeader(given);
+  if (makesEmbeddings(header)) {
+    throw new Failure(
+      `${given} is an embedding model, which cannot chat. To search with it, set index.embeddingModel.`,
+    );
+  }
+  return checkModel(given, header);
 }
 
 /** Pooling is 1 for the mean, 2 for the first token and 3 for the last. A reranker's is 4. */

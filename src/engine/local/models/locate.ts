@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import type { Person } from "../../../core/person.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { suggestModel } from "./catalogue.ts";
-import { type CheckedModel, checkModel, isEmbeddingModel } from "./check.ts";
+import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type Errand, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { formatReference, parseReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";
@@ -17,11 +17,17 @@ export async function locateHubModel(
     reference === undefined
       ? await defaultModel(person, errand)
       : await obtainModel(parseReference(reference), errand);
-  return checkStored(model, errand.store);
+  return checkChatModel(errand.store.pathOf(model, model.files[0]));
 }
 
 export function checkStored(model: StoredModel, store: ModelStore): CheckedModel {
   return checkModel(store.pathOf(model, model.files[0]));
+}
+
+export function anyChatModel(store: ModelStore): StoredModel | undefined {
+  return store
+    .list()
+    .find((model) => store.isWhole(model) && !isEmbeddingModel(store.pathOf(model, model.files[0])));
 }
 
 async function defaultModel(
@@ -30,9 +36,7 @@ async function defaultModel(
 ): Promise<StoredModel> {
   const { store } = errand;
   const suggestion = suggestModel();
-  const canChat = (model: StoredModel) =>
-    store.isWhole(model) && !isEmbeddingModel(store.pathOf(model, model.files[0]));
-  const here = (await findOnThisMachine(suggestion, errand)) ?? store.list().find(canChat);
+  const here = (await findOnThisMachine(suggestion, errand)) ?? anyChatModel(store);
   if (here !== undefined) {
     return here;
   }

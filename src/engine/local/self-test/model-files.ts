@@ -1,7 +1,7 @@
 import { formatBytes } from "../../../core/text.ts";
 import { suggestModel } from "../models/catalogue.ts";
 import type { CheckedModel } from "../models/check.ts";
-import { checkStored } from "../models/locate.ts";
+import { anyChatModel, checkStored } from "../models/locate.ts";
 import { findOnThisMachine } from "../models/obtain.ts";
 import { parseReference } from "../models/reference.ts";
 import { ModelStore, sizeOf } from "../models/store.ts";
@@ -14,7 +14,7 @@ export async function findDownloaded(
 ): Promise<CheckedModel | undefined> {
   const store = new ModelStore(home);
   const wanted = reference === undefined ? suggestModel() : parseReference(reference);
-  const fallback = reference === undefined ? store.list().find((model) => store.isWhole(model)) : undefined;
+  const fallback = reference === undefined ? anyChatModel(store) : undefined;
   const found = (await findOnThisMachine(wanted, { store, signal, emit: () => {} })) ?? fallback;
   return found && checkStored(found, store);
 }
