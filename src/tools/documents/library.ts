@@ -45,7 +45,13 @@ export class Library {
     requireSmall(bytes, "The image");
     const common = { home: this.#options.home, language: chooseLanguage(this.#options) };
     const onProgress = (done: number) =>
-      emit({ type: "progress", activity: "Recognising text in the image", done, total: 100 });
+      emit({
+        type: "progress",
+        activity: "Recognising text in the image",
+        done,
+        total: 100,
+        unit: "percent",
+      });
     return this.#thread.inTurn(signal, () =>
       this.#thread.ask({ kind: "image", bytes, ...common }, { subject: "The image", signal, onProgress }),
     );
@@ -113,12 +119,19 @@ export class Library {
   #convert(job: Job, index: number, pageCount: number): Promise<PageText[]> {
     const { source, language, signal, emit } = job;
     const activity = `Recognising text on page ${index + 1} of ${pageCount}`;
-    const onProgress = (done: number) => emit({ type: "progress", activity, done, total: 100 });
+    const onProgress = (done: number) =>
+      emit({ type: "progress", activity, done, total: 100, unit: "percent" });
     return this.#thread.inTurn(signal, async () => {
       if (this.#thread.holding !== job.key) {
         await this.#open(job);
       }
-      emit({ type: "progress", activity: `Converting ${source.name}`, done: index, total: pageCount });
+      emit({
+        type: "progress",
+        activity: `Converting ${source.name}`,
+        done: index,
+        total: pageCount,
+        unit: "pages",
+      });
       return this.#thread.ask(
         { kind: "pages", home: this.#options.home, language, index },
         { subject: `Page ${index + 1} of ${source.name}`, signal, onProgress },

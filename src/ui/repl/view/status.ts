@@ -127,7 +127,8 @@ function progressParts(spinner: string, name: string, progress: Progress): Part[
 
 function describeAmounts({ activity, done = 0, total = 1, unit }: Progress): string {
   if (unit !== undefined) {
-    return `${done} of ${total} ${unit}`;
+    // The share is shown already.
+    return unit === "percent" ? "" : `${done} of ${total} ${unit}`;
   }
   return /^(reading|compacting)/i.test(activity)
     ? `${formatTokens(done)} of ${formatTokens(total)} tokens`
