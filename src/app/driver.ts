@@ -12,7 +12,7 @@ import { type Invocation, basicCommands, findCommand, parseInvocation } from "./
 import type { Host } from "./host.ts";
 import { IdleWork } from "./idle.ts";
 import { mainTurn } from "./main-turn.ts";
-import { joinTurn, preparePrompt, screenPrompt } from "./user-prompt.ts";
+import { joinTurn, preparePrompt, screenPrompt, stripPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {
   done: EXIT.done,
@@ -225,7 +225,8 @@ export class AgentDriver implements Driver {
     const { emit } = this.#host;
     const turn = mainTurn(this.#host, this.#pager, signal);
     this.#typed = typed ?? "";
-    const prompt = piped === undefined ? typed : `${typed}\n\n${piped}`;
+    const stripped = typed && stripPrompt(this.#agent, typed);
+    const prompt = piped === undefined ? stripped : `${stripped}\n\n${piped}`;
     if (prompt !== undefined) {
       await screenPrompt(this.#agent, prompt, turn);
     }

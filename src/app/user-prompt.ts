@@ -10,6 +10,11 @@ export async function screenPrompt({ features }: Agent, prompt: string, turn: Tu
   }
 }
 
+/** What the model sees of a typed prompt. */
+export function stripPrompt({ features }: Agent, typed: string): string {
+  return features.reduce((text, feature) => feature.stripPrompt?.(text) ?? text, typed) || typed;
+}
+
 /** Appends what the typed part of a prompt calls for, such as files and skills. */
 export async function preparePrompt(agent: Agent, typed: string, turn: Turn): Promise<void> {
   await attachMentions(agent, typed, turn);
@@ -27,5 +32,5 @@ export async function joinTurn(agent: Agent, text: string, turn: Turn): Promise<
     return;
   }
   await preparePrompt(agent, text, turn);
-  turn.conversation.append({ type: "user", text });
+  turn.conversation.append({ type: "user", text: stripPrompt(agent, text) });
 }

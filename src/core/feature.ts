@@ -85,6 +85,8 @@ export interface Feature {
   screenPrompt?(text: string, turn: Turn): Promise<void>;
   /** Gets the typed part of each prompt of the user's just before it is appended, and may append notes. */
   beforePrompt?(text: string, turn: Turn): Promise<void>;
+  /** Takes the words that are meant for this feature out of a typed prompt. `beforePrompt` still gets them. */
+  stripPrompt?(text: string): string;
   /** Runs before the user's message is appended, and may append notes. */
   beforeTurn?(turn: Turn): Promise<void>;
   /** Runs before each generation, and may append notes. */

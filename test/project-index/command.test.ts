@@ -1,7 +1,8 @@
 import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
-import { readFileSync, readdirSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { truncateSync, utimesSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { eventually, runPlank, spawnPlank } from "../support/plank.ts";
 import { KEY, startTerminal } from "../support/terminal.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
@@ -62,6 +63,7 @@ test("ignored, denied, secret and outside files stay out, and leave when a rule 
     {
       ".gitignore": "ignored.txt\n",
       "open.txt": `common ${token}\n`,
+      "named.js": `function ${token}() {}\n`,
       "ignored.txt": "common qqignored\n",
       "server.key": "common qqsecret\n",
       "denied/a.txt": "common qqdenied\n",
@@ -102,6 +104,7 @@ test("too many changes are reported as stale, and the unchanged files still answ
 test.each([
   ["overwritten", "error", (path) => writeFileSync(path, "not a database ".repeat(99))],
   ["damaged inside", "error", (path) => writeFileSync(path, readFileSync(path).fill(7, 8192))],
+  ["cut short", "error", (path) => truncateSync(path, 5000)],
   ["of another version", "stale", (path) => writeFileSync(path, readFileSync(path).fill(9, 60, 64))],
 ])("an index that is %s is reported, and a build replaces it", async (_name, status, spoil) => {
   using space = await builtProject({ "a.txt": "needle\n" });
@@ -160,6 +163,32 @@ test("embeddings find what keywords miss, follow an edit, and may fail without e
     status: "unavailable",
     notes,
   });
+});
+
+test("vectors of another length are not compared, and a build makes them anew", async () => {
+  let padding = [];
+  using server = embeddingServer((text) => [...padding, ...meaningOf(text)]);
+  using space = await builtProject({ "a.txt": "soup\n", "b.txt": "an automobile\n" }, server.settings);
+  padding = Array(8).fill(0);
+  const notes = [expect.stringContaining("2 chunks. /index build")];
+  expect(await space.query("car")).toMatchObject({ ranking: "keywords", notes, hits: [] });
+  await space.index("build");
+  expect(pathsOf(await space.query("car"))[0]).toBe("b.txt");
+});
+
+test("a build removes the indexes of deleted trees and of those long unused", async () => {
+  const trees = ["deleted", "unused", "searched", "disk/unplugged"];
+  using space = project(Object.fromEntries(trees.map((tree) => [`../${tree}/a.txt`, "needle\n"])));
+  const builds = await Promise.all(trees.map((tree) => space.index("build", "--chdir", `../${tree}`)));
+  const [, unused, searched, unplugged] = builds.map(({ contents }) => contents.location);
+  const longAgo = new Date(Date.now() - 91 * 86_400_000);
+  [unused, searched].forEach((path) => utimesSync(path, longAgo, longAgo));
+  await space.query("needle", "--chdir", "../searched");
+  ["../deleted", "../disk"].forEach((tree) => rmSync(join(space.cwd, tree), { recursive: true }));
+  const own = (await space.index("build")).contents.location;
+  expect(new Set(readdirSync(dirname(own)))).toEqual(
+    new Set([searched, unplugged, own].flatMap((path) => [basename(path), `${basename(path)}.lock`])),
+  );
 });
 
 test("a cancelled build keeps what it did, and can be searched while it runs", async () => {

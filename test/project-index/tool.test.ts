@@ -100,14 +100,16 @@ test("an explorer and a reviewer find what another subagent wrote", async () => 
   expect(lastOf(crew.seen.gamma[1])).toContain("new.txt:1-1\nneedle");
 });
 
-test("a worktree is a tree of its own", async () => {
+test("a worktree starts from a copy of the main checkout's index, and is then a tree of its own", async () => {
   using space = repository({ "a.txt": "needle\n" });
+  space.write("uncommitted.txt", "needle\n");
+  space.write("a.txt", "\nneedle\n");
   const write = call("write", { path: "b.txt", content: "needle\n" });
-  const script = [enter(), write, find("needle"), "Done.", find("needle"), "Done."];
-  const { results } = await play(space, script, ["/index build", "go", "/index build", "again"]);
-  expect(results[2].text).toStartWith("status: not_built");
+  const script = [find("needle"), enter(), write, find("needle"), "Done."];
+  const { results } = await play(space, script, ["/index build", "go"]);
   expect(placesOf(results[3]).sort()).toEqual(["a.txt:1-1", "b.txt:1-1"]);
-  expect(placesOf((await play(space, [find("needle"), "Done."])).results[0])).toEqual(["a.txt:1-1"]);
+  const [inMain] = (await play(space, [find("needle"), "Done."])).results;
+  expect(placesOf(inMain).sort()).toEqual(["a.txt:2-2", "uncommitted.txt:1-1"]);
 });
 
 test("the settings limit the result, hide files from the tool, and remove it", async () => {
@@ -150,6 +152,7 @@ test("retrieval appends a note once, and only while it is on and not skipped", a
   ).toEqual(["", "", "tart", "tart", "tart"]);
   expect(requests[2].messages.slice(0, requests[1].messages.length)).toEqual(requests[1].messages);
   expect(notices).toContain("Retrieved a.txt:1-1");
+  expect(requests[1].messages.at(-1).content).toBe("banana");
   const later = await play(space, ["Done."], ["cherry"]);
   expect(textOf(later.requests[0])).toContain("c.txt:1-1\ncherry pie");
 });

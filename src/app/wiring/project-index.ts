@@ -1,5 +1,6 @@
 import type { Feature } from "../../core/feature.ts";
 import type { Tool } from "../../core/tool.ts";
+import { inMainCheckout } from "../../core/worktree.ts";
 import { indexCommand } from "../../features/project-index/command.ts";
 import { isBuilt } from "../../features/project-index/location.ts";
 import { retrievalFeature } from "../../features/project-index/retrieval.ts";
@@ -40,7 +41,8 @@ function wireTool(host: Host, access: WiredIndex): Tool {
   return {
     ...searchProjectTool(access, room),
     get core() {
-      return isBuilt(host.home, access.rootOf(host.folder()));
+      const root = access.rootOf(host.folder());
+      return isBuilt(host.home, root) || isBuilt(host.home, inMainCheckout(root));
     },
   };
 }

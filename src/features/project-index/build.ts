@@ -1,9 +1,9 @@
-import { existsSync } from "node:fs";
 import { Failure, describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { type Lock, lockHolder, tryLock } from "../../os/lock.ts";
-import { createDatabase, isDamage, isSound, makeIndexFolder } from "./database.ts";
-import { indexPath } from "./location.ts";
+import { createDatabase, isDamage, isSound, makeIndexFolder, namingFile } from "./database.ts";
+import { findIndex, sweepIndexes } from "./folder.ts";
+import { indexPath, isBuilt } from "./location.ts";
 import type { IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
 import { listTree, requireReadable, surveyTree } from "./survey.ts";
@@ -28,18 +28,23 @@ export async function buildIndex(parts: IndexParts, root: string, work: Work): P
   requireReadable(parts, root);
   const path = indexPath(parts.home, root);
   makeIndexFolder(path);
+  const existed = findIndex(parts.home, root);
+  sweepIndexes(parts.home);
   const lock = await waitForLock(`${path}.lock`, work);
   try {
     work.progress("listing files");
     const listed = await listTree(parts, root, work.signal);
-    const existed = existsSync(path);
     const kept =
-      existed && isSound(path) ? await update(parts, root, listed, work).catch(unlessDamaged) : undefined;
+      isBuilt(parts.home, root) && isSound(path)
+        ? await update(parts, root, listed, work).catch(unlessDamaged)
+        : undefined;
     if (kept !== undefined) {
       return kept;
     }
     createDatabase(path);
     return { ...(await update(parts, root, listed, work)), replaced: existed };
+  } catch (error) {
+    throw namingFile(error, path);
   } finally {
     lock.release();
   }

@@ -40,6 +40,11 @@ export function isBusy(error: unknown): boolean {
   return error instanceof SQLiteError && /^SQLITE_(?:BUSY|LOCKED)/.test(error.code ?? "");
 }
 
+/** SQLite does not say which file it means, as when the disk is full. */
+export function namingFile(error: unknown, path: string): unknown {
+  return error instanceof SQLiteError ? new Failure(`${path}: ${error.message}`) : error;
+}
+
 /** Each use opens its own connection, so another plank may replace the file between two of them. */
 export function openDatabase(path: string): Database {
   const database = new Database(path, { readwrite: true, strict: true });
@@ -49,7 +54,11 @@ export function openDatabase(path: string): Database {
     );
     const version = database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version;
     if (version !== FORMAT_VERSION) {
-      throw new OtherFormat("The index is not in the format of this version of plank.");
+      throw new OtherFormat(
+        version === 0
+          ? "The index's file is empty."
+          : "The index is not in the format of this version of plank.",
+      );
     }
     return database;
   } catch (error) {
@@ -62,11 +71,15 @@ export function makeIndexFolder(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
 }
 
-/** Replaces whatever is there with an empty index. The caller holds the build lock. */
-export function createDatabase(path: string): void {
+export function removeDatabase(path: string): void {
   for (const suffix of ["", "-wal", "-shm"]) {
     rmSync(path + suffix, { force: true });
   }
+}
+
+/** Replaces whatever is there with an empty index. The caller holds the build lock. */
+export function createDatabase(path: string): void {
+  removeDatabase(path);
   closeSync(openSync(path, "w", 0o600));
   using database = new Database(path);
   database.run(`PRAGMA busy_timeout = ${BUSY_WAIT_MS}; PRAGMA journal_mode = WAL`);

@@ -27,8 +27,10 @@ export async function makeEntry(
   if (typeof decoded === "string") {
     return { path, stamp, hash, skipped: decoded, chunks: [], definitions: [] };
   }
-  const definitions = (await outline(path, decoded.text)) ?? [];
-  const lines = (await maskedLines(decoded.text)).map(shorten);
+  const masked = await maskedLines(decoded.text);
+  const outlined = (await outline(path, decoded.text)) ?? [];
+  const definitions = masked.join("\n") === decoded.text ? outlined : await maskNames(outlined);
+  const lines = masked.map(shorten);
   const chunks = cutIntoChunks(lines, definitions).map(({ startLine, endLine, names }) => {
     const text = lines.slice(startLine - 1, endLine).join("\n");
     return { path, startLine, endLine, name: names.join(", "), text };
@@ -42,6 +44,18 @@ function shorten(line: string): string {
 
 function withDescendants(definitions: Definition[]): Definition[] {
   return definitions.flatMap((definition) => [definition, ...withDescendants(definition.children)]);
+}
+
+/** Names are taken from the text as it was, since a mask may not parse. */
+function maskNames(definitions: Definition[]): Promise<Definition[]> {
+  const masker = new SecretMasker(process.env);
+  return Promise.all(
+    definitions.map(async (definition) => ({
+      ...definition,
+      name: await masker.maskFragment(definition.name),
+      children: await maskNames(definition.children),
+    })),
+  );
 }
 
 /** Secrets are masked before they are stored or embedded, and every line keeps its number. */

@@ -1,5 +1,5 @@
 import { describeError } from "../../core/failure.ts";
-import { OtherFormat, isBusy, isDamage } from "./database.ts";
+import { OtherFormat, isBusy, isDamage, namingFile } from "./database.ts";
 import type { Answer } from "./parts.ts";
 import { Unreadable } from "./survey.ts";
 
@@ -10,7 +10,7 @@ function withoutHits(status: Answer["status"], note: string): Answer {
 export const NOT_BUILT = withoutHits("not_built", "This project has no index. /index build makes one.");
 
 /** What went wrong with an index, and what mends it. */
-export function describeFault(error: unknown): Answer {
+export function describeFault(error: unknown, path: string): Answer {
   if (error instanceof OtherFormat) {
     return withoutHits("stale", `${error.message} /index build makes it anew.`);
   }
@@ -26,5 +26,5 @@ export function describeFault(error: unknown): Answer {
       `The index is damaged (${describeError(error)}). /index build makes it anew.`,
     );
   }
-  return withoutHits("error", `The index cannot be used: ${describeError(error)}`);
+  return withoutHits("error", `The index cannot be used: ${describeError(namingFile(error, path))}`);
 }

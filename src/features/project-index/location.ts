@@ -1,9 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 
+export function indexFolder(home: string): string {
+  return join(home, "project-index");
+}
+
 /** One database for each tree, so a worktree has its own. `root` is a real path. */
 export function indexPath(home: string, root: string): string {
-  return join(home, "project-index", `${Bun.hash(root).toString(16)}.sqlite`);
+  return join(indexFolder(home), `${Bun.hash(root).toString(16)}.sqlite`);
 }
 
 export function isBuilt(home: string, root: string): boolean {

@@ -7,7 +7,7 @@ import type { Answer } from "./parts.ts";
 import opening from "./retrieved.md" with { type: "text" };
 
 const STATE_KEY = "index.retrieval";
-const SKIP = /(?<=^|\s)@!retrieve\b/;
+const SKIP = /(?<=^|\s)@!retrieve(?![\w-]) ?/g;
 /** The model reads a retrieved excerpt whether or not it helps, so it gets only the best. */
 const MOST_RETRIEVED = 4;
 const MOST_SHARE_OF_WINDOW = 1 / 8;
@@ -42,8 +42,9 @@ export function retrievalFeature(parts: RetrievalParts): Feature {
     commands: [
       { name: "retrieval", usage: "[[persist] on|off]", summary: "Add matching code to each prompt", run },
     ],
+    stripPrompt: withoutSkip,
     async beforePrompt(text, turn) {
-      if (!isOn() || SKIP.test(text)) {
+      if (!isOn() || withoutSkip(text) !== text) {
         return;
       }
       const index = await parts.open();
@@ -56,6 +57,11 @@ export function retrievalFeature(parts: RetrievalParts): Feature {
       await appendNote(parts, answer, text, turn);
     },
   };
+}
+
+function withoutSkip(text: string): string {
+  const stripped = text.replaceAll(SKIP, "");
+  return stripped === text ? text : stripped.trim();
 }
 
 async function appendNote(parts: RetrievalParts, answer: Answer, query: string, turn: Turn): Promise<void> {

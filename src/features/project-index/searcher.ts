@@ -3,14 +3,22 @@ import { describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
 import { describeFault, NOT_BUILT } from "./faults.ts";
-import { indexPath, isBuilt } from "./location.ts";
+import { findIndex } from "./folder.ts";
+import { indexPath } from "./location.ts";
 import type { Answer, Hit, IndexParts, Question, Work } from "./parts.ts";
 import { type Scored, fuse, rankByKeywords } from "./ranking.ts";
 import { findRelated } from "./related.ts";
 import { type FileRow, Store } from "./store.ts";
 import { type Tree, listTree, requireReadable, surveyTree } from "./survey.ts";
 import { indexFiles, prune } from "./update.ts";
-import { type Sketches, embedMissing, loadSketches, rankByMeaning, unembedded } from "./vectors.ts";
+import {
+  type Sketches,
+  dropOtherLengths,
+  embedMissing,
+  loadSketches,
+  rankByMeaning,
+  unembedded,
+} from "./vectors.ts";
 
 const MOST_HITS = 8;
 /** A search catches up with this much, whoever changed it. More would be a build, which only the user starts. */
@@ -47,7 +55,7 @@ export class Searcher {
     const answer = this.#previous.then(() =>
       this.#search(root, { ...question, text }, work).catch((error: unknown) => {
         work.signal.throwIfAborted();
-        return describeFault(error);
+        return describeFault(error, indexPath(this.#parts.home, root));
       }),
     );
     this.#previous = answer.catch(() => undefined);
@@ -56,7 +64,7 @@ export class Searcher {
 
   async #search(root: string, question: Question, work: Work): Promise<Answer> {
     const parts = this.#parts;
-    if (!isBuilt(parts.home, root)) {
+    if (!findIndex(parts.home, root)) {
       return NOT_BUILT;
     }
     requireReadable(parts, root);
@@ -143,6 +151,10 @@ export class Searcher {
       return undefined;
     }
     const { embedder, vector } = asked;
+    const { chunks, signs } = this.#vectors(store, embedder.identity).sketches;
+    if (signs.length !== chunks.length * Math.ceil(vector.length / 8)) {
+      dropOtherLengths(store, embedder.identity, vector.length);
+    }
     const before = this.#vectors(store, embedder.identity);
     if (before.sketches.chunks.length > 0 && before.missing > 0 && before.missing <= MOST_CHUNKS_FOLLOWED) {
       await embedMissing(store, embedder, work).catch((error: unknown) => notes.push(describeError(error)));

@@ -3,7 +3,8 @@ import { describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import type { Built } from "./build.ts";
 import { NOT_BUILT, describeFault } from "./faults.ts";
-import { indexPath, isBuilt } from "./location.ts";
+import { findIndex } from "./folder.ts";
+import { indexPath } from "./location.ts";
 import type { Answer, IndexParts } from "./parts.ts";
 import { Store } from "./store.ts";
 import { type Tree, listTree, requireReadable, surveyTree } from "./survey.ts";
@@ -28,17 +29,17 @@ export interface Status extends Pick<Answer, "status" | "notes"> {
 }
 
 export async function readStatus(parts: IndexParts, root: string, signal: AbortSignal): Promise<Status> {
-  if (!isBuilt(parts.home, root)) {
-    return { status: NOT_BUILT.status, notes: NOT_BUILT.notes, root };
-  }
   try {
+    if (!findIndex(parts.home, root)) {
+      return { status: NOT_BUILT.status, notes: NOT_BUILT.notes, root };
+    }
     requireReadable(parts, root);
     using store = new Store(indexPath(parts.home, root));
     const contents = await readContents({ root, parts, store }, signal);
     return { status: contents.outdated > 0 ? "stale" : "ok", notes: [], root, contents };
   } catch (error) {
     signal.throwIfAborted();
-    const { status, notes } = describeFault(error);
+    const { status, notes } = describeFault(error, indexPath(parts.home, root));
     return { status, notes, root };
   }
 }

@@ -50,6 +50,12 @@ export function dropUnused(store: Store, model: string): void {
   store.write(() => store.database.query(unused).run(model));
 }
 
+/** A server may put another model behind the same name, and its vectors cannot be compared with the old ones. */
+export function dropOtherLengths(store: Store, model: string, length: number): void {
+  const others = "DELETE FROM vectors WHERE model = ? AND length(vector) != ?";
+  store.write(() => store.database.query(others).run(model, length));
+}
+
 function signsOf(vector: Float32Array): Uint8Array {
   const signs = new Uint8Array(Math.ceil(vector.length / 8));
   for (const [index, value] of vector.entries()) {
