@@ -8,6 +8,7 @@ import { alternate, median } from "./support/measure.ts";
 import { SEARCH_QUESTIONS } from "./support/search-questions.ts";
 
 const ROUNDS = 15;
+const MOST_SCANS = 2;
 
 /** The keyword index of a part of the llama.cpp source and of ten copies of it, and queries beside ripgrep. */
 export default async function indexSpeed() {
@@ -19,7 +20,7 @@ export default async function indexSpeed() {
   const [few, many] = [small, large].map(({ result }) => `${result.contents.files} files`);
   const queries = [
     ...(await compareQueries(one, source, small.result.contents)),
-    ...(await compareQueries(ten, source, large.result.contents, 2)),
+    ...(await compareQueries(ten, source, large.result.contents)),
   ];
   appendFileSync(join(ten.cwd, "_/src/llama.cpp"), "// One more line.\n");
   const update = await timed(() => index(ten, "build"));
@@ -61,7 +62,7 @@ async function withEmbeddings(space, source, { location }) {
 }
 
 /** Each query includes its check that the index is fresh, and a fused one embeds its text with the real model. */
-async function compareQueries(plain, source, contents, atMost) {
+async function compareQueries(plain, source, contents) {
   const space = await withEmbeddings(plain, source, contents);
   using server = scriptedServer([]);
   await using keywords = startJson(space, [...server.args, "--ranking", "keywords"]);
@@ -79,18 +80,27 @@ async function compareQueries(plain, source, contents, atMost) {
   await alternate(1, contenders);
   const [ripgrep, ...ours] = (await alternate(ROUNDS, contenders)).map(median);
   await Promise.all([keywords.finish(), fused.finish()]);
-  const names = [
-    "keywords, in a session",
-    "fused, in a session",
-    "keywords, in a new process",
-    "fused, in a new process",
-  ];
+  const names = ["keywords", "fused"];
   return [
     { name: `${contents.files} files: ripgrep's scan`, value: ripgrep, unit: "ms" },
     ...names.flatMap((name, place) => [
-      { name: `  ${name}`, value: ours[place], unit: "ms" },
-      { name: "  ratio", value: ours[place] / ripgrep, unit: "x", atMost: place < 2 ? atMost : undefined },
+      { name: `  ${name}, in a session`, value: ours[place], unit: "ms" },
+      { name: "  ratio", value: ours[place] / ripgrep, unit: "x", atMost: MOST_SCANS },
     ]),
+    ...names.flatMap((name, place) => coldRows(name, ours[names.length + place], ripgrep)),
+  ];
+}
+
+/** Starting plank alone costs more than two scans of a small tree, so a miss is stated and fails nothing. */
+function coldRows(name, ms, ripgrep) {
+  const verdict = ms / ripgrep <= MOST_SCANS ? "met" : "MISSED";
+  return [
+    { name: `  ${name}, in a new process`, value: ms, unit: "ms" },
+    {
+      name: `  ratio, with start-up (at most ${MOST_SCANS}: ${verdict}, not enforced)`,
+      value: ms / ripgrep,
+      unit: "x",
+    },
   ];
 }
 

@@ -3,6 +3,8 @@ import { expect, test } from "bun:test";
 import { readFileSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { indexPath } from "../../src/features/project-index/location.ts";
+import { tryLock } from "../../src/os/lock.ts";
 import { eventually, runPlank, spawnPlank } from "../support/plank.ts";
 import { KEY, startTerminal } from "../support/terminal.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
@@ -132,6 +134,22 @@ test("two builds at once do the work once", async () => {
   using space = project(numberedFiles(300));
   const builds = await Promise.all([space.index("build"), space.index("build")]);
   expect(builds.map(({ built }) => built.indexed).sort((left, right) => left - right)).toEqual([0, 300]);
+});
+
+test("a worktree's first search waits for another plank, and its copy keeps no denied file", async () => {
+  const tree = ".plank/worktrees/w";
+  const files = { "a.txt": "needle\n", "b.txt": "needle zzruled\n" };
+  using space = await builtProject(files);
+  Object.entries(files).forEach(([name, text]) => space.write(`${tree}/${name}`, text));
+  space.settings({ permissions: { deny: ["read(b.txt)"] } });
+  const copy = indexPath(space.home, join(space.cwd, tree));
+  const lock = tryLock(`${copy}.lock`);
+  const answer = space.query("needle", "--chdir", tree);
+  await Bun.sleep(300);
+  lock.release();
+  expect(pathsOf(await answer)).toEqual(["a.txt"]);
+  expect(readFileSync(copy, "latin1")).not.toContain("zzruled");
+  expect(statSync(copy).mode & 0o777).toBe(0o600);
 });
 
 /** Cars and automobiles point one way, and all else another. */

@@ -112,6 +112,21 @@ test("a worktree starts from a copy of the main checkout's index, and is then a 
   expect(placesOf(inMain).sort()).toEqual(["a.txt:2-2", "uncommitted.txt:1-1"]);
 });
 
+test("an isolated subagent searches its worktree without a build", async () => {
+  using crew = team(
+    { main: [call("agent", { name: "apart", task: "alpha" })], alpha: [find("needle")] },
+    {
+      files: { "a.txt": "needle\n" },
+      definitions: { apart: "---\ndescription: d\nisolation: worktree\n---\nWork." },
+    },
+  );
+  const commit = "git init -q . && git add . && git -c user.name=t -c user.email=t@t commit -qm start";
+  await Bun.$`sh -c ${commit}`.cwd(crew.space.cwd).env(crew.space.env);
+  crew.space.write("a.txt", "\nneedle\n");
+  await crew.run(["/index build", "Go."]);
+  expect(lastOf(crew.seen.alpha[1])).toContain("a.txt:1-1\nneedle");
+});
+
 test("the settings limit the result, hide files from the tool, and remove it", async () => {
   const files = numberedFiles(8, () => "needle in the hay\n".repeat(30));
   const permissions = { deny: ["search_project(many/0.txt)"] };

@@ -1,8 +1,7 @@
 import { Failure, describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
-import { type Lock, lockHolder, tryLock } from "../../os/lock.ts";
 import { createDatabase, isDamage, isSound, makeIndexFolder, namingFile } from "./database.ts";
-import { findIndex, sweepIndexes } from "./folder.ts";
+import { findIndex, sweepIndexes, waitForLock } from "./folder.ts";
 import { indexPath, isBuilt } from "./location.ts";
 import type { IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
@@ -10,7 +9,6 @@ import { listTree, requireReadable, surveyTree } from "./survey.ts";
 import { indexFiles, prune } from "./update.ts";
 import { dropUnused, embedMissing } from "./vectors.ts";
 
-const LOCK_POLL_MS = 100;
 /** After fewer changes, merging the whole keyword index would cost more than indexing them did. */
 const WORTH_COMPACTING = 100;
 
@@ -28,9 +26,9 @@ export async function buildIndex(parts: IndexParts, root: string, work: Work): P
   requireReadable(parts, root);
   const path = indexPath(parts.home, root);
   makeIndexFolder(path);
-  const existed = findIndex(parts.home, root);
+  const existed = await findIndex(parts.home, root, work);
   sweepIndexes(parts.home);
-  const lock = await waitForLock(`${path}.lock`, work);
+  const lock = await waitForLock(path, work);
   try {
     work.progress("listing files");
     const listed = await listTree(parts, root, work.signal);
@@ -55,18 +53,6 @@ function unlessDamaged(error: unknown): undefined {
     throw error;
   }
   return undefined;
-}
-
-async function waitForLock(path: string, { signal, progress }: Work): Promise<Lock> {
-  for (;;) {
-    const lock = tryLock(path);
-    if (lock !== undefined) {
-      return lock;
-    }
-    progress(`waiting for process ${lockHolder(path) ?? "unknown"}, which is building this index`);
-    await Bun.sleep(LOCK_POLL_MS);
-    signal.throwIfAborted();
-  }
 }
 
 async function update(parts: IndexParts, root: string, listed: string[], work: Work): Promise<Built> {

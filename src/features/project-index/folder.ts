@@ -3,21 +3,28 @@ import { Database } from "bun:sqlite";
 import { existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
-import { tryLock } from "../../os/lock.ts";
+import { type Lock, lockHolder, tryLock } from "../../os/lock.ts";
 import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
 import { indexFolder, indexPath, isBuilt } from "./location.ts";
+import type { Work } from "./parts.ts";
 import { Store } from "./store.ts";
 
+const LOCK_POLL_MS = 100;
 const UNUSED_MS = 90 * 24 * 60 * 60 * 1000;
 
 /** Whether the tree has an index, which then counts as used. A worktree starts from that of its main checkout. */
-export function findIndex(home: string, root: string): boolean {
+export async function findIndex(home: string, root: string, work: Work): Promise<boolean> {
   const path = indexPath(home, root);
   const main = inMainCheckout(root);
   if (!isBuilt(home, root) && isBuilt(home, main)) {
     markUsed(indexPath(home, main));
     sweepIndexes(home);
-    whileLocked(path, () => copyIndex(indexPath(home, main), path, root));
+    const lock = await waitForLock(path, work);
+    try {
+      copyIndex(indexPath(home, main), path, root);
+    } finally {
+      lock.release();
+    }
   }
   markUsed(path);
   return isBuilt(home, root);
@@ -31,15 +38,16 @@ function markUsed(path: string): void {
   }
 }
 
-/** Does nothing while another plank builds this index. */
-function whileLocked(path: string, task: () => void): void {
-  const lock = tryLock(`${path}.lock`);
-  try {
+export async function waitForLock(path: string, { signal, progress }: Work): Promise<Lock> {
+  for (;;) {
+    const lock = tryLock(`${path}.lock`);
     if (lock !== undefined) {
-      task();
+      return lock;
     }
-  } finally {
-    lock?.release();
+    const holder = lockHolder(`${path}.lock`) ?? "unknown";
+    progress(`waiting for process ${holder}, which is building this index`);
+    await Bun.sleep(LOCK_POLL_MS);
+    signal.throwIfAborted();
   }
 }
 
@@ -83,7 +91,7 @@ export function sweepIndexes(home: string): void {
   for (const path of new Set(files.map((name) => join(folder, name)))) {
     try {
       if (isAbandoned(path)) {
-        whileLocked(path, () => removeIndex(path));
+        removeUnlessLocked(path);
       }
     } catch {
       // A fault in another tree's index is for that tree to report.
@@ -91,10 +99,18 @@ export function sweepIndexes(home: string): void {
   }
 }
 
-function removeIndex(path: string): void {
-  removeDatabase(path);
-  removeDatabase(`${path}.partial`);
-  rmSync(`${path}.lock`);
+function removeUnlessLocked(path: string): void {
+  const lock = tryLock(`${path}.lock`);
+  if (lock === undefined) {
+    return;
+  }
+  try {
+    removeDatabase(path);
+    removeDatabase(`${path}.partial`);
+    rmSync(`${path}.lock`);
+  } finally {
+    lock.release();
+  }
 }
 
 function isAbandoned(path: string): boolean {

@@ -39,7 +39,7 @@ export class ProjectIndex {
     const { describeBuilt, describeStatus, readStatus } = await import("./status.ts");
     const { buildIndex } = await import("./build.ts");
     const built = action === "build" ? await buildIndex(this.#parts, root, work) : undefined;
-    const status = await readStatus(this.#parts, root, work.signal);
+    const status = await readStatus(this.#parts, root, work);
     return {
       ok: status.status !== "error" && status.status !== "unavailable",
       text: [...(built ? [describeBuilt(built)] : []), describeStatus(status)].join("\n"),

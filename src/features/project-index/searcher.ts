@@ -1,3 +1,4 @@
+import { setImmediate as breathe } from "node:timers/promises";
 import type { Embedder } from "../../core/embedder.ts";
 import { describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
@@ -64,14 +65,15 @@ export class Searcher {
 
   async #search(root: string, question: Question, work: Work): Promise<Answer> {
     const parts = this.#parts;
-    if (!findIndex(parts.home, root)) {
+    if (!(await findIndex(parts.home, root, work))) {
       return NOT_BUILT;
     }
     requireReadable(parts, root);
     using store = new Store(indexPath(parts.home, root));
     const tree = { root, parts, store };
-    // Both run in other processes while this one looks at the files.
     const asked = question.ranking === "keywords" ? undefined : this.#embedQuery(question.text, work);
+    // Lets the query leave for the embedder, which then works while this process looks at the files.
+    await breathe();
     const outdated = await this.#catchUp(tree, work);
     const among = this.#filesToSearch(store, question.scope, outdated);
     const byKeywords = question.ranking === "embeddings" ? [] : rankByKeywords(store, question.text, among);

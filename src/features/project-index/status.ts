@@ -5,7 +5,7 @@ import type { Built } from "./build.ts";
 import { NOT_BUILT, describeFault } from "./faults.ts";
 import { findIndex } from "./folder.ts";
 import { indexPath } from "./location.ts";
-import type { Answer, IndexParts } from "./parts.ts";
+import type { Answer, IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
 import { type Tree, listTree, requireReadable, surveyTree } from "./survey.ts";
 import { prune } from "./update.ts";
@@ -28,9 +28,10 @@ export interface Status extends Pick<Answer, "status" | "notes"> {
   contents?: Contents;
 }
 
-export async function readStatus(parts: IndexParts, root: string, signal: AbortSignal): Promise<Status> {
+export async function readStatus(parts: IndexParts, root: string, work: Work): Promise<Status> {
+  const { signal } = work;
   try {
-    if (!findIndex(parts.home, root)) {
+    if (!(await findIndex(parts.home, root, work))) {
       return { status: NOT_BUILT.status, notes: NOT_BUILT.notes, root };
     }
     requireReadable(parts, root);

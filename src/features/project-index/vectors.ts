@@ -92,17 +92,22 @@ export function rankByMeaning(
 ): Scored[] {
   const estimates = estimate(sketches, query, among);
   const least = estimates.toSorted().at(-SHORTLIST) ?? -Infinity;
-  const select = database.query<{ vector: Uint8Array }, [number]>(
-    "SELECT vector FROM vectors WHERE rowid = ?",
-  );
-  const scored: Scored[] = [];
+  const shortlist: { id: number; row: number }[] = [];
   for (let index = 0; index < estimates.length; index++) {
     const value = estimates[index] ?? -Infinity;
-    const row = value >= least && value > -Infinity ? select.get(sketches.rows[index] ?? 0) : null;
-    if (row !== null) {
-      scored.push({ id: sketches.chunks[index] ?? 0, score: cosine(query, row.vector) });
+    if (value >= least && value > -Infinity) {
+      shortlist.push({ id: sketches.chunks[index] ?? 0, row: sketches.rows[index] ?? 0 });
     }
   }
+  // In one statement, since each takes and releases the file's lock.
+  const select = "SELECT rowid AS row, vector FROM vectors WHERE rowid IN (SELECT value FROM json_each(?))";
+  const found = database
+    .query<{ row: number; vector: Uint8Array }, [string]>(select)
+    .all(JSON.stringify(shortlist.map(({ row }) => row)));
+  const scores = new Map(found.map(({ row, vector }) => [row, cosine(query, vector)]));
+  const scored = shortlist
+    .filter(({ row }) => scores.has(row))
+    .map(({ id, row }) => ({ id, score: scores.get(row) ?? 0 }));
   return scored.sort((left, right) => right.score - left.score).slice(0, CANDIDATES);
 }
 
