@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { fileSession } from "../files/session.ts";
 import { eventually, runJson, startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { startTerminal } from "../support/terminal.ts";
 import { png } from "../vision/pictures.ts";
 import { pdf, readAll, text } from "./pdfs.ts";
 import { scan } from "./specimens.ts";
@@ -31,6 +32,14 @@ test("an interrupt stops OCR, and the next read works", async () => {
   expect((await plank.ask("The other")).results[0].text).toContain("A short note");
   await plank.finish();
   expect(await plank.stderr).toBe("");
+});
+
+test("the progress of OCR is not shown as bytes", async () => {
+  using space = workspace({ "dense.pdf": dense });
+  using server = scriptedServer([call("read", { path: "dense.pdf" })]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("Read it");
+  expect(await terminal.see("Recognising text on page 1 of 1")).not.toMatch(/\d B of/);
 });
 
 test("a page that takes too long is an error that names the setting", async () => {

@@ -35,16 +35,18 @@ test("a build leaves the project alone, and counts what it skips", async () => {
 });
 
 test("one changed file re-indexes only itself, and a touched one nothing", async () => {
-  using space = await builtProject(numberedFiles(20));
+  using space = project(numberedFiles(20));
+  const changed = join(space.cwd, "many/3.txt");
+  // Whole seconds, so that the time can be put back exactly.
+  utimesSync(changed, 1000, 1000);
+  await space.index("build");
   const ids = () => {
     using database = new Database(space.database());
     return Object.fromEntries(database.query("SELECT path, id FROM files").values());
   };
   const before = ids();
-  const changed = join(space.cwd, "many/3.txt");
-  const { atime, mtime } = statSync(changed);
   space.write("many/3.txt", "other number3\n");
-  utimesSync(changed, atime, mtime);
+  utimesSync(changed, 1000, 1000);
   space.write("many/4.txt", space.read("many/4.txt"));
   rmSync(join(space.cwd, "many/5.txt"));
   expect((await space.index("build")).built).toEqual({
@@ -181,6 +183,12 @@ test("embeddings find what keywords miss, follow an edit, and may fail without e
     status: "unavailable",
     notes,
   });
+});
+
+test("the nearest chunk is found among more than are shortlisted", async () => {
+  using server = embeddingServer(meaningOf);
+  using space = await builtProject({ ...numberedFiles(420), "z.txt": "an automobile\n" }, server.settings);
+  expect(pathsOf(await space.query("car", "--ranking", "embeddings"))[0]).toBe("z.txt");
 });
 
 test("vectors of another length are not compared, and a build makes them anew", async () => {

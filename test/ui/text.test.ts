@@ -215,6 +215,8 @@ describe("rendering", () => {
     status.observe({ type: "progress", activity: "compacting", done: 500, total: 2000, secondsLeft: 75 });
     expect(unstyled(status.render(state, 32))).toEndWith(" 25% Compacting · 1m 15s left");
     expect(status.compacting).toBe(true);
+    status.observe({ type: "progress", activity: "recognising", done: 50, total: 100, unit: "percent" });
+    expect(unstyled(status.render(undefined, 80))).toContain(" 50% Recognising · ▰▰▰▰▱▱▱▱ · 41 tok/s");
     status.end();
     expect(status.compacting).toBe(false);
   });
