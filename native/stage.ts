@@ -10,7 +10,7 @@ type Bundle = (target: Target) => Promise<string[]>;
 const COMPRESSION_LEVEL = 12;
 
 /** The files of every bundle that has any for `target`, by bundle name. */
-export async function collectBundles(target: Target): Promise<Map<string, string[]>> {
+async function collectBundles(target: Target): Promise<Map<string, string[]>> {
   const folder = join(import.meta.dir, "bundles");
   const bundles = new Map<string, string[]>();
   for (const file of readdirSync(folder).sort()) {

@@ -1,7 +1,7 @@
 import type { EmbeddedFile } from "./embedded.ts";
 
 /** What llama.cpp's prebuilt libraries need, so nothing that we compile has reason to need more. */
-export const LINUX_FLOOR = { GLIBC: "2.34", GLIBCXX: "3.4.30", CXXABI: "1.3.13" };
+const LINUX_FLOOR = { GLIBC: "2.34", GLIBCXX: "3.4.30", CXXABI: "1.3.13" };
 
 /** The symbol versions above the floor, which a compiler picks up on a newer distribution. */
 export function aboveLinuxFloor(files: Pick<EmbeddedFile, "name" | "content">[]): string[] {

@@ -72,11 +72,6 @@ export function entriesOf(
   });
 }
 
-/** `gpu_layers`, `gpu-layers` and `GPULayers` all mean `gpuLayers`. */
-export function foldName(name: string): string {
-  return name.toLowerCase().replaceAll(/[\s_-]/g, "");
-}
-
 /** The parser's own objects have no prototype. */
 function valueOf(node: Node): unknown {
   return structuredClone(getNodeValue(node));

@@ -1,5 +1,5 @@
-import { nearestWord } from "../core/text.ts";
-import { type JsonDocument, type JsonEntry, entriesOf, foldName } from "./jsonc.ts";
+import { foldName, nearestWord } from "../core/text.ts";
+import { type JsonDocument, type JsonEntry, entriesOf } from "./jsonc.ts";
 import { type SettingKey, settingKeys } from "./schema.ts";
 
 /** Short names, and what other agents call the same settings. All are folded. */

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { isJsonObject } from "../core/json.ts";
 import type { ServerAddress, ServerEntry } from "../core/mcp-server.ts";
-import { type JsonEntry, entriesOf, foldName, readJsonDocument } from "./jsonc.ts";
+import { foldName } from "../core/text.ts";
+import { type JsonEntry, entriesOf, readJsonDocument } from "./jsonc.ts";
 import { flag } from "./setting.ts";
 
 export interface McpFile {

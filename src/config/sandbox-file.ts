@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describeError } from "../core/failure.ts";
-import { nearestWord } from "../core/text.ts";
-import { type JsonEntry, entriesOf, foldName, readJsonDocument } from "./jsonc.ts";
+import { foldName, nearestWord } from "../core/text.ts";
+import { type JsonEntry, entriesOf, readJsonDocument } from "./jsonc.ts";
 import { projectFolder } from "./layers.ts";
 import { flag, textList } from "./setting.ts";
 

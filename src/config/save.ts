@@ -2,9 +2,10 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { Failure, describeError } from "../core/failure.ts";
+import { foldName } from "../core/text.ts";
 import { writeAtomically } from "../os/atomic.ts";
 import { realPath } from "../os/paths.ts";
-import { type JsonDocument, entriesOf, foldName, parseJsonDocument, readJsonDocument } from "./jsonc.ts";
+import { type JsonDocument, entriesOf, parseJsonDocument, readJsonDocument } from "./jsonc.ts";
 import { findKey, settingEntries } from "./keys.ts";
 import type { SettingKey } from "./schema.ts";
 

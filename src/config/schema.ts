@@ -52,10 +52,6 @@ export type Settings = { [Key in SettingKey]: (typeof schema)[Key]["default"] };
 
 export const settingKeys = Object.keys(schema) as SettingKey[];
 
-export function isSettingKey(key: string): key is SettingKey {
-  return Object.hasOwn(schema, key);
-}
-
 export function describeSetting(key: SettingKey): Setting<unknown> {
   return schema[key];
 }

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { describeError } from "../core/failure.ts";
-import { type JsonEntry, foldName, readJsonDocument } from "./jsonc.ts";
+import { foldName } from "../core/text.ts";
+import { type JsonEntry, readJsonDocument } from "./jsonc.ts";
 import { findKey, settingEntries, suggestKey, unknownSetting } from "./keys.ts";
 import { type SettingKey, describeSetting } from "./schema.ts";
 

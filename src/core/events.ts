@@ -30,3 +30,14 @@ export type AgentEvent =
   | { type: "end"; reason: EndReason; answer?: string };
 
 export type Emit = (event: AgentEvent) => void;
+
+/** For a fault that is found again each time that something is read afresh. */
+export function warnOnce(warn: (text: string) => void): (text: string) => void {
+  const warned = new Set<string>();
+  return (text) => {
+    if (!warned.has(text)) {
+      warned.add(text);
+      warn(text);
+    }
+  };
+}

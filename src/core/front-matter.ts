@@ -1,5 +1,6 @@
 import { Failure } from "./failure.ts";
 import { isJsonObject } from "./json.ts";
+import { foldName } from "./text.ts";
 
 export interface FrontMatter {
   /** By key in lower case, without `-`, `_` or spaces. A key with no value holds null. */
@@ -38,7 +39,7 @@ function readFields(header: string): Map<string, unknown> {
     if (name === undefined) {
       throw new Failure(`the front matter line ${JSON.stringify(entry.split("\n")[0])} is not "key: value"`);
     }
-    const key = name.toLowerCase().replaceAll(/[\s_-]/g, "");
+    const key = foldName(name);
     if (fields.has(key)) {
       throw new Failure(`the front matter gives ${name.trim()} twice`);
     }

@@ -127,3 +127,9 @@ function toParameters(schema: z.ZodObject): JsonObject {
   });
   return parameters;
 }
+
+/** None for arguments that do not fit, since such a call never runs. */
+export function effectsOf(tool: Tool, args: JsonObject): Effect[] {
+  const bound = tool.bind(args);
+  return "effects" in bound ? bound.effects : [];
+}

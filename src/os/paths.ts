@@ -1,4 +1,4 @@
-import { readlinkSync } from "node:fs";
+import { readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { Failure } from "../core/failure.ts";
@@ -15,7 +15,7 @@ export function realPath(cwd: string, path: string): string {
   if (path.includes("\0")) {
     throw new Failure("a path cannot contain a NUL character");
   }
-  const expanded = path === "~" || path.startsWith("~/") ? homedir() + path.slice(1) : path;
+  const expanded = expandHome(path);
   const pending = (isAbsolute(expanded) ? expanded : `${cwd}/${expanded}`).split("/");
   let resolved = "/";
   let links = 0;
@@ -42,4 +42,20 @@ function linkTarget(path: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/|$)/, homedir);
+}
+
+export function realUserHome(): string {
+  return realPath("/", homedir());
 }

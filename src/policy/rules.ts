@@ -1,4 +1,5 @@
 import { nearestWord } from "../core/text.ts";
+import { toolPattern } from "../core/tool-list.ts";
 import { matchesWildcard } from "../core/wildcard.ts";
 import { hostOfPattern } from "./hosts.ts";
 
@@ -62,8 +63,7 @@ export function parseRule(text: string): Rule | { problem: string } {
   if (pattern !== undefined && isWeb && hostOfPattern(pattern) === undefined) {
     return { problem: `expected a host with no port or path, such as ${name}(example.com)` };
   }
-  // `mcp__SERVER` stands for all of that server's tools.
-  return { text, tool: /^mcp__(?:(?!__)[^*])+$/.test(tool) ? `${tool}__*` : tool, pattern };
+  return { text, tool: toolPattern(tool), pattern };
 }
 
 function namesOnly(tool: string, group: string[]): boolean {

@@ -1,9 +1,9 @@
-import { homedir } from "node:os";
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { ResolvedCall, Turn } from "../../core/feature.ts";
+import { effectsOf } from "../../core/tool.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import type { CallMatcher } from "../../features/skills/limits.ts";
-import { realPath } from "../../os/paths.ts";
+import { realUserHome } from "../../os/paths.ts";
 import type { Action } from "../../policy/action.ts";
 import { findRestriction, isAllowed } from "../../policy/match.ts";
 import { type Rule, parseRule } from "../../policy/rules.ts";
@@ -15,7 +15,7 @@ export function callMatcher(host: Host): CallMatcher {
   const anchors = () => ({
     projectRoot: inMainCheckout(host.projectRoot),
     cwd: host.launch?.from ?? host.cwd,
-    userHome: realPath("/", homedir()),
+    userHome: realUserHome(),
   });
   return {
     understands: (entry) => ruleOf(host, entry) !== undefined,
@@ -44,8 +44,7 @@ function nameIn(entry: string): string {
 }
 
 function actionsOf({ tool, args }: ResolvedCall, { cwd }: Turn): Action[] {
-  const bound = tool.bind(args);
-  return "effects" in bound ? bound.effects.flatMap((effect) => resolveEffect(effect, cwd)) : [];
+  return effectsOf(tool, args).flatMap((effect) => resolveEffect(effect, cwd));
 }
 
 /** A call with no effect is judged by its tool's name alone. */

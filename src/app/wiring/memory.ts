@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { projectFolder } from "../../config/layers.ts";
 import type { Message } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
@@ -14,7 +13,7 @@ import { biasFor, calibrate } from "../../features/memory/pass/calibrate.ts";
 import { ExtractionPass, type PassSettings } from "../../features/memory/pass/pass.ts";
 import { SpanQueue } from "../../features/memory/pass/queue.ts";
 import { MemoryStore } from "../../features/memory/store.ts";
-import { realPath } from "../../os/paths.ts";
+import { realUserHome } from "../../os/paths.ts";
 import { findRestriction } from "../../policy/match.ts";
 import { parseRules } from "../../policy/rules.ts";
 import { logPath } from "../../session/files.ts";
@@ -92,7 +91,7 @@ function mayWriteUnasked({ settings, doubts, projectRoot, cwd }: Host, store: Me
     ask: settings["permissions.ask"],
     deny: settings["permissions.deny"],
   });
-  const anchors = { projectRoot: inMainCheckout(projectRoot), cwd, userHome: realPath("/", homedir()) };
+  const anchors = { projectRoot: inMainCheckout(projectRoot), cwd, userHome: realUserHome() };
   const isRestricted = store.files.some(({ path }) =>
     ["remember", "forget"].some((tool) =>
       findRestriction([...rules.ask, ...rules.deny], tool, { kind: "memory", path, named: path }, anchors),

@@ -1,5 +1,5 @@
 import type { Feature } from "../../core/feature.ts";
-import type { Tool } from "../../core/tool.ts";
+import { type Tool, effectsOf } from "../../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { askTool } from "../../features/ask/ask.ts";
 import { createHandOver } from "../../features/ask/hand-over.ts";
@@ -51,6 +51,5 @@ export function wireWorkItems(host: Host): WorkItems {
 
 /** Judged by its typical call. That is enough for the grammar, since the gate judges the real one. */
 function changesThings(tool: Tool): boolean {
-  const bound = tool.bind(tool.example);
-  return "effects" in bound && bound.effects.some(isRefusedInPlanMode);
+  return effectsOf(tool, tool.example).some(isRefusedInPlanMode);
 }

@@ -1,14 +1,11 @@
-import { existsSync, mkdirSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { PolicyGate } from "../../agent/gate.ts";
 import { type SandboxSettings, loadSandboxSettings } from "../../config/sandbox-file.ts";
 import type { Boundary } from "../../core/boundary.ts";
-import { UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
 import type { Effect } from "../../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
-import { realPath } from "../../os/paths.ts";
+import { expandHome, realPath } from "../../os/paths.ts";
 import { CommandSandbox } from "../../os/sandbox/command-sandbox.ts";
 import { landlock } from "../../os/sandbox/landlock.ts";
 import { findBoundary } from "../../os/sandbox/roots.ts";
@@ -19,6 +16,7 @@ import { HOME_GRANT, type Policy, WEB_CONSENT } from "../../policy/decide.ts";
 import { describePolicy } from "../../policy/describe.ts";
 import { parseRules } from "../../policy/rules.ts";
 import type { Configured, Safety } from "../host.ts";
+import { sandboxCommand } from "./sandbox-command.ts";
 import { wireConfigCommand } from "./settings.ts";
 import { makeConsentStanding } from "./web.ts";
 
@@ -146,41 +144,12 @@ function announced(
   return boundary;
 }
 
-function sandboxCommand(
-  folder: () => string,
-  boundary: () => Boundary,
-  describeRules: () => string,
-): SlashCommand {
-  const run = async (argument: string) => {
-    if (argument === "") {
-      return describeRules();
-    }
-    const given = /^allow\s+(["']?)(.+)\1$/s.exec(argument)?.[2];
-    if (given === undefined) {
-      throw new UsageError("Use /sandbox, or /sandbox allow PATH.");
-    }
-    const path = realPath(folder(), given);
-    if (given.endsWith("/")) {
-      mkdirSync(path, { recursive: true });
-    }
-    boundary().grants.push(path);
-    const missing = existsSync(path) ? "" : " It does not exist; end the name with / to make it a folder.";
-    return `The model may write to ${path} for the rest of this run.${missing}`;
-  };
-  return {
-    name: "sandbox",
-    usage: "[allow PATH]",
-    summary: "Show the rules in force, or open a folder for this run",
-    run,
-  };
-}
-
 export function resolveEffect(effect: Effect, cwd: string): Action[] {
   if (!("path" in effect)) {
     return [effect];
   }
   const { kind } = effect;
-  const given = effect.path.replace(/^~(?=\/|$)/, homedir);
+  const given = expandHome(effect.path);
   const named = resolve(cwd, given);
   const path =
     kind === "delete" ? join(realPath(cwd, dirname(given)), basename(given)) : realPath(cwd, given);

@@ -1,10 +1,9 @@
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { projectFolder } from "../../config/layers.ts";
 import type { Feature } from "../../core/feature.ts";
 import { Library, type SkillFolder } from "../../features/skills/library.ts";
 import { skillsFeature } from "../../features/skills/skills.ts";
-import { realPath } from "../../os/paths.ts";
+import { realUserHome } from "../../os/paths.ts";
 import { standingFolder } from "../../os/standing-folder.ts";
 import type { Host } from "../host.ts";
 import { callMatcher } from "./call-matcher.ts";
@@ -23,7 +22,7 @@ export function wireSkills(host: Host): Feature[] {
 }
 
 function skillFolders(home: string, projectRoot: string): SkillFolder[] {
-  const userHome = realPath("/", homedir());
+  const userHome = realUserHome();
   const shared = projectRoot === userHome ? undefined : join(projectRoot, ".agents");
   const inProject = [shared ?? [], projectFolder(home, projectRoot) ?? []].flat();
   return [

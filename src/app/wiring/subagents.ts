@@ -24,10 +24,10 @@ import { SubagentModels } from "./subagent-models.ts";
 
 const LIVE_ON_A_SERVER = 4;
 
-/** What other features lend to subagents. Without one, a request that needs it is refused. */
-export type SubagentExtras = Pick<TeamParts, "isolate" | "workItems">;
+/** What other features lend to subagents. */
+type SubagentExtras = Pick<TeamParts, "isolate" | "workItems">;
 
-export function wireSubagents(host: Host, extras: SubagentExtras = {}): Feature[] {
+export function wireSubagents(host: Host, extras: SubagentExtras): Feature[] {
   const { settings, commandLine, person, agent } = host;
   if (settings["agents.maxDepth"] === 0 || !settings["tools.enabled"]) {
     return [];

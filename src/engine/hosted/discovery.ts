@@ -1,6 +1,6 @@
 import { Failure, UsageError } from "../../core/failure.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
-import { nearestWord } from "../../core/text.ts";
+import { listSome, nearestWord } from "../../core/text.ts";
 import { firstPositive, objectOf, objectsOf, textOf } from "./fields.ts";
 import { ServerError, refusal } from "./server-error.ts";
 import type { Server } from "./server.ts";
@@ -108,8 +108,7 @@ function onlyModel(names: string[], server: Server): string {
 function listing(names: string[], mistyped?: string): string {
   const nearest = mistyped === undefined ? undefined : nearestWord(mistyped, names);
   const ranked = [...new Set([nearest ?? [], names].flat())];
-  const more = ranked.length > MOST_NAMES_SHOWN ? ` and ${ranked.length - MOST_NAMES_SHOWN} more` : "";
-  return `It lists ${ranked.slice(0, MOST_NAMES_SHOWN).join(", ")}${more}.`;
+  return `It lists ${listSome(ranked, MOST_NAMES_SHOWN)}.`;
 }
 
 /** Ollama ignores case, and takes a name with no tag to mean `:latest`. */

@@ -1,4 +1,5 @@
 import { isJsonObject, parseJsonObject } from "../../core/json.ts";
+import { flatLine } from "../../core/text.ts";
 import { countOf, objectOf, objectsOf, textOf } from "./fields.ts";
 
 const LONGEST_MESSAGE = 500;
@@ -33,8 +34,7 @@ export function refusal(body: string, details: Omit<ErrorDetails, "kind" | "body
   const code = countOf(objectOf(parsed?.error).code ?? parsed?.code);
   const status = details.status ?? (code !== undefined && code >= 400 && code < 600 ? code : undefined);
   const message = messageIn(parsed) || (/<title>([^<]*)/i.exec(body)?.[1] ?? body);
-  const line = message.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
-  return new ServerError(shorten(line, LONGEST_MESSAGE), {
+  return new ServerError(shorten(flatLine(message), LONGEST_MESSAGE), {
     ...details,
     kind: "refused",
     status,

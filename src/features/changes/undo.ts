@@ -1,5 +1,6 @@
 import { Failure, UsageError } from "../../core/failure.ts";
 import type { SlashCommand } from "../../core/feature.ts";
+import { listSome } from "../../core/text.ts";
 import { type FileChange, applyChanges, shownPath } from "../../os/files/change.ts";
 import { forgetFrom, historyOf, netChanges } from "./history.ts";
 import type { Workspace } from "./journal.ts";
@@ -58,6 +59,5 @@ const MOST_NAMES = 20;
 
 export function listNames(changes: Pick<FileChange, "path">[], cwd: string): string {
   const names = changes.map(({ path }) => shownPath(cwd, path)).sort();
-  const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
-  return names.slice(0, MOST_NAMES).join(", ") + more;
+  return listSome(names, MOST_NAMES);
 }

@@ -1,6 +1,6 @@
 import { Failure, describeError } from "../../core/failure.ts";
 import { isJsonObject } from "../../core/json.ts";
-import { nearestWord } from "../../core/text.ts";
+import { foldName, nearestWord } from "../../core/text.ts";
 import { EVENTS, type Hook, type HookEvent } from "./hook.ts";
 import { patternOf } from "./matcher.ts";
 
@@ -20,10 +20,10 @@ export function parseHooks(entries: { name: string; value: unknown }[]): ParsedH
   const parsed: ParsedHooks = { hooks: [], problems: [] };
   for (const { name, value } of entries) {
     const written = name.replace(/^hooks\./i, "");
-    const event = EVENTS.find((candidate) => fold(candidate) === fold(written));
+    const event = EVENTS.find((candidate) => foldName(candidate) === foldName(written));
     if (event !== undefined) {
       collect(parsed, event, value, new Map(), event);
-    } else if (!HARMLESS.test(fold(written))) {
+    } else if (!HARMLESS.test(foldName(written))) {
       const nearest = nearestWord(written, [...EVENTS]);
       const advice = nearest ? `did you mean ${nearest}?` : `the events are ${EVENTS.join(", ")}`;
       parsed.problems.push(`${written} is skipped: it is not an event (${advice})`);
@@ -67,18 +67,18 @@ function fieldsOf(value: unknown, warn: (problem: string) => void): Map<string, 
     throw new Failure('expected an object such as {"type": "command", "command": "…"}');
   }
   for (const key of Object.keys(value).filter(
-    (name) => !KEYS.includes(fold(name)) && !HARMLESS.test(fold(name)),
+    (name) => !KEYS.includes(foldName(name)) && !HARMLESS.test(foldName(name)),
   )) {
     const nearest = nearestWord(key, KEYS);
     warn(`the key ${key} is ignored${nearest ? ` (did you mean ${nearest}?)` : ""}`);
   }
-  return new Map(Object.entries(value).map(([key, field]) => [fold(key), field]));
+  return new Map(Object.entries(value).map(([key, field]) => [foldName(key), field]));
 }
 
 function hookOf(event: HookEvent, fields: Map<string, unknown>): Hook {
   const type = fields.get("type") ?? "command";
   const command = fields.get("command");
-  if (typeof type !== "string" || fold(type) !== "command") {
+  if (typeof type !== "string" || foldName(type) !== "command") {
     throw new Failure(`its type is ${JSON.stringify(type)}, expected "command"`);
   }
   if (typeof command !== "string" || command.trim() === "") {
@@ -124,8 +124,4 @@ function switchOf(value: unknown): boolean {
     throw new Failure(`failClosed is ${text}, expected true or false`);
   }
   return text === "true";
-}
-
-function fold(name: string): string {
-  return name.toLowerCase().replaceAll(/[\s_-]/g, "");
 }

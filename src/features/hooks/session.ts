@@ -1,4 +1,5 @@
 import type { Conversation } from "../../core/conversation.ts";
+import { untilAborted } from "../../core/waiting.ts";
 import type { Runner } from "./runner.ts";
 
 /** How long a `SessionStart` that is still running may hold up plank's exit. */
@@ -39,10 +40,7 @@ export class SessionHooks {
   /** Waits for `SessionStart`, unless the user interrupts. */
   async started(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const { promise, reject } = Promise.withResolvers<never>();
-    const giveUp = () => reject(signal.reason);
-    signal.addEventListener("abort", giveUp);
-    await Promise.race([this.#context, promise]).finally(() => signal.removeEventListener("abort", giveUp));
+    await untilAborted(this.#context, signal);
   }
 
   takeContext(): Promise<string> {

@@ -1,10 +1,9 @@
 import { existsSync, symlinkSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Emit } from "../../core/events.ts";
 import type { Person } from "../../core/person.ts";
 import { writeAtomically } from "../../os/atomic.ts";
-import { realPath } from "../../os/paths.ts";
+import { realUserHome } from "../../os/paths.ts";
 import { FILE_NAME, hasEntry } from "./files.ts";
 
 const OTHER_NAME = "CLAUDE.md";
@@ -28,7 +27,7 @@ export interface Visit {
 export async function setUpInstructions(visit: Visit): Promise<boolean> {
   const { projectRoot, cwd, person, emit } = visit;
   const path = join(projectRoot, FILE_NAME);
-  if (!person.present || hasEntry(path) || projectRoot === realPath("/", homedir())) {
+  if (!person.present || hasEntry(path) || projectRoot === realUserHome()) {
     return false;
   }
   const record = (step: string) => join(visit.home, "visited", `${hashOf(projectRoot)}.${step}`);

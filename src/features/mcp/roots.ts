@@ -1,10 +1,8 @@
-import { statSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Client } from "@modelcontextprotocol/client";
 import type { ServerAddress } from "../../core/mcp-server.ts";
-import { realPath } from "../../os/paths.ts";
+import { expandHome, isFolder, realPath } from "../../os/paths.ts";
 
 /** How long a server has to ask for the new root before the model goes on. */
 const ASK_AGAIN_MS = 1000;
@@ -53,16 +51,7 @@ export function wantsRoots(address: ServerAddress, start: string): boolean {
   if (address.transport !== "stdio") {
     return false;
   }
-  const fromHome = (path: string) => path.replace(/^~(?=\/|$)/, homedir);
-  const place = resolve(start, fromHome(address.cwd ?? "."));
-  const named = address.args.map((word) => resolve(place, fromHome(word.replace(/^--?[\w-]+=/, ""))));
+  const place = resolve(start, expandHome(address.cwd ?? "."));
+  const named = address.args.map((word) => resolve(place, expandHome(word.replace(/^--?[\w-]+=/, ""))));
   return ![place, ...named].some((path) => isFolder(path) && realPath("/", path) !== start);
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }

@@ -2,6 +2,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
+import { untilAborted } from "../../core/waiting.ts";
 import type { PrepareImage } from "./content.ts";
 import type { Link } from "./link.ts";
 import { serverName } from "./names.ts";
@@ -78,7 +79,7 @@ export class Server {
       this.#isStale = false;
       this.#work = this.#relist();
     }
-    await until(this.#work, signal).catch(() => undefined);
+    await untilAborted(this.#work, signal).catch(() => undefined);
   }
 
   /** Runs `work` on the connection. One that was lost is made again first. */
@@ -144,7 +145,7 @@ export class Server {
       });
       deadline = AbortSignal.timeout(startTimeoutMs);
       const signal = AbortSignal.any([life, deadline]);
-      await until(link.open(signal), signal);
+      await untilAborted(link.open(signal), signal);
       this.#adopt(await link.list("tools", signal));
       life.throwIfAborted();
       this.#link = link;
@@ -186,20 +187,5 @@ export class Server {
 
   #mask(text: string): string {
     return maskVariables(text, this.entry.address, this.#parts.environment);
-  }
-}
-
-/** Stops waiting at the signal. The work itself goes on. */
-async function until<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  const { promise: aborted, reject } = Promise.withResolvers<never>();
-  const abort = () => reject(signal.reason);
-  signal.addEventListener("abort", abort);
-  if (signal.aborted) {
-    abort();
-  }
-  try {
-    return await Promise.race([work, aborted]);
-  } finally {
-    signal.removeEventListener("abort", abort);
   }
 }

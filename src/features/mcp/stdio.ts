@@ -1,8 +1,8 @@
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { type JSONRPCMessage, type Transport, deserializeMessage } from "@modelcontextprotocol/client";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
+import { expandHome } from "../../os/paths.ts";
 import { standingFolder } from "../../os/standing-folder.ts";
 
 type Program = Extract<ServerAddress, { transport: "stdio" }>;
@@ -111,10 +111,9 @@ export class StdioTransport implements Transport {
 
 function spawnServer({ command, args, env, cwd = "." }: Program, folder: string) {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const fromHome = (path: string) => path.replace(/^~(?=\/|$)/, homedir);
-  const place = resolve(standingFolder(folder), fromHome(cwd));
+  const place = resolve(standingFolder(folder), expandHome(cwd));
   try {
-    return Bun.spawn([fromHome(command), ...args], {
+    return Bun.spawn([expandHome(command), ...args], {
       cwd: place,
       env: { ...Object.fromEntries(inherited), ...env },
       stdio: ["pipe", "pipe", "pipe"],

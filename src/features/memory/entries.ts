@@ -26,7 +26,7 @@ export interface Entry extends Fact {
   source: string;
 }
 
-export const MOST_FACT_CHARACTERS = 1000;
+const MOST_FACT_CHARACTERS = 1000;
 
 const BULLET = /^(\s*)(?:(?:[-*+–—−]|\d{1,3}[.)])\s+|[•◦▪‣·●]\s*|-(?=[\p{L}([]))(?=\S)/u;
 const RULE = /^\s*([-*])(?:\s*\1){2,}\s*$/;

@@ -2,6 +2,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Image, Message } from "../../core/conversation.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { fenced } from "../../core/text.ts";
 import { realPath } from "../../os/paths.ts";
 
 /** Writes a transcript to a new file, and returns its path. */
@@ -56,11 +57,4 @@ function sectionsOf(message: Message): string[] {
 /** Inline, so that the export stays one file. */
 function pictures(images: Image[] = []): string[] {
   return images.map(({ mediaType, base64 }) => `![Image](data:${mediaType};base64,${base64})`);
-}
-
-/** The fence is longer than any run of backticks inside it. */
-function fenced(text: string): string {
-  const longest = text.matchAll(/`+/g).reduce((most, [run]) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}\n${text.replace(/\n$/, "")}\n${fence}`;
 }

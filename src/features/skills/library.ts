@@ -1,5 +1,6 @@
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
@@ -22,7 +23,7 @@ export interface LibraryParts {
   /** A skill in a later folder replaces one of the same name in an earlier. */
   folders(): SkillFolder[];
   mayRead(path: string): boolean;
-  warn(text: string): void;
+  warn: (text: string) => void;
 }
 
 /** A file that was skipped keeps its name, so that no other skill runs in its place. */
@@ -31,12 +32,13 @@ export type Entry = Skill | { name: string; problem: string };
 /** The built-in skills and those on disk. Nothing is read until it is asked for, and then afresh. */
 export class Library {
   readonly #parts: LibraryParts;
-  readonly #warned = new Set<string>();
+  readonly #warn: (text: string) => void;
   readonly #parsed = new Map<string, { stamp: string; skill: Skill }>();
   #builtIn: Skill[] | undefined;
 
   constructor(parts: LibraryParts) {
     this.#parts = parts;
+    this.#warn = warnOnce(parts.warn);
   }
 
   entries(): Entry[] {
@@ -138,13 +140,6 @@ export class Library {
     const skill = parseSkill(decodeTypedText(readFileSync(source)), basename(dirname(path)), path);
     this.#parsed.set(path, { stamp, skill });
     return skill;
-  }
-
-  #warn(text: string): void {
-    if (!this.#warned.has(text)) {
-      this.#warned.add(text);
-      this.#parts.warn(text);
-    }
   }
 }
 

@@ -1,6 +1,7 @@
 import { Failure } from "../../core/failure.ts";
 import { parseFrontMatter } from "../../core/front-matter.ts";
 import { isJsonObject } from "../../core/json.ts";
+import { foldName } from "../../core/text.ts";
 
 export interface Skill {
   name: string;
@@ -60,19 +61,19 @@ export function parseSkill(text: string, folderName: string, path?: string): Ski
 function requireRestrictionsRead(header: string, fields: Map<string, unknown>): void {
   const hidden = [...header.matchAll(RESTRICTION)]
     .map(([, key = ""]) => key)
-    .filter((key) => !fields.has(fold(key)));
-  const metadata = fold(JSON.stringify(fields.get("metadata") ?? ""));
+    .filter((key) => !fields.has(foldName(key)));
+  const metadata = foldName(JSON.stringify(fields.get("metadata") ?? ""));
   // Other programs keep their own `tools` under `metadata`.
-  const lost = hidden.find((key) => fold(key) !== "tools" || !metadata.includes('"tools":'));
+  const lost = hidden.find((key) => foldName(key) !== "tools" || !metadata.includes('"tools":'));
   if (lost !== undefined) {
     throw new Failure(`${lost} must start a line of its own in the front matter`);
   }
 }
 
 function entriesOf(fields: Map<string, unknown>, ...keys: string[]): string[] | undefined {
-  const given = keys.filter((key) => fields.has(fold(key)));
+  const given = keys.filter((key) => fields.has(foldName(key)));
   const entries = given.flatMap((key) => {
-    const value = fields.get(fold(key));
+    const value = fields.get(foldName(key));
     if ([value].flat().some(isJsonObject)) {
       throw new Failure(`${key} must be a list of tools, such as Read, Bash(git diff:*)`);
     }
@@ -82,7 +83,7 @@ function entriesOf(fields: Map<string, unknown>, ...keys: string[]): string[] | 
 }
 
 function switchOf(fields: Map<string, unknown>, key: string, fallback: boolean): boolean {
-  const text = textOf(fields.get(fold(key)) ?? fallback);
+  const text = textOf(fields.get(foldName(key)) ?? fallback);
   if (!/^(?:true|yes|on|1|false|no|off|0)$/i.test(text)) {
     throw new Failure(`${key} is ${text}, expected true or false`);
   }
@@ -92,8 +93,4 @@ function switchOf(fields: Map<string, unknown>, key: string, fallback: boolean):
 function textOf(value: unknown): string {
   const items = [value ?? []].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
   return items.join(", ").replaceAll(/\s+/g, " ").trim();
-}
-
-function fold(key: string): string {
-  return key.toLowerCase().replaceAll(/[ _-]/g, "");
 }

@@ -25,9 +25,6 @@ export async function assign(request: Request, catalogue: Catalogue, parts: Team
   const named = name ? await catalogue.find(name) : undefined;
   const byRole = role && named === undefined ? await catalogue.find(role) : undefined;
   const definition = named ?? byRole ?? GENERAL;
-  if (definition.isolated && parts.isolate === undefined) {
-    throw new Failure(`${definition.name} needs a worktree of its own, and this plank cannot make one.`);
-  }
   return {
     task,
     name: named?.name ?? (name ? asLabel(name) : byRole?.name),
@@ -65,7 +62,7 @@ function findWorkItem(id: string | undefined, { workItems }: TeamParts): Assignm
   if (!id) {
     return undefined;
   }
-  const item = workItems?.find(id);
+  const item = workItems.find(id);
   if (item === undefined) {
     throw new Failure(`the task list has no entry ${id}. List it with task, or leave work_item_id out.`);
   }

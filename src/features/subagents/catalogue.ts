@@ -1,5 +1,6 @@
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
@@ -14,7 +15,7 @@ export interface CatalogueParts {
   findTool: FindTool;
   /** Whether a project's file, with this content, may send a subagent to `model`. */
   mayChooseModel(model: string, file: { path: string; content: string }): Promise<boolean>;
-  warn(text: string): void;
+  warn: (text: string) => void;
 }
 
 interface Usable {
@@ -28,10 +29,11 @@ type Entry = Usable | { problem: string };
 /** The profiles and the user's and project's definitions. The files are read afresh each time. */
 export class Catalogue {
   readonly #parts: CatalogueParts;
-  readonly #warned = new Set<string>();
+  readonly #warn: (text: string) => void;
 
   constructor(parts: CatalogueParts) {
     this.#parts = parts;
+    this.#warn = warnOnce(parts.warn);
   }
 
   all(): Definition[] {
@@ -105,13 +107,6 @@ export class Catalogue {
       this.#warn(problem);
       const names = [stem, /^name: *["']?([\w-]+)/im.exec(content)?.[1] ?? stem];
       return names.map((name) => [name.toLowerCase(), { problem }]);
-    }
-  }
-
-  #warn(text: string): void {
-    if (!this.#warned.has(text)) {
-      this.#warned.add(text);
-      this.#parts.warn(text);
     }
   }
 }

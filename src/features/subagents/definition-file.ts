@@ -1,7 +1,8 @@
 import { Failure } from "../../core/failure.ts";
 import { parseFrontMatter } from "../../core/front-matter.ts";
 import { isJsonObject } from "../../core/json.ts";
-import { nearestWord } from "../../core/text.ts";
+import { foldName, nearestWord } from "../../core/text.ts";
+import { toolPattern } from "../../core/tool-list.ts";
 import { type Definition, listed } from "./profiles.ts";
 
 /** plank's name for a tool as someone wrote it, if there is such a tool. */
@@ -65,7 +66,7 @@ function knownFields(written: Map<string, unknown>): Map<string, unknown> {
 /** A stray indent, or a missing `---`, turns a restriction into prose. */
 function requireRestrictionsRead(source: string, written: Map<string, unknown>): void {
   for (const [line, key = ""] of source.matchAll(RESTRICTION)) {
-    if (!line.trim().startsWith("#") && !written.has(key.toLowerCase().replaceAll(/[ _-]/g, ""))) {
+    if (!line.trim().startsWith("#") && !written.has(foldName(key))) {
       throw new Failure(`${key} must start a line of its own, between two --- lines at the top of the file`);
     }
   }
@@ -85,7 +86,7 @@ function toolLimits(fields: Map<string, unknown>, findTool: FindTool, warn: (tex
   }
   const switched = (state: boolean) => switches?.flatMap(([tool, on]) => (on === state ? [tool] : [])) ?? [];
   const allowsAll = !fields.has("tools") || (switched(false).length > 0 && switched(true).length === 0);
-  const resolve = (tool: string) => (/\*|^mcp__/.test(tool) ? asPattern(tool) : findTool(tool));
+  const resolve = (tool: string) => (/\*|^mcp__/.test(tool) ? toolPattern(tool) : findTool(tool));
   const allowed = (switches ? switched(true) : namesIn(tools)).flatMap((tool) => {
     const found = resolve(tool);
     if (found === undefined) {
@@ -101,11 +102,6 @@ function toolLimits(fields: Map<string, unknown>, findTool: FindTool, warn: (tex
     return found;
   });
   return (tool: string) => (allowsAll || listed(allowed, tool)) && !listed(denied, tool);
-}
-
-/** `mcp__SERVER` stands for all of that server's tools. */
-function asPattern(tool: string): string {
-  return /^mcp__(?:(?!__)[^*])+$/.test(tool) ? `${tool}__*` : tool;
 }
 
 function namesIn(value: unknown): string[] {

@@ -55,8 +55,8 @@ export interface TeamParts {
   attach(paths: string[], turn: Turn): Promise<void>;
   /** A call's command, path or query, on one line. */
   callSubject(args: unknown): string;
-  isolate?(name: string, cwd: string, signal: AbortSignal): Promise<Isolation>;
-  workItems?: WorkItems;
+  isolate(name: string, cwd: string, signal: AbortSignal): Promise<Isolation>;
+  workItems: WorkItems;
   emit: Emit;
   wake(): void;
 }

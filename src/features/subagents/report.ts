@@ -1,4 +1,4 @@
-import { estimateTokens, headWithin } from "../../core/text.ts";
+import { estimateTokens, headWithin, listSome } from "../../core/text.ts";
 import type { Subagent } from "./subagent.ts";
 
 const MOST_TASK_CHARACTERS = 500;
@@ -11,8 +11,7 @@ function heading({ id, assignment, status, activity }: Subagent): string {
 
 function changedFiles({ activity }: Subagent): string | false {
   const files = [...activity.changedFiles];
-  const more = files.length > MOST_FILES ? ` and ${files.length - MOST_FILES} more` : "";
-  return files.length > 0 && `files_changed: ${files.slice(0, MOST_FILES).join(", ")}${more}`;
+  return files.length > 0 && `files_changed: ${listSome(files, MOST_FILES)}`;
 }
 
 function joinLines(lines: (string | false | undefined)[]): string {

@@ -126,7 +126,7 @@ export class Subagent {
       this.status = "running";
       const model = await this.#offClock(parts.openModel(definition.model, signal));
       isolation = definition.isolated
-        ? await parts.isolate?.(`${definition.name}-${this.id}`, this.#folder, signal)
+        ? await parts.isolate(`${definition.name}-${this.id}`, this.#folder, signal)
         : undefined;
       while (this.#nextPrompt !== undefined && !signal.aborted) {
         await this.#runTurn(model, isolation, signal);

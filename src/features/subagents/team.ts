@@ -198,7 +198,7 @@ export class Team {
       status === "failed" ? "warning" : undefined,
     );
     if (assignment.workItem !== undefined) {
-      this.#parts.workItems?.link(assignment.workItem.id, `${id} ${status}: ${resultOf(agent)}`);
+      this.#parts.workItems.link(assignment.workItem.id, `${id} ${status}: ${resultOf(agent)}`);
     }
     this.#parts.wake();
   }

@@ -1,11 +1,7 @@
-import { estimateTokens, headWithin } from "../../core/text.ts";
+import { estimateTokens, flatLine, headWithin } from "../../core/text.ts";
 import type { Task, TaskList } from "./list.ts";
 
 const RESULT_TOKENS = 50;
-
-export function oneLine(text: string): string {
-  return text.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
-}
 
 export function formatTask({ id, status, subject, blockedReason, result }: Task): string {
   const reason = blockedReason === undefined ? "" : ` (blocked by: ${blockedReason})`;
@@ -32,7 +28,7 @@ export function formatCount(list: TaskList): string {
 }
 
 function formatResult(result: string): string {
-  const line = oneLine(result);
+  const line = flatLine(result);
   const head = headWithin(line, RESULT_TOKENS);
   return `\n   result: ${head}${head === line ? "" : "…"}`;
 }

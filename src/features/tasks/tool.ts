@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
+import { flatLine } from "../../core/text.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import { formatCount, formatTask, formatTasks, oneLine } from "./format.ts";
+import { formatCount, formatTask, formatTasks } from "./format.ts";
 import { type Draft, MOST_TASKS, STATUSES, TaskList } from "./list.ts";
 
 const MOST_CHARACTERS = 500;
@@ -15,7 +16,7 @@ const OTHER_STATUSES = new Map([
 ]);
 
 const status = z.preprocess((value) => {
-  const word = typeof value === "string" ? oneLine(value).toLowerCase().replace(/[ -]/, "_") : "";
+  const word = typeof value === "string" ? flatLine(value).toLowerCase().replace(/[ -]/, "_") : "";
   return OTHER_STATUSES.get(word) ?? (word || undefined);
 }, z.enum(STATUSES).optional());
 
@@ -100,7 +101,7 @@ function update(list: TaskList, { id, ...changes }: Draft): string {
 
 /** Models fill arguments that they do not need with empty text. */
 function toDraft(given: z.output<typeof fields>): Draft {
-  const line = (text = "") => oneLine(text) || undefined;
+  const line = (text = "") => flatLine(text) || undefined;
   return {
     id: line(given.id),
     subject: line(given.subject),

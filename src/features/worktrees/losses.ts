@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { plural } from "../../core/text.ts";
+import { listSome, plural } from "../../core/text.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import type { GitOptions } from "../../os/git.ts";
 import { commitOf, git, records } from "./git.ts";
@@ -79,7 +79,6 @@ function isCopy(path: string, original: string): boolean {
 }
 
 function listed(kind: string, names: string[]): string[] {
-  const shown = names.slice(0, MOST_NAMES).map((name) => name.replaceAll(/\p{Cc}/gu, "?"));
-  const rest = names.length > shown.length ? ` and ${names.length - shown.length} more` : "";
-  return names.length === 0 ? [] : [`${names.length} ${kind}: ${shown.join(", ")}${rest}`];
+  const shown = names.map((name) => name.replaceAll(/\p{Cc}/gu, "?"));
+  return names.length === 0 ? [] : [`${names.length} ${kind}: ${listSome(shown, MOST_NAMES)}`];
 }

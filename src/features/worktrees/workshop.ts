@@ -1,5 +1,6 @@
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../os/git.ts";
@@ -17,7 +18,7 @@ export interface WorkshopParts {
 /** Makes and removes worktrees for the agents, one at a time, since git locks the files that they share. */
 export class Workshop {
   readonly #parts: WorkshopParts;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
 
   constructor(parts: WorkshopParts) {
     this.#parts = parts;
@@ -75,11 +76,5 @@ export class Workshop {
 
   #options(signal?: AbortSignal): GitOptions {
     return { signal, sandbox: this.#parts.runningJobs().length > 0 ? this.#parts.sandbox : undefined };
-  }
-
-  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => undefined);
-    return result;
   }
 }

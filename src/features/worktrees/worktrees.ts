@@ -2,6 +2,7 @@ import { MAIN_LANE } from "../../core/engine.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Feature, ResolvedCall } from "../../core/feature.ts";
+import { effectsOf } from "../../core/tool.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
 import { enterWorktreeTool, exitWorktreeTool } from "./tools.ts";
@@ -53,8 +54,7 @@ export function worktreesFeature(whereabouts: Whereabouts, workshop: Workshop, e
 }
 
 function usesFolder({ tool, args }: ResolvedCall): boolean {
-  const bound = tool.bind(args);
-  return "effects" in bound && bound.effects.some(({ kind }) => kind !== "network" && kind !== "memory");
+  return effectsOf(tool, args).some(({ kind }) => kind !== "network" && kind !== "memory");
 }
 
 function isGone(worktree: Worktree): boolean {

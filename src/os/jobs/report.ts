@@ -57,7 +57,7 @@ function runningRemark(job: Job, fromStart: boolean): string | undefined {
   return advice.trim() || undefined;
 }
 
-export function stopRemark(job: Job): string | undefined {
+function stopRemark(job: Job): string | undefined {
   switch (job.stopReason) {
     case "timeout":
       return `Timed out after ${job.timeoutSeconds} s; all its processes were stopped.`;

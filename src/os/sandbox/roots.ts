@@ -1,15 +1,14 @@
 import { mkdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
 import { isWithin } from "../../core/within.ts";
 import { findGitDirectories } from "../git-directories.ts";
-import { realPath } from "../paths.ts";
+import { realPath, realUserHome } from "../paths.ts";
 import { toolchainCaches } from "./caches.ts";
 
 /** Works out once where the model may write, so that nothing it writes later can move a root. */
 export function findBoundary(cwd: string, plankHome: string, writablePaths: string[]): Boundary {
-  const userHome = realPath("/", homedir());
+  const userHome = realUserHome();
   const workspace = cwd === "/" || (cwd !== userHome && isWithin(cwd, userHome)) ? undefined : cwd;
   const caches = toolchainCaches(userHome, process.env, process.platform).map(({ path }) => path);
   const usual = [...tempFolders(), ...caches].filter(

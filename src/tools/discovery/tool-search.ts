@@ -50,7 +50,7 @@ function listNames(specs: ToolSpec[]): string {
 }
 
 /** The tools that share a word with `query`, best first. A word counts for more the rarer it is, and a whole name most. */
-export function rankTools(specs: ToolSpec[], query: string): ToolSpec[] {
+function rankTools(specs: ToolSpec[], query: string): ToolSpec[] {
   const documents = specs.map((spec) => ({ spec, name: words(spec.name), rest: words(spec.description) }));
   const scores = new Map<ToolSpec, number>();
   for (const word of words(query)) {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { Failure } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
+import { oneAtATime, untilAborted } from "../../core/waiting.ts";
 import type { Answers, Reply, Request } from "./protocol.ts";
 
 /** WebAssembly memory never shrinks, so only ending the Worker gives it back. */
@@ -24,7 +25,7 @@ export class ConversionThread {
   readonly #timeoutSeconds: number;
   #worker: Worker | undefined;
   #idle: Timer | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = oneAtATime();
 
   constructor(timeoutSeconds: number) {
     this.#timeoutSeconds = timeoutSeconds;
@@ -33,11 +34,7 @@ export class ConversionThread {
   /** Runs `task` once the earlier ones are over. An abort does not wait for them. */
   async inTurn<Value>(signal: AbortSignal, task: () => Promise<Value>): Promise<Value> {
     signal.throwIfAborted();
-    const { promise, resolve, reject } = Promise.withResolvers<Value>();
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    this.#queue = this.#queue.then(task).then(resolve, reject);
-    return promise.finally(() => signal.removeEventListener("abort", abort));
+    return untilAborted(this.#queue(task), signal);
   }
 
   async ask<Kind extends Request["kind"]>(

@@ -1,9 +1,8 @@
-import { statSync } from "node:fs";
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
 import { checkCommand, findShell } from "../../os/jobs/shell.ts";
-import { realPath } from "../../os/paths.ts";
+import { isFolder, realPath } from "../../os/paths.ts";
 import { type Shell, observe } from "./shell.ts";
 
 const MOST_SCRIPT_BYTES = 16_384;
@@ -56,14 +55,6 @@ function check({ script, input_command: input = "" }: Input, cwd: string): void 
   }
   if (Bun.which("python3") === null) {
     throw new Failure("python3 is not on the PATH. Use bash instead.");
-  }
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
   }
 }
 

@@ -10,9 +10,10 @@ import type { Message } from "../../core/conversation.ts";
 import type { Status } from "../../core/driver.ts";
 import type { AgentEvent, Emit } from "../../core/events.ts";
 import { parseJsonObject } from "../../core/json.ts";
+import { fenced } from "../../core/text.ts";
 import { sanitize } from "../text/sanitize.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
-import { fenced, indented, quoted } from "./markdown.ts";
+import { indented, quoted } from "./markdown.ts";
 import { aborted } from "./seat.ts";
 
 type Event<Type> = Extract<AgentEvent, { type: Type }>;

@@ -1,10 +1,10 @@
 import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { Failure } from "../../core/failure.ts";
 import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
+import { fenced } from "../../core/text.ts";
 import { oneLine, reveal } from "../text/sanitize.ts";
 import { displayContent, textContent } from "./calls.ts";
 import type { Feed } from "./feed.ts";
-import { fenced } from "./markdown.ts";
 
 function approvals({ alwaysIsSaved }: ApprovalRequest): (PermissionOption & { optionId: Approval })[] {
   const always = alwaysIsSaved ? "Always allow (saved in your settings)" : "Allow for this thread";

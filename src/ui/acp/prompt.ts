@@ -1,8 +1,8 @@
-import { statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { ContentBlock, EmbeddedResource, ResourceLink } from "@agentclientprotocol/sdk";
+import { fenced } from "../../core/text.ts";
+import { isFolder } from "../folders.ts";
 import { badRequest } from "./errors.ts";
-import { fenced } from "./markdown.ts";
 
 export interface Prompt {
   /** What the user typed, which may be a command and may mention files. */
@@ -68,13 +68,5 @@ function localPath(uri: string): string | undefined {
     return fileURLToPath(uri);
   } catch {
     return undefined;
-  }
-}
-
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
   }
 }

@@ -1,11 +1,11 @@
 import { isAbsolute } from "node:path";
 import type { AgentContext, LoadSessionRequest, NewSessionRequest } from "@agentclientprotocol/sdk";
 import type { Connect } from "../../core/driver.ts";
+import { isFolder } from "../folders.ts";
 import { asRequestError, badRequest, notFound } from "./errors.ts";
 import { Feed } from "./feed.ts";
 import { toServerEntry } from "./mcp.ts";
 import { editorPerson } from "./person.ts";
-import { isFolder } from "./prompt.ts";
 import { ModelSeat } from "./seat.ts";
 import { EditorSession } from "./session.ts";
 

@@ -2,7 +2,7 @@ import { UsageError } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 
 /** Far more than any window holds. The limit stops an endless pipe from filling memory. */
-export const MOST_INPUT_BYTES = 16e6;
+const MOST_INPUT_BYTES = 16e6;
 
 /** Standard input as text, in pieces that end at a pause or at the end. */
 export class Stdin {

@@ -1,4 +1,5 @@
 import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import type { Question, Surface } from "./surface.ts";
 import type { Transcript } from "./view/transcript.ts";
 
@@ -18,13 +19,8 @@ const YES_OR_NO: Choice<boolean>[] = [
 
 /** The user at the terminal. `currentSignal` gives the signal of whatever is running. */
 export function personAt(surface: Surface, transcript: Transcript, currentSignal: () => AbortSignal): Person {
-  let last: Promise<unknown> = Promise.resolve();
-  /** There is one terminal, so its users take turns. */
-  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = last.then(work);
-    last = result.catch(() => undefined);
-    return result;
-  }
+  // There is one terminal, so its users take turns.
+  const inTurn = oneAtATime();
   async function ask<Value>(question: Question<Value>): Promise<Value[]> {
     // A signal of its own: clack leaves its listener on the one that it gets, and would close twice.
     const own = new AbortController();

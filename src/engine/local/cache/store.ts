@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, mkdirSync, openSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { warnOnce } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { commonLength } from "../chat/framer.ts";
@@ -15,7 +16,7 @@ export interface StoreOptions extends FolderLimits {
   key: string;
   /** False keeps the conversation off the disk: its tips then live in memory, until exit. */
   tipsOnDisk: boolean;
-  warn(text: string): void;
+  warn: (text: string) => void;
 }
 
 export interface Snapshot extends SnapshotIndex {
@@ -39,12 +40,13 @@ export class SnapshotStore {
   readonly #options: StoreOptions;
   readonly #held = new Map<string, Held>();
   readonly #indexes = new Map<string, Snapshot>();
-  readonly #warned = new Set<string>();
+  readonly #warn: (text: string) => void;
 
   constructor(model: Model, sequence: Sequence, options: StoreOptions) {
     this.#model = model;
     this.#sequence = sequence;
     this.#options = options;
+    this.#warn = warnOnce(options.warn);
   }
 
   /** The folder is read again each time, since other planks write to it too. */
@@ -255,12 +257,5 @@ export class SnapshotStore {
 
   #path(name: string): string {
     return join(this.#options.folder, name);
-  }
-
-  #warn(text: string): void {
-    if (!this.#warned.has(text)) {
-      this.#warned.add(text);
-      this.#options.warn(text);
-    }
   }
 }

@@ -58,15 +58,15 @@ export class ModelStore {
 
   /** Newest first, unfinished downloads included. */
   list(repository?: string): StoredModel[] {
-    const folder = repository === undefined ? this.root : this.folderOf(repository);
+    const folder = repository === undefined ? this.root : this.#folderOf(repository);
     const paths = existsSync(folder) ? [...new Bun.Glob(`**/*${RECORD_ENDING}`).scanSync(folder)] : [];
     return paths
-      .flatMap((path) => this.read(join(folder, path)) ?? [])
+      .flatMap((path) => this.#read(join(folder, path)) ?? [])
       .sort((left, right) => right.added.localeCompare(left.added));
   }
 
   pathOf({ repository }: StoredModel, file: StoredFile): string {
-    return join(this.folderOf(repository), file.name);
+    return join(this.#folderOf(repository), file.name);
   }
 
   partialOf(model: StoredModel, file: StoredFile): string {
@@ -103,30 +103,30 @@ export class ModelStore {
 
   /** Records the model's paths as ours. What an earlier try left there is kept if it is of the same content. */
   claim(model: StoredModel): void {
-    const earlier = this.read(this.recordOf(model));
+    const earlier = this.#read(this.#recordOf(model));
     for (const file of model.files) {
       const before = earlier?.files.find(({ name }) => name === file.name);
       if (before === undefined) {
-        this.refuseIfTaken(model, file);
-      } else if (before.digest !== file.digest || !this.isIntactOrAbsent(model, file)) {
-        this.removeFile(model, file);
+        this.#refuseIfTaken(model, file);
+      } else if (before.digest !== file.digest || !this.#isIntactOrAbsent(model, file)) {
+        this.#removeFile(model, file);
       }
     }
-    writeAtomically(this.recordOf(model), `${JSON.stringify(model, undefined, 2)}\n`);
+    writeAtomically(this.#recordOf(model), `${JSON.stringify(model, undefined, 2)}\n`);
   }
 
   link(model: StoredModel, file: StoredFile, source: string): void {
-    this.removeFile(model, file);
+    this.#removeFile(model, file);
     symlinkSync(source, this.pathOf(model, file));
   }
 
   remove(model: StoredModel): void {
     for (const file of model.files) {
-      this.removeFile(model, file);
+      this.#removeFile(model, file);
     }
-    rmSync(this.recordOf(model), { force: true });
+    rmSync(this.#recordOf(model), { force: true });
     try {
-      for (let folder = dirname(this.recordOf(model)); folder !== this.root; folder = dirname(folder)) {
+      for (let folder = dirname(this.#recordOf(model)); folder !== this.root; folder = dirname(folder)) {
         rmdirSync(folder);
       }
     } catch {
@@ -134,11 +134,11 @@ export class ModelStore {
     }
   }
 
-  private isIntactOrAbsent(model: StoredModel, file: StoredFile): boolean {
+  #isIntactOrAbsent(model: StoredModel, file: StoredFile): boolean {
     return this.has(model, file) || !isTaken(this.pathOf(model, file));
   }
 
-  private refuseIfTaken(model: StoredModel, file: StoredFile): void {
+  #refuseIfTaken(model: StoredModel, file: StoredFile): void {
     const taken = [this.pathOf(model, file), this.partialOf(model, file)].find(isTaken);
     if (taken !== undefined) {
       throw new Failure(
@@ -147,25 +147,25 @@ export class ModelStore {
     }
   }
 
-  private removeFile(model: StoredModel, file: StoredFile): void {
+  #removeFile(model: StoredModel, file: StoredFile): void {
     rmSync(this.pathOf(model, file), { force: true });
     rmSync(this.partialOf(model, file), { force: true });
   }
 
   /** In lower case, since the hub ignores case in a repository's name. */
-  private folderOf(repository: string): string {
+  #folderOf(repository: string): string {
     return join(this.root, repository.toLowerCase());
   }
 
-  private recordOf(model: StoredModel): string {
+  #recordOf(model: StoredModel): string {
     return this.pathOf(model, model.files[0]) + RECORD_ENDING;
   }
 
   /** A record that is damaged, or that lies anywhere but beside its files, vouches for nothing. */
-  private read(path: string): StoredModel | undefined {
+  #read(path: string): StoredModel | undefined {
     try {
       const model = storedModel.parse(parseJsonObject(readFileSync(path, "utf8")));
-      return this.recordOf(model).toLowerCase() === path.toLowerCase() ? model : undefined;
+      return this.#recordOf(model).toLowerCase() === path.toLowerCase() ? model : undefined;
     } catch {
       return undefined;
     }

@@ -6,7 +6,7 @@ import { tailWithin } from "../../../core/text.ts";
 import gatePrompt from "./gate.md" with { type: "text" };
 import { type Span, messagesThrough } from "./span.ts";
 
-export const MEMORY_LANE = "memory";
+const MEMORY_LANE = "memory";
 
 export interface Model {
   engine(): Engine;

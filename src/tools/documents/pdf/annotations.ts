@@ -1,3 +1,4 @@
+import { flatLine } from "../../../core/text.ts";
 import { toVisualOrder } from "../layout/scripts.ts";
 import type { Run } from "./frames.ts";
 import type { Pdfium } from "./pdfium.ts";
@@ -24,7 +25,7 @@ export function annotationRuns(
     const annotation = call.FPDFPage_GetAnnot(page, index);
     const subtype = call.FPDFAnnot_GetSubtype(annotation);
     if (!UNSPOKEN.includes(subtype) && (call.FPDFAnnot_GetFlags(annotation) & HIDDEN) === 0) {
-      const text = oneLine(
+      const text = flatLine(
         subtype === WIDGET ? fieldValue(pdfium, form, annotation) : entry(pdfium, annotation, "Contents"),
       );
       if (text !== "" && subtype === WIDGET) {
@@ -36,10 +37,6 @@ export function annotationRuns(
     call.FPDFPage_CloseAnnot(annotation);
   }
   return { runs, comments };
-}
-
-function oneLine(text: string): string {
-  return text.replaceAll(/[\s\p{Cc}]+/gu, " ").trim();
 }
 
 function entry(pdfium: Pdfium, annotation: number, name: string): string {

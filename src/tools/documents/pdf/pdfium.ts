@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Methods, init } from "@embedpdf/pdfium";
 import { unpackBundle } from "../../../os/assets.ts";
 
-export const SCRATCH_BYTES = 65_536;
+const SCRATCH_BYTES = 65_536;
 
 type Exports = { [Name in keyof Methods]: (...args: number[]) => number } & {
   malloc(bytes: number): number;

@@ -1,8 +1,9 @@
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
 import type { SlashCommand } from "../../../core/feature.ts";
+import { isFolder } from "../../folders.ts";
 
 export interface Candidate {
   /** Replaces the word. It ends in a space unless the word can go on. */
@@ -87,13 +88,5 @@ function namesIn(folder: string): string[] {
     return readdirSync(folder);
   } catch {
     return [];
-  }
-}
-
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
   }
 }

@@ -4,7 +4,7 @@ const { NO_COLOR, TERM } = process.env;
 
 export const style = picocolors.createColors(process.stdout.isTTY === true && !NO_COLOR && TERM !== "dumb");
 
-export function expandTabs(text: string): string {
+function expandTabs(text: string): string {
   return text.replaceAll("\t", "    ");
 }
 
