@@ -17,12 +17,13 @@ export async function run(argv: string[], version: string): Promise<void> {
 }
 
 async function route(commandLine: CommandLine, version: string): Promise<number> {
-  if (commandLine.has("help") || commandLine.has("version")) {
-    console.log(commandLine.has("help") ? helpText() : `plank ${version}`);
+  const [word] = commandLine.words;
+  const wantsHelp = commandLine.has("help") || word === "help";
+  if (wantsHelp || commandLine.has("version")) {
+    console.log(wantsHelp ? helpText() : `plank ${version}`);
     return EXIT.done;
   }
   changeFolder(commandLine.value("chdir"));
-  const [word] = commandLine.words;
   if (word === undefined) {
     const { runUi } = await import("./wiring/ui.ts");
     return runUi(commandLine);

@@ -60,6 +60,12 @@ test.each([undefined, false])(
   },
 );
 
+test("a first download that fails says what else to do", async () => {
+  using space = workspace();
+  using hub = await mockHub(files, { token: "unknown here" });
+  await expect(locator(space, hub, true).locate(undefined)).rejects.toThrow(/answered 401.*\n.*\/model PATH/);
+});
+
 test("the first start offers a model and downloads it, and the second just uses it", async () => {
   using space = workspace();
   using hub = await mockHub(files);

@@ -80,7 +80,17 @@ function readTemplate({ settings, cwd }: Configured): string | undefined {
   }
 }
 
+/** Without this, `--model my.gguf` would quietly run some other model. */
+function warnOfProviderFlags({ settings, commandLine, emit }: Host): void {
+  const flag = ["model", "base-url"].find((name) => commandLine.has(name));
+  if (flag !== undefined && settings["provider.name"] === undefined) {
+    const text = `--${flag} is for a server, and needs --provider. To name a local model, use -m.`;
+    emit({ type: "notice", level: "warning", text });
+  }
+}
+
 export function wireEngine(host: Host): Feature[] {
+  warnOfProviderFlags(host);
   // It comes before the other idle work, which it holds back while no model is loaded.
   const warming: Feature = {
     idle: async (signal) => host.engines.engine.warm?.(host.request(host.conversation(), MAIN_LANE), signal),

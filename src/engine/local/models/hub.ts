@@ -64,7 +64,7 @@ export function expectSuccess({ status, headers }: HubResponse, subject: string)
   }
   const answer = `${hubUrl("").host} answered ${status} for ${subject}`;
   if (status === 401 || status === 403) {
-    throw new Failure(`${answer}: it is misspelt, private or gated. ${accessAdvice()}`);
+    throw new Failure(`${answer}: it is misspelt, private or gated, or a proxy blocks it. ${accessAdvice()}`);
   }
   if (status === 429) {
     throw new PassingFailure(`${answer}: too many requests. ${rateAdvice(headers)}`.trimEnd());

@@ -1,4 +1,4 @@
-import { Failure } from "../../../core/failure.ts";
+import { Failure, describeError } from "../../../core/failure.ts";
 import type { Person } from "../../../core/person.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { suggestModel } from "./catalogue.ts";
@@ -6,6 +6,9 @@ import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from 
 import { type Errand, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { formatReference, parseReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";
+
+const OTHER_WAYS =
+  "Your next prompt offers the download again. /model PATH uses a GGUF file that you have, and /model openai:NAME URL a server.";
 
 /** The model that an `hf:` reference names, or with no reference the one to use by default. */
 export async function locateHubModel(
@@ -48,9 +51,13 @@ async function defaultModel(
       `No model is set. Download ${name} (${size}, plus any vision projector) for this machine?`,
     ))
   ) {
-    return obtainModel(suggestion, errand);
+    return obtainModel(suggestion, errand).catch((error: unknown) => {
+      errand.signal.throwIfAborted();
+      throw new Failure(`${describeError(error)}\n${OTHER_WAYS}`);
+    });
   }
+  const naming = person.present ? "/model PATH" : "-m";
   throw new Failure(
-    `No model is set. Name one with -m, or download the one for this machine (${size}) with: plank models pull ${name}`,
+    `No model is set. Name one with ${naming}, or download the one for this machine (${size}) with: plank models pull ${name}`,
   );
 }
