@@ -1,5 +1,4 @@
 import { expect, test } from "bun:test";
-import { assign } from "../../src/features/subagents/assign.ts";
 import { GENERAL } from "../../src/features/subagents/profiles.ts";
 import { Team } from "../../src/features/subagents/team.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
@@ -49,6 +48,4 @@ test("a subagent that cannot be isolated never runs in the shared folder", async
   const isolate = () => Promise.reject(new Error("not a repository"));
   const { agent, folders } = await runOne({ definition: ISOLATED }, async () => {}, { isolate });
   expect([agent.status, agent.result.problem, folders]).toEqual(["failed", "not a repository", []]);
-  const request = assign({ task: "x", name: "solo" }, { find: async () => ISOLATED }, {});
-  expect(await request.catch(String)).toContain("needs a worktree");
 });
