@@ -1,5 +1,7 @@
 import { resolve } from "node:path";
+import type { z } from "zod";
 import { describeError } from "../core/failure.ts";
+import { isJsonObject } from "../core/json.ts";
 import { foldName } from "../core/text.ts";
 import { type JsonEntry, readJsonDocument } from "./jsonc.ts";
 import { findKey, settingEntries, suggestKey, unknownSetting } from "./keys.ts";
@@ -66,7 +68,7 @@ export function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">,
   const parsed = schema.safeParse(value);
   const earlier = layer.values.get(key);
   if (!parsed.success) {
-    reject(layer, key, `${origin}: ${key} is ${JSON.stringify(value).slice(0, 200)}, expected ${expected}`);
+    reject(layer, key, `${origin}: ${key} ${describeMismatch(value, parsed.error)}, expected ${expected}`);
   } else if (Array.isArray(earlier) && Array.isArray(parsed.data)) {
     layer.values.set(key, earlier.concat(parsed.data));
   } else {
@@ -75,6 +77,20 @@ export function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">,
     }
     layer.values.set(key, parsed.data);
   }
+}
+
+/** In an object, the place says more than its first 200 characters do, and shows no secret. */
+function describeMismatch(value: unknown, { issues }: z.ZodError): string {
+  const place = isJsonObject(value) ? placeOf(issues) : [];
+  return place.length > 0 ? `is wrong at ${place.join(".")}` : `is ${JSON.stringify(value).slice(0, 200)}`;
+}
+
+function placeOf([issue]: z.core.$ZodIssue[]): string[] {
+  const path = issue?.path.map(String) ?? [];
+  if (issue?.code === "invalid_union") {
+    return [...path, ...placeOf(issue.errors.at(-1) ?? [])];
+  }
+  return issue?.code === "unrecognized_keys" ? [...path, ...issue.keys.slice(0, 1)] : path;
 }
 
 function reject(layer: Layer, meant: string | undefined, problem: string): void {
