@@ -64,10 +64,18 @@ test.concurrent("a server that crashes is restarted three times, and again on re
 });
 
 test.concurrent("bad paths and missing servers are named, and nothing starts", async () => {
-  const servers = { x: fake("push"), y: { command: "no-such-server", extensions: ".y" } };
-  await using user = editor({ "a.y": "", "a.z": "", "bin.x": "\0\0\x01\x02", "../out.x": "" }, { servers });
+  const servers = {
+    x: fake("push"),
+    y: { command: "no-such-server", extensions: ".y" },
+    gopls: fake("pull", { extensions: ".go" }),
+  };
+  await using user = editor(
+    { "a.y": "", "a.z": "", "testdata/a.go": "", "bin.x": "\0\0\x01\x02", "../out.x": "" },
+    { servers },
+  );
   expect(await user.check("a.y")).toContain("missing. Not installed: no-such-server");
   expect(await user.check("a.z")).toContain("missing. lsp.servers has none for .z files");
+  expect(await user.check("testdata/a.go")).toContain("gopls does not look into this folder");
   expect(await user.check("no.x")).toContain("no.x does not exist");
   expect(await user.check(".")).toContain("is a folder");
   expect(await user.check("bin.x")).toContain("binary file");

@@ -9,6 +9,8 @@ export interface Definition extends LanguageServerEntry {
   runsProjectCode?: boolean;
   /** It is known to push all that it finds in one go, which the protocol gives it no way to say. */
   pushesOnce?: boolean;
+  /** Paths from its root for which it gives an empty list without looking. */
+  skips?: RegExp;
 }
 
 const SCRIPTS = [".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"];
@@ -52,6 +54,7 @@ const READY: Definition[] = [
     // Otherwise its analyzers report a second after its compiler does.
     initializationOptions: { diagnosticsDelay: "0s" },
     pushesOnce: true,
+    skips: /(^|\/)(testdata|[_.][^/]*)\//,
   },
   {
     name: "clangd",

@@ -41,6 +41,9 @@ export class Pool {
     let untrusted: string | undefined;
     for (const definition of suitable) {
       const { root, rootFile } = findRoot(definition, checkout, dirname(path));
+      if (definition.skips?.test(relative(root, path))) {
+        return { status: "missing", detail: `${definition.name} does not look into this folder.` };
+      }
       for (const program of findPrograms(definition, checkout, dirname(path))) {
         const key = JSON.stringify([definition.name, program, root]);
         const lacking = this.#servers.has(key)
