@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { llamaSource } from "../../native/toolchain/llama.ts";
 import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
-import { listeningAt, llamaServer } from "../support/llama-tools.ts";
+import { startLlamaServer } from "../support/llama-server.ts";
+import { llamaServer } from "../support/llama-tools.ts";
 import { STEADY_PROMPT, runJson, workspace } from "../support/plank.ts";
 import { windows } from "./servers.ts";
 
@@ -17,21 +18,13 @@ beforeAll(async () => {
   const program = await llamaServer();
   // The smallest test model has no tool template of its own.
   const template = join(await llamaSource(), "models/templates/Qwen-Qwen2.5-7B-Instruct.jinja");
-  const flags = "--host 127.0.0.1 --port 0 -t 1 -c 4096 --parallel 2 -ngl 0 --no-warmup --offline".split(" ");
+  const flags = "-t 1 -c 4096 --parallel 2 -ngl 0 --no-warmup".split(" ");
   const args = ["-m", await realModel(), "--chat-template-file", template, "--api-key", KEY, ...flags];
-  server = Bun.spawn([program, ...args], {
-    cwd: dirname(program),
-    env: {},
-    stdout: "ignore",
-    stderr: "pipe",
-  });
-  url = await listeningAt(server.stderr);
+  server = startLlamaServer(program, args);
+  url = await server.url;
 }, COLD_COMPILE_MS);
 
-afterAll(async () => {
-  server?.kill("SIGKILL");
-  await server?.exited;
-});
+afterAll(() => server?.[Symbol.asyncDispose]());
 
 function run(provider, flags, prompt, key = KEY) {
   const space = workspace({ "note.txt": "The password is tulip.\n" });

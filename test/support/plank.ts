@@ -122,7 +122,8 @@ export function startJson(space, args, { env = {} } = {}) {
   return session;
 }
 
-async function* readEvents(stream) {
+/** The objects of a stream of JSON lines. */
+export async function* readEvents(stream) {
   let pending = "";
   for await (const chunk of stream.pipeThrough(new TextDecoderStream())) {
     const lines = (pending + chunk).split("\n");

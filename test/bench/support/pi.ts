@@ -3,7 +3,7 @@ import { cached } from "../../../native/toolchain/cache.ts";
 import { runCommand } from "../../../native/toolchain/command.ts";
 
 const PI = "@earendil-works/pi-coding-agent";
-const PI_VERSION = "1.10.0";
+export const PI_VERSION = "1.10.0";
 /** pi needs Node 22 or later. */
 const NODE = `node-${process.platform === "darwin" ? "bin-darwin-arm64" : "linux-x64"}`;
 const NODE_VERSION = "24.11.1";
@@ -21,12 +21,12 @@ export async function piCommand() {
 }
 
 /** Points pi, in a scratch home, at a server. Returns its flags and environment. */
-export async function configurePi(space, baseUrl) {
+export async function configurePi(space, baseUrl, model = {}) {
   const mock = {
     baseUrl,
     api: "openai-completions",
     apiKey: "x",
-    models: [{ id: "m", contextWindow: 131072 }],
+    models: [{ id: "m", contextWindow: 131072, ...model }],
   };
   await Bun.write(join(space.env.HOME, ".pi/agent/models.json"), JSON.stringify({ providers: { mock } }));
   return {

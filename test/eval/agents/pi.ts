@@ -1,0 +1,91 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { landlock } from "../../../src/os/sandbox/landlock.ts";
+import { seatbelt } from "../../../src/os/sandbox/seatbelt.ts";
+import { configurePi, piCommand } from "../../bench/support/pi.ts";
+import { startLlamaServer } from "../../support/llama-server.ts";
+import { llamaServer } from "../../support/llama-tools.ts";
+import { workspace } from "../../support/plank.ts";
+import type { Conditions } from "../conditions.ts";
+import { type Agent, type Outcome, follow } from "./agent.ts";
+
+const STOPS = { stop: "done", length: "length" };
+
+export function serverFlags({ model, threads, window, temperature, topP, topK, minP }) {
+  const sampling = ["--temp", temperature, "--top-p", topP, "--top-k", topK, "--min-p", minP];
+  return ["-m", model, "-t", threads, "-c", window, "--jinja", ...sampling].map(String);
+}
+
+/** pi on a llama-server that stays up, so no run of pi's pays for loading the model. */
+export async function openPi(conditions: Conditions): Promise<Agent> {
+  const pi = await piCommand();
+  const server = startLlamaServer(await llamaServer("-O2"), serverFlags(conditions));
+  const url = await server.url;
+  const space = workspace();
+  const confine = confinement(space);
+  return {
+    space,
+    async ask(prompt, { seed, resume }) {
+      const model = {
+        contextWindow: conditions.window,
+        maxTokens: conditions.tokens,
+        samplingParams: { seed },
+      };
+      const { args, env } = await configurePi(space, `${url}/v1`, model);
+      const command = [...pi, ...args, "--mode", "json", ...(resume ? ["-c"] : []), "-p", prompt];
+      const child = Bun.spawn(confine(command), {
+        cwd: space.cwd,
+        env: { ...env, TMPDIR: join(space.root, "tmp") },
+        stdio: ["ignore", "pipe", "pipe"],
+      });
+      return follow(child, conditions.seconds, (event, outcome) => read(event, outcome, conditions.steps));
+    },
+    async [Symbol.asyncDispose]() {
+      await server[Symbol.asyncDispose]();
+      space[Symbol.dispose]();
+    },
+  };
+}
+
+/** pi has no sandbox, and a weak model may run anything, so it may write only in its scratch folder. */
+function confinement({ root, home, env }) {
+  const isMac = process.platform === "darwin";
+  const backend = isMac ? seatbelt : landlock(home);
+  const boundary = { workspace: root, roots: [], grants: [], plankHome: home, userHome: env.HOME };
+  mkdirSync(join(root, "tmp"));
+  // Seatbelt does not nest, so only on Linux do its commands lose the network as plank's do.
+  if (!isMac) {
+    const shellPath = join(root, "bash");
+    const offline = backend.wrap(boundary, false, ["bash"]).map((word) => Bun.$.escape(word));
+    writeFileSync(shellPath, `#!/bin/sh\nexec ${offline.join(" ")} "$@"\n`, { mode: 0o755 });
+    mkdirSync(join(env.HOME, ".pi/agent"), { recursive: true });
+    writeFileSync(join(env.HOME, ".pi/agent/settings.json"), JSON.stringify({ shellPath }));
+  }
+  return (command) => backend.wrap(boundary, true, command);
+}
+
+/** pi has no step limit, so it is ended where plank ends itself: after the last step's calls have run. */
+function read({ type, message, toolResults }, outcome: Outcome, mostSteps: number) {
+  if (type === "turn_end") {
+    outcome.transcript.push(...toolResults.map((result) => `tool_result: ${textOf(result)}`));
+    return toolResults.length > 0 && outcome.steps >= mostSteps ? "max_steps" : undefined;
+  }
+  if (type === "message_end" && message.role === "assistant") {
+    const calls = message.content.filter((part) => part.type === "toolCall");
+    outcome.steps += 1;
+    outcome.prefilled += message.usage.input;
+    outcome.generated += message.usage.output;
+    outcome.answer = textOf(message);
+    outcome.stop = STOPS[message.stopReason] ?? "error";
+    outcome.transcript.push(
+      ...(outcome.answer === "" ? [] : [`model: ${outcome.answer}`]),
+      ...calls.map((call) => `call: ${call.name} ${JSON.stringify(call.arguments)}`),
+      ...(message.errorMessage ? [`error: ${message.errorMessage}`] : []),
+    );
+  }
+  return undefined;
+}
+
+function textOf({ content }): string {
+  return content.map((part) => part.text ?? "").join("");
+}

@@ -1,0 +1,49 @@
+import { join } from "node:path";
+import { WITH_SESSION_NOTE, spawnPlank, workspace } from "../../support/plank.ts";
+import type { Conditions } from "../conditions.ts";
+import { type Agent, type Outcome, follow } from "./agent.ts";
+
+export function plankFlags({ model, threads, window, temperature, topP, topK, minP, steps, tokens }) {
+  const sampling = ["--temp", temperature, "--top-p", topP, "--top-k", topK, "--min-p", minP];
+  return ["-m", model, "-t", threads, "-c", window, "-n", tokens, "--max-steps", steps, ...sampling].map(
+    String,
+  );
+}
+
+/** plank as installed, but for the network. Each run loads the model again. */
+export async function openPlank(conditions: Conditions, settings = {}): Promise<Agent> {
+  const space = workspace();
+  space.settings(settings);
+  await Bun.write(join(space.home, "sandbox.json"), JSON.stringify({ network: false }));
+  return {
+    space,
+    ask(prompt, { seed, resume }) {
+      const session = resume ? ["--continue"] : [];
+      const args = [...plankFlags(conditions), "--seed", `${seed}`, "--ui", "json", ...session, "-p", prompt];
+      return follow(spawnPlank(space, args, WITH_SESSION_NOTE), conditions.seconds, eventReader());
+    },
+    [Symbol.asyncDispose]: async () => space[Symbol.dispose](),
+  };
+}
+
+function eventReader() {
+  let text = "";
+  return (event, outcome: Outcome) => {
+    if (event.type === "text") {
+      text += event.text;
+    } else if (event.type === "usage") {
+      outcome.steps += 1;
+      outcome.prefilled += event.prompt_tokens - event.reused_tokens;
+      outcome.generated += event.generated_tokens;
+      outcome.answer = text;
+      outcome.transcript.push(...(text === "" ? [] : [`model: ${text}`]));
+      text = "";
+    } else if (event.type === "tool_call") {
+      outcome.transcript.push(`call: ${event.name} ${JSON.stringify(event.arguments)}`);
+    } else if (event.type === "tool_result" || event.type === "notice") {
+      outcome.transcript.push(`${event.type}: ${event.text}`);
+    } else if (event.type === "end") {
+      outcome.stop = /cut off by the length/.test(outcome.transcript.at(-1)) ? "length" : event.reason;
+    }
+  };
+}
