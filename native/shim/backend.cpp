@@ -46,6 +46,7 @@ PLANK_API const char *plank_start(const char *request) {
         common_log_set_verbosity_thold(-1);
         ggml_backend_load_all_from_path(options.value("folder", "").c_str());
         llama_backend_init();
+        zero_lazily();
         if (ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU) == nullptr) {
             throw std::runtime_error("no CPU backend runs on this processor");
         }

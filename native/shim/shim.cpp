@@ -7,3 +7,4 @@
 #include "model.cpp"
 #include "sampler.cpp"
 #include "sequence.cpp"
+#include "zeroing.cpp"

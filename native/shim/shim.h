@@ -75,3 +75,6 @@ std::shared_ptr<ggml_threadpool> start_threads(int count);
 
 std::unique_ptr<Drafter> load_drafter(Engine &engine, const json &options, llama_model_params model_params,
                                       llama_context_params context_params);
+
+// Makes the CPU buffers that are allocated from now on take memory only as they fill.
+void zero_lazily();
