@@ -97,6 +97,34 @@ test.each([
   expect(edit(text, old, "new")).toBe(matches);
 });
 
+test.each([
+  [
+    "a body",
+    "f(a) {\n  return a + b;\n}\n",
+    "f(a) { return a + b; }",
+    "f(a) { return a - b; }",
+    "f(a) {\n  return a - b;\n}\n",
+  ],
+  ["no spaces", '{\n  "n": 2\n}', '{"n": 2}', '{"n": 50}', '{\n  "n": 50\n}'],
+  ["a change across the break", "f(a,\n  b)", "f(a, b)", "f(b, a)", 0],
+  ["an insertion, which could go on either line", "a();\nb();", "a(); b();", "a(); c(); b();", 0],
+  ["two places", "{\n a\n}\n{\n a\n}", "{ a }", "{ b }", 2],
+  ["part of a word", "max {\n a\n}", "x { a }", "x { b }", 0],
+])("lines that were run together: %s", (_name, text, old, replacement, result) => {
+  expect(edit(text, old, replacement)).toBe(result);
+});
+
+test("an edit of lines that were run together keeps the layout", async () => {
+  const gaps = fc.array(fc.constantFrom(" ", "\n", "\n\t", " \n  "), { minLength: 1, maxLength: 8 });
+  const property = fc.property(gaps, fc.nat(), (layout, place) => {
+    const words = [...layout, ""].map((_, index) => `w${index}*`);
+    const changed = words.with(place % words.length, "other*");
+    const spell = (each) => each.map((word, index) => word + (layout[index] ?? "")).join("");
+    expect(edit(spell(words), words.join(" "), changed.join(" "))).toBe(spell(changed));
+  });
+  await fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
 test("an edit in another indentation style gives what the same edit in the file's style gives", async () => {
   const style = fc.constantFrom("\t", "  ", "    ");
   const depths = fc.array(fc.integer({ min: -1, max: 1 }), { minLength: 1, maxLength: 8 }).map((steps) => {

@@ -2,6 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import type { Splice } from "../../../os/files/splices.ts";
 import { startOfLine } from "../lines.ts";
+import { locateJoined } from "./joined.ts";
 import { type Replacement, locateLoosely } from "./loose.ts";
 
 const MOST_MATCHES = 100_000;
@@ -35,7 +36,11 @@ function locateAsWritten(text: string, edit: Replacement, all: boolean): Located
       throw new Failure(`old matches over ${plural(MOST_MATCHES, "place")}. Make it longer, or use bash.`);
     }
   }
-  return splices.length > 0 ? { splices, exact: true } : { splices: locateLoosely(text, edit), exact: false };
+  if (splices.length > 0) {
+    return { splices, exact: true };
+  }
+  const loose = locateLoosely(text, edit);
+  return { splices: loose.length > 0 ? loose : locateJoined(text, edit), exact: false };
 }
 
 const LINE_NUMBER = /^ *(\d+)(?:\t|$)/;

@@ -11,8 +11,8 @@ export interface Replacement {
 type Tolerance = "typographic" | "free";
 
 const SPACE = "[^\\S\\n]";
-const WORD = "[\\p{L}\\p{N}_]";
-const TOKENS = new RegExp(`\\s+|${WORD}+|[^]`, "gu");
+export const WORD = "[\\p{L}\\p{N}_]";
+export const TOKENS = new RegExp(`\\s+|${WORD}+|[^]`, "gu");
 const IS_WORD = new RegExp(`^${WORD}`, "u");
 const LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—−"];
 /** Beyond this the pattern outgrows the regular expression engine. */
@@ -81,7 +81,7 @@ function patternFor(old: string, untrimmed: string, tolerance: Tolerance): RegEx
   return new RegExp(parts.join(""), "gu");
 }
 
-function isWord(token: string | undefined): boolean {
+export function isWord(token: string | undefined): boolean {
   return IS_WORD.test(token ?? "");
 }
 
