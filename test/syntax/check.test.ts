@@ -168,3 +168,17 @@ test("a subagent is told too", async () => {
   await rig.run();
   expect(textOf(rig.seen.ALPHA[1])).toContain("syntax error at a.js:1:9");
 });
+
+test("an error that spans sound lines is placed on the changed one", async () => {
+  const [head, tail] = [
+    "from stats import mean, spread\n\n",
+    'assert mean([2]) == 2, f"gave {mean([2])}"\nprint("ok")\n',
+  ];
+  const after = `${head}assert mean([2, 4, 9]) == 5${tail}`;
+  expect(await blame("a.py", `${head}assert spread([2]) == 0\n${tail}`, after)).toBe("3: invalid syntax");
+});
+
+test("a run of type arguments that would stall the parser is not judged", async () => {
+  expect(await blame("a.ts", "", "a<".repeat(20_000))).toBeUndefined();
+  expect(await blame("a.ts", "", "a<".repeat(20))).toStartWith("1: ");
+});

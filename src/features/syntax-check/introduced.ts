@@ -1,5 +1,5 @@
 import { grammarOf } from "../../os/syntax/grammar.ts";
-import { lineFinder } from "../../os/syntax/lines.ts";
+import { lineFinder, lineStart } from "../../os/syntax/lines.ts";
 import type { Fault } from "./fault.ts";
 
 /** The first fault in `after` that is not inherited from `before`. Both have LF line endings. */
@@ -11,14 +11,27 @@ export async function introducedFault(
 ): Promise<Fault | undefined> {
   const check = await checkerFor(home, path, before);
   const faults = (await check(after)) ?? [];
-  if (faults.length === 0) {
+  const [first] = faults;
+  if (first === undefined) {
     return undefined;
   }
   const old = await check(before);
   if (old === undefined) {
     return undefined;
   }
-  return old.length === 0 ? faults[0] : newAmongOld({ text: before, faults: old }, { text: after, faults });
+  return old.length === 0
+    ? narrowed(first, before, after)
+    : newAmongOld({ text: before, faults: old }, { text: after, faults });
+}
+
+/** A grammar may give up on many lines at once. Those before the change were sound, and would mislead. */
+function narrowed(fault: Fault, before: string, after: string): Fault {
+  let changed = 0;
+  while (changed < before.length && before[changed] === after[changed]) {
+    changed += 1;
+  }
+  const offset = lineStart(after, changed);
+  return offset > fault.offset && offset < (fault.end ?? 0) ? { ...fault, offset } : fault;
 }
 
 /** Gives undefined for a text that it cannot judge. */

@@ -2,6 +2,9 @@ import type { Grammar } from "../../os/syntax/grammar.ts";
 import type { Fault } from "./fault.ts";
 import { treeFaults } from "./tree.ts";
 
+/** Bun's parser has no deadline, and tries each `<` of such a run afresh as the start of type arguments. */
+const ENDLESS_TYPE_ARGUMENTS = /(?:<[^<>;]{0,200}){200}/;
+
 /** Bun's own parser is already loaded, knows newer syntax than the grammars do, and says what is wrong. */
 export async function scriptFaults(
   home: string,
@@ -9,7 +12,7 @@ export async function scriptFaults(
   grammar: Grammar,
   text: string,
 ): Promise<Fault[] | undefined> {
-  if (/@flow\b/.test(text.slice(0, 2000))) {
+  if (/@flow\b/.test(text.slice(0, 2000)) || ENDLESS_TYPE_ARGUMENTS.test(text)) {
     return undefined;
   }
   const faults = parse(grammar, text);
