@@ -150,6 +150,7 @@ PLANK_API const char *plank_describe(Engine *engine, const char *request) {
         const bool recurrent_drafter = engine->drafter && engine->drafter->recurrent;
         return json{
             {"vocabularySize", llama_vocab_n_tokens(vocabulary)},
+            {"parameters", llama_model_n_params(model)},
             {"specialTokens", special_tokens(vocabulary)},
             {"openingTokens", llama_vocab_get_add_bos(vocabulary) ? llama_tokens{llama_vocab_bos(vocabulary)}
                                                                   : llama_tokens{}},

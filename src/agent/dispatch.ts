@@ -1,5 +1,5 @@
 import type { ToolCall } from "../core/conversation.ts";
-import { Failure, describeError } from "../core/failure.ts";
+import { Failure, Refusal, describeError } from "../core/failure.ts";
 import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
 import { parseJsonObject } from "../core/json.ts";
 import { Pager } from "../core/pager.ts";
@@ -121,5 +121,5 @@ function bind({ tool, args }: ResolvedCall): BoundCall {
 }
 
 function toolError(error: unknown): ToolOutput {
-  return { ok: false, text: `Tool error: ${describeError(error)}` };
+  return { ok: false, refused: error instanceof Refusal, text: `Tool error: ${describeError(error)}` };
 }

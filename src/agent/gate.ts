@@ -1,4 +1,4 @@
-import { Failure } from "../core/failure.ts";
+import { Failure, Refusal } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
 import type { Approval, Person } from "../core/person.ts";
 import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
@@ -7,7 +7,7 @@ import { type Policy, type Question, WEB_CONSENT, decide } from "../policy/decid
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
 export interface Gate {
-  /** Stages and runs the call if the policy allows it, and otherwise throws a `Failure` that says why. */
+  /** Stages and runs the call if the policy allows it, and otherwise throws a `Refusal` that says why. */
   pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput>;
   /** Whether a file may be shown without asking. */
   mayRead(path: string): boolean;
@@ -52,7 +52,7 @@ export class PolicyGate implements Gate {
     const actions = resolve();
     const decision = decide(this.#parts.policy(context.cwd), call.tool.spec.name, actions);
     if (decision.verdict === "deny") {
-      throw new Failure(decision.reason);
+      throw new Refusal(decision.reason);
     }
     const { questions } = decision;
     const mayRead = (path: string) => this.#mayRead(call.tool.spec.name, path, questions);
@@ -85,7 +85,7 @@ export class PolicyGate implements Gate {
     return async (host: string) => {
       const decision = decide(this.#parts.policy(), call.tool.spec.name, [{ kind: "network", host }]);
       if (decision.verdict === "deny") {
-        throw new Failure(decision.reason);
+        throw new Refusal(decision.reason);
       }
       const open = decision.questions.filter(({ key }) => !answered.has(key));
       await this.#approve(call, open, undefined, context);
@@ -126,7 +126,7 @@ export class PolicyGate implements Gate {
       return;
     }
     if (!person.present) {
-      throw new Failure(first.unanswered);
+      throw new Refusal(first.unanswered);
     }
     const causes = questions.flatMap(({ cause }) => cause ?? []);
     const unusual = causes.length > 0 ? [`Allow this, although ${[...new Set(causes)].join(", and ")}?`] : [];
@@ -145,7 +145,7 @@ export class PolicyGate implements Gate {
     this.#lastQuestion = asked.catch(() => undefined);
     const answer = await asked;
     if (answer === "no" || signal.aborted) {
-      throw new Failure(
+      throw new Refusal(
         "the user declined this call. Do not try it another way; ask what they want instead.",
       );
     }

@@ -17,6 +17,7 @@ import { fillToolbox } from "./wiring/discovery.ts";
 import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
+import { wireGuidance } from "./wiring/guidance.ts";
 import { wireHooks } from "./wiring/hooks.ts";
 import { wireImages } from "./wiring/images.ts";
 import { wireMcp } from "./wiring/mcp.ts";
@@ -97,6 +98,7 @@ export async function assemble(
   features.push(
     ...wireContext(host),
     ...(await wireRecovery(host)),
+    ...wireGuidance(host, () => planMode.on),
     ...wireFiles(host),
     ...wireProjectIndex(host),
     ...wireCodeGraph(host),

@@ -44,6 +44,8 @@ export interface EngineInfo {
   contextWindow: number;
   /** How many requests a server works on at once, if it says. */
   slots?: number;
+  /** The size of a local model. */
+  parameters?: number;
 }
 
 export interface Generation {

@@ -32,6 +32,8 @@ export interface ToolOutput {
   text: string;
   /** False when the tool ran and its subject failed, as a command with a non-zero status does. */
   ok?: boolean;
+  /** The call was not run, because of a `Refusal`. */
+  refused?: boolean;
   display?: Display;
   images?: Image[];
 }

@@ -25,7 +25,7 @@ test("A8: the same call is warned at the third, refused at the sixth, and stoppe
   const run = await play(cycle(call("bash", { command: "ls" })), { prompts: ["go", "again"] });
   expect(run.fates).toBe("..WWWrrr".repeat(2));
   expect(run.ends).toEqual(["loop", "loop"]);
-  expect(run.notices.at(-1)).toContain("repeating a bash call");
+  expect(run.notices.at(-1)).toContain("repeating a call to bash");
   expect(run.status).toBe(1);
 });
 

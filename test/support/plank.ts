@@ -5,13 +5,15 @@ import { dirname, join } from "node:path";
 export const executable = join(import.meta.dir, "../../dist/plank");
 
 /** The session note holds the date and a random folder, which would make a local model's reply differ each run. */
-export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false" };
+export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false", PLANK_AGENT_GUIDANCE: "off" };
 /** For a test of what a user's prompt really costs. */
-export const WITH_SESSION_NOTE = { env: { PLANK_CONTEXT_SESSION_NOTE: "true" } };
+export const WITH_SESSION_NOTE = {
+  env: { PLANK_CONTEXT_SESSION_NOTE: "true", PLANK_AGENT_GUIDANCE: "auto" },
+};
 
 /** A scratch project and plank home, removed at the end of a `using` block. */
-export function workspace(files = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "plank-test-")));
+export function workspace(files = {}, folder = mkdtempSync(join(tmpdir(), "plank-test-"))) {
+  const root = realpathSync(folder);
   const cwd = join(root, "project");
   const home = join(root, "home", ".plank");
   mkdirSync(cwd);

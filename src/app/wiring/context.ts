@@ -1,5 +1,5 @@
 import { resolveCall } from "../../agent/resolve.ts";
-import type { Conversation, ToolCall } from "../../core/conversation.ts";
+import type { ToolCall } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
 import type { Feature, Turn } from "../../core/feature.ts";
 import { Pager } from "../../core/pager.ts";
@@ -14,11 +14,12 @@ import { instructionsFeature } from "../../features/instructions/instructions.ts
 import { reminderFeature } from "../../features/reminder/reminder.ts";
 import { sessionStartFeature } from "../../features/session-start/session-start.ts";
 import { realPath } from "../../os/paths.ts";
-import { memoryConversation } from "../../session/memory.ts";
 import { useTool } from "../../tools/discovery/use-tool.ts";
 import type { Host } from "../host.ts";
 import { mainTurn } from "../main-turn.ts";
 import systemPrompt from "../prompts/system.md" with { type: "text" };
+import { readQuietly } from "../quiet-read.ts";
+import { isGuided } from "./guidance.ts";
 
 export function wireContext(host: Host): Feature[] {
   const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
@@ -30,7 +31,7 @@ export function wireContext(host: Host): Feature[] {
   const canGenerate = settings["tools.enabled"];
   return [
     ...(settings["context.sessionNote"]
-      ? [sessionStartFeature({ projectRoot, sandbox, gitDeadlineMs })]
+      ? [sessionStartFeature({ projectRoot, sandbox, gitDeadlineMs, wouldMislead: () => isGuided(host) })]
       : []),
     instructionsFeature({
       home,
@@ -113,20 +114,4 @@ function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] 
   } catch {
     return [];
   }
-}
-
-/** An ordinary `read`, noted as read in the conversation, that leaves the messages and `more` as they were. */
-async function readQuietly(host: Host, path: string, turn: Turn): Promise<string | undefined> {
-  if (!host.mayRead(path)) {
-    return undefined;
-  }
-  const conversation: Conversation = {
-    ...memoryConversation(turn.conversation.prefix()),
-    state: (key) => turn.conversation.state(key),
-    setState: (key, value) => turn.conversation.setState(key, value),
-  };
-  const call = { id: `reread_${crypto.randomUUID()}`, name: "read", arguments: JSON.stringify({ path }) };
-  await host.agent.dispatch([call], { ...turn, conversation, pager: new Pager(), emit: () => {} });
-  const result = conversation.messages().find((message) => message.type === "result");
-  return result?.ok ? result.text : undefined;
 }

@@ -13,6 +13,7 @@ import { schemaFeature } from "../../features/schema/schema.ts";
 import { sparingAnswers } from "../../features/schema/spare.ts";
 import { type ThinkingDial, thinkingFeature } from "../../features/thinking/thinking.ts";
 import type { Host } from "../host.ts";
+import { isGuided } from "./guidance.ts";
 
 /** The order matters: the guard must see the text that the schema hides, and judge a reply that it cut. */
 export async function wireRecovery(host: Host): Promise<Feature[]> {
@@ -22,7 +23,10 @@ export async function wireRecovery(host: Host): Promise<Feature[]> {
   const recovery = recoveryFeature({ scanJson, findToolSpec, runsCallsInThinking });
   return [
     ...(shape ? [schemaFeature({ ...shape, mostRetries: settings["agent.schemaRetries"] })] : []),
-    loopGuardFeature(() => settings["agent.loopGuard"]),
+    loopGuardFeature(
+      () => settings["agent.loopGuard"],
+      (turn) => turn.subagent === undefined && isGuided(host),
+    ),
     sparingAnswers(recovery, ({ subagent }) => (subagent ? subagent.answerShape : shape)),
     thinkingFeature(thinkingDial(host)),
   ];

@@ -20,7 +20,7 @@ const ANNOUNCED: SettingKey[] = [
 
 /** The keys that are read afresh each time that they matter. */
 const TAKES_EFFECT_AT_ONCE =
-  /^((ui|sampling|safety|worktree|permissions|ask|tasks|web)\.|agent\.maxSteps$|index\.(retrieval|ranking|max)|tools\.(searchProject\w|syntaxCheck$)|lsp\.settleTimeoutMs$|engine\.(think|toolChoice|keepReasoning)$)/;
+  /^((ui|sampling|safety|worktree|permissions|ask|tasks|web)\.|agent\.(maxSteps|guidance)$|index\.(retrieval|ranking|max)|tools\.(searchProject\w|syntaxCheck$)|lsp\.settleTimeoutMs$|engine\.(think|toolChoice|keepReasoning)$)/;
 
 export async function wireSettings(place: Place): Promise<Configured> {
   const { home, projectRoot, commandLine, person, emit } = place;

@@ -1,10 +1,15 @@
-import { flag, integer, optional, setting } from "../setting.ts";
+import { flag, integer, oneOf, optional, setting } from "../setting.ts";
 
 export const agentSettings = {
   "agent.maxSteps": optional(integer(1, 1_000_000), "The most generations in one turn."),
   "agent.loopGuard": setting(flag, true, "Stop a model that keeps repeating a call or a text.", {
     tighten: (user, project) => user || project,
   }),
+  "agent.guidance": setting(
+    oneOf("auto", "on", "off"),
+    "auto",
+    "Show the files that a prompt names, and make an order end in a call. `auto`: for a local model of up to 2B parameters.",
+  ),
   "agent.schemaRetries": setting(
     integer(0, 20),
     2,

@@ -155,14 +155,17 @@ export class LocalEngine implements Engine {
     signal.addEventListener("abort", abandon);
     emit({ type: "progress", activity: `loading ${options.model.name}` });
     try {
-      const { window, summary } = await child.call("load", options, emit);
+      const { window, parameters, summary } = await child.call("load", options, emit);
       if (this.#window === undefined) {
         emit({ type: "notice", text: summary });
       }
       this.#window = window;
       this.#yielding = false;
       this.seesImages = options.projector === undefined ? false : undefined;
-      this.#running = { process: child, info: { model: options.model.name, contextWindow: window } };
+      this.#running = {
+        process: child,
+        info: { model: options.model.name, contextWindow: window, parameters },
+      };
       return this.#running.info;
     } catch (error) {
       await child.stop();

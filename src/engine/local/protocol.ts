@@ -48,6 +48,7 @@ export interface EngineOptions {
 
 export interface Loaded {
   window: number;
+  parameters: number;
   /** One line on where the model runs and how it samples. */
   summary: string;
 }

@@ -58,7 +58,8 @@ export class Runtime {
     this.#copySources = new CopySources(tokenize, this.chat.dialect.escapesArguments);
     const sampling = describeSampling(samplerOptions(options.sampling, model.facts.metadata));
     const size = window.toLocaleString("en-US");
-    this.loaded = { window, summary: `${options.model.name} on ${place}, ${size}-token window; ${sampling}` };
+    const summary = `${options.model.name} on ${place}, ${size}-token window; ${sampling}`;
+    this.loaded = { window, parameters: model.facts.parameters, summary };
   }
 
   generate(request: GenerationRequest, job: Job): AssistantMessage {

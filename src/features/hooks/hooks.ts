@@ -80,6 +80,7 @@ export class HooksFeature implements Feature {
     if (before.objection !== "") {
       return {
         ok: false,
+        refused: true,
         text: `Tool error: a hook of the user's blocked this call: ${fitted(before.objection, turn)}`,
       };
     }

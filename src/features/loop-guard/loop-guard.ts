@@ -1,13 +1,13 @@
 import type { Feature, Turn } from "../../core/feature.ts";
-import { TurnGuard } from "./turn-guard.ts";
+import { PATIENT, STRICT, TurnGuard } from "./turn-guard.ts";
 
 /** Each turn starts with a clean slate: after a new prompt, the same call may well be wanted again. */
-export function loopGuardFeature(isOn: () => boolean): Feature {
+export function loopGuardFeature(isOn: () => boolean, isStrict: (turn: Turn) => boolean): Feature {
   const guards = new WeakMap<Turn, TurnGuard>();
   return {
     async beforeTurn(turn) {
       if (isOn()) {
-        guards.set(turn, new TurnGuard(turn.emit));
+        guards.set(turn, new TurnGuard(turn.emit, isStrict(turn) ? STRICT : PATIENT));
       }
     },
     aroundGenerate: (generation, next, turn) =>

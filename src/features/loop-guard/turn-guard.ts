@@ -7,11 +7,16 @@ import type { ToolOutput } from "../../core/tool.ts";
 import { RepeatedCalls } from "./repeated-calls.ts";
 import { RepeatedText } from "./repeated-text.ts";
 
-const WARN_AT = 3;
-const REFUSE_AT = 6;
-const MOST_REFUSED_ROUNDS = 3;
-/** As many as a valid call gets before the turn ends. */
-const MOST_INVALID_ROUNDS = REFUSE_AT - 1 + MOST_REFUSED_ROUNDS;
+export interface Patience {
+  warnAt: number;
+  refuseAt: number;
+  mostRefusedRounds: number;
+}
+
+export const PATIENT: Patience = { warnAt: 3, refuseAt: 6, mostRefusedRounds: 3 };
+/** A very small model that has repeated a call hardly ever stops, whatever it is told. */
+export const STRICT: Patience = { warnAt: 2, refuseAt: 3, mostRefusedRounds: 1 };
+
 const ADVICE = "Use what you have, try something different, or tell the user what is in the way.";
 
 /** What one step has shown so far. */
@@ -25,14 +30,16 @@ interface Round {
 /** Warns a model that goes in circles, and ends the turn if it keeps on. */
 export class TurnGuard {
   readonly #emit: Emit;
+  readonly #patience: Patience;
   readonly #calls = new RepeatedCalls();
   #round: Round = {};
   #refusedRounds = 0;
   #invalidRounds = 0;
   #warnedOfText = false;
 
-  constructor(emit: Emit) {
+  constructor(emit: Emit, patience: Patience) {
     this.#emit = emit;
+    this.#patience = patience;
   }
 
   generate(generation: Generation, next: (generation: Generation) => Promise<AssistantMessage>) {
@@ -58,11 +65,12 @@ export class TurnGuard {
   }
 
   async call(call: ResolvedCall, next: (call: ResolvedCall) => Promise<ToolOutput>): Promise<ToolOutput> {
+    const { warnAt, refuseAt } = this.#patience;
     this.#round.anyValidCall = true;
-    if (this.#calls.count(call) >= REFUSE_AT - 1) {
+    if (this.#calls.count(call) >= refuseAt - 1) {
       this.#round.refusedTool = call.tool.spec.name;
       throw new Failure(
-        `refused: this exact call has given the same result ${REFUSE_AT - 1} times. ${ADVICE}`,
+        `refused: this exact call has given the same result ${refuseAt - 1} times. ${ADVICE}`,
       );
     }
     const output = await next(call);
@@ -75,23 +83,26 @@ export class TurnGuard {
     }
     const count = this.#calls.count(call);
     const warning = `[Warning: you have repeated this call ${count} times with the same result. ${ADVICE}]`;
-    return count < WARN_AT ? output : { ...output, text: `${output.text}\n${warning}` };
+    return count < warnAt ? output : { ...output, text: `${output.text}\n${warning}` };
   }
 
   judge(reply: AssistantMessage): Verdict | undefined {
     const { repeatedText, anyValidCall, anyNewResult, refusedTool } = this.#round;
+    const { warnAt, refuseAt, mostRefusedRounds } = this.#patience;
+    // As many as a valid call gets before the turn ends.
+    const mostInvalidRounds = refuseAt - 1 + mostRefusedRounds;
     if (repeatedText && reply.stop === "interrupted") {
       return this.#judgeText();
     }
     this.#refusedRounds = anyNewResult ? 0 : this.#refusedRounds + (refusedTool === undefined ? 0 : 1);
-    if (this.#refusedRounds >= MOST_REFUSED_ROUNDS) {
-      return this.#end(`the model kept repeating a ${refusedTool} call that gives the same result`);
+    if (this.#refusedRounds >= mostRefusedRounds) {
+      return this.#end(`the model kept repeating a call to ${refusedTool} that gives the same result`);
     }
     this.#invalidRounds = reply.calls.length > 0 && !anyValidCall ? this.#invalidRounds + 1 : 0;
-    if (this.#invalidRounds >= MOST_INVALID_ROUNDS) {
-      return this.#end(`${MOST_INVALID_ROUNDS} replies in a row had no valid tool call`);
+    if (this.#invalidRounds >= mostInvalidRounds) {
+      return this.#end(`${mostInvalidRounds} replies in a row had no valid tool call`);
     }
-    return this.#invalidRounds === WARN_AT
+    return this.#invalidRounds === warnAt
       ? {
           note: "Warning: your calls have failed repeatedly. Read the last error and follow it, or answer in text.",
         }

@@ -14,6 +14,8 @@ export interface SessionStartParts {
   projectRoot: string;
   sandbox: Sandbox;
   gitDeadlineMs(): number;
+  /** A very small model takes the note for all that it may know, and miscopies the folder into its paths. */
+  wouldMislead(): boolean;
 }
 
 /** Tells the model the date, folder and git status in a note, so that the prefix stays cacheable. */
@@ -26,7 +28,7 @@ export function sessionStartFeature(parts: SessionStartParts): Feature {
       const text = place(turn);
       const sandbox = jobsMayRun ? parts.sandbox : undefined;
       jobsMayRun = true;
-      if (told === text) {
+      if (told === text || parts.wouldMislead()) {
         return;
       }
       const git = told === undefined ? await gitStatus(parts, cwd, { signal, sandbox }) : undefined;
@@ -34,7 +36,7 @@ export function sessionStartFeature(parts: SessionStartParts): Feature {
       conversation.append({ type: "note", text: lines.join("\n") });
       conversation.setState(TOLD_KEY, text);
     },
-    survivesCompaction: place,
+    survivesCompaction: (turn) => (parts.wouldMislead() ? undefined : place(turn)),
   };
 }
 

@@ -15,13 +15,13 @@ const SHORTEST_TELLING_TEXT = 12;
 export function editTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "edit",
-    description: "Replace old with new in a file. old must match once, unless all.",
+    description: "Change, fix or add to an existing file, by replacing some of its text.",
     core: true,
     args: z.object({
       path: z.string().min(1),
-      old: z.string(),
-      new: z.string(),
-      all: z.boolean().optional(),
+      old: z.string().describe("The exact text to replace, copied from the file"),
+      new: z.string().describe("The text to put in its place"),
+      all: z.boolean().optional().describe("Replace every match, not just a unique one"),
     }),
     example: { path: "app.py", old: "limit = 10", new: "limit = 20" },
     effects: ({ path }) => [{ kind: "write", path }],

@@ -32,7 +32,7 @@ interface Range {
 export function readTool(reader: Reader): Tool {
   return defineTool({
     name: "read",
-    description: "Read a file or PDF as numbered lines.",
+    description: "Read a file or PDF in the project, as numbered lines.",
     core: true,
     args: z
       .object({

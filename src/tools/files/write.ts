@@ -10,7 +10,7 @@ import { type PlannedChange, stageChanges } from "./stage.ts";
 export function writeTool(journalOf: JournalOf): Tool {
   return defineTool({
     name: "write",
-    description: "Create a file, or replace all of one that you have read.",
+    description: "Create a new file, or overwrite a whole file that you have read.",
     core: true,
     args: z.object({ path: z.string().min(1), content: z.string() }),
     example: { path: "notes.txt", content: "First line\n" },

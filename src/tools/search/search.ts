@@ -15,7 +15,7 @@ const LOOKS_LIKE_REGEX = /\.[*+]|\\[\w.([]|\||^\^|\$$|\[.+\]/;
 export function searchTool(home: string): Tool {
   return defineTool({
     name: "search",
-    description: "Find text in files.",
+    description: "Search the project's files for text. Use it to find where something is.",
     core: true,
     args: z.object({
       query: z.string().min(1).max(10_000),

@@ -34,7 +34,8 @@ export interface BashOptions {
 export function bashTool(shell: Shell, { local, python, control = {} }: BashOptions): Tool {
   return defineTool({
     name: "bash",
-    description: "Run a command in a new shell. After refresh_sec (60) it goes on as a job.",
+    description:
+      "Run a command, such as a script, tests, git, mv or rm, in a new shell. After refresh_sec (60) it goes on as a job.",
     core: true,
     args: local ? argsWithSuspend : args,
     example: { command: "git status" },

@@ -71,7 +71,7 @@ export class Dialect {
     const last = request.messages.findLast(({ type }) => type !== "note" || !this.#strictAfterResults);
     const afterResult = this.#layer.supportsTools && last?.type === "result";
     const inputs = { ...this.#thinking(effortOf(request.thinking)), schema: request.schema };
-    const key = JSON.stringify([tools.map(({ name }) => name), required, afterResult, inputs]);
+    const key = JSON.stringify([tools, required, afterResult, inputs]);
     const syntax = this.#syntaxes.get(key) ?? this.#buildSyntax(tools, required, afterResult, inputs);
     this.#syntaxes.set(key, syntax);
     return syntax;

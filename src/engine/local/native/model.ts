@@ -35,6 +35,7 @@ export interface SpecialToken {
 
 export interface ModelFacts {
   vocabularySize: number;
+  parameters: number;
   specialTokens: SpecialToken[];
   /** What every prompt starts with. */
   openingTokens: number[];

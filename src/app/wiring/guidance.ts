@@ -1,0 +1,67 @@
+import { relative } from "node:path";
+import type { Feature, Turn } from "../../core/feature.ts";
+import { guidanceFeature } from "../../features/guidance/guidance.ts";
+import { readEntry } from "../../os/files/entry.ts";
+import { realPath } from "../../os/paths.ts";
+import { ripgrep } from "../../tools/search/ripgrep.ts";
+import type { Host } from "../host.ts";
+import { readQuietly } from "../quiet-read.ts";
+import { outlinerFor } from "./syntax.ts";
+
+/** The smallest model that plank recommends has twice as many, and is left to itself. */
+const MOST_GUIDED_PARAMETERS = 2.1e9;
+/** A prompt waits for the walk, so a huge tree is walked only in part. */
+const WALK_MILLISECONDS = 500;
+const MOST_FILES = 20_000;
+
+export function isGuided({ settings, engines }: Host): boolean {
+  const wish = settings["agent.guidance"];
+  const isSmall = (engines.info?.parameters ?? Infinity) <= MOST_GUIDED_PARAMETERS;
+  return settings["tools.enabled"] && (wish === "auto" ? isSmall : wish === "on");
+}
+
+export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {
+  return [
+    guidanceFeature({
+      isOn: () => isGuided(host),
+      mayChange: () => !isPlanning(),
+      files: (turn, words) => findFiles(host, turn, words),
+      peek: (path, turn) => peek(host, realPath(turn.cwd, path)),
+      outline: outlinerFor(host),
+      read: async (path, turn) => withoutNumbers(await readQuietly(host, path, turn, turn.emit)),
+    }),
+  ];
+}
+
+async function findFiles(host: Host, { cwd, signal }: Turn, words?: string[]): Promise<string[]> {
+  const patterns = words?.map((word) => `--regexp=${word}`);
+  const found: string[] = [];
+  await ripgrep({
+    home: host.home,
+    root: { path: cwd, isFolder: true },
+    flags: patterns ? ["--files-with-matches", "--word-regexp", "--fixed-strings", ...patterns] : ["--files"],
+    record: /([^\0]*)\0/gy,
+    take: ([, path = ""]) => found.push(path) < MOST_FILES,
+    signal: AbortSignal.any([signal, AbortSignal.timeout(WALK_MILLISECONDS)]),
+  }).catch(() => undefined);
+  // Which files hold a word says something of their content.
+  const shown = words === undefined ? found : found.filter((path) => host.mayRead(path));
+  return shown
+    .map((path) => relative(cwd, path))
+    .filter((path) => !/\p{Cc}/u.test(path))
+    .sort();
+}
+
+function peek(host: Host, path: string): string | undefined {
+  try {
+    return host.mayRead(path) ? readEntry(path, path)?.bytes.toString() : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A small model copies the numbers into its edits. Any other line is a remark on what was left out. */
+function withoutNumbers(page: string | undefined): string | undefined {
+  const isWhole = page?.split("\n").every((line) => /^\d+\t/.test(line));
+  return isWhole ? page?.replaceAll(/^\d+\t/gm, "") : undefined;
+}

@@ -1,0 +1,31 @@
+import type { Feature, Turn } from "../../core/feature.ts";
+import { type Library, brief } from "./briefing.ts";
+import { GuidedTurn } from "./guided-turn.ts";
+import { intentOf } from "./intent.ts";
+
+export interface GuidanceParts extends Library {
+  isOn(): boolean;
+  /** False in plan mode, where the right reply to an order is a plan. */
+  mayChange(): boolean;
+}
+
+/** Leads a very small model through what a larger one does unasked: look at the file, then act instead of talking. */
+export function guidanceFeature(parts: GuidanceParts): Feature {
+  const turns = new WeakMap<Turn, GuidedTurn>();
+  return {
+    async beforePrompt(prompt, turn) {
+      if (!parts.isOn()) {
+        return;
+      }
+      const intent = intentOf(prompt);
+      const subjects = intent === "run" ? [] : await brief(parts, prompt, intent === "change", turn);
+      const errand = { prompt, intent: parts.mayChange() ? intent : undefined, subjects };
+      turns.set(turn, new GuidedTurn(parts, errand, turn));
+    },
+    aroundGenerate(generation, next, turn) {
+      const request = turns.get(turn)?.steer(generation.request) ?? generation.request;
+      return next({ ...generation, request });
+    },
+    aroundCall: (call, next, turn) => turns.get(turn)?.call(call, next) ?? next(call),
+  };
+}

@@ -1,0 +1,29 @@
+import type { ResolvedCall } from "../../core/feature.ts";
+import { plural } from "../../core/text.ts";
+
+/** With any of these, the user may well expect lines to go. */
+const ALLOWS_LOSS =
+  /\b(?:delet|remov|drop|clear|empt|strip|trim|cut|shorten|simplif|rewrit|overwrit|replac|refactor|clean|merg|inlin|mov|only|just)/i;
+/** An honest edit may join two lines into one. */
+const LEAST_LOSS = 2;
+
+export function allowsLoss(prompt: string): boolean {
+  return ALLOWS_LOSS.test(prompt);
+}
+
+/** A small model that copies a block often stops part way, and would delete the rest. `current` is the file's text. */
+export function describeLoss({ tool, args }: ResolvedCall, current: () => string): string | undefined {
+  const { name } = tool.spec;
+  if (name !== "edit" && name !== "write") {
+    return undefined;
+  }
+  const [before, after] = name === "edit" ? [args.old, args.new] : [current(), args.content];
+  const lost = countLines(String(before)) - countLines(String(after));
+  return lost < LEAST_LOSS
+    ? undefined
+    : `this would delete ${plural(lost, "line")} that the user wants kept, so nothing was changed. Call edit, with one line as old.`;
+}
+
+function countLines(text: string): number {
+  return text.split("\n").filter((line) => line.trim() !== "").length;
+}

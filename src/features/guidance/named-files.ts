@@ -1,0 +1,40 @@
+import { basename, parse } from "node:path";
+
+const WORD = /[\p{L}\p{N}_@./-]+/gu;
+/** camelCase, snake_case or CAPITALS_WITH_UNDERSCORES, a call, a word after "function", or a word in quotes. */
+const IDENTIFIER =
+  /\b\w*(?:[a-z][A-Z]|[A-Za-z]_[A-Za-z])\w*|\b\w{3,}(?=\()|(?<=\b(?:function|method|class|variable|constant) )\w{3,}|(?<=["'`])\w{4,}(?=["'`])/g;
+const MOST_IDENTIFIERS = 5;
+/** A shorter stem, such as "a" or "io", is a word by chance. */
+const SHORTEST_STEM = 4;
+
+/** The files that a prompt gives by their path, or by a name that only one file has. */
+export function filesByName(prompt: string, files: string[]): string[] {
+  const words = wordsOf(prompt).map((word) => word.replace(/^@?(?:\.\/)?/, ""));
+  const byName = Map.groupBy(files, (file) => basename(file));
+  const paths = new Set(files);
+  return unique(words.flatMap((word) => (paths.has(word) ? [word] : only(byName.get(word)))));
+}
+
+/** The files that a prompt alludes to, as "the readme" does, where only one file can be meant. */
+export function filesByStem(prompt: string, files: string[]): string[] {
+  const byStem = Map.groupBy(files, (file) => parse(file).name.toLowerCase());
+  const words = wordsOf(prompt.toLowerCase()).filter((word) => word.length >= SHORTEST_STEM);
+  return unique(words.flatMap((word) => only(byStem.get(word))));
+}
+
+export function identifiersIn(prompt: string): string[] {
+  return unique(prompt.match(IDENTIFIER) ?? []).slice(0, MOST_IDENTIFIERS);
+}
+
+function wordsOf(prompt: string): string[] {
+  return (prompt.match(WORD) ?? []).map((word) => word.replace(/\.+$/, ""));
+}
+
+function only(files: string[] = []): string[] {
+  return files.length === 1 ? files : [];
+}
+
+function unique(words: string[]): string[] {
+  return [...new Set(words)];
+}

@@ -1,0 +1,178 @@
+import { describe, expect, test } from "bun:test";
+import { realModel } from "../models/real.ts";
+import { WITH_SESSION_NOTE, runJson, workspace } from "../support/plank.ts";
+import { call, scriptedServer } from "../support/scripted-server.ts";
+
+const FILES = {
+  "settings.py": "LIMIT = 3\nMAX_WAIT = 30\nNAME = 'x'\n",
+  "src/wait.py": "from settings import MAX_WAIT\n",
+  "docs/guide.md": "```\ncode\n```\n",
+  "big.txt": "A line of some length.\n".repeat(500),
+  ".env": "API_TOKEN=hunter2\n",
+};
+const FIX = call("edit", { path: "settings.py", old: "LIMIT = 3", new: "LIMIT = 8" });
+
+async function guided(prompts, script, { args = [], settings = {}, guidance = "on" } = {}) {
+  using space = workspace(FILES);
+  using server = scriptedServer(script);
+  space.settings({ agent: { guidance }, ...settings });
+  const run = await runJson(space, [...server.args, ...args], [prompts].flat());
+  return {
+    ...run,
+    file: space.read("settings.py"),
+    requests: server.requests,
+    choices: server.requests.map((request) => request.tool_choice ?? "auto"),
+    told: server.requests
+      .at(-1)
+      .messages.slice(1)
+      .map(({ content }) => content)
+      .join("\n"),
+  };
+}
+
+describe("the files that a prompt is about", () => {
+  test("a named file is shown once, and the prompt only grows", async () => {
+    const { told, requests } = await guided(["What is in settings.py?", "And settings.py now?"], ["A", "B"]);
+    expect(told.split("The contents of settings.py:\n```\nLIMIT = 3\nMAX_WAIT = 30\n")).toHaveLength(2);
+    expect(told).not.toContain("Folder:");
+    expect(requests[1].messages.slice(0, requests[0].messages.length)).toEqual(requests[0].messages);
+  });
+
+  test("a file cannot close its own fence", async () => {
+    expect((await guided("Explain the guide", ["A"])).told).toContain("````\n```\ncode\n```\n````");
+  });
+
+  test("a name brings its definition, or all its uses when they are asked about", async () => {
+    const defined = await guided("What is MAX_WAIT?", ["A"]);
+    expect(defined.calls.map((each) => each.arguments.path)).toEqual(["settings.py"]);
+    const used = await guided("Where is MAX_WAIT used?", ["A"]);
+    expect(used.calls.map((each) => each.arguments.path)).toEqual(["settings.py", "src/wait.py"]);
+  });
+
+  test("a large file is only named", async () => {
+    const { told } = await guided("What is in big.txt?", ["A"]);
+    expect(told).toContain("Files that the request may mean: big.txt");
+    expect(told).not.toContain("A line of");
+  });
+
+  test.each(["What is in .env?", "Where is API_TOKEN?"])("a secret is not shown for %p", async (prompt) => {
+    expect((await guided(prompt, ["A"])).told).not.toContain("hunter2");
+  });
+
+  test("a denied file is not shown", async () => {
+    const settings = { permissions: { deny: ["read(settings.py)"] } };
+    expect((await guided("What is in settings.py?", ["A"], { settings })).told).not.toContain("LIMIT");
+  });
+});
+
+describe("an order", () => {
+  test("forces calls until something has changed", async () => {
+    const miss = call("edit", { path: "settings.py", old: "absent", new: "x" });
+    const { choices, file } = await guided("Set the limit to 8", [
+      call("bash", { command: "ls" }),
+      miss,
+      FIX,
+      "Done",
+    ]);
+    expect(choices).toEqual(["required", "required", "required", "auto"]);
+    expect(file).toStartWith("LIMIT = 8");
+  });
+
+  test("forces at most four", async () => {
+    const looks = ["a", "b", "c", "d"].map((query) => call("search", { query }));
+    expect((await guided("Fix it", [...looks, "I cannot"])).choices.slice(3)).toEqual(["required", "auto"]);
+  });
+
+  test.each([
+    ["a question that nobody can answer", { args: ["--approve", "ask"] }],
+    ["a rule", { settings: { permissions: { deny: ["edit"] } } }],
+    ["preview mode", { args: ["--approve", "preview"] }],
+  ])("forces nothing after %s has stopped a call", async (_, options) => {
+    const { choices, file } = await guided("Set the limit to 8", [FIX, "Stopped"], options);
+    expect(choices).toEqual(["required", "auto"]);
+    expect(file).toBe(FILES["settings.py"]);
+  });
+
+  test("forces nothing in plan mode, and a question never does", async () => {
+    expect((await guided("Set the limit to 8", ["A plan"], { args: ["--plan"] })).choices[0]).toBe("auto");
+    expect((await guided("What is the limit?", ["3"])).choices).toEqual(["auto"]);
+  });
+
+  test("to rename goes on until the old name is gone", async () => {
+    const renames = ["settings.py", "src/wait.py"].map((path) =>
+      call("edit", { path, old: "MAX_WAIT", new: "PATIENCE" }),
+    );
+    const { choices, results } = await guided("Rename MAX_WAIT to PATIENCE", [...renames, "Done"]);
+    expect(results.at(-2).text).toContain("MAX_WAIT is still in src/wait.py");
+    expect(choices).toEqual(["required", "required", "auto"]);
+  });
+
+  test("to run something forces one call", async () => {
+    const { choices } = await guided("Run false", [call("bash", { command: "false" }), "It failed"]);
+    expect(choices).toEqual(["required", "auto"]);
+  });
+});
+
+describe("a slip", () => {
+  test("in a path is mended for an edit, and never for a delete", async () => {
+    const path = "/invented/Settings.py";
+    const script = [call("delete", { path }), call("edit", { path, old: "= 3\n", new: "= 8\n" }), "Done"];
+    const { file, results } = await guided("Hello", script);
+    expect(results.map(({ ok }) => ok)).toEqual([false, true]);
+    expect(results[1].text).toContain("taken to mean settings.py");
+    expect(file).toStartWith("LIMIT = 8");
+  });
+
+  test.each([
+    call("write", { path: "settings.py", content: "LIMIT = 8\n" }),
+    call("edit", { path: "settings.py", old: FILES["settings.py"], new: "LIMIT = 8\n" }),
+  ])("that drops lines is refused, unless the user asked for that", async (lossy) => {
+    const kept = await guided("Set LIMIT to 8 in settings.py", [lossy, FIX, "Done"]);
+    expect(kept.results[1].text).toContain("would delete 2 lines");
+    expect(kept.file).toBe("LIMIT = 8\nMAX_WAIT = 30\nNAME = 'x'\n");
+    const asked = await guided("Remove all but LIMIT from settings.py", [lossy, "Done"]);
+    expect(asked.file).toBe("LIMIT = 8\n");
+  });
+
+  test("in the line to start at is overlooked in a short file only", async () => {
+    const reads = ["settings.py", "big.txt"].map((path) => call("read", { path, start_line: 400 }));
+    const { results } = await guided("Hello", [...reads, "Done"]);
+    expect(results.map(({ text }) => text.split("\t")[0])).toEqual(["1", "400"]);
+  });
+
+  test("that is repeated ends the turn at the third call", async () => {
+    const { ends, requests } = await guided("Hello", () => call("read", { path: "settings.py" }));
+    expect([ends, requests.length]).toEqual([["loop"], 3]);
+  });
+});
+
+describe("by default", () => {
+  test("a server's model is left to itself", async () => {
+    const { choices, told } = await guided("Fix settings.py", ["No"], { guidance: "auto" });
+    expect(choices).toEqual(["auto"]);
+    expect(told).toContain("Folder:");
+    expect(told).not.toContain("LIMIT");
+  });
+
+  test("a small local model is guided, with no token read twice", async () => {
+    using space = workspace(FILES);
+    const args = [
+      "-m",
+      await realModel(),
+      "-t",
+      "1",
+      "-c",
+      "4096",
+      "-n",
+      "40",
+      "--temp",
+      "0",
+      "--max-steps",
+      "2",
+    ];
+    const { calls, usage } = await runJson(space, args, ["Run the command: echo hi"], WITH_SESSION_NOTE);
+    expect(calls[0].name).toBe("bash");
+    expect(Object.keys(calls[0].arguments)).toEqual(["command"]);
+    expect(usage[1].reused_tokens).toBe(usage[0].prompt_tokens + usage[0].generated_tokens);
+  });
+});
