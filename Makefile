@@ -37,7 +37,7 @@ model: $(INSTALLED)
 
 # Narrow a run with TESTS, as in: make test TESTS=test/engine
 test: check build model
-	@$(BUN) native/toolchain/run-tests.ts --timeout 120000 $(TESTS)
+	@$(BUN) native/toolchain/run-tests.ts --parallel=2 --timeout 120000 $(TESTS)
 
 check: $(INSTALLED)
 	@$(TOOL) oxfmt --check
