@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
-import { dirname } from "node:path";
 import { HostedEmbedder } from "../../src/engine/hosted/embed/embedder.ts";
 import { embeddingServer } from "../../src/engine/hosted/embed/server.ts";
 import { embeddingModel } from "../models/minilm.ts";
-import { listeningAt, llamaServer } from "../support/llama-tools.ts";
+import { startLlamaServer } from "../support/llama-server.ts";
+import { llamaServer } from "../support/llama-tools.ts";
 import { workspace } from "../support/plank.ts";
 import { dot, never, openEmbedder } from "./support.ts";
 
@@ -113,15 +113,12 @@ test(
   "llama-server gives the vectors that plank's own engine does, and one for a text past its batch",
   async () => {
     const [program, model] = [await llamaServer(), await embeddingModel()];
-    const flags = "--embeddings --host 127.0.0.1 --port 0 -t 1 -ub 64 -ngl 0 --no-warmup --offline".split(
-      " ",
-    );
-    const options = { cwd: dirname(program), env: {}, stdout: "ignore", stderr: "pipe" };
-    await using server = Bun.spawn([program, "-m", model, ...flags], options);
+    const flags = "--embeddings -t 1 -ub 64 -ngl 0 --no-warmup".split(" ");
+    await using server = startLlamaServer(program, ["-m", model, ...flags]);
     using space = workspace();
     await using local = await openEmbedder(space, { "index.embeddingModel": model });
     await using hosted = await openEmbedder(space, {
-      "index.embeddingUrl": await listeningAt(server.stderr),
+      "index.embeddingUrl": await server.url,
       "index.embeddingServerModel": "mini",
     });
     const [short, long] = await hosted.embed(["lock the pages", "page ".repeat(80)], "document", never);

@@ -8,6 +8,9 @@ import type { Task } from "./task.ts";
 /** Checks compare with this and not with HEAD, which an agent can move by committing. */
 export const START = "refs/start";
 
+/** Confines a check, which runs code that the model wrote. */
+type Wrap = (command: string[]) => string[];
+
 const TIMEOUT_MS = 20_000;
 
 export async function createRepository(task: Task, folder: string): Promise<void> {
@@ -26,12 +29,12 @@ export async function createRepository(task: Task, folder: string): Promise<void
 }
 
 /** Whether the task is done, given the repository as the agent left it and the agent's last reply. */
-export async function passes(task: Task, folder: string, answer: string): Promise<boolean> {
+export async function passes(task: Task, folder: string, answer: string, wrap?: Wrap): Promise<boolean> {
   const outside = await mkdtemp(join(tmpdir(), "eval-answer-"));
   try {
     const answerFile = join(outside, "answer");
     await Bun.write(answerFile, answer);
-    return await succeeds(task.check, folder, { ANSWER: answerFile });
+    return await succeeds(task.check, folder, { ANSWER: answerFile }, wrap);
   } finally {
     await rm(outside, { recursive: true, force: true });
   }
@@ -48,10 +51,16 @@ export function neutralEnvironment(): NodeJS.ProcessEnv {
   };
 }
 
-async function succeeds(command: string, cwd: string, variables = {}): Promise<boolean> {
+async function succeeds(
+  command: string,
+  cwd: string,
+  variables = {},
+  wrap: Wrap = (words) => words,
+): Promise<boolean> {
   const env = { ...neutralEnvironment(), ...variables };
+  const [program, ...args] = wrap(["bash", "-c", command]);
   // A group of its own, so that the timeout also ends an endless loop in the code being checked.
-  const child = spawn("bash", ["-c", command], { cwd, env, stdio: "ignore", detached: true });
+  const child = spawn(program, args, { cwd, env, stdio: "ignore", detached: true });
   const timer = setTimeout(() => child.pid && process.kill(-child.pid, "SIGKILL"), TIMEOUT_MS);
   try {
     const [status] = await once(child, "exit");

@@ -15,6 +15,10 @@ import { setAsideTasks } from "./tasks/set-aside.ts";
 /** `files` and `version` say when earlier results no longer stand for an agent. */
 const AGENTS = {
   plank: { files: [executable], open: openPlank },
+  "plank-unguided": {
+    files: [executable],
+    open: (conditions) => openPlank(conditions, { agent: { guidance: "off" } }),
+  },
   "plank-drop-reasoning": {
     files: [executable],
     open: (conditions) => openPlank(conditions, { engine: { keepReasoning: false } }),

@@ -34,24 +34,6 @@ export function llamaServer(optimisation = "-O0"): Promise<string> {
   ]);
 }
 
-/** The address in a server's log. It goes on reading, so that the server never blocks on the log. */
-export function listeningAt(log) {
-  const { promise, resolve, reject } = Promise.withResolvers();
-  const read = async () => {
-    let text = "";
-    for await (const chunk of log) {
-      text += Buffer.from(chunk).toString();
-      const address = /listening on (http:\S+)\s/.exec(text)?.[1];
-      if (address !== undefined) {
-        resolve(address);
-      }
-    }
-    throw new Error(`llama-server ended:\n${text}`);
-  };
-  read().catch((error) => reject(error));
-  return promise;
-}
-
 async function buildProgram(name, optimisation, listSources): Promise<string> {
   const target = hostTarget();
   const folder = await cached(`${name}-${LLAMA_VERSION}${optimisation}-${REVISION}`, async (output) => {

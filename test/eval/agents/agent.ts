@@ -1,4 +1,5 @@
-import { readEvents, type workspace } from "../../support/plank.ts";
+import { mkdirSync } from "node:fs";
+import { readEvents, workspace } from "../../support/plank.ts";
 
 /** What one prompt cost and gave. */
 export interface Outcome {
@@ -16,6 +17,16 @@ export interface Agent extends AsyncDisposable {
   space: ReturnType<typeof workspace>;
   /** Answers one prompt in a new process. */
   ask(prompt: string, options: { seed: number; resume: boolean }): Promise<Outcome>;
+}
+
+/** A weak model miscopies a random name, which a real project's path seldom has. */
+export function plainWorkspace() {
+  for (let number = 1; ; number++) {
+    const folder = `/tmp/demo${number}`;
+    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined) {
+      return workspace({}, folder);
+    }
+  }
 }
 
 /** Feeds a process's JSON events to `take`, which may end it by returning why. */

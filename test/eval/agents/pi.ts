@@ -1,13 +1,11 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { landlock } from "../../../src/os/sandbox/landlock.ts";
-import { seatbelt } from "../../../src/os/sandbox/seatbelt.ts";
 import { configurePi, piCommand } from "../../bench/support/pi.ts";
 import { startLlamaServer } from "../../support/llama-server.ts";
 import { llamaServer } from "../../support/llama-tools.ts";
-import { workspace } from "../../support/plank.ts";
 import type { Conditions } from "../conditions.ts";
-import { type Agent, type Outcome, follow } from "./agent.ts";
+import { confine } from "../confine.ts";
+import { type Agent, type Outcome, follow, plainWorkspace } from "./agent.ts";
 
 const STOPS = { stop: "done", length: "length" };
 
@@ -21,8 +19,8 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
   const pi = await piCommand();
   const server = startLlamaServer(await llamaServer("-O2"), serverFlags(conditions));
   const url = await server.url;
-  const space = workspace();
-  const confine = confinement(space);
+  const space = plainWorkspace();
+  await takeShellOffline(space);
   return {
     space,
     async ask(prompt, { seed, resume }) {
@@ -33,9 +31,9 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
       };
       const { args, env } = await configurePi(space, `${url}/v1`, model);
       const command = [...pi, ...args, "--mode", "json", ...(resume ? ["-c"] : []), "-p", prompt];
-      const child = Bun.spawn(confine(command), {
+      const child = Bun.spawn(confine(space, command, { network: true }), {
         cwd: space.cwd,
-        env: { ...env, TMPDIR: join(space.root, "tmp") },
+        env,
         stdio: ["ignore", "pipe", "pipe"],
       });
       return follow(child, conditions.seconds, (event, outcome) => read(event, outcome, conditions.steps));
@@ -47,21 +45,14 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
   };
 }
 
-/** pi has no sandbox, and a weak model may run anything, so it may write only in its scratch folder. */
-function confinement({ root, home, env }) {
-  const isMac = process.platform === "darwin";
-  const backend = isMac ? seatbelt : landlock(home);
-  const boundary = { workspace: root, roots: [], grants: [], plankHome: home, userHome: env.HOME };
-  mkdirSync(join(root, "tmp"));
-  // Seatbelt does not nest, so only on Linux do its commands lose the network as plank's do.
-  if (!isMac) {
-    const shellPath = join(root, "bash");
-    const offline = backend.wrap(boundary, false, ["bash"]).map((word) => Bun.$.escape(word));
+/** Its commands lose the network, as plank's do. Seatbelt does not nest, so on a Mac they keep it. */
+async function takeShellOffline(space) {
+  if (process.platform !== "darwin") {
+    const shellPath = join(space.root, "bash");
+    const offline = confine(space, ["bash"], { network: false }).map((word) => Bun.$.escape(word));
     writeFileSync(shellPath, `#!/bin/sh\nexec ${offline.join(" ")} "$@"\n`, { mode: 0o755 });
-    mkdirSync(join(env.HOME, ".pi/agent"), { recursive: true });
-    writeFileSync(join(env.HOME, ".pi/agent/settings.json"), JSON.stringify({ shellPath }));
+    await Bun.write(join(space.env.HOME, ".pi/agent/settings.json"), JSON.stringify({ shellPath }));
   }
-  return (command) => backend.wrap(boundary, true, command);
 }
 
 /** pi has no step limit, so it is ended where plank ends itself: after the last step's calls have run. */

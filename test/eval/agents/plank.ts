@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { WITH_SESSION_NOTE, spawnPlank, workspace } from "../../support/plank.ts";
+import { executable } from "../../support/plank.ts";
 import type { Conditions } from "../conditions.ts";
-import { type Agent, type Outcome, follow } from "./agent.ts";
+import { type Agent, type Outcome, follow, plainWorkspace } from "./agent.ts";
 
 export function plankFlags({ model, threads, window, temperature, topP, topK, minP, steps, tokens }) {
   const sampling = ["--temp", temperature, "--top-p", topP, "--top-k", topK, "--min-p", minP];
@@ -12,7 +12,7 @@ export function plankFlags({ model, threads, window, temperature, topP, topK, mi
 
 /** plank as installed, but for the network. Each run loads the model again. */
 export async function openPlank(conditions: Conditions, settings = {}): Promise<Agent> {
-  const space = workspace();
+  const space = plainWorkspace();
   space.settings(settings);
   await Bun.write(join(space.home, "sandbox.json"), JSON.stringify({ network: false }));
   return {
@@ -20,7 +20,12 @@ export async function openPlank(conditions: Conditions, settings = {}): Promise<
     ask(prompt, { seed, resume }) {
       const session = resume ? ["--continue"] : [];
       const args = [...plankFlags(conditions), "--seed", `${seed}`, "--ui", "json", ...session, "-p", prompt];
-      return follow(spawnPlank(space, args, WITH_SESSION_NOTE), conditions.seconds, eventReader());
+      const child = Bun.spawn([executable, ...args], {
+        cwd: space.cwd,
+        env: space.env,
+        stdio: ["ignore", "pipe", "pipe"],
+      });
+      return follow(child, conditions.seconds, eventReader());
     },
     [Symbol.asyncDispose]: async () => space[Symbol.dispose](),
   };
