@@ -109,6 +109,15 @@ test.each([
   ["a change across the break", "f(a,\n  b)", "f(a, b)", "f(b, a)", 0],
   ["an insertion, which could go on either line", "a();\nb();", "a(); b();", "a(); c(); b();", 0],
   ["two places", "{\n a\n}\n{\n a\n}", "{ a }", "{ b }", 2],
+  ["two places that overlap", "0,\n0,\n0,\n", "0, 0,", "0, 1,", 2],
+  ["a change to the break itself", "if a:\n    b\n", "if a: b", "if a:c", 0],
+  [
+    "a near miss of many lines",
+    `${"v;\n  ".repeat(60)}end`,
+    `${"v; ".repeat(60)}x`,
+    `${"v; ".repeat(60)}y`,
+    0,
+  ],
   ["part of a word", "max {\n a\n}", "x { a }", "x { b }", 0],
 ])("lines that were run together: %s", (_name, text, old, replacement, result) => {
   expect(edit(text, old, replacement)).toBe(result);

@@ -21,15 +21,21 @@ export function locateJoined(text: string, edit: Replacement): Splice[] {
   if (start === end) {
     return [];
   }
+  // Lines may have been joined with no space, as in `{"key"`.
+  // There is one way only to match each gap, or a near miss would try every combination of them.
+  const gapBefore = (index: number) =>
+    old[index - 1]?.trim() && old[index]?.trim() ? `(?:${LINE_BREAK})?` : "";
+  const kept = old.map((token, index) => gapBefore(index) + breakable(token));
   const parts = [
     isWord(old[0]) ? `(?<!${WORD})` : "",
-    ...old.slice(0, start).map((token) => `${breakable(token)}${gapBeside(token)}`),
-    `(${RegExp.escape(old.slice(start, end).join(""))})`,
-    ...old.slice(end).map((token) => `${gapBeside(token)}${breakable(token)}`),
+    ...kept.slice(0, start),
+    `${gapBefore(start)}(${RegExp.escape(old.slice(start, end).join(""))})`,
+    ...kept.slice(end),
     isWord(old.at(-1)) ? `(?!${WORD})` : "",
   ];
   const replacement = fresh.slice(start, fresh.length - shared).join("");
-  const matches = text.matchAll(new RegExp(parts.join(""), "gud")).take(MOST_MATCHES);
+  // As a lookahead, so that matches which overlap are found too.
+  const matches = text.matchAll(new RegExp(`(?=${parts.join("")})`, "gud")).take(MOST_MATCHES);
   return [...matches].flatMap(({ indices }) => {
     const changed = indices?.[1];
     return changed ? [{ start: changed[0], end: changed[1], text: replacement }] : [];
@@ -43,9 +49,4 @@ function sharedLength(left: string[], right: string[]): number {
 
 function breakable(token: string): string {
   return token.trim() === "" ? `(?:${RegExp.escape(token)}|${LINE_BREAK})` : RegExp.escape(token);
-}
-
-/** Lines may have been joined with no space, as in `{"key"`. */
-function gapBeside(token: string): string {
-  return token.trim() === "" ? "" : `(?:${LINE_BREAK})?`;
 }
