@@ -10,6 +10,7 @@ export function startLlamaServer(program: string, args: string[]) {
   });
   return {
     url: listeningAt(child.stderr),
+    hasEnded: () => child.exitCode !== null || child.signalCode !== null,
     async [Symbol.asyncDispose]() {
       child.kill("SIGKILL");
       await child.exited;

@@ -36,7 +36,13 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
         env,
         stdio: ["ignore", "pipe", "pipe"],
       });
-      return follow(child, conditions.seconds, (event, outcome) => read(event, outcome, conditions.steps));
+      const outcome = await follow(child, conditions.seconds, (event, sum) =>
+        read(event, sum, conditions.steps),
+      );
+      if (server.hasEnded()) {
+        throw new Error("llama-server has ended, which is no failure of pi's. Run again to go on.");
+      }
+      return outcome;
     },
     async [Symbol.asyncDispose]() {
       await server[Symbol.asyncDispose]();
