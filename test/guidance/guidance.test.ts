@@ -107,6 +107,30 @@ describe("an order", () => {
     expect(choices).toEqual(["required", "required", "auto"]);
   });
 
+  test.each([
+    ["Switch to a new repository", call("bash", { command: "ls && git init" })],
+    ["Delete old.log", call("delete", { path: "old.log" })],
+    ["Delete old.log", call("bash", { command: "rm old.log" })],
+    [
+      "Rename MAX_WAIT to PATIENCE in settings.py",
+      call("edit", { path: "settings.py", old: "MAX_WAIT", new: "PATIENCE" }),
+    ],
+    ["Rename the limit", call("edit", { path: "settings.py", old: "MAX_WAIT", new: "PATIENCE" })],
+  ])("%p forces nothing once it is done, or cannot be", async (prompt, act) => {
+    expect((await guided(prompt, [act, "Done"])).choices).toEqual(["required", "auto"]);
+  });
+
+  test("still forces a call after a test has failed", async () => {
+    const { choices } = await guided("Fix the test", [call("bash", { command: "false" }), FIX, "Done"]);
+    expect(choices).toEqual(["required", "required", "auto"]);
+  });
+
+  test("forces nothing once plan mode has begun", async () => {
+    const { choices, results } = await guided("Fix it", [call("enter_plan_mode"), "A plan"]);
+    expect(results[0].ok).toBe(true);
+    expect(choices).toEqual(["required", "auto"]);
+  });
+
   test("to run something forces one call", async () => {
     const { choices } = await guided("Run false", [call("bash", { command: "false" }), "It failed"]);
     expect(choices).toEqual(["required", "auto"]);
@@ -121,6 +145,18 @@ describe("a slip", () => {
     expect(results.map(({ ok }) => ok)).toEqual([false, true]);
     expect(results[1].text).toContain("taken to mean settings.py");
     expect(file).toStartWith("LIMIT = 8");
+  });
+
+  test.each([
+    ["Create prod.py like settings.py, with a limit of 8", "prod.py"],
+    ["Set LIMIT to 8 in old/settings.py", "./old/settings.py"],
+  ])("is not seen in a path that the user typed: %p", async (prompt, path) => {
+    const { file, results } = await guided(prompt, [
+      call("edit", { path, old: "= 3\n", new: "= 8\n" }),
+      "No",
+    ]);
+    expect(results.at(-1).ok).toBe(false);
+    expect(file).toBe(FILES["settings.py"]);
   });
 
   test.each([

@@ -22,6 +22,14 @@ test.each([
   ["set(x) returns what?", undefined],
   ["update.py does what?", undefined],
   ["Summarise this:\n```\nremove the old files\n```", undefined],
+  ["What does this do?\nset -e\nmake", undefined],
+  ["Explain this error:\nThe lock is held. Delete it to go on", undefined],
+  ["Summarise\n~~~\nremove the old files\n~~~", undefined],
+  ['What does "Locked. Delete the lock" mean?', undefined],
+  ["Fix this error:\nNo such file", "change"],
+  ['Create "a.txt"', "change"],
+  ["Fix the bug in your head. Don’t make any changes", undefined],
+  [`Fix the bug. ${"It is odd. ".repeat(100)}Do not change anything yet`, undefined],
   ["Corrige le bogue", undefined],
 ])("the intent of %p is %p", (prompt, intent) => {
   expect(intentOf(prompt)).toBe(intent);

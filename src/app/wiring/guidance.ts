@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Feature, Turn } from "../../core/feature.ts";
 import { guidanceFeature } from "../../features/guidance/guidance.ts";
@@ -13,6 +14,8 @@ const MOST_GUIDED_PARAMETERS = 2.1e9;
 /** A prompt waits for the walk, so a huge tree is walked only in part. */
 const WALK_MILLISECONDS = 500;
 const MOST_FILES = 20_000;
+/** A prompt also waits while up to twenty files are parsed. */
+const MOST_PEEKED_BYTES = 500_000;
 
 export function isGuided({ settings, engines }: Host): boolean {
   const wish = settings["agent.guidance"];
@@ -26,7 +29,7 @@ export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {
       isOn: () => isGuided(host),
       mayChange: () => !isPlanning(),
       files: (turn, words) => findFiles(host, turn, words),
-      peek: (path, turn) => peek(host, realPath(turn.cwd, path)),
+      peek: (path, turn, mostBytes = MOST_PEEKED_BYTES) => peek(host, path, turn, mostBytes),
       outline: outlinerFor(host),
       read: async (path, turn) => withoutNumbers(await readQuietly(host, path, turn, turn.emit)),
     }),
@@ -52,9 +55,11 @@ async function findFiles(host: Host, { cwd, signal }: Turn, words?: string[]): P
     .sort();
 }
 
-function peek(host: Host, path: string): string | undefined {
+function peek(host: Host, given: string, { cwd }: Turn, mostBytes: number): string | undefined {
   try {
-    return host.mayRead(path) ? readEntry(path, path)?.bytes.toString() : undefined;
+    const path = realPath(cwd, given);
+    const isOpen = host.mayRead(path) && statSync(path).size <= mostBytes;
+    return isOpen ? readEntry(path, path)?.bytes.toString() : undefined;
   } catch {
     return undefined;
   }

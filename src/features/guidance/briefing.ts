@@ -1,6 +1,7 @@
 import type { Message } from "../../core/conversation.ts";
 import type { Turn } from "../../core/feature.ts";
 import type { Definition, Outliner } from "../../core/syntax.ts";
+import type { Intent } from "./intent.ts";
 import { filesByName, filesByStem, identifiersIn } from "./named-files.ts";
 
 /** More than this is a guess, and costs more prefill than the calls that it saves. */
@@ -12,11 +13,18 @@ const LONGEST_PROMPT = 2000;
 /** Such a request is about more than a name's definition. */
 const ABOUT_USES = /\b(?:rename|everywhere|use[sd]|usages?|call(?:s|ed|ers?)|references?|imports?)\b/i;
 
+export interface Errand {
+  prompt: string;
+  intent: Intent;
+  /** The files that the prompt is about. */
+  subjects: string[];
+}
+
 export interface Library {
   /** The files under the turn's folder, relative to it. With `words`, the readable ones that hold any of them. */
   files(turn: Turn, words?: string[]): Promise<string[]>;
-  /** The text of a file that the model may read, for plank's own use. */
-  peek(path: string, turn: Turn): string | undefined;
+  /** The text of a file that the model may read, for plank's own use. Undefined for a large one, unless `mostBytes` allows it. */
+  peek(path: string, turn: Turn, mostBytes?: number): string | undefined;
   /** Reads a file for the model, through the gate. Undefined unless all of it was shown. */
   read(path: string, turn: Turn): Promise<string | undefined>;
   outline: Outliner;

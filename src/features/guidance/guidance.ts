@@ -19,10 +19,13 @@ export function guidanceFeature(parts: GuidanceParts): Feature {
       }
       const intent = intentOf(prompt);
       const subjects = intent === "run" ? [] : await brief(parts, prompt, intent === "change", turn);
-      const errand = { prompt, intent: parts.mayChange() ? intent : undefined, subjects };
-      turns.set(turn, new GuidedTurn(parts, errand, turn));
+      turns.set(turn, new GuidedTurn(parts, { prompt, intent, subjects }, turn));
     },
     aroundGenerate(generation, next, turn) {
+      // Plan mode may begin at any step.
+      if (!parts.mayChange()) {
+        turns.get(turn)?.release();
+      }
       const request = turns.get(turn)?.steer(generation.request) ?? generation.request;
       return next({ ...generation, request });
     },

@@ -1,9 +1,11 @@
 import type { GenerationRequest } from "../../core/engine.ts";
 import type { ResolvedCall, Turn } from "../../core/feature.ts";
 import type { ToolOutput } from "../../core/tool.ts";
-import type { Library } from "./briefing.ts";
+import { settlesOrder } from "./acts.ts";
+import type { Errand, Library } from "./briefing.ts";
 import type { Intent } from "./intent.ts";
 import { allowsLoss, describeLoss } from "./losses.ts";
+import { filesByName, holdsWord } from "./named-files.ts";
 import { withPlainArguments } from "./plain-tools.ts";
 import { mendSlips } from "./slips.ts";
 
@@ -13,15 +15,10 @@ const TOOLS = {
   change: ["read", "write", "edit", "search", "bash", "delete"],
   run: ["bash"],
 };
-const CHANGING_COMMAND = /\b(?:mv|rm|cp|sed|perl|touch|mkdir|chmod|ln|tee|patch|add|install|commit)\b|>/;
 const MOST_LISTED_USERS = 5;
-
-export interface Errand {
-  prompt: string;
-  intent: Intent;
-  /** The files that the prompt is about. */
-  subjects: string[];
-}
+/** Without one of these, a rename in a file that the user names is for that file alone. */
+const REACHES_FURTHER =
+  /\b(?:every\w*|all|across|throughout|use[sd]|usages?|call\w*|references?|import\w*)\b/i;
 
 /** One prompt of the user's. If it is an order, the model's reply must be a call until it has been acted on. */
 export class GuidedTurn {
@@ -38,6 +35,11 @@ export class GuidedTurn {
     this.#outstanding = errand.intent;
   }
 
+  /** Nothing more is forced. */
+  release(): void {
+    this.#outstanding = undefined;
+  }
+
   /** Only the grammar changes, so the prompt stays as it is. */
   steer(request: GenerationRequest): GenerationRequest {
     const names = this.#outstanding === undefined ? [] : TOOLS[this.#outstanding];
@@ -51,24 +53,21 @@ export class GuidedTurn {
   }
 
   async call(written: ResolvedCall, next: (call: ResolvedCall) => Promise<ToolOutput>): Promise<ToolOutput> {
-    const call = await mendSlips(this.#library, written, this.#errand.subjects, this.#turn);
+    const call = await mendSlips(this.#library, written, this.#errand, this.#turn);
     const path = String(call.args.path);
-    const current = () => this.#library.peek(path, this.#turn) ?? "";
+    const current = () => this.#library.peek(path, this.#turn, Infinity) ?? "";
     const loss = allowsLoss(this.#errand.prompt) ? undefined : describeLoss(call, current);
     if (loss !== undefined) {
       return { ok: false, text: `Tool error: ${loss}` };
     }
     const output = await next(call).catch((error: unknown) => {
-      this.#outstanding = undefined;
+      this.release();
       throw error;
     });
-    const unfinished = output.ok === false ? undefined : await this.#unfinishedRename(call);
-    if (
-      output.refused ||
-      this.#outstanding === "run" ||
-      (output.ok !== false && changes(call) && !unfinished)
-    ) {
-      this.#outstanding = undefined;
+    const succeeded = output.ok !== false;
+    const unfinished = succeeded ? await this.#unfinishedRename(call) : undefined;
+    if (output.refused || this.#outstanding === "run" || (settlesOrder(call, succeeded) && !unfinished)) {
+      this.release();
     }
     const mended = call.args.path === written.args.path ? undefined : `[The path was taken to mean ${path}]`;
     return { ...output, text: [output.text, mended, unfinished].filter(Boolean).join("\n") };
@@ -77,20 +76,19 @@ export class GuidedTurn {
   /** A small model renames in one file and reports that it has done them all. */
   async #unfinishedRename({ tool, args: { old } }: ResolvedCall): Promise<string | undefined> {
     const isName = tool.spec.name === "edit" && typeof old === "string" && /^\w+$/.test(old);
-    if (!isName || !/\brename\b/i.test(this.#errand.prompt)) {
+    const { prompt } = this.#errand;
+    if (!isName || !/\brename\b/i.test(prompt) || !holdsWord(prompt, old)) {
       return undefined;
     }
-    const users = (await this.#library.files(this.#turn, [old])).slice(0, MOST_LISTED_USERS);
+    const named = REACHES_FURTHER.test(prompt)
+      ? []
+      : filesByName(prompt, await this.#library.files(this.#turn));
+    const holders = await this.#library.files(this.#turn, [old]);
+    const users = holders
+      .filter((path) => named.length === 0 || named.includes(path))
+      .slice(0, MOST_LISTED_USERS);
     return users.length === 0
       ? undefined
       : `${old} is still in ${users.join(", ")}. Edit that next, with all set to true.`;
   }
-}
-
-function changes({ tool, args }: ResolvedCall): boolean {
-  const bound = tool.bind(args);
-  const effects = "effects" in bound ? bound.effects : [];
-  return effects.some((effect) =>
-    effect.kind === "execute" ? CHANGING_COMMAND.test(effect.command) : effect.kind !== "read",
-  );
 }

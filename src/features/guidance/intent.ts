@@ -11,16 +11,19 @@ const CHANGES =
 /** These may ask for an answer, as in "create a list", so they count only beside a file. */
 const MAKES = /add|append|insert|put|create|save/;
 const FILE = /\b(?:file|script|readme)\b|[\w-]\.[a-z]\w{0,5}\b|\s\.[a-z]\w+/;
-const HOLDS_BACK = /\b(?:do not|don't|without) (?:actually )?\w+ (?:anything|any files?|it)\b|\bdry.run\b/;
-/** Pasted material, whose sentences are not the user's orders. */
-const QUOTATION = /```[^]*?(?:```|$)|(?<=^|\n)>.*/g;
+const HOLDS_BACK =
+  /\b(?:do not|don['’]?t|without|never) (?:actually )?\w+ (?:anything|(?:any )?(?:files|changes|edits)|any file|it)\b|\bno (?:changes|edits)\b|\bdry.run\b/;
+/** Pasted material, whose sentences are not the user's orders: fenced, quoted, or below a colon or a question. */
+const QUOTATION = /(```|~~~)[^]*?(?:\1|$)|(?<=^|\n)>.*|(?<=[:?])[^\S\n]*\n[^]*/g;
+const INLINE_QUOTATION = /"[^"\n]*"|`[^`\n]*`|“[^”\n]*”/g;
 const LONGEST_ORDER = 1000;
 
 export function intentOf(prompt: string): Intent {
   const text = prompt.slice(0, LONGEST_ORDER).toLowerCase().replaceAll(QUOTATION, "");
+  const spoken = text.replaceAll(INLINE_QUOTATION, '""');
   const orders = (verbs: RegExp) =>
-    new RegExp(`${SENTENCE_START.source}${PREAMBLE.source}(?:${verbs.source})\\s`).test(text);
-  if (HOLDS_BACK.test(text)) {
+    new RegExp(`${SENTENCE_START.source}${PREAMBLE.source}(?:${verbs.source})\\s`).test(spoken);
+  if (HOLDS_BACK.test(prompt.toLowerCase())) {
     return undefined;
   }
   if (orders(CHANGES) || (orders(MAKES) && FILE.test(text))) {

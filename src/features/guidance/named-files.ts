@@ -10,7 +10,7 @@ const SHORTEST_STEM = 4;
 
 /** The files that a prompt gives by their path, or by a name that only one file has. */
 export function filesByName(prompt: string, files: string[]): string[] {
-  const words = wordsOf(prompt).map((word) => word.replace(/^@?(?:\.\/)?/, ""));
+  const words = pathsIn(prompt);
   const byName = Map.groupBy(files, (file) => basename(file));
   const paths = new Set(files);
   return unique(words.flatMap((word) => (paths.has(word) ? [word] : only(byName.get(word)))));
@@ -25,6 +25,15 @@ export function filesByStem(prompt: string, files: string[]): string[] {
 
 export function identifiersIn(prompt: string): string[] {
   return unique(prompt.match(IDENTIFIER) ?? []).slice(0, MOST_IDENTIFIERS);
+}
+
+/** The prompt's words, each as the path that it may be. */
+export function pathsIn(prompt: string): string[] {
+  return wordsOf(prompt).map((word) => word.replace(/^@?(?:\.\/)?/, ""));
+}
+
+export function holdsWord(prompt: string, word: string): boolean {
+  return prompt.split(/\W+/).includes(word);
 }
 
 function wordsOf(prompt: string): string[] {

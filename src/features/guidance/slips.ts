@@ -1,16 +1,18 @@
 import { statSync } from "node:fs";
-import { basename, resolve } from "node:path";
+import { basename, normalize, resolve } from "node:path";
+import { errorCode } from "../../core/failure.ts";
 import type { ResolvedCall, Turn } from "../../core/feature.ts";
-import type { Library } from "./briefing.ts";
+import type { Errand, Library } from "./briefing.ts";
+import { pathsIn } from "./named-files.ts";
 
 /** About a page. */
 const SHORT_FILE_CHARACTERS = 2000;
 
-/** The call as it was meant. `subjects` are the files that the prompt is about. */
+/** The call as it was meant. */
 export async function mendSlips(
   library: Library,
   call: ResolvedCall,
-  subjects: string[],
+  { prompt, subjects }: Errand,
   turn: Turn,
 ): Promise<ResolvedCall> {
   const { name } = call.tool.spec;
@@ -18,11 +20,15 @@ export async function mendSlips(
   if ((name !== "read" && name !== "edit") || typeof call.args.path !== "string") {
     return call;
   }
-  const isStray = isMissing(call.args.path, turn, name === "edit");
-  const meant = isStray
-    ? await onlyCandidate(library, call.args.path, name === "edit" ? subjects : [], turn)
-    : undefined;
-  const path = meant ?? call.args.path;
+  const written = call.args.path;
+  // What the user typed is no slip of the model's. It may be a file that is still to be made.
+  const typed = pathsIn(prompt).filter((word) => basename(word) === basename(written));
+  const isPlaced = typed.some(
+    (word) => word.includes("/") && `/${normalize(written)}`.endsWith(normalize(`/${word}`)),
+  );
+  const isStray = !isPlaced && isMissing(written, turn, name === "edit");
+  const otherwise = name === "edit" && typed.length === 0 ? subjects : [];
+  const path = (isStray ? await onlyCandidate(library, written, otherwise, turn) : undefined) ?? written;
   // A small model makes up a line to start at, and then misses what it came for.
   const isShort = name === "read" && (library.peek(path, turn)?.length ?? Infinity) < SHORT_FILE_CHARACTERS;
   const { start_line: _, ...fromTheTop } = call.args;
@@ -32,8 +38,8 @@ export async function mendSlips(
 function isMissing(path: string, { cwd }: Turn, needsFile: boolean): boolean {
   try {
     return statSync(resolve(cwd, path)).isDirectory() && needsFile;
-  } catch {
-    return !path.startsWith("~");
+  } catch (error) {
+    return errorCode(error) !== "EACCES" && !path.startsWith("~");
   }
 }
 
