@@ -115,7 +115,7 @@ test.each([
   spoil(space.database());
   expect(await space.query("needle")).toMatchObject({
     status,
-    notes: [expect.stringContaining("/index build")],
+    notes: [expect.stringContaining("plank index build")],
   });
   expect(await space.index("build")).toMatchObject({ status: "ok", built: { replaced: true, indexed: 1 } });
 });

@@ -7,12 +7,15 @@ function withoutHits(status: Answer["status"], note: string): Answer {
   return { status, notes: [note], hits: [], related: [] };
 }
 
-export const NOT_BUILT = withoutHits("not_built", "This project has no index. /index build makes one.");
+/** The same notes are read in a session and in a shell. */
+export const BUILD_COMMAND = "/index build (or plank index build)";
+
+export const NOT_BUILT = withoutHits("not_built", `This project has no index. ${BUILD_COMMAND} makes one.`);
 
 /** What went wrong with an index, and what mends it. */
 export function describeFault(error: unknown, path: string): Answer {
   if (error instanceof OtherFormat) {
-    return withoutHits("stale", `${error.message} /index build makes it anew.`);
+    return withoutHits("stale", `${error.message} ${BUILD_COMMAND} makes it anew.`);
   }
   if (error instanceof Unreadable) {
     return withoutHits("unavailable", error.message);
@@ -23,7 +26,7 @@ export function describeFault(error: unknown, path: string): Answer {
   if (isDamage(error)) {
     return withoutHits(
       "error",
-      `The index is damaged (${describeError(error)}). /index build makes it anew.`,
+      `The index is damaged (${describeError(error)}). ${BUILD_COMMAND} makes it anew.`,
     );
   }
   return withoutHits("error", `The index cannot be used: ${describeError(namingFile(error, path))}`);

@@ -3,7 +3,7 @@ import type { Embedder } from "../../core/embedder.ts";
 import { describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
-import { describeFault, NOT_BUILT } from "./faults.ts";
+import { BUILD_COMMAND, describeFault, NOT_BUILT } from "./faults.ts";
 import { findIndex } from "./folder.ts";
 import { indexPath } from "./location.ts";
 import type { Answer, Hit, IndexParts, Question, Work } from "./parts.ts";
@@ -165,7 +165,7 @@ export class Searcher {
     const { sketches, missing } = this.#vectors(store, embedder.identity);
     if (missing > 0) {
       notes.push(
-        `Not embedded with ${embedder.name} yet: ${plural(missing, "chunk")}. /index build does that.`,
+        `Not embedded with ${embedder.name} yet: ${plural(missing, "chunk")}. ${BUILD_COMMAND} does that.`,
       );
     }
     return sketches.chunks.length > 0 ? rankByMeaning(store, sketches, vector, among) : undefined;
@@ -187,7 +187,7 @@ function inScope(scope: string | undefined, path: string): boolean {
 }
 
 function describeOutdated(count: number): string {
-  return `${plural(count, "new or changed file")} could not be searched. /index build brings the index up to date.`;
+  return `${plural(count, "new or changed file")} could not be searched. ${BUILD_COMMAND} brings the index up to date.`;
 }
 
 function takeHits(store: Store, ids: number[], isShown: (path: string) => boolean): Hit[] {
