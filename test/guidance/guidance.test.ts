@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { realModel } from "../models/real.ts";
-import { WITH_SESSION_NOTE, runJson, workspace } from "../support/plank.ts";
+import { WITH_SESSION_NOTE, eventually, runJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { startTerminal } from "../support/terminal.ts";
 
 const FILES = {
   "settings.py": "LIMIT = 3\nMAX_WAIT = 30\nNAME = 'x'\n",
@@ -9,6 +10,7 @@ const FILES = {
   "docs/guide.md": "```\ncode\n```\n",
   "big.txt": "A line of some length.\n".repeat(500),
   ".env": "API_TOKEN=hunter2\n",
+  "shape.json": '{"type": "object"}',
 };
 const FIX = call("edit", { path: "settings.py", old: "LIMIT = 3", new: "LIMIT = 8" });
 
@@ -98,6 +100,13 @@ describe("an order", () => {
     expect((await guided("What is the limit?", ["3"])).choices).toEqual(["auto"]);
   });
 
+  test("that only describes a schema's field forces nothing", async () => {
+    const { choices } = await guided("Set count to the number of lines", ['{"count": 3}'], {
+      args: ["--schema", "shape.json"],
+    });
+    expect(choices).toEqual(["auto"]);
+  });
+
   test("to rename goes on until the old name is gone", async () => {
     const renames = ["settings.py", "src/wait.py"].map((path) =>
       call("edit", { path, old: "MAX_WAIT", new: "PATIENCE" }),
@@ -168,6 +177,28 @@ describe("a slip", () => {
     expect(kept.file).toBe("LIMIT = 8\nMAX_WAIT = 30\nNAME = 'x'\n");
     const asked = await guided("Remove all but LIMIT from settings.py", [lossy, "Done"]);
     expect(asked.file).toBe("LIMIT = 8\n");
+  });
+
+  test("is not seen in lines that a skill drops", async () => {
+    const lossy = call("write", { path: "settings.py", content: "LIMIT = 8\n" });
+    expect((await guided("$prune settings.py", [lossy, "Done"])).file).toBe("LIMIT = 8\n");
+  });
+
+  test("is judged by the whole request, when more is typed during the turn", async () => {
+    using space = workspace(FILES);
+    space.settings({ agent: { guidance: "on" } });
+    const typed = Promise.withResolvers();
+    const lossy = call("write", { path: "settings.py", content: "LIMIT = 3\n" });
+    using server = scriptedServer([typed.promise, lossy, "All done."]);
+    await using terminal = startTerminal(space, server.args);
+    await terminal.send("Remove the unused names from settings.py");
+    await eventually(() => server.requests.length > 0);
+    terminal.type("keep LIMIT though\r/hooks\r");
+    await terminal.see("No hooks.");
+    typed.resolve(call("list"));
+    await terminal.see("All done.");
+    expect(JSON.stringify(server.requests[1])).toContain("keep LIMIT though");
+    expect(space.read("settings.py")).toBe("LIMIT = 3\n");
   });
 
   test("in the line to start at is overlooked in a short file only", async () => {

@@ -27,7 +27,7 @@ export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {
   return [
     guidanceFeature({
       isOn: () => isGuided(host),
-      mayChange: () => !isPlanning(),
+      mayChange: () => !isPlanning() && host.commandLine.value("schema") === undefined,
       files: (turn, words) => findFiles(host, turn, words),
       peek: (path, turn, mostBytes = MOST_PEEKED_BYTES) => peek(host, path, turn, mostBytes),
       outline: outlinerFor(host),

@@ -5,7 +5,7 @@ import { intentOf } from "./intent.ts";
 
 export interface GuidanceParts extends Library {
   isOn(): boolean;
-  /** False in plan mode, where the right reply to an order is a plan. */
+  /** False where the right reply to an order may be no change: a plan, or an answer that fits a schema. */
   mayChange(): boolean;
 }
 
@@ -19,7 +19,8 @@ export function guidanceFeature(parts: GuidanceParts): Feature {
       }
       const intent = intentOf(prompt);
       const subjects = intent === "run" ? [] : await brief(parts, prompt, intent === "change", turn);
-      turns.set(turn, new GuidedTurn(parts, { prompt, intent, subjects }, turn));
+      const errand = { prompt, intent, subjects };
+      turns.set(turn, turns.get(turn)?.joinedBy(errand) ?? new GuidedTurn(parts, errand, turn));
     },
     aroundGenerate(generation, next, turn) {
       // Plan mode may begin at any step.

@@ -35,6 +35,16 @@ export class GuidedTurn {
     this.#outstanding = errand.intent;
   }
 
+  /** A prompt typed during the turn adds to what was asked. It alone says what is forced, so "stop" ends that. */
+  joinedBy({ prompt, intent, subjects }: Errand): GuidedTurn {
+    const joined = {
+      prompt: `${this.#errand.prompt}\n${prompt}`,
+      intent,
+      subjects: [...new Set([...this.#errand.subjects, ...subjects])],
+    };
+    return new GuidedTurn(this.#library, joined, this.#turn);
+  }
+
   /** Nothing more is forced. */
   release(): void {
     this.#outstanding = undefined;

@@ -4,11 +4,13 @@ import { plural } from "../../core/text.ts";
 /** With any of these, the user may well expect lines to go. */
 const ALLOWS_LOSS =
   /\b(?:delet|remov|drop|clear|empt|strip|trim|cut|shorten|simplif|rewrit|overwrit|replac|refactor|clean|merg|inlin|mov|only|just)/i;
+/** A skill brings orders of its own, which the prompt does not show. */
+const NAMES_SKILL = /(?<!\w)\$\p{Ll}/u;
 /** An honest edit may join two lines into one. */
 const LEAST_LOSS = 2;
 
 export function allowsLoss(prompt: string): boolean {
-  return ALLOWS_LOSS.test(prompt);
+  return ALLOWS_LOSS.test(prompt) || NAMES_SKILL.test(prompt);
 }
 
 /** A small model that copies a block often stops part way, and would delete the rest. `current` is the file's text. */
