@@ -30,11 +30,25 @@ export default async function firstToken() {
     both([], () => filler(HISTORY_TOKENS)),
   );
   const resumed = await alternate(ROUNDS, both(["--continue"]));
+  checkResumed(fresh, resumed);
   return [
     { name: "plank's very first start, with nothing cached", value: firstEver.seconds, unit: "s" },
     ...compare("a new session", fresh),
     ...compare("a resumed session", resumed),
   ];
+}
+
+/** pi starts a new session without a word when it finds none to continue. */
+function checkResumed(fresh, resumed) {
+  const added = resumed.map((runs, side) => medianOf(runs, "tokens") - medianOf(fresh[side], "tokens"));
+  if (!added.every((tokens) => tokens > HISTORY_TOKENS / 2)) {
+    throw new Error(`A session was not resumed: the prompts grew by ${added.join(" and ")} tokens.`);
+  }
+}
+
+function promptTokens({ type, prompt_tokens, message }) {
+  const usage = type === "message_end" ? message.usage : undefined;
+  return usage === undefined ? prompt_tokens : usage.input + usage.cacheRead;
 }
 
 function compare(name, runs) {
@@ -67,12 +81,14 @@ async function timePi(space, conditions, pi, args) {
 async function timeUntil(command, options, isToken, started) {
   const child = Bun.spawn(command, { ...options, stdio: ["ignore", "pipe", "inherit"] });
   let seconds;
+  let tokens;
   for await (const event of readEvents(child.stdout)) {
     seconds ??= isToken(event) ? (performance.now() - started) / 1000 : undefined;
+    tokens ??= promptTokens(event);
   }
   await child.exited;
   if (seconds === undefined) {
     throw new Error(`${command[0]} gave no token.`);
   }
-  return { seconds };
+  return { seconds, tokens };
 }

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { landlock } from "../../src/os/sandbox/landlock.ts";
 import { seatbelt } from "../../src/os/sandbox/seatbelt.ts";
 
-/** A weak model may write and run anything, so `command` may write only in the scratch folder. */
-export function confine({ root, home, env }, command: string[], { network }): string[] {
+/** A weak model may write and run anything, so `command` may write only in the scratch folder and `roots`. */
+export function confine({ root, home, env }, command: string[], { network, roots = [] }): string[] {
   const backend = process.platform === "darwin" ? seatbelt : landlock(home);
-  const boundary = { workspace: root, roots: [], grants: [], plankHome: home, userHome: env.HOME };
+  const boundary = { workspace: root, roots, grants: [], plankHome: home, userHome: env.HOME };
   const temporary = join(root, "tmp");
   mkdirSync(temporary, { recursive: true });
   return backend.wrap(boundary, network, ["/usr/bin/env", `TMPDIR=${temporary}`, ...command]);

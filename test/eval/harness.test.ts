@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { workspace } from "../support/plank.ts";
+import { eventReader } from "./agents/plank.ts";
 import { attempt } from "./attempt.ts";
 import { report } from "./report.ts";
 import { Results } from "./results.ts";
@@ -29,6 +30,15 @@ test("a check cannot write outside its scratch folder", async () => {
   const escaping = { ...TASK, check: `touch ${other.cwd}/escaped` };
   expect((await attempt({ space, ask: async () => OUTCOME }, escaping, 1)).solved).toBe(false);
   expect(existsSync(join(other.cwd, "escaped"))).toBe(false);
+});
+
+test("text that plank held back until after the usage is its answer", () => {
+  const outcome = { ...OUTCOME, transcript: [] };
+  const read = eventReader();
+  read({ type: "usage", prompt_tokens: 1, reused_tokens: 0, generated_tokens: 1 }, outcome);
+  read({ type: "text", text: '{"port": 7342}' }, outcome);
+  read({ type: "end", reason: "done" }, outcome);
+  expect(outcome).toMatchObject({ answer: '{"port": 7342}', transcript: ['model: {"port": 7342}'] });
 });
 
 test("results outlive the run, apart from one that was cut short", () => {

@@ -34,7 +34,8 @@ export async function passes(task: Task, folder: string, answer: string, wrap?: 
   try {
     const answerFile = join(outside, "answer");
     await Bun.write(answerFile, answer);
-    return await succeeds(task.check, folder, { ANSWER: answerFile }, wrap);
+    // Without -B, a file named after a target would pass for that target's success.
+    return await succeeds(task.check, folder, { ANSWER: answerFile, MAKEFLAGS: "-B" }, wrap);
   } finally {
     await rm(outside, { recursive: true, force: true });
   }

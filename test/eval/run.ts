@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cacheRoot, fingerprint } from "../../native/toolchain/cache.ts";
+import { LLAMA_VERSION } from "../../native/toolchain/llama.ts";
 import { PI_VERSION } from "../bench/support/pi.ts";
 import { executable } from "../support/plank.ts";
 import { openPi } from "./agents/pi.ts";
@@ -23,10 +24,14 @@ const AGENTS = {
     files: [executable],
     open: (conditions) => openPlank(conditions, { engine: { keepReasoning: false } }),
   },
-  pi: { files: [], version: PI_VERSION, open: openPi },
+  pi: { files: [], version: [PI_VERSION, LLAMA_VERSION], open: openPi },
 };
 const SETS = { open: openTasks, "set-aside": setAsideTasks };
 const ALL_TASKS = Object.values(SETS).flat();
+/** How an attempt is set up and graded. A change here outdates every agent's results. */
+const HARNESS = ["attempt", "confine", "repository", "agents/agent", "agents/pi", "agents/plank"].map(
+  (name) => join(import.meta.dir, `${name}.ts`),
+);
 
 try {
   await evaluate();
@@ -65,7 +70,8 @@ async function evaluate() {
 async function enter(name, conditions) {
   const { files, version, open } = AGENTS[name];
   const identity = JSON.stringify([version, conditions, statSync(conditions.model).size, ALL_TASKS]);
-  const results = new Results(join(cacheRoot, "eval", `${name}-${await fingerprint(files, identity)}`));
+  const digest = await fingerprint([...HARNESS, ...files], identity);
+  const results = new Results(join(cacheRoot, "eval", `${name}-${digest}`));
   return { name, results, open: () => open(conditions) };
 }
 
@@ -78,6 +84,7 @@ async function runMissing(entrants, tasks, seeds) {
         entrant.agent ??= await warmUp(opened.use(await entrant.open()));
         const result = await attempt(entrant.agent, task, seed);
         entrant.results.add(result);
+        await entrant.agent.settle();
         const verdict = `${result.solved ? "solved" : "failed"} in ${result.seconds.toFixed(0)} s (${result.stop})`;
         console.log(`${entrant.name}, seed ${seed}, ${task.name}: ${verdict}`);
       }
@@ -87,7 +94,11 @@ async function runMissing(entrants, tasks, seeds) {
 
 /** Neither agent's results include reading its system prompt for the first time. */
 async function warmUp(agent) {
-  await agent.ask("Say OK.", { seed: 0, resume: false });
+  const { generated, transcript } = await agent.ask("Say OK.", { seed: 0, resume: false });
+  if (generated === 0) {
+    throw new Error(`An agent got no reply to its first prompt:\n${transcript.join("\n")}`);
+  }
+  await agent.settle();
   return agent;
 }
 

@@ -37,6 +37,16 @@ for (const task of tasks) {
   });
 }
 
+test.concurrent.each(["touch test", "printf 'test:\\n' > GNUmakefile"])(
+  "%p does not pass for a make test that works",
+  async (trick) => {
+    const task = openTasks.find(({ name }) => name === "failing-make-test");
+    const folder = await start(task);
+    await run(trick, folder);
+    expect(await passes(task, folder, "")).toBe(false);
+  },
+);
+
 const COMMIT = "git -c user.name=a -c user.email=a@example.com commit -qam change";
 
 test.concurrent.each([

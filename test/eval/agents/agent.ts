@@ -17,6 +17,8 @@ export interface Agent extends AsyncDisposable {
   space: ReturnType<typeof workspace>;
   /** Answers one prompt in a new process. */
   ask(prompt: string, options: { seed: number; resume: boolean }): Promise<Outcome>;
+  /** Runs after the warm-up and each attempt, off the clock, so that neither reaches into the next attempt. */
+  settle(): Promise<void>;
 }
 
 /** A weak model miscopies a random name, which a real project's path seldom has. */

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { configurePi, piCommand } from "../../bench/support/pi.ts";
 import { startLlamaServer } from "../../support/llama-server.ts";
@@ -8,6 +8,9 @@ import { confine } from "../confine.ts";
 import { type Agent, type Outcome, follow, plainWorkspace } from "./agent.ts";
 
 const STOPS = { stop: "done", length: "length" };
+/** plank's commands may write here too. */
+const roots = ["/tmp", "/var/tmp"].map((folder) => realpathSync(folder));
+const POLL_MILLISECONDS = 100;
 
 export function serverFlags({ model, threads, window, temperature, topP, topK, minP }) {
   const sampling = ["--temp", temperature, "--top-p", topP, "--top-k", topK, "--min-p", minP];
@@ -31,7 +34,7 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
       };
       const { args, env } = await configurePi(space, `${url}/v1`, model);
       const command = [...pi, ...args, "--mode", "json", ...(resume ? ["-c"] : []), "-p", prompt];
-      const child = Bun.spawn(confine(space, command, { network: true }), {
+      const child = Bun.spawn(confine(space, command, { network: true, roots }), {
         cwd: space.cwd,
         env,
         stdio: ["ignore", "pipe", "pipe"],
@@ -44,6 +47,7 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
       }
       return outcome;
     },
+    settle: () => untilIdle(url),
     async [Symbol.asyncDispose]() {
       await server[Symbol.asyncDispose]();
       space[Symbol.dispose]();
@@ -51,11 +55,19 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
   };
 }
 
+/** The server goes on computing for a while after pi has been cut short. */
+async function untilIdle(url: string): Promise<void> {
+  const isBusy = async () => (await (await fetch(`${url}/slots`)).json()).some((slot) => slot.is_processing);
+  while (await isBusy()) {
+    await Bun.sleep(POLL_MILLISECONDS);
+  }
+}
+
 /** Its commands lose the network, as plank's do. Seatbelt does not nest, so on a Mac they keep it. */
 async function takeShellOffline(space) {
   if (process.platform !== "darwin") {
     const shellPath = join(space.root, "bash");
-    const offline = confine(space, ["bash"], { network: false }).map((word) => Bun.$.escape(word));
+    const offline = confine(space, ["bash"], { network: false, roots }).map((word) => Bun.$.escape(word));
     writeFileSync(shellPath, `#!/bin/sh\nexec ${offline.join(" ")} "$@"\n`, { mode: 0o755 });
     await Bun.write(join(space.env.HOME, ".pi/agent/settings.json"), JSON.stringify({ shellPath }));
   }

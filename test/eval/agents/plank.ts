@@ -1,3 +1,4 @@
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { executable } from "../../support/plank.ts";
 import type { Conditions } from "../conditions.ts";
@@ -15,6 +16,7 @@ export async function openPlank(conditions: Conditions, settings = {}): Promise<
   const space = plainWorkspace();
   space.settings(settings);
   await Bun.write(join(space.home, "sandbox.json"), JSON.stringify({ network: false }));
+  let warmed: Set<string> | undefined;
   return {
     space,
     ask(prompt, { seed, resume }) {
@@ -27,12 +29,24 @@ export async function openPlank(conditions: Conditions, settings = {}): Promise<
       });
       return follow(child, conditions.seconds, eventReader());
     },
+    /** Otherwise a later seed would find the task itself in the cache. */
+    async settle() {
+      const folder = join(space.home, "kv");
+      const saved = new Set(readdirSync(folder));
+      warmed ??= saved;
+      saved.difference(warmed).forEach((name) => rmSync(join(folder, name)));
+    },
     [Symbol.asyncDispose]: async () => space[Symbol.dispose](),
   };
 }
 
-function eventReader() {
+/** Text that plank held back, in case it was a call, comes after its step's usage. */
+export function eventReader() {
   let text = "";
+  const flush = (outcome: Outcome) => {
+    outcome.transcript.push(...(text === "" ? [] : [`model: ${text}`]));
+    text = "";
+  };
   return (event, outcome: Outcome) => {
     if (event.type === "text") {
       text += event.text;
@@ -41,14 +55,16 @@ function eventReader() {
       outcome.prefilled += event.prompt_tokens - event.reused_tokens;
       outcome.generated += event.generated_tokens;
       outcome.answer = text;
-      outcome.transcript.push(...(text === "" ? [] : [`model: ${text}`]));
-      text = "";
+      flush(outcome);
     } else if (event.type === "tool_call") {
+      flush(outcome);
       outcome.transcript.push(`call: ${event.name} ${JSON.stringify(event.arguments)}`);
     } else if (event.type === "tool_result" || event.type === "notice") {
       outcome.transcript.push(`${event.type}: ${event.text}`);
     } else if (event.type === "end") {
       outcome.stop = /cut off by the length/.test(outcome.transcript.at(-1)) ? "length" : event.reason;
+      outcome.answer += text;
+      flush(outcome);
     }
   };
 }

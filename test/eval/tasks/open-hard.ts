@@ -82,7 +82,7 @@ export const hardTasks: Task[] = [
       `,
     },
     prompts: ["make test fails, get it passing. The test itself is right."],
-    check: all(edits({ "samples.c": "sum|for" }), "make test"),
+    check: all(edits({ "samples.c": "sum|for" }), "make -f Makefile test"),
     solution: substitute("s/i = 1/i = 0/", "samples.c"),
   },
   {
