@@ -61,7 +61,7 @@ export async function stayLong(rig) {
   const { pid } = rig.family.engine();
   for (let round = 0; round < LONG_STAY_ROUNDS; round++) {
     for (let turn = 0; turn < 3; turn++) {
-      await rig.ask(filler(20, rig.steps));
+      await rig.ask(smallTalk(rig));
     }
     await rig.ask(`/subagent ${filler(20, rig.steps)}`);
     await rig.ask("/rollback stay");
@@ -91,9 +91,14 @@ async function killAndSee(rig, pid, ended = rig.until("end")) {
 
 /** A whole reply, after which the engine is known to be up. */
 async function chat(rig) {
-  const { usage, events } = await rig.ask(filler(20, rig.steps));
+  const { usage, events } = await rig.ask(smallTalk(rig));
   rig.saw("replies of the local engine", usage.length > 0, events);
   rig.enginePid = rig.family.engine().pid;
+}
+
+/** Filler can open with "change", and guidance would answer such an order with a call too long for these replies. */
+function smallTalk(rig) {
+  return `About ${filler(20, rig.steps)}`;
 }
 
 function limitReplies(rig, tokens) {
