@@ -3,7 +3,8 @@ import { llamaBench } from "../support/llama-tools.ts";
 import { startJson, workspace } from "../support/plank.ts";
 import { THREADS, alternate, filler, median, medianOf } from "./support/measure.ts";
 
-const ROUNDS = 9;
+/** On a shared host a pair's ratio varies by a fifth, and the target leaves a twentieth. */
+const ROUNDS = 21;
 const GENERATED = 96;
 
 /** Prefill and decode through the executable, with its tools and grammar, against llama-bench on the same libraries. */
@@ -16,17 +17,29 @@ export default async function engine() {
     () => runPlank(space, model),
     () => runLlamaBench(program, model, sizes),
   ]);
-  const ratio = (phase) => median(ours.map((run, round) => run[phase] / theirs[round][phase]));
+  const ratios = (phase) => ours.map((run, round) => run[phase] / theirs[round][phase]);
   return ["prefill", "decode"].flatMap((phase) => [
     { name: `${phase}, plank`, value: medianOf(ours, phase), unit: "tokens/s" },
     { name: `${phase}, llama-bench`, value: medianOf(theirs, phase), unit: "tokens/s" },
     {
       name: `${phase}, ratio (${sizes.prefilled} tokens after ${sizes.depth})`,
-      value: ratio(phase),
+      value: median(ratios(phase)),
       unit: "x",
       atLeast: 0.95,
     },
+    { name: `${phase}, the lowest pair`, value: Math.min(...ratios(phase)), unit: "x" },
+    { name: `${phase}, the highest pair`, value: Math.max(...ratios(phase)), unit: "x" },
+    {
+      name: `${phase}, ratio of the fastest runs`,
+      value: fastest(ours, phase) / fastest(theirs, phase),
+      unit: "x",
+    },
   ]);
+}
+
+/** Neighbours on the host only ever slow a run down. */
+function fastest(runs, phase) {
+  return Math.max(...runs.map((run) => run[phase]));
 }
 
 /** llama-bench times a second pass, once the weights and buffers are paged in, so this times a second turn. */
