@@ -96,10 +96,13 @@ export async function templateFolder() {
   return join(await llamaSource(), "models/templates");
 }
 
+export async function templateOf({ template }) {
+  return template && Bun.file(join(await templateFolder(), `${template}.jinja`)).text();
+}
+
 /** A tiny random model that has the family's template and special tokens. */
-export async function familyModel({ template, specials }, kind = "dense") {
-  const source = template && (await Bun.file(join(await templateFolder(), `${template}.jinja`)).text());
-  return tinyModel({ kind, template: source, specials });
+export async function familyModel(family, kind = "dense") {
+  return tinyModel({ kind, template: await templateOf(family), specials: family.specials });
 }
 
 const strings = (...names) => ({

@@ -20,9 +20,13 @@ export const CHATML_TEMPLATE = [
   "{%- if add_generation_prompt -%}{{- '<|im_start|>assistant\\n' -}}{%- endif -%}",
 ].join("\n");
 
-/** Token `n` is byte `n`, and special `i` is token `256 + i`. With no merges, text costs a token a byte. */
-export function describeVocabulary(specials: Special[], template: string) {
+/**
+ * Token `n` is byte `n`, and special `i` is token `256 + i`. With no merges, text costs a token a byte.
+ * `pieces` come last. They can be sampled, but no text is tokenized into them.
+ */
+export function describeVocabulary(specials: Special[], template: string, pieces: Uint8Array[] = []) {
   const bytes = byteSpellings();
+  const spelled = pieces.map((piece) => Array.from(piece, (byte) => bytes[byte]).join(""));
   const ids = Object.fromEntries(
     specials.flatMap(({ role }, index) => (role ? [[role, bytes.length + index]] : [])),
   );
@@ -35,9 +39,13 @@ export function describeVocabulary(specials: Special[], template: string) {
   return {
     "tokenizer.ggml.model": "gpt2",
     "tokenizer.ggml.pre": "qwen2",
-    "tokenizer.ggml.tokens": { string: [...bytes, ...specials.map(({ text }) => text)] },
+    "tokenizer.ggml.tokens": { string: [...bytes, ...specials.map(({ text }) => text), ...spelled] },
     "tokenizer.ggml.token_type": {
-      i32: [...bytes.map(() => TOKEN_TYPES.normal), ...specials.map(({ type }) => TOKEN_TYPES[type])],
+      i32: [
+        ...bytes.map(() => TOKEN_TYPES.normal),
+        ...specials.map(({ type }) => TOKEN_TYPES[type]),
+        ...spelled.map(() => TOKEN_TYPES.normal),
+      ],
     },
     "tokenizer.ggml.merges": { string: [] },
     ...Object.fromEntries(roles.map(([role, id]) => [`tokenizer.ggml.${role}_token_id`, id])),
