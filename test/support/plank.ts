@@ -46,7 +46,7 @@ export function spawnPlank(space, args, { env = {}, stdin = "ignore" } = {}) {
     stdout: "pipe",
     stderr: "pipe",
   };
-  return Bun.spawn([executable, ...args], options);
+  return Bun.spawn([space.executable ?? executable, ...args], options);
 }
 
 /** Runs the compiled executable to its end. `input` is piped to it. */

@@ -33,7 +33,7 @@ export function startTerminal(
   const closed = Promise.withResolvers();
   let output = "";
   let ended = false;
-  const child = Bun.spawn(wrap([executable, ...args]), {
+  const child = Bun.spawn(wrap([space.executable ?? executable, ...args]), {
     cwd: space.cwd,
     env: { ...space.env, TERM: "xterm-256color", ...env },
     // Only a terminal that is given inline becomes the controlling one.
