@@ -40,6 +40,9 @@ static common_chat_templates_inputs template_inputs(const json &request) {
     if (request.contains("schema")) {
         inputs.json_schema = request.at("schema").dump();
     }
+    if (request.contains("pastReasoning")) {
+        inputs.chat_template_kwargs["preserve_reasoning"] = request.at("pastReasoning").dump();
+    }
     if (request.contains("effort")) {
         inputs.chat_template_kwargs["reasoning_effort"] = request.at("effort").dump();
     }

@@ -21,13 +21,17 @@ static void read_grammar(const llama_vocab *vocabulary, const json &syntax, comm
     }
 }
 
-static void read_thinking(const llama_vocab *vocabulary, const json &syntax, common_params_sampling &params) {
+static void read_thinking(const llama_vocab *vocabulary, const json &options, common_params_sampling &params) {
+    const json &syntax = options.at("syntax");
     for (const json &tag : syntax.at("thinkingEnds")) {
         params.reasoning_budget_end.push_back(common_tokenize(vocabulary, tag.get<std::string>(), false, true));
     }
     if (!params.reasoning_budget_end.empty()) {
         params.reasoning_budget_start = common_tokenize(vocabulary, syntax.value("thinkingStart", ""), false, true);
-        params.reasoning_budget_forced = params.reasoning_budget_end[0];
+        const llama_tokens &end = params.reasoning_budget_end[0];
+        llama_tokens &forced = params.reasoning_budget_forced;
+        forced = common_tokenize(vocabulary, options.value("closingSentence", ""), false, false);
+        forced.insert(forced.end(), end.begin(), end.end());
     }
 }
 
@@ -46,7 +50,7 @@ PLANK_API const char *plank_use_sampler(Engine *engine, const char *request) {
         params.reasoning_budget_tokens = options.value("thinkingBudget", -1);
         params.generation_prompt = syntax.value("generationPrompt", "");
         read_grammar(engine->vocabulary(), syntax, params);
-        read_thinking(engine->vocabulary(), syntax, params);
+        read_thinking(engine->vocabulary(), options, params);
         engine->sampler.reset(common_sampler_init(engine->model.get(), params));
         return json::object();
     });

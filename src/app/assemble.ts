@@ -47,7 +47,8 @@ export async function assemble(
 ): Promise<Assembly> {
   const { settings, commandLine } = configured;
   const model = () => host.engines.info?.model ?? "";
-  const toolbox = new Toolbox({ exposure: settings["tools.exposure"], model });
+  const family = () => host.engines.info?.family;
+  const toolbox = new Toolbox({ exposure: settings["tools.exposure"], model, family });
   const planMode = new PlanMode(() => sessions.current(), commandLine.has("plan"));
   const { from = configured.cwd, worktree } = configured.launch ?? {};
   const whereabouts: Whereabouts = new Whereabouts(() => sessions.current(), from, worktree);

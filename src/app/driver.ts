@@ -12,6 +12,7 @@ import { type Invocation, basicCommands, findCommand, parseInvocation } from "./
 import type { Host } from "./host.ts";
 import { IdleWork } from "./idle.ts";
 import { mainTurn } from "./main-turn.ts";
+import { keepsReasoningNow } from "./request.ts";
 import { joinTurn, preparePrompt, screenPrompt, stripPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {
@@ -105,7 +106,7 @@ export class AgentDriver implements Driver {
   status(): Status {
     // Asking for the conversation freezes its prefix, which should wait until the window is known.
     const { info } = this.#host.engines;
-    const keepsReasoning = this.#host.settings["engine.keepReasoning"];
+    const keepsReasoning = keepsReasoningNow(this.#host);
     return {
       contextUsed: info ? measure(this.#host.conversation(), keepsReasoning).used : 0,
       contextWindow: info?.contextWindow ?? 0,

@@ -2,6 +2,8 @@ import type { Settings } from "../config/schema.ts";
 import type { Conversation, ToolSpec } from "../core/conversation.ts";
 import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
 import { UsageError } from "../core/failure.ts";
+import { keepsReasoning, profileOf } from "../core/profiles.ts";
+import type { Host } from "./host.ts";
 
 export function buildRequest(
   settings: Settings,
@@ -19,6 +21,11 @@ export function buildRequest(
     keepReasoning: settings["engine.keepReasoning"],
     sampling: samplingFrom(settings),
   };
+}
+
+/** For measuring a prompt. A request leaves the choice open, since it may go to a model of another family. */
+export function keepsReasoningNow({ settings, engines }: Pick<Host, "settings" | "engines">): boolean {
+  return keepsReasoning(settings["engine.keepReasoning"], profileOf(engines.info?.family));
 }
 
 export function samplingFrom(settings: Settings): Sampling {

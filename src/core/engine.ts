@@ -7,7 +7,9 @@ export const MAIN_LANE = "main";
 /** A named level, or an effort from 0 to 100. */
 export type Thinking = "off" | "low" | "medium" | "max" | number;
 
-/** Only what the user set. The model's or the server's defaults fill the rest. */
+export const LEVEL_EFFORTS = { low: 25, medium: 75, max: 100 };
+
+/** Only what the user set. The family's profile, then the model's or the server's defaults, fill the rest. */
 export interface Sampling {
   maxTokens?: number;
   temperature?: number;
@@ -32,7 +34,7 @@ export interface GenerationRequest {
   toolChoice: ToolChoice;
   /** Undefined when the user chose nothing: a local model then thinks at `low`, and a server decides. */
   thinking: Thinking | undefined;
-  /** False leaves the reasoning of finished turns out of the prompt. */
+  /** False leaves the reasoning of finished turns out of the prompt. Undefined leaves it to the family's profile. */
   keepReasoning?: boolean;
   sampling: Sampling;
   /** A JSON Schema for the reply's text. An engine that cannot enforce it leaves checking to the caller. */
@@ -42,6 +44,8 @@ export interface GenerationRequest {
 export interface EngineInfo {
   model: string;
   contextWindow: number;
+  /** The family whose profile applies, if the model is of one. */
+  family?: string;
   /** How many requests a server works on at once, if it says. */
   slots?: number;
   /** The size of a local model. */

@@ -25,7 +25,14 @@ function isAnswer({ stop, text }: AssistantMessage): boolean {
   return stop === "done" && text.trim() !== "";
 }
 
-/** The messages as the next prompt will hold them. It is for measuring: what is stored keeps its reasoning. */
+/** Whether every reply of the finished turns still has its reasoning. Until one has finished, the present turn decides. */
+export function hasPastReasoning(messages: readonly Message[]): boolean {
+  return messages
+    .slice(0, pastLength(messages) || messages.length)
+    .every((message) => message.type !== "assistant" || message.thinking.trim() !== "");
+}
+
+/** The messages as the next prompt will hold them. What is stored keeps its reasoning. */
 export function asPrompted(messages: readonly Message[], keepReasoning = true): readonly Message[] {
   const past = keepReasoning ? 0 : pastLength(messages);
   return messages.map((message, index) =>

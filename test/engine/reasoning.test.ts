@@ -71,7 +71,7 @@ test.each(["qwen3", "qwen3.5", "gemma4", "gpt-oss", "glm"])(
         user(text.repeat(12)),
       ];
       const { tokens, reused } = playTurn(runtime, messages, text, families[name]);
-      expect(spell(runtime, tokens)).toBe(spell(runtime, framer.frame(prefix, untraced, 25).tokens));
+      expect(spell(runtime, tokens)).toBe(spell(runtime, framer.frame(prefix, untraced, 25, false).tokens));
       expect(spell(runtime, tokens)).not.toContain("Fix it.");
       expect(reused).toBeGreaterThanOrEqual(before.length - 4);
       expect(messages.at(-3).trace.offset).toBeGreaterThanOrEqual(before.length - 4);

@@ -19,6 +19,7 @@ import type { Host } from "../host.ts";
 import { mainTurn } from "../main-turn.ts";
 import systemPrompt from "../prompts/system.md" with { type: "text" };
 import { readQuietly } from "../quiet-read.ts";
+import { keepsReasoningNow } from "../request.ts";
 import { isGuided } from "./guidance.ts";
 
 export function wireContext(host: Host): Feature[] {
@@ -26,7 +27,7 @@ export function wireContext(host: Host): Feature[] {
   const conversation = () => host.conversation();
   const window = async (signal: AbortSignal) => (await host.engines.refresh(signal)).contextWindow;
   const compactAtPercent = () => settings["context.compactAtPercent"];
-  const keepsReasoning = () => settings["engine.keepReasoning"];
+  const keepsReasoning = () => keepsReasoningNow(host);
   const gitDeadlineMs = () => settings["context.gitStatusMs"];
   const canGenerate = settings["tools.enabled"];
   return [
@@ -78,13 +79,14 @@ export function wireContext(host: Host): Feature[] {
 }
 
 /** As for any step but the first, which may force a tool. */
-function laterRequest({ agent }: Host, turn: Turn): GenerationRequest {
-  return agent.request(turn, 1);
+function laterRequest(host: Host, turn: Turn): GenerationRequest {
+  const request = host.agent.request(turn, 1);
+  return turn.subagent ? request : { ...request, keepReasoning: keepsReasoningNow(host) };
 }
 
 function wireReminder(host: Host): Feature {
   const { settings } = host;
-  const keepsReasoning = () => settings["engine.keepReasoning"];
+  const keepsReasoning = () => keepsReasoningNow(host);
   return reminderFeature({
     distance: () => settings["context.reminderTokens"],
     isShort: () => settings["context.shortReminder"],

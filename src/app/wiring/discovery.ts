@@ -15,7 +15,10 @@ export function fillToolbox({ settings }: Host, toolbox: Toolbox, features: Feat
   toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
   toolbox.sources.push(...features.flatMap((feature) => feature.lateTools ?? []));
   if (!settings["tools.applyPatch"]) {
-    toolbox.withheld.add("apply_patch");
+    toolbox.withheld.set(
+      "apply_patch",
+      settings["tools.applyPatch"] === false ? "by the user" : "by default",
+    );
   }
   // Even when everything is declared, a server may bring a tool after the prefix is frozen.
   if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {

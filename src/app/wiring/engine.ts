@@ -56,6 +56,7 @@ async function engineOptions(configured: Configured, signal: AbortSignal): Promi
     speculate: settings["engine.speculate"],
     callsInThinking: settings["engine.thinkingToolCalls"],
     sampling: samplingFrom(settings),
+    thinking: settings["engine.think"],
     memoryBytes: memory && memory * 1e9,
     cache: {
       mostBytes: settings["cache.maxGb"] * 1e9,

@@ -19,5 +19,8 @@ export const agentSettings = {
     tighten: (user, project) => user && project,
   }),
   "tools.toolSearch": setting(flag, true, "Declare only the core tools, and let the model find the rest."),
-  "tools.applyPatch": setting(flag, false, "Offer the `apply_patch` tool."),
+  "tools.applyPatch": optional(
+    flag,
+    "Offer the `apply_patch` tool. By default only a model that was trained on it has it.",
+  ),
 };

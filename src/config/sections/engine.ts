@@ -39,7 +39,10 @@ export const engineSettings = {
     either(oneOf("off", "low", "medium", "max"), integer(0, 100)),
     "Thinking effort. A local model defaults to `low`.",
   ),
-  "engine.keepReasoning": setting(flag, true, "Keep the reasoning of finished turns in the prompt."),
+  "engine.keepReasoning": optional(
+    flag,
+    "Keep the reasoning of finished turns in the prompt. By default it stays, unless the model's family forbids that.",
+  ),
   "engine.thinkingToolCalls": setting(flag, true, "Run a call that the model writes inside its thinking."),
   "sampling.maxTokens": optional(tokenCount(1, MOST_TOKENS), "The most tokens in one generation."),
   "sampling.temperature": optional(

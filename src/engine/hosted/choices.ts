@@ -1,6 +1,8 @@
 import type { ToolSpec } from "../../core/conversation.ts";
-import type { Thinking, ToolChoice } from "../../core/engine.ts";
+import type { Sampling, Thinking, ToolChoice } from "../../core/engine.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { type EffortName, type Profile, recommendedSampling } from "../../core/profiles.ts";
+import type { ServedModel } from "./discovery.ts";
 import type { Exchange } from "./protocol.ts";
 
 export type Level = Exclude<Thinking, number>;
@@ -17,6 +19,48 @@ export function thinkingLevel({ request: { thinking }, quirks }: Exchange): Leve
     return "off";
   }
   return thinking <= 33 ? "low" : thinking <= 66 ? "medium" : "max";
+}
+
+/** `high` is the most that every server knows. */
+const USUAL_EFFORTS = { off: "none", low: "low", medium: "medium", max: "high" } as const;
+
+export function appliedProfile({ model, quirks }: Exchange): Profile | undefined {
+  return quirks.has("noProfile") ? undefined : model.profile;
+}
+
+export function effortName(exchange: Exchange, level: Level): EffortName {
+  const own = exchange.quirks.has("usualEfforts") ? undefined : appliedProfile(exchange)?.efforts?.[level];
+  return own ?? USUAL_EFFORTS[level];
+}
+
+/** What the user set, and for the rest what the profile gives and the server is known to take. */
+export function samplingFor(exchange: Exchange): Sampling {
+  const { sampling: user } = exchange.request;
+  const profile = recommendedSampling(appliedProfile(exchange), thinkingLevel(exchange) !== "off");
+  const taken = (field: string, value: number | undefined) =>
+    takes(exchange.model, field, value) ? value : undefined;
+  return {
+    ...user,
+    temperature: user.temperature ?? taken("temperature", profile.temperature),
+    topP: user.topP ?? taken("top_p", profile.topP),
+    topK: user.topK ?? taken("top_k", profile.topK),
+    minP: user.minP ?? taken("min_p", profile.minP),
+    presencePenalty: user.presencePenalty ?? taken("presence_penalty", profile.presencePenalty),
+  };
+}
+
+/** These take top-k and min-p, which OpenAI's API lacks. */
+const SOFTWARE_WITH_FILTERS: ServedModel["software"][] = ["llama.cpp", "vllm", "sglang", "lmstudio"];
+
+function takes({ software, entry }: ServedModel, field: string, value: number | undefined): boolean {
+  // llama-server filters unless told not to, while SGLang and older vLLM refuse a top-k of 0.
+  if (field === "top_k" && value === 0) {
+    return software === "llama.cpp";
+  }
+  const listed = entry.supported_parameters;
+  return Array.isArray(listed)
+    ? listed.includes(field)
+    : !["top_k", "min_p"].includes(field) || SOFTWARE_WITH_FILTERS.includes(software);
 }
 
 /** A server can force only a declared tool, and any other is called through `use_tool`. */

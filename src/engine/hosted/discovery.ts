@@ -1,5 +1,6 @@
 import { Failure, UsageError } from "../../core/failure.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
+import { type Profile, recogniseProfile } from "../../core/profiles.ts";
 import { listSome, nearestWord } from "../../core/text.ts";
 import { firstPositive, objectOf, objectsOf, textOf } from "./fields.ts";
 import { ServerError, refusal } from "./server-error.ts";
@@ -17,7 +18,8 @@ export interface ServedModel {
   slots: number | undefined;
   /** The server's own description of the model. */
   entry: JsonObject;
-  software: "llama.cpp" | "ollama" | "vllm" | "other";
+  software: "llama.cpp" | "ollama" | "vllm" | "sglang" | "lmstudio" | "other";
+  profile: Profile | undefined;
   /** What the server lists instead, when it does not list this model. */
   unlisted: string | undefined;
 }
@@ -51,16 +53,20 @@ export async function discover(
     firstPositive(entry.max_model_len, objectOf(entry.meta).n_ctx, entry.max_input_tokens) ??
     (server.official ? undefined : await loadedWindow(server, name, signal)) ??
     firstPositive(entry.context_length, entry.context_window, entry.max_context_length);
-  const slots = await slotsOf(server, name, software, signal);
-  return { name, contextWindow, slots, entry, software, unlisted };
+  const props =
+    software === "llama.cpp" ? await probe(server, `${server.rootUrl}/${propsPath(name)}`, signal) : {};
+  // Ollama does not tell, and unless told otherwise it takes one request at a time.
+  const slots = software === "ollama" ? 1 : firstPositive(props.total_slots);
+  const profile = server.official ? undefined : profileOfServed(name, entry, props);
+  return { name, contextWindow, slots, entry, software, profile, unlisted };
 }
 
-/** Ollama does not tell, and unless told otherwise it takes one request at a time. */
-async function slotsOf(server: Server, name: string, software: ServedModel["software"], signal: AbortSignal) {
-  if (software !== "llama.cpp") {
-    return software === "ollama" ? 1 : undefined;
-  }
-  return firstPositive((await probe(server, `${server.rootUrl}/${propsPath(name)}`, signal)).total_slots);
+/** A model may be served under an alias. vLLM, OpenRouter and llama-server also tell where it came from. */
+function profileOfServed(name: string, entry: JsonObject, props: JsonObject): Profile | undefined {
+  const names = [entry.root, entry.hugging_face_id, entry.id, props.model_path, name].map(textOf);
+  // The last part of a path says most, but a model in a hub's cache is named only by a folder.
+  const lastParts = names.map((each) => each.slice(each.lastIndexOf("/") + 1));
+  return recogniseProfile({ names: [...lastParts, ...names], template: textOf(props.chat_template) });
 }
 
 function propsPath(name: string): string {
@@ -135,6 +141,8 @@ function softwareOf(entry: JsonObject | undefined): ServedModel["software"] {
     llamacpp: "llama.cpp",
     vllm: "vllm",
     library: "ollama",
+    sglang: "sglang",
+    organization_owner: "lmstudio",
   };
   return owners[textOf(entry?.owned_by)] ?? "other";
 }

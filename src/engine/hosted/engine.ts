@@ -2,6 +2,7 @@ import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Engine, EngineInfo, Generation, GenerationRequest } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import { imagesOf } from "../../core/images.ts";
+import { keepsReasoning } from "../../core/profiles.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
 import { asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
@@ -41,8 +42,8 @@ export class HostedEngine implements Engine {
   }
 
   async open(signal: AbortSignal): Promise<EngineInfo> {
-    const { name, slots } = await this.#served(signal);
-    return { model: name, contextWindow: this.#window.tokens, slots };
+    const { name, slots, profile } = await this.#served(signal);
+    return { model: name, contextWindow: this.#window.tokens, slots, family: profile?.family };
   }
 
   async generate({ request, signal, emit: show }: Generation): Promise<AssistantMessage> {
@@ -91,7 +92,8 @@ export class HostedEngine implements Engine {
     return this.#model;
   }
 
-  #exchange(request: GenerationRequest, model: ServedModel, quirks: ReadonlySet<Quirk>): Exchange {
+  #exchange(asked: GenerationRequest, model: ServedModel, quirks: ReadonlySet<Quirk>): Exchange {
+    const request = { ...asked, keepReasoning: keepsReasoning(asked.keepReasoning, model.profile) };
     const origin = `${this.#server.provider}:${model.name}`;
     return { request, model, origin, quirks, room: this.#window.roomAfter(expectedPrompt(request, origin)) };
   }

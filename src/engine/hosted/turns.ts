@@ -38,17 +38,13 @@ const PORTABLE_ID = /^[\w-]{1,40}$/;
 const MISTRAL_ID = /^[a-zA-Z\d]{9}$/;
 
 /** The conversation with neighbours merged. A turn depends only on what came before, so history never shifts. */
-export function toTurns({
-  request,
-  origin,
-  quirks,
-}: Pick<Exchange, "request" | "origin" | "quirks">): Turn[] {
+export function toTurns(exchange: Pick<Exchange, "request" | "origin" | "quirks">): Turn[] {
+  const { request, origin, quirks } = exchange;
   const turns: Turn[] = [];
   const ids = new CallIds(quirks.has("strictTurns"));
   const opening: Message = { type: "note", text: request.prefix.project };
   const messages = quirks.has("noImages") ? request.messages.map(withoutImages) : request.messages;
-  const keeps = request.keepReasoning !== false || quirks.has("needsPastReasoning");
-  const past = keeps ? 0 : pastLength(messages);
+  const past = sendsPastReasoning(exchange) ? 0 : pastLength(messages);
   for (const [position, message] of [opening, ...messages].entries()) {
     if (message.type === "assistant") {
       prompt(turns);
@@ -63,6 +59,10 @@ export function toTurns({
   }
   prompt(turns);
   return turns;
+}
+
+export function sendsPastReasoning({ request, quirks }: Pick<Exchange, "request" | "quirks">): boolean {
+  return request.keepReasoning !== false || quirks.has("needsPastReasoning");
 }
 
 /** A reply needs something to answer. After a reply of its own, a server would continue that one instead. */

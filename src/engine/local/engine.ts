@@ -155,7 +155,7 @@ export class LocalEngine implements Engine {
     signal.addEventListener("abort", abandon);
     emit({ type: "progress", activity: `loading ${options.model.name}` });
     try {
-      const { window, parameters, summary } = await child.call("load", options, emit);
+      const { window, parameters, family, summary } = await child.call("load", options, emit);
       if (this.#window === undefined) {
         emit({ type: "notice", text: summary });
       }
@@ -164,7 +164,7 @@ export class LocalEngine implements Engine {
       this.seesImages = options.projector === undefined ? false : undefined;
       this.#running = {
         process: child,
-        info: { model: options.model.name, contextWindow: window, parameters },
+        info: { model: options.model.name, contextWindow: window, parameters, family },
       };
       return this.#running.info;
     } catch (error) {

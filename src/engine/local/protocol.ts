@@ -1,6 +1,6 @@
 // What passes between plank and its engine process.
 import type { AssistantMessage } from "../../core/conversation.ts";
-import type { GenerationRequest, Sampling, Weighing } from "../../core/engine.ts";
+import type { GenerationRequest, Sampling, Thinking, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
 import type { Hardware } from "./native/library.ts";
 
@@ -34,6 +34,7 @@ export interface EngineOptions {
   callsInThinking: boolean;
   /** For the summary. Each request brings its own. */
   sampling: Sampling;
+  thinking?: Thinking;
   /** Stands in for the machine's memory. */
   memoryBytes?: number;
   cache: {
@@ -49,6 +50,7 @@ export interface EngineOptions {
 export interface Loaded {
   window: number;
   parameters: number;
+  family?: string;
   /** One line on where the model runs and how it samples. */
   summary: string;
 }

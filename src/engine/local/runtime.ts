@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE, type Weighing } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
+import { closingSentence, keepsReasoning, recommendedSampling } from "../../core/profiles.ts";
 import { PromptCache, type PromptPlan } from "./cache/prompt-cache.ts";
 import { turnStarts } from "./cache/turn-starts.ts";
 import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
@@ -49,17 +50,18 @@ export class Runtime {
     this.placed = placeModel(library, options, warn);
     const { model, window, place, whollyOnGpu } = this.placed;
     this.#vision = new Vision(this.placed, options);
-    this.chat = openChat(model, options.template, this.#vision);
+    this.chat = openChat(model, options.template, this.#vision, options.model.name);
     this.cache = new PromptCache(this.placed, options, warn, this.#vision);
     this.#callsInThinking = options.callsInThinking;
     const speculator = options.speculate ? new Speculator(model, whollyOnGpu) : undefined;
     this.#decoder = new Decoder(model, this.cache.sequence, speculator);
     const tokenize = (text: string) => this.chat.tokenizer.tokenize([{ text, from: "content" }]);
     this.#copySources = new CopySources(tokenize, this.chat.dialect.escapesArguments);
-    const sampling = describeSampling(samplerOptions(options.sampling, model.facts.metadata));
+    const sampling = describeSampling(this.#sampler(options));
+    const family = this.chat.profile?.family;
     const size = window.toLocaleString("en-US");
-    const summary = `${options.model.name} on ${place}, ${size}-token window; ${sampling}`;
-    this.loaded = { window, parameters: model.facts.parameters, summary };
+    const summary = `${options.model.name} on ${place}, ${size}-token window; ${sampling}${family ? `; ${family} profile` : ""}`;
+    this.loaded = { window, parameters: model.facts.parameters, family, summary };
   }
 
   generate(request: GenerationRequest, job: Job): AssistantMessage {
@@ -110,7 +112,8 @@ export class Runtime {
     const { framer } = this.chat;
     const effort = effortOf(request.thinking);
     const shown = this.#vision.prepare(request.messages, job.emit);
-    const tokens = framer.settledTokens(request.prefix, shown, effort, request.keepReasoning);
+    const keepReasoning = keepsReasoning(request.keepReasoning, this.chat.profile);
+    const tokens = framer.settledTokens(request.prefix, shown, effort, keepReasoning);
     if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > this.placed.window) {
       return;
     }
@@ -118,7 +121,7 @@ export class Runtime {
       tokens,
       sharedLengths: framer.sharedLengths(request.prefix, tokens, effort),
       needsLogits: false,
-      superseded: request.keepReasoning === false ? framer.replay(shown)?.tokens : undefined,
+      superseded: keepReasoning ? undefined : framer.replay(shown)?.tokens,
     };
     const { reused } = this.cache.load(
       { ...plan, branches: turnStarts(request.messages, tokens.length) },
@@ -146,7 +149,9 @@ export class Runtime {
     this.placed.claim.release();
   }
 
-  #frame({ prefix, messages, thinking, keepReasoning }: GenerationRequest, job: Job): Planned {
+  #frame(request: GenerationRequest, job: Job): Planned {
+    const { prefix, messages, thinking } = request;
+    const keepReasoning = keepsReasoning(request.keepReasoning, this.chat.profile);
     const { window } = this.placed;
     const overflow = (size: string) =>
       new ContextOverflow(
@@ -164,7 +169,7 @@ export class Runtime {
     if (frame.tokens.length + LEAST_REPLY_TOKENS > window) {
       throw overflow(String(frame.tokens.length));
     }
-    const needsMarks = keepReasoning === false && !this.cache.sequence.cutsAnywhere;
+    const needsMarks = !keepReasoning && !this.cache.sequence.cutsAnywhere;
     const marks = needsMarks ? withTemplate(() => framer.rewriteMarks(prefix, shown, effort, frame)) : [];
     return { ...frame, marks, superseded: frame.cutFrom ? framer.replay(shown)?.tokens : undefined };
   }
@@ -178,10 +183,17 @@ export class Runtime {
     const budget = dialled ? undefined : thinkingBudget(effort, window);
     const syntax = withTemplate(() => dialect.syntax(request));
     layer.begin(syntax, {
-      ...samplerOptions(request.sampling, model.facts.metadata),
+      ...this.#sampler(request),
       thinkingBudget: budget,
+      // With no budget at all there is no thought to bring to an end.
+      closingSentence: budget ? closingSentence(this.chat.profile) : undefined,
     });
     return new ReplyReader(model, dialect, syntax, job.emit, this.#callsInThinking);
+  }
+
+  #sampler({ sampling, thinking }: Pick<EngineOptions, "sampling" | "thinking">) {
+    const recommended = recommendedSampling(this.chat.profile, thinking !== "off");
+    return samplerOptions(sampling, this.placed.model.facts.metadata, recommended);
   }
 
   #prefill(request: GenerationRequest, frame: Planned, job: Job) {

@@ -18,7 +18,8 @@ export function carried(message: Message): Message {
   }
   const { trace: _trace, usage: _usage, ...reply } = message;
   // Providers refuse a call that comes back without its reasoning, and mend a stale signature themselves.
-  return reply.calls.length > 0 && reply.wire !== undefined ? reply : withoutReasoning(reply);
+  // A local template writes an empty thought in its place, which the model then imitates.
+  return reply.calls.length > 0 ? reply : withoutReasoning(reply);
 }
 
 function withoutReasoning({ text, calls, stop }: Extract<Message, { type: "assistant" }>): Message {

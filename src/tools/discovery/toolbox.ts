@@ -1,5 +1,6 @@
 import type { Conversation, ToolCall, ToolSpec } from "../../core/conversation.ts";
 import type { LateTools, Turn } from "../../core/feature.ts";
+import { profileOf } from "../../core/profiles.ts";
 import type { Tool } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 
@@ -17,6 +18,8 @@ export interface ToolboxParts {
   exposure: Exposure[];
   /** The name of the model in use. */
   model(): string;
+  /** Its family, once the engine is open. */
+  family?(): string | undefined;
 }
 
 /** Who has a conversation, and perhaps limits. */
@@ -26,8 +29,8 @@ type Caller = Pick<Turn, "conversation" | "subagent">;
 export class Toolbox {
   readonly builtIn: Tool[] = [];
   readonly sources: LateTools[] = [];
-  /** The names of tools that exist only for the models that they are revealed to. */
-  readonly withheld = new Set<string>();
+  /** Tools that exist only for the models that they are revealed to or, if by default, that were trained on them. */
+  readonly withheld = new Map<string, "by default" | "by the user">();
   readonly #parts: ToolboxParts;
 
   constructor(parts: ToolboxParts) {
@@ -82,7 +85,14 @@ export class Toolbox {
   }
 
   #isHidden(name: string): boolean {
-    return this.#isListed("hidden", name) || (this.withheld.has(name) && !this.#isListed("revealed", name));
+    return this.#isListed("hidden", name) || (this.#isWithheld(name) && !this.#isListed("revealed", name));
+  }
+
+  #isWithheld(name: string): boolean {
+    const reason = this.withheld.get(name);
+    return reason === "by default"
+      ? !profileOf(this.#parts.family?.())?.trainedTools?.includes(name)
+      : reason !== undefined;
   }
 
   #isListed(list: "hidden" | "revealed", name: string): boolean {

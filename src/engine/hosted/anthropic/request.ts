@@ -1,5 +1,5 @@
 import type { MessageCreateParamsStreaming, ToolChoice } from "@anthropic-ai/sdk/resources/messages";
-import { offeredTools, safeSchema, thinkingBudgets, thinkingLevel } from "../choices.ts";
+import { offeredTools, safeSchema, samplingFor, thinkingBudgets, thinkingLevel } from "../choices.ts";
 import { firstPositive, objectOf } from "../fields.ts";
 import type { Exchange } from "../protocol.ts";
 import { CACHED, toMessages } from "./messages.ts";
@@ -16,7 +16,8 @@ const efforts = { low: "low", medium: "medium", max: "high" } as const;
 /** The API has no min-p, presence penalty or seed. */
 export function toBody(exchange: Exchange, voided: ReadonlySet<string>): Body {
   const { request, model, room } = exchange;
-  const { sampling, prefix } = request;
+  const { prefix } = request;
+  const sampling = samplingFor(exchange);
   const modelLimit = firstPositive(model.entry.max_tokens);
   const limit = Math.min(sampling.maxTokens ?? modelLimit ?? USUAL_REPLY_LIMIT, modelLimit ?? Infinity, room);
   const { thinking, output_config: effort } = thinkingFields(exchange, limit);

@@ -1,4 +1,5 @@
 import { Failure, describeError } from "../../../core/failure.ts";
+import { type Profile, recogniseProfile } from "../../../core/profiles.ts";
 import { digest } from "../fit/identity.ts";
 import { ChatLayer } from "../native/chat-layer.ts";
 import type { Model } from "../native/model.ts";
@@ -7,6 +8,7 @@ import { Framer } from "./framer.ts";
 import { type Inserts, PromptTokenizer } from "./tokenizer.ts";
 
 export interface Chat {
+  profile: Profile | undefined;
   layer: ChatLayer;
   dialect: Dialect;
   tokenizer: PromptTokenizer;
@@ -17,16 +19,32 @@ export interface Chat {
 const SAMPLED_PIECES = 512;
 
 /** Everything that turns a conversation into tokens and back, for one model and template. */
-export function openChat(model: Model, template: string | undefined, inserts?: Inserts): Chat {
+export function openChat(
+  model: Model,
+  template: string | undefined,
+  inserts?: Inserts,
+  fileName?: string,
+): Chat {
   try {
     const layer = new ChatLayer(model, template);
-    const dialect = new Dialect(layer);
+    const profile = profileFor(model.facts.metadata, layer.source, fileName);
+    const dialect = new Dialect(layer, profile);
     const tokenizer = new PromptTokenizer(model, layer.source, inserts);
     const framer = new Framer(traceKey(model, layer), dialect, tokenizer, model.facts.openingTokens);
-    return { layer, dialect, tokenizer, framer };
+    return { profile, layer, dialect, tokenizer, framer };
   } catch (error) {
     throw templateFailure(error);
   }
+}
+
+/** A file can be renamed, so what it says of itself comes first. */
+function profileFor(metadata: Record<string, string>, template: string, fileName: string | undefined) {
+  const names = ["name", "basename", "base_model.0.name"].map((key) => metadata[`general.${key}`]);
+  return recogniseProfile({
+    names: [...names, fileName],
+    architecture: metadata["general.architecture"],
+    template,
+  });
 }
 
 export function templateFailure(error: unknown): Failure {

@@ -1,5 +1,7 @@
 import type { AssistantMessage, Message, Prefix, ToolSpec } from "../../../core/conversation.ts";
 import type { GenerationRequest } from "../../../core/engine.ts";
+import type { Profile } from "../../../core/profiles.ts";
+import { hasPastReasoning } from "../../../core/reasoning.ts";
 import { WORD_TRIGGER } from "../native/chat-layer.ts";
 import type {
   ChatLayer,
@@ -8,7 +10,7 @@ import type {
   TemplateInputs,
   TemplateMessage,
 } from "../native/chat-layer.ts";
-import { type Effort, dialNames, effortOf } from "./effort.ts";
+import { type Effort, dialSettings, effortOf } from "./effort.ts";
 import { type Mark, toTemplateMessages } from "./exchanges.ts";
 import {
   extractPlainCall,
@@ -21,14 +23,16 @@ import {
 /** How one model writes and reads tool calls: by its template's own rules, or by our plain dialect. */
 export class Dialect {
   readonly #layer: ChatLayer;
+  readonly #profile: Profile | undefined;
   readonly #syntaxes = new Map<string, Syntax>();
-  readonly #dials = new Map<string, string | undefined>();
+  readonly #dials = new Map<string, TemplateInputs["effort"]>();
 
   /** Mistral's and Gemma 4's templates render user text after a result, in a form that their models never saw. */
   readonly #strictAfterResults: boolean;
 
-  constructor(layer: ChatLayer) {
+  constructor(layer: ChatLayer, profile: Profile | undefined) {
     this.#layer = layer;
+    this.#profile = profile;
     this.#strictAfterResults = /\[TOOL_RESULTS\]|<\|tool_response>/.test(layer.source);
   }
 
@@ -61,7 +65,9 @@ export class Dialect {
     const { system, tools, project } = this.#layer.supportsTools ? prefix : plainPrefix(prefix);
     const opening: TemplateMessage[] = system === "" ? [] : [{ role: "system", content: mark(system) }];
     const all: Message[] = project === "" ? messages : [{ type: "note", text: project }, ...messages];
-    return this.#apply(opening, all, mark, { tools, ...this.#thinking(effort) }).prompt;
+    // Told to keep reasoning that is gone, Qwen's templates write empty blocks, which the model then imitates.
+    const pastReasoning = hasPastReasoning(messages);
+    return this.#apply(opening, all, mark, { tools, pastReasoning, ...this.#thinking(effort) }).prompt;
   }
 
   syntax(request: GenerationRequest): Syntax {
@@ -113,7 +119,8 @@ export class Dialect {
     inputs: Omit<TemplateInputs, "messages">,
   ) {
     const attempt = (strictAfterResults: boolean) => {
-      const shape = { parallelCalls: this.#layer.supportsParallelCalls, strictAfterResults };
+      const reasoning = /reasoning_content|['".](reasoning|thinking)\b/.test(this.#layer.source);
+      const shape = { parallelCalls: this.#layer.supportsParallelCalls, reasoning, strictAfterResults };
       return this.#layer.apply({
         ...inputs,
         messages: [...opening, ...toTemplateMessages(messages, mark, shape)],
@@ -131,12 +138,14 @@ export class Dialect {
     return { thinking: effort !== null, effort: this.#dial(effort) };
   }
 
-  #dial(effort: Effort): string | undefined {
-    const names = this.#layer.supportsEffort ? dialNames(effort) : [];
+  #dial(effort: Effort): TemplateInputs["effort"] {
+    const names = this.#layer.supportsEffort ? dialSettings(effort, this.#profile) : [];
     const key = names.join();
     if (!this.#dials.has(key)) {
       // A dial that is only printed, as gpt-oss's is, takes any word but knows only the usual three.
-      const known = names.filter((name) => !name.startsWith("no") || this.#layer.source.includes(`${name}'`));
+      const known = names.filter(
+        (name) => !String(name).startsWith("no") || this.#layer.source.includes(`${name}'`),
+      );
       this.#dials.set(
         key,
         known.find((name) => this.#accepts(name)),
@@ -145,7 +154,7 @@ export class Dialect {
     return this.#dials.get(key);
   }
 
-  #accepts(effort: string): boolean {
+  #accepts(effort: string | number): boolean {
     try {
       this.#apply([], STUB, String, { tools: [], thinking: true, effort });
       return true;

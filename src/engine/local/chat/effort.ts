@@ -1,6 +1,7 @@
-import type { Thinking } from "../../../core/engine.ts";
+import { LEVEL_EFFORTS, type Thinking } from "../../../core/engine.ts";
+import type { Profile } from "../../../core/profiles.ts";
 
-const LEVELS = { low: 25, medium: 75, max: 100 };
+const USUAL_NAMES = { low: ["low"], medium: ["medium", "high"], max: ["high", "xhigh"] };
 
 /** Effort from 0 to 100, or null for no thinking, which models treat as a mode of its own. */
 export type Effort = number | null;
@@ -9,18 +10,17 @@ export function effortOf(thinking: Thinking = "low"): Effort {
   if (thinking === "off") {
     return null;
   }
-  return typeof thinking === "number" ? thinking : LEVELS[thinking];
+  return typeof thinking === "number" ? thinking : LEVEL_EFFORTS[thinking];
 }
 
-/** The names to offer a template with a dial, best first. Some refuse the ones that they do not know. */
-export function dialNames(effort: Effort): string[] {
+/** The settings to offer a template with a dial, best first. Some refuse the ones that they do not know. */
+export function dialSettings(effort: Effort, profile: Profile | undefined): (string | number)[] {
   if (effort === null) {
     return ["none", "no_think", "low"];
   }
-  if (effort < 50) {
-    return ["low"];
-  }
-  return effort < 100 ? ["medium", "high"] : ["high"];
+  const level = effort < 50 ? "low" : effort < 100 ? "medium" : "max";
+  const number = profile?.numericEffort ? Math.max(1, effort) : [];
+  return [number, profile?.efforts?.[level] ?? [], USUAL_NAMES[level]].flat();
 }
 
 /** Doubles with every 25 points, from 1,024 tokens at `low`, and leaves most of a small window for the work. */

@@ -7,6 +7,8 @@ export type Mark = (text: string) => string;
 
 export interface Shape {
   parallelCalls: boolean;
+  /** The template has a place for a reply's reasoning. Some of the others refuse a reply that has any. */
+  reasoning: boolean;
   /** Only the model may speak after a result: a note goes inside it, and the user waits for a short reply. */
   strictAfterResults: boolean;
 }
@@ -20,7 +22,11 @@ export function toTemplateMessages(messages: Message[], mark: Mark, shape: Shape
     const last = rendered.at(-1);
     const blocked = last?.role === "tool" && shape.strictAfterResults;
     if (message.type === "assistant") {
-      rendered.push(assistantMessage(message, mark));
+      const reasoning = shape.reasoning ? message.thinking.trim() : "";
+      rendered.push({
+        ...assistantMessage(message, mark),
+        ...(reasoning && { reasoning_content: mark(reasoning) }),
+      });
     } else if (message.type === "result") {
       const { text, callId, name } = message;
       rendered.push({
@@ -81,7 +87,7 @@ function oneCallAtATime(messages: Message[]): Message[] {
     }
     waiting.clear();
     for (const call of message.calls.slice(1)) {
-      waiting.set(call.id, { ...message, text: "", calls: [call] });
+      waiting.set(call.id, { ...message, text: "", thinking: "", calls: [call] });
     }
     return [{ ...message, calls: message.calls.slice(0, 1) }];
   });

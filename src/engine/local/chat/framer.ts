@@ -1,5 +1,5 @@
 import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
-import { pastLength } from "../../../core/reasoning.ts";
+import { asPrompted, pastLength } from "../../../core/reasoning.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Effort } from "./effort.ts";
 import { type Link, type Replay, replayTraces } from "./replay.ts";
@@ -43,17 +43,16 @@ export class Framer {
   frame(prefix: Prefix, messages: readonly Message[], effort: Effort, keepReasoning = true): Frame {
     const replay = this.replay(messages);
     const stale = keepReasoning ? undefined : firstStale(replay, messages);
+    const shown = asPrompted(messages, keepReasoning);
     const continued =
       replay &&
       (stale
-        ? this.#rewritten(prefix, messages, effort, replay, stale)
-        : this.#appended(prefix, messages, effort, replay));
+        ? this.#rewritten(prefix, shown, effort, replay, stale)
+        : this.#appended(prefix, shown, effort, replay));
     if (continued) {
       return continued;
     }
-    const tokens = this.#opening.concat(
-      this.#tokenizer.tokenize(this.wholeSegments(prefix, messages, effort)),
-    );
+    const tokens = this.#opening.concat(this.#tokenizer.tokenize(this.wholeSegments(prefix, shown, effort)));
     return { tokens, offset: 0, openingEffort: effort };
   }
 
@@ -229,17 +228,20 @@ function hollow(message: Message): Message {
     return { ...message, text: "." };
   }
   const calls = message.calls.map((call) => ({ ...call, arguments: "{}" }));
-  return { ...message, text: calls.length > 0 ? "" : ".", calls };
+  return { ...message, text: calls.length > 0 ? "" : ".", thinking: "", calls };
 }
 
 /** The anchor goes in the first call: a template that takes one call at a time ends the reply there. */
 function anchored(reply: Message, anchor: string): Message {
-  if (reply.type !== "assistant" || reply.calls.length === 0) {
+  if (reply.type !== "assistant") {
     return { ...reply, text: anchor };
+  }
+  if (reply.calls.length === 0) {
+    return { ...reply, text: anchor, thinking: "" };
   }
   const calls = reply.calls.map((call, index) => ({
     ...call,
     arguments: JSON.stringify(index === 0 ? { anchor } : {}),
   }));
-  return { ...reply, text: "", calls };
+  return { ...reply, text: "", thinking: "", calls };
 }

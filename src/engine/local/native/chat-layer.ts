@@ -7,6 +7,7 @@ import type { Model } from "./model.ts";
 export interface TemplateMessage {
   role: "system" | "user" | "assistant" | "tool";
   content: string;
+  reasoning_content?: string;
   tool_calls?: { id: string; type: "function"; function: { name: string; arguments: string } }[];
   tool_call_id?: string;
   name?: string;
@@ -17,7 +18,9 @@ export interface TemplateInputs {
   tools: ToolSpec[];
   toolChoice?: "auto" | "required";
   thinking: boolean;
-  effort?: string;
+  effort?: string | number;
+  /** Whether finished turns are written with their reasoning, where the template has an option for that. */
+  pastReasoning?: boolean;
   schema?: JsonObject;
 }
 
@@ -52,6 +55,8 @@ export interface SamplerOptions {
   repeatPenalty: number;
   seed?: number;
   thinkingBudget?: number;
+  /** Comes before the end of the thinking when the budget runs out. */
+  closingSentence?: string;
 }
 
 export interface ParsedReply {
