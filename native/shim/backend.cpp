@@ -53,8 +53,7 @@ PLANK_API const char *plank_start(const char *request) {
         json gpus = json::array();
         for (size_t index = 0; index < ggml_backend_dev_count(); index++) {
             ggml_backend_dev_t device = ggml_backend_dev_get(index);
-            const auto type = ggml_backend_dev_type(device);
-            if (type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU) {
+            if (is_gpu(device)) {
                 gpus.push_back(describe_device(device));
             }
         }

@@ -6,47 +6,21 @@
 // A doubtful guess costs more to check than it saves.
 static const float LEAST_CONFIDENCE = 0.6f;
 
-std::unique_ptr<Drafter> load_drafter(Engine &engine, const json &options, llama_model_params model_params,
-                                      llama_context_params context_params) {
-    const std::string path = options.value("draftPath", "");
-    const bool own_head = path.empty() && model_params.load_mtp && llama_model_n_layer_nextn(engine.model.get()) > 0;
-    if (path.empty() && !own_head) {
-        return nullptr;
-    }
-    auto drafter = std::make_unique<Drafter>();
-    context_params.n_rs_seq = 0;
-    // With the whole window kept, a sliding-window drafter can be cut back anywhere.
-    context_params.swa_full = true;
-    if (own_head) {
-        context_params.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
-        context_params.ctx_other = engine.context.get();
-    } else {
-        model_params.tensor_buft_overrides = nullptr;
-        drafter->model.reset(llama_model_load_from_file(path.c_str(), model_params));
-        if (!drafter->model) {
-            throw std::runtime_error("the draft model did not load");
-        }
-        const llama_model *model = drafter->model.get();
-        drafter->recurrent = llama_model_is_recurrent(model) || llama_model_is_hybrid(model);
-    }
-    drafter->context.reset(llama_init_from_model((own_head ? engine.model : drafter->model).get(), context_params));
-    if (!drafter->context) {
-        throw std::runtime_error("the draft context was not created");
-    }
+void start_drafting(Engine &engine, int length) {
+    Drafter *drafter = engine.drafter.get();
     llama_attach_threadpool(drafter->context.get(), engine.threads.get(), nullptr);
 
     common_params_speculative params;
-    params.types = {own_head ? COMMON_SPECULATIVE_TYPE_DRAFT_MTP : COMMON_SPECULATIVE_TYPE_DRAFT_SIMPLE};
+    params.types = {drafter->model ? COMMON_SPECULATIVE_TYPE_DRAFT_SIMPLE : COMMON_SPECULATIVE_TYPE_DRAFT_MTP};
     params.draft.ctx_tgt = engine.context.get();
     params.draft.ctx_dft = drafter->context.get();
-    params.draft.n_max = options.at("modelDraftLength").get<int>();
+    params.draft.n_max = length;
     params.draft.p_min = LEAST_CONFIDENCE;
     params.draft.backend_sampling = false;
     drafter->speculation.reset(common_speculative_init(params, 1));
     if (!drafter->speculation) {
         throw std::runtime_error("the draft model does not suit this model");
     }
-    return drafter;
 }
 
 // Guesses what follows `last`, the sampled token that will be decoded at `position`.

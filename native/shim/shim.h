@@ -73,8 +73,14 @@ template <typename Work> const char *answer(const char *request, Work work) {
 
 std::shared_ptr<ggml_threadpool> start_threads(int count);
 
-std::unique_ptr<Drafter> load_drafter(Engine &engine, const json &options, llama_model_params model_params,
-                                      llama_context_params context_params);
+// `length` is the most tokens of one draft.
+void start_drafting(Engine &engine, int length);
+
+// The CPU's plain buffers belong to no device.
+inline bool is_gpu(ggml_backend_dev_t device) {
+    const auto type = device ? ggml_backend_dev_type(device) : GGML_BACKEND_DEVICE_TYPE_CPU;
+    return type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU;
+}
 
 // Makes the CPU buffers that are allocated from now on take memory only as they fill.
 void zero_lazily();

@@ -1,4 +1,4 @@
-// Images, through libmtmd. This is a library of its own, so that nothing of it is loaded before the first image.
+// Images, through libmtmd. This is a library of its own, so that it is loaded only to measure or run a projector.
 #include <algorithm>
 #include <numeric>
 
@@ -36,15 +36,33 @@ PLANK_API const char *plank_vision_failure() {
     return (first_logged_error.empty() ? last_failure : first_logged_error).c_str();
 }
 
+static mtmd_context_params projector_parameters(const json &options) {
+    mtmd_log_set(log_line, nullptr);
+    mtmd_context_params params = mtmd_context_params_default();
+    params.use_gpu = options.at("onGpu").get<bool>();
+    params.image_max_tokens = options.at("mostTokens").get<int>();
+    params.print_timings = false;
+    return params;
+}
+
+// The weights, and the buffers for libmtmd's trial image. A file that is no projector needs nothing: it will not load.
+PLANK_API const char *plank_vision_measure(const char *request) {
+    return answer(request, [](const json &options) {
+        uint64_t host = 0;
+        uint64_t gpu = 0;
+        const std::string path = options.value("path", "");
+        for (const auto &[device, bytes] : mtmd_get_memory_usage(path.c_str(), projector_parameters(options))) {
+            (is_gpu(device) ? gpu : host) += bytes;
+        }
+        return json{{"hostBytes", host}, {"gpuBytes", gpu}};
+    });
+}
+
 PLANK_API Vision *plank_vision_load(Engine *engine, const char *request) {
     return guarded<Vision *>(nullptr, [&] {
         const json options = json::parse(request);
-        mtmd_log_set(log_line, nullptr);
-        mtmd_context_params params = mtmd_context_params_default();
-        params.use_gpu = options.at("onGpu").get<bool>();
+        mtmd_context_params params = projector_parameters(options);
         params.n_threads = llama_n_threads_batch(engine->context.get());
-        params.image_max_tokens = options.at("mostTokens").get<int>();
-        params.print_timings = false;
         params.warmup = false;
         auto vision = std::make_unique<Vision>();
         vision->engine = engine;

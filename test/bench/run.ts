@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { basename } from "node:path";
 
-/** It waits five minutes on purpose, so it runs only when named. */
-const ON_REQUEST = ["silent-server"];
+/** These run only when named: one writes 15 GB of models, and the other waits five minutes on purpose. */
+const ON_REQUEST = ["memory-plan", "silent-server"];
 
 /** Each file here measures one thing, and exports a function that returns `{ name, value, unit, atMost?, atLeast? }` rows. */
 const all = readdirSync(import.meta.dir)

@@ -6,7 +6,7 @@ import { Library } from "../../src/engine/local/native/library.ts";
 import { Runtime } from "../../src/engine/local/runtime.ts";
 import { unpackBundle } from "../../src/os/assets.ts";
 
-const libraries = unpackBundle(join(cacheRoot, "test-home"), "engine");
+export const libraries = unpackBundle(join(cacheRoot, "test-home"), "engine");
 
 /** llama.cpp registers its backends once for the whole process. */
 export const library = new Library(libraries, { log: false });

@@ -8,11 +8,13 @@ import {
   runOfCells,
 } from "../../src/engine/local/vision/cells.ts";
 import { planWithProjector } from "../../src/engine/local/vision/plan.ts";
+import { measureProjector } from "../../src/engine/local/vision/projector.ts";
 import { tinyProjector } from "../models/tiny-projector.ts";
 import { tinyModel } from "../models/tiny.ts";
 import {
   job,
   largestDifference,
+  libraries,
   modelFiles,
   openRuntime,
   request,
@@ -180,9 +182,10 @@ test.each([
 });
 
 test("the projector is counted in the plan, but never keeps the model from loading", () => {
-  const need = { smallest: { hostBytes: 1000, gpuBytes: 0 }, largest: { hostBytes: 1000, gpuBytes: 0 } };
+  const own = { hostBytes: 1000, gpuBytes: 0 };
+  const projector = measureProjector({ ...qwen, libraries, onGpu: false });
   const within = (most) =>
-    planWithProjector(need, qwen, false, ({ smallest }) => {
+    planWithProjector({ smallest: own, largest: own, projector }, ({ smallest }) => {
       if (smallest.hostBytes > most) {
         throw new Error("too large");
       }

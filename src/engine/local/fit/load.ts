@@ -5,19 +5,13 @@ import type { Lock } from "../../../os/lock.ts";
 import { LONGEST_DRAFT, MODEL_DRAFT_LENGTH } from "../decode/speculator.ts";
 import type { Gpu, Library } from "../native/library.ts";
 import { type LoadOptions, Model } from "../native/model.ts";
-import type { EngineOptions, ModelFiles } from "../protocol.ts";
+import type { EngineOptions } from "../protocol.ts";
 import { planWithProjector } from "../vision/plan.ts";
 import { claimMemory } from "./claims.ts";
 import { digest, modelIdentity, usesLongRope } from "./identity.ts";
-import { addMeasurements, measure } from "./measure.ts";
+import { type Measured, measure } from "./measure.ts";
 import { hostMemory } from "./memory.ts";
-import {
-  GPU_MARGIN_BYTES,
-  type Machine,
-  type Measurement,
-  SMALLEST_DEFAULT_WINDOW,
-  planMemory,
-} from "./plan.ts";
+import { GPU_MARGIN_BYTES, type Machine, SMALLEST_DEFAULT_WINDOW, planMemory } from "./plan.ts";
 
 export interface Placed {
   model: Model;
@@ -67,14 +61,14 @@ function place(
   const need = measureAll(library, base, options);
   const machine = describeMachine(gpus, options.memoryBytes);
   const plan = claimMemory(options.home, (holders) =>
-    planWithProjector(need, options.projector, gpus.length > 0, (total) =>
+    planWithProjector(need, (total) =>
       planMemory(options.model.name, total, { ...machine, holders }, options.window),
     ),
   );
   const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
   const { model, window } = loadSteppingDown(
     library,
-    { ...base, window: plan.window, fitMargin },
+    { ...base, window: plan.window, fitMargin, repacks: need.repacks },
     options,
     plan,
   );
@@ -138,17 +132,19 @@ function loadOptions(library: Library, options: EngineOptions, gpus: Gpu[]): Loa
   };
 }
 
-function measureAll(library: Library, base: LoadOptions, options: EngineOptions): Measurement {
-  const measureOne = (files: ModelFiles) => {
-    const identity = digest(modelIdentity(files), basename(options.libraries));
-    try {
-      return measure(library, { ...base, path: files.path }, options.home, identity);
-    } catch (error) {
-      throw cannotLoad(files, error);
-    }
-  };
-  const main = measureOne(options.model);
-  return options.draftModel ? addMeasurements(main, measureOne(options.draftModel)) : main;
+function measureAll(library: Library, model: LoadOptions, options: EngineOptions): Measured {
+  const { libraries, home } = options;
+  const files = [options.model, options.draftModel, options.projector];
+  const identity = digest(
+    files.map((each) => each && modelIdentity(each)),
+    basename(libraries),
+  );
+  const projector = options.projector && { ...options.projector, libraries, onGpu: model.devices.length > 0 };
+  try {
+    return measure(library, { model, projector, identity }, home);
+  } catch (error) {
+    throw cannotLoad(options, error);
+  }
 }
 
 function describeMachine(gpus: Gpu[], memoryBytes: number | undefined): Omit<Machine, "holders"> {
@@ -168,17 +164,16 @@ function loadSteppingDown(library: Library, first: LoadOptions, options: EngineO
       const outOfMemory = /alloc|memory/i.test(describeError(error));
       if (!outOfMemory || options.window !== undefined || window <= SMALLEST_DEFAULT_WINDOW) {
         claim.release();
-        throw cannotLoad(options.model, error);
+        throw cannotLoad(options, error);
       }
     }
   }
 }
 
-function cannotLoad({ path }: ModelFiles, error: unknown): Failure {
-  const reason = describeError(error).replace(
-    /^(failed to load model: )?(\w+: )?(error loading model: )?/,
-    "",
-  );
+function cannotLoad({ model, draftModel = model }: EngineOptions, error: unknown): Failure {
+  const text = describeError(error);
+  const { path } = text.startsWith("failed to load draft model") ? draftModel : model;
+  const reason = text.replace(/^(failed to load (draft )?model: )?(\w+: )?(error loading model: )?/, "");
   return new LoadFailure(`Cannot load ${path}: ${reason}`);
 }
 

@@ -1,58 +1,95 @@
+// What a model and its projector would take, asked of llama.cpp without loading them.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeAtomically } from "../../../os/atomic.ts";
 import { type Library, asRequest } from "../native/library.ts";
 import type { LoadOptions } from "../native/model.ts";
+import { type ProjectorOptions, measureProjector } from "../vision/projector.ts";
+import { digest } from "./identity.ts";
 import { LARGEST_DEFAULT_WINDOW, type Measurement, type Need, SMALLEST_DEFAULT_WINDOW } from "./plan.ts";
 
-/** Asks llama.cpp what the model would allocate. That reads its vocabulary twice, so the answer is kept. */
-export function measure(library: Library, options: LoadOptions, home: string, identity: string): Measurement {
-  const key = Bun.hash(JSON.stringify([identity, { ...options, path: "", threads: 0, window: 0 }])).toString(
-    16,
-  );
-  const path = join(home, "engines", `need-${key}.json`);
-  return recall(path) ?? keep(path, measureAfresh(library, options));
+/** The engine's process with no model. This and the next are as measured on Linux. */
+const PROCESS_BYTES = 90e6;
+/** The tokenizer's tables and the sampler's candidates, for each token of the vocabulary. */
+const TOKEN_BYTES = 500;
+const LOGIT_BYTES = 4;
+
+/** What llama.cpp would allocate. Buffers hold the window, the recurrent state and a batch's workings. */
+export interface Allocations {
+  host: { weights: number; buffers: number };
+  gpu: { weights: number; buffers: number };
+  repacks: boolean;
+  /** The GPU reads the weights from the mapped file, as Metal does. */
+  gpuMapsFiles: boolean;
+  /** All the tensors of the model's files and the draft model's, each once. */
+  fileBytes: number;
+  vocabularySize: number;
+  trainedWindow: number;
 }
 
-function recall(path: string): Measurement | undefined {
+export interface Measured extends Measurement {
+  repacks: boolean;
+  projector: Need;
+}
+
+export interface Subject {
+  model: LoadOptions;
+  projector: ProjectorOptions | undefined;
+  /** Changes whenever the files or the libraries do. */
+  identity: string;
+}
+
+/** Measuring reads the vocabulary twice, so the answer is kept. */
+export function measure(library: Library, subject: Subject, home: string): Measured {
+  const key = digest({ ...subject, model: { ...subject.model, threads: 0 } }, PROCESS_BYTES, TOKEN_BYTES);
+  const path = join(home, "engines", `need-${key}.json`);
+  return recall(path) ?? keep(path, measureAfresh(library, subject));
+}
+
+function recall(path: string): Measured | undefined {
   try {
-    const measurement = JSON.parse(readFileSync(path, "utf8")) as Measurement;
-    const { trainedWindow, smallest, largest } = measurement;
-    const figures = [
-      trainedWindow,
-      smallest.hostBytes,
-      smallest.gpuBytes,
-      largest.hostBytes,
-      largest.gpuBytes,
-    ];
-    return figures.every(Number.isFinite) ? measurement : undefined;
+    const measured = JSON.parse(readFileSync(path, "utf8")) as Measured;
+    const { trainedWindow, smallest, largest, projector } = measured;
+    const bytes = [smallest, largest, projector].flatMap(({ hostBytes, gpuBytes }) => [hostBytes, gpuBytes]);
+    return [trainedWindow, ...bytes].every(Number.isFinite) ? measured : undefined;
   } catch {
     return undefined;
   }
 }
 
-function measureAfresh(library: Library, options: LoadOptions): Measurement {
+function measureAfresh(library: Library, { model, projector }: Subject): Measured {
   const at = (window: number) =>
-    library.json<Need & { trainedWindow: number }>(
-      library.calls.plank_measure(asRequest({ ...options, window })),
-    );
-  const { trainedWindow, ...smallest } = at(SMALLEST_DEFAULT_WINDOW);
-  return { trainedWindow, smallest, largest: at(LARGEST_DEFAULT_WINDOW) };
+    library.json<Allocations>(library.calls.plank_measure(asRequest({ ...model, window })));
+  const smallest = at(SMALLEST_DEFAULT_WINDOW);
+  return {
+    trainedWindow: smallest.trainedWindow,
+    repacks: smallest.repacks,
+    smallest: needOf(smallest, model),
+    largest: needOf(at(LARGEST_DEFAULT_WINDOW), model),
+    projector: projector ? measureProjector(projector) : { hostBytes: 0, gpuBytes: 0 },
+  };
 }
 
-function keep(path: string, measurement: Measurement): Measurement {
+export function needOf(allocations: Allocations, { mostOutputs }: Pick<LoadOptions, "mostOutputs">): Need {
+  const { host, gpu, vocabularySize } = allocations;
+  const weights = placeWeights(allocations);
+  const ownBytes = PROCESS_BYTES + vocabularySize * (TOKEN_BYTES + mostOutputs * LOGIT_BYTES);
+  return { hostBytes: weights.hostBytes + host.buffers + ownBytes, gpuBytes: weights.gpuBytes + gpu.buffers };
+}
+
+function placeWeights({ host, gpu, repacks, gpuMapsFiles, fileBytes }: Allocations): Need {
+  if (repacks || (gpu.weights > 0 && !gpuMapsFiles)) {
+    return { hostBytes: host.weights, gpuBytes: gpu.weights };
+  }
+  // A mapped file is held once, and the GPU's view of it spans the tensors that the CPU reads, such as the embeddings.
+  return gpu.weights > 0 ? { hostBytes: 0, gpuBytes: fileBytes } : { hostBytes: fileBytes, gpuBytes: 0 };
+}
+
+function keep(path: string, measured: Measured): Measured {
   try {
-    writeAtomically(path, JSON.stringify(measurement));
+    writeAtomically(path, JSON.stringify(measured));
   } catch {
     // The next start measures again.
   }
-  return measurement;
-}
-
-export function addMeasurements(main: Measurement, other: Measurement): Measurement {
-  const add = (left: Need, right: Need) => ({
-    hostBytes: left.hostBytes + right.hostBytes,
-    gpuBytes: left.gpuBytes + right.gpuBytes,
-  });
-  return { ...main, smallest: add(main.smallest, other.smallest), largest: add(main.largest, other.largest) };
+  return measured;
 }

@@ -1,6 +1,6 @@
 const ALIGNMENT = 32;
 const VALUE_TYPES = { u16: 2, u32: 4, i32: 5, f32: 6, bool: 7, string: 8, array: 9 };
-const TENSOR_TYPES = { f32: 0, q8_0: 8 };
+const TENSOR_TYPES = { f32: 0, q8_0: 8, q4_k: 12 };
 
 /** A block is a half-precision scale and this many signed bytes. */
 export const Q8_BLOCK = 32;
@@ -26,6 +26,11 @@ export function floatTensor(name: string, shape: number[], values: Float32Array)
 
 /** A whole GGUF file, version 3. */
 export function encodeGguf(metadata: Record<string, Value>, tensors: Tensor[]): Buffer {
+  return Buffer.concat(ggufPieces(metadata, tensors));
+}
+
+/** The file in order, with no tensor copied, for one that is too large to hold. */
+export function ggufPieces(metadata: Record<string, Value>, tensors: Tensor[]): Uint8Array[] {
   const entries = Object.entries(metadata);
   let offset = 0;
   const descriptions = tensors.flatMap(({ name, shape, type, data }) => {
@@ -42,7 +47,7 @@ export function encodeGguf(metadata: Record<string, Value>, tensors: Tensor[]): 
     ...descriptions,
   ]);
   const sections = [header, ...tensors.map(({ data }) => data)];
-  return Buffer.concat(sections.flatMap((section) => [section, padding(section)]));
+  return sections.flatMap((section) => [section, padding(section)]);
 }
 
 function encodeValue(value: Value): Buffer {

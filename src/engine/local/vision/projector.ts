@@ -1,12 +1,14 @@
 import { join } from "node:path";
 import { type Pointer, dlopen } from "bun:ffi";
 import { Failure } from "../../../core/failure.ts";
+import type { Need } from "../fit/plan.ts";
 import { asRequest } from "../native/library.ts";
 import type { Model } from "../native/model.ts";
 import type { RunShape } from "./cells.ts";
 
 const signatures = {
   plank_vision_failure: { args: [], returns: "cstring" },
+  plank_vision_measure: { args: ["ptr"], returns: "cstring" },
   plank_vision_load: { args: ["ptr", "ptr"], returns: "ptr" },
   plank_vision_free: { args: ["ptr"], returns: "void" },
   plank_vision_lay_out: { args: ["ptr", "ptr", "i32"], returns: "cstring" },
@@ -23,14 +25,24 @@ export interface ProjectorOptions {
   onGpu: boolean;
 }
 
+function openLibrary(folder: string) {
+  const name = process.platform === "darwin" ? "libplank-vision.dylib" : "libplank-vision.so";
+  return dlopen(join(folder, name), signatures).symbols;
+}
+
+/** Its weights and working buffers. One that cannot be measured takes nothing, and says why when it fails to load. */
+export function measureProjector(options: ProjectorOptions): Need {
+  const text = openLibrary(options.libraries).plank_vision_measure(asRequest(options))?.toString() ?? "";
+  return text === "" ? { hostBytes: 0, gpuBytes: 0 } : (JSON.parse(text) as Need);
+}
+
 /** libmtmd with a model's image encoder loaded. */
 export class Projector {
   readonly #calls;
   readonly #handle: Pointer;
 
   constructor(model: Model, options: ProjectorOptions) {
-    const name = process.platform === "darwin" ? "libplank-vision.dylib" : "libplank-vision.so";
-    this.#calls = dlopen(join(options.libraries, name), signatures).symbols;
+    this.#calls = openLibrary(options.libraries);
     const address = this.#calls.plank_vision_load(model.handle, asRequest(options));
     this.#handle = address ? (Number(address) as Pointer) : this.#fail();
   }
