@@ -6,7 +6,7 @@ import { realPath } from "../os/paths.ts";
 import { assemble } from "./assemble.ts";
 import type { CommandLine } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
-import type { Place } from "./host.ts";
+import type { Configured, Place } from "./host.ts";
 import { wireSettings } from "./wiring/settings.ts";
 
 export function connector(commandLine: CommandLine): Connect {
@@ -24,7 +24,9 @@ export function connector(commandLine: CommandLine): Connect {
     const place = await settlePlace({ ...start, mcpServers });
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
-    return new AgentDriver(await assemble(await wireSettings(place), features, wake), wakeUps);
+    const configured = await wireSettings(place);
+    await settleModel(configured);
+    return new AgentDriver(await assemble(configured, features, wake), wakeUps);
   };
 }
 
@@ -34,4 +36,16 @@ async function settlePlace(place: Place): Promise<Place> {
   }
   const { startInWorktree } = await import("./wiring/worktree-start.ts");
   return startInWorktree(place);
+}
+
+async function settleModel(configured: Configured): Promise<void> {
+  const { commandLine, settings, person } = configured;
+  if (commandLine.value("resume") !== undefined || commandLine.has("continue")) {
+    await (await import("./wiring/session-model.ts")).restoreModel(configured);
+  }
+  const isUnset = settings["provider.name"] === undefined && settings["engine.model"] === undefined;
+  // An editor, which runs `plank acp`, cannot show a question until its session exists.
+  if (isUnset && person.present && commandLine.words.length === 0) {
+    await (await import("./wiring/first-model.ts")).askFirst(configured);
+  }
 }

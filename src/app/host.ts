@@ -29,7 +29,13 @@ export interface Place {
   mcpServers?: ServerEntry[];
 }
 
-export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {}
+export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
+  /** Base URLs that only a session's log has named. No key is sent to them. */
+  keylessAddresses?: Set<string | undefined>;
+}
+
+/** The origin of `engine.model` from the answer to the first start's question until the model has loaded. */
+export const JUST_CHOSEN = "your answer";
 
 export interface Safety {
   gate: Gate;

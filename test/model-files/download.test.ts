@@ -85,12 +85,49 @@ test("a server that keeps failing ends the run, and what arrived is kept", async
   expect(sizeAt(partialOf(space))).toBe(half);
 });
 
-test("the hub's rate limit is named, with the wait that it asks for", async () => {
+/** Refuses every request until the time that it names is over, so only a client that waits gets through. */
+function limitFor(seconds, status, headers) {
+  let opensAt;
+  return (response) => {
+    opensAt ??= Date.now() + 1000 * seconds;
+    return Date.now() < opensAt && Boolean(response.writeHead(status, headers).end());
+  };
+}
+
+test.each([
+  ["tree", 429, { ratelimit: '"api";r=0;t=2' }],
+  ["resolve", 429, { ratelimit: '"resolvers";r=0;t=2' }],
+  ["tree", 503, { "retry-after": "2" }],
+])("a %s request that gets %d waits as the hub asks, and says so", async (route, status, headers) => {
   using space = workspace();
-  const limited = ({ response }) => response.writeHead(429, { ratelimit: '"resolvers";r=0;t=55' }).end();
-  using hub = await mockHub(files, { script: Array(6).fill(limited) });
+  const limit = limitFor(2, status, headers);
+  using hub = await mockHub(files, {
+    intercept: (path, response) => path.includes(route) && limit(response),
+  });
   const run = await models(space, hub, PULL, HURRY);
-  expect(run.stderr).toContain("too many requests. Wait 55 s. The limit is higher with HF_TOKEN.");
+  expectWhole(space, run);
+  expect(run.stderr).toMatch(/Waiting 2 s, as 127.0.0.1:\d+ asks/);
+  expect(hub.requests.filter(({ path }) => path.includes(route))).toHaveLength(2);
+});
+
+test.each([
+  [1, 0],
+  [4, 1],
+])("after %d failures of the listing the status is %d", async (count, status) => {
+  using space = workspace();
+  let failures = count;
+  // The hub sends this header with any answer.
+  const fail = (response) => response.writeHead(503, { ratelimit: '"api";r=499;t=300' }).end();
+  using hub = await mockHub(files, { intercept: (_, response) => failures-- > 0 && fail(response) });
+  expect((await models(space, hub, PULL, HURRY)).status).toBe(status);
+});
+
+test("a wait of over ten minutes is named, and left to the user", async () => {
+  using space = workspace();
+  const limited = ({ response }) => response.writeHead(429, { ratelimit: '"resolvers";r=0;t=3600' }).end();
+  using hub = await mockHub(files, { script: [limited] });
+  const run = await models(space, hub, PULL, HURRY);
+  expect(run.stderr).toContain("too many requests. Wait 3600 s. The limit is higher with HF_TOKEN.");
 });
 
 test.each(["SIGINT", "SIGKILL"])("after %s the next run resumes", async (signal) => {
@@ -98,7 +135,7 @@ test.each(["SIGINT", "SIGKILL"])("after %s the next run resumes", async (signal)
   using hub = await mockHub(files, { script: [sendHalf] });
   expect((await interruptAtHalf(space, hub, signal)).status).toBe(signal === "SIGINT" ? 130 : 137);
   expect(existsSync(stored(space, NAME))).toBe(false);
-  expect((await models(space, hub, [])).stdout).toMatch(/^hf:acme\/tiny:Q4_K_M +800 kB +unfinished, 50%\n$/);
+  expect((await models(space, hub, [])).stdout).toMatch(/^hf:acme\/tiny:Q4_K_M +800 kB +unfinished, 50%\n/);
   expectWhole(space, await models(space, hub, PULL));
   expect(hub.downloads.map(({ from }) => from)).toEqual([0, half]);
 });

@@ -25,10 +25,11 @@ export function sendHalf({ response, bytes }, then = () => {}) {
 /**
  * A hub that holds `files` in every repository and, like the real one, redirects downloads to a second origin.
  * Each entry of `script` answers one download in turn; `describe` may alter a file's entry in the listing.
+ * `intercept` gets the path of each request to the hub itself, and returns whether it has answered.
  */
 export async function mockHub(
   files,
-  { script = [], describe = (entry) => entry, token, pageSize = 1000 } = {},
+  { script = [], describe = (entry) => entry, intercept = () => false, token, pageSize = 1000 } = {},
 ) {
   const requests = [];
   const downloads = [];
@@ -47,6 +48,9 @@ export async function mockHub(
     const url = new URL(request.url, hub.url);
     const file = /\/resolve\/main\/(.*)/.exec(url.pathname)?.[1];
     requests.push({ path: url.pathname, authorization: request.headers.authorization });
+    if (intercept(url.pathname, response)) {
+      return;
+    }
     if (token !== undefined && request.headers.authorization !== `Bearer ${token}`) {
       response.writeHead(401).end('{"error":"Invalid username or password."}');
     } else if (file !== undefined) {

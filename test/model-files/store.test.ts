@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, readFileSync, realpathSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { suggestModel } from "../../src/engine/local/models/catalogue.ts";
 import { executable, eventually, workspace } from "../support/plank.ts";
 import { mockHub, sendHalf } from "./mock-hub.ts";
 import { smallGguf, splitGguf } from "./samples.ts";
@@ -18,7 +17,7 @@ test("list and rm touch only what plank wrote", async () => {
   await models(space, hub, ["pull", "acme/tiny:Q8_0"]);
   writeFileSync(stored(space, "mine.gguf"), smallGguf());
   const listed = (await models(space, hub, ["list"])).stdout;
-  expect(listed.match(/^\S+/gm)).toEqual(["hf:acme/tiny:Q8_0", "hf:acme/tiny:Q4_K_M"]);
+  expect(listed.match(/^hf:\S+/gm)).toEqual(["hf:acme/tiny:Q8_0", "hf:acme/tiny:Q4_K_M"]);
   expect((await models(space, hub, ["rm", "acme/tiny"])).stderr).toContain("Say which to remove");
   expect((await models(space, hub, ["rm", "acme/tiny:mine.gguf"])).stderr).toContain("is not downloaded");
   expect((await models(space, hub, ["rm", "hf:acme/tiny:Q8_0"])).stdout).toBe("Removed hf:acme/tiny:Q8_0.\n");
@@ -92,9 +91,11 @@ test("a part in the Hugging Face cache is not fetched until the cache loses it",
 
 test("pull with no name takes the model for this machine", async () => {
   using space = workspace();
-  const { repository, quant } = suggestModel();
-  using hub = await mockHub({ [`m-${quant}.gguf`]: smallGguf() });
-  expect((await models(space, hub, ["pull"])).stderr).toEndWith(`plank -m hf:${repository}:${quant}\n`);
+  using hub = await mockHub({ "m-Q4_K_M.gguf": smallGguf() });
+  space.settings({ engine: { memoryGb: 16, backend: "cpu" } });
+  expect((await models(space, hub, ["pull"])).stderr).toEndWith(
+    "plank -m hf:unsloth/Qwen3.5-9B-GGUF:Q4_K_M\n",
+  );
 });
 
 test.each(["frob", "rm", "list x", "pull a/b c/d", "pull ../x", "rm a/b:../c"])(

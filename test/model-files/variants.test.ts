@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { suggestModel } from "../../src/engine/local/models/catalogue.ts";
 import { formatReference, isSafeFileName, parseReference } from "../../src/engine/local/models/reference.ts";
 import { chooseVariant, variantsIn } from "../../src/engine/local/models/variants.ts";
 
@@ -66,15 +65,4 @@ test("a safe name stays inside its folder, as written", async () => {
     expect(path).not.toMatch(/[\p{C}\\]/u);
   });
   await fc.assert(property, { seed: 4, numRuns: 300 });
-});
-
-test.each([
-  [7.6, "4B"],
-  [15.3, "9B"],
-  [24, "9B"],
-  [31, "27B"],
-  [32, "27B"],
-  [36, "35B"],
-])("with %d GiB the suggestion is the %s model", (gibibytes, size) => {
-  expect(suggestModel(gibibytes * 2 ** 30).repository).toContain(`-${size}-`);
 });

@@ -119,9 +119,22 @@ describe("with a local model", async () => {
     expect(resumed.reused_tokens).toBe(taller.prompt_tokens + taller.generated_tokens);
   });
 
+  test("a projector in the model's folder is found", async () => {
+    using space = workspace({
+      "a.png": tiles(384, 256),
+      "models/m-Q4_K_M.gguf": readFileSync(model),
+      "models/mmproj-F16.gguf": readFileSync(projector),
+    });
+    const run = (...more) => runJson(space, local("-m", "models/m-Q4_K_M.gguf", ...more), ["See @a.png"]);
+    const [found, named] = [await run(), await run("--mmproj", projector)];
+    expect(found.results[0].text).toBe("[a.png: 384x256 pixels]");
+    expect(found.usage[0].prompt_tokens).toBe(named.usage[0].prompt_tokens);
+  });
+
   test("with no projector, the model gets the image's text and is told so", async () => {
     using space = workspace({ "error.png": screenshot });
-    const { results, stderr } = await runJson(space, local(), ["See @error.png"]);
+    const { results, stderr, notices } = await runJson(space, local(), ["See @error.png"]);
+    expect(notices.join("\n")).toMatch(/cannot see images.*error.png.*--mmproj/);
     expect(stderr).toBe("");
     expect(results[0].text).toMatch(new RegExp(`cannot see images[^]*${WORDS}`, "i"));
   });

@@ -38,12 +38,17 @@ function withPrefixes(embedder: Embedder, prefixes: { query: string; document: s
   };
 }
 
-async function hostedEmbedder({ settings, emit }: Configured, url: string): Promise<Embedder> {
+async function hostedEmbedder(
+  { settings, emit, keylessAddresses }: Configured,
+  url: string,
+): Promise<Embedder> {
   const { HostedEmbedder } = await import("../../engine/hosted/embed/embedder.ts");
+  const hasKey =
+    settings["provider.name"] === "openai" && !keylessAddresses?.has(settings["provider.baseUrl"]);
   return new HostedEmbedder({
     url,
     model: settings["index.embeddingServerModel"],
-    chatUrl: settings["provider.name"] === "openai" ? settings["provider.baseUrl"] : undefined,
+    chatUrl: hasKey ? settings["provider.baseUrl"] : undefined,
     retries: settings["provider.retries"],
     timeoutSeconds: settings["provider.timeoutSec"],
     environment: process.env,

@@ -7,13 +7,15 @@ import type { EngineOptions } from "../../engine/local/protocol.ts";
 import { speedCharts } from "../../features/speed/speed.ts";
 import { unpackBundle } from "../../os/assets.ts";
 import { realPath } from "../../os/paths.ts";
-import type { Configured, Host } from "../host.ts";
+import { type Configured, type Host, JUST_CHOSEN } from "../host.ts";
 import { samplingFrom } from "../request.ts";
 import { createHostedEngine } from "./providers.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 /** About the point where prefilling again takes longer than writing a long session's state. */
 const LEAST_TOKENS_TO_KEEP = 64;
+
+const firstModel = () => import("./first-model.ts");
 
 export async function createEngine(configured: Configured): Promise<Engine> {
   if (configured.settings["provider.name"] !== undefined) {
@@ -22,21 +24,39 @@ export async function createEngine(configured: Configured): Promise<Engine> {
   const { LocalEngine } = await import("../../engine/local/engine.ts");
   // A reload uses the settings that the model started with.
   const frozen = { ...configured, settings: { ...configured.settings } };
+  let reference = configured.settings["engine.model"];
   return new LocalEngine({
     home: configured.home,
     wait: configured.commandLine.has("wait"),
     emit: configured.emit,
-    prepare: (signal) => engineOptions(frozen, signal),
+    async prepare(signal) {
+      const { settings, origins } = configured;
+      reference ??= settings["engine.model"] ??= await (await firstModel()).requireModel(configured, signal);
+      return engineOptions(frozen, reference, signal).catch(async (error: unknown) => {
+        if (
+          signal.aborted ||
+          reference !== settings["engine.model"] ||
+          origins["engine.model"] !== JUST_CHOSEN
+        ) {
+          throw error;
+        }
+        reference = undefined;
+        throw (await firstModel()).withdrawChoice(configured, error);
+      });
+    },
   });
 }
 
-async function engineOptions(configured: Configured, signal: AbortSignal): Promise<EngineOptions> {
+async function engineOptions(
+  configured: Configured,
+  reference: string,
+  signal: AbortSignal,
+): Promise<EngineOptions> {
   const { settings, home } = configured;
-  const { locateModel, locateProjector } = await import("./models.ts");
+  const { locateModel, locateProjector, plannedMemory } = await import("./models.ts");
   const draft = settings["engine.speculate"] ? settings["engine.draftModel"] : undefined;
-  const memory = settings["engine.memoryGb"];
   const template = readTemplate(configured);
-  const model = await locateModel(configured, settings["engine.model"], signal);
+  const model = await locateModel(configured, reference, signal);
   const projector = locateProjector(configured, model);
   return {
     home,
@@ -57,7 +77,7 @@ async function engineOptions(configured: Configured, signal: AbortSignal): Promi
     callsInThinking: settings["engine.thinkingToolCalls"],
     sampling: samplingFrom(settings),
     thinking: settings["engine.think"],
-    memoryBytes: memory && memory * 1e9,
+    memoryBytes: plannedMemory(settings),
     cache: {
       mostBytes: settings["cache.maxGb"] * 1e9,
       mostAgeMs: settings["cache.maxAgeDays"] * DAY_MS,
@@ -96,5 +116,12 @@ export function wireEngine(host: Host): Feature[] {
   const warming: Feature = {
     idle: async (signal) => host.engines.engine.warm?.(host.request(host.conversation(), MAIN_LANE), signal),
   };
-  return [warming, speedCharts()];
+  const savingChoice: Feature = {
+    observe({ type }) {
+      if (type === "session" && host.origins["engine.model"] === JUST_CHOSEN) {
+        void firstModel().then(({ saveChoice }) => saveChoice(host));
+      }
+    },
+  };
+  return [warming, savingChoice, speedCharts()];
 }

@@ -1,11 +1,14 @@
+import { resolve } from "node:path";
 import type { Engine, EngineInfo } from "../../core/engine.ts";
 import type { Feature } from "../../core/feature.ts";
 import { modelSwitchFeature } from "../../features/model-switch/model-switch.ts";
-import type { Target } from "../../features/model-switch/target.ts";
+import { type Target, loggedAddress } from "../../features/model-switch/target.ts";
 import { carryUsage, usageFeature } from "../../features/usage/usage.ts";
-import type { Configured, Host } from "../host.ts";
+import { type Configured, type Host, JUST_CHOSEN } from "../host.ts";
 
-export async function createHostedEngine({ settings, emit }: Configured): Promise<Engine> {
+const NO_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
+
+export async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
   const { connectProvider } = await import("../../engine/hosted/connect.ts");
   return connectProvider({
     provider: settings["provider.name"] ?? "openai",
@@ -14,13 +17,17 @@ export async function createHostedEngine({ settings, emit }: Configured): Promis
     contextWindow: settings["engine.ctx"],
     retries: settings["provider.retries"],
     timeoutSeconds: settings["provider.timeoutSec"],
-    environment: process.env,
+    environment: keylessAddresses?.has(settings["provider.baseUrl"])
+      ? { ...process.env, ...NO_KEYS }
+      : process.env,
     emit,
   });
 }
 
 export function wireProviders(host: Host): Feature[] {
   const { settings, engines } = host;
+  // `/config` can change these settings without changing the engine.
+  let inUse = targetOf(host);
   host.rollbackListeners.push(async (abandoned) => carryUsage(abandoned, host.conversation()));
   return [
     usageFeature(
@@ -29,11 +36,33 @@ export function wireProviders(host: Host): Feature[] {
     ),
     modelSwitchFeature({
       present: () => ({ provider: settings["provider.name"], baseUrl: settings["provider.baseUrl"] }),
+      inUse: () => ({ ...inUse, model: inUse.model ?? targetOf(host).model }),
+      list: async (signal) => (await import("./models.ts")).describeModels(host, signal),
+      named: (baseUrl) => host.keylessAddresses?.delete(baseUrl),
       open: (signal) => engines.open(signal),
-      switchTo: (target, signal) => switchTo(host, target, signal),
+      async switchTo(target, signal) {
+        const info = await switchTo(host, target, signal);
+        inUse = targetOf(host);
+        return info;
+      },
       conversation: () => host.conversation(),
     }),
   ];
+}
+
+/** A path is made absolute, since a session can be resumed from any folder. */
+export function targetOf({ settings, cwd }: Configured): Target {
+  const provider = settings["provider.name"];
+  if (provider !== undefined) {
+    return {
+      provider,
+      baseUrl: loggedAddress(settings["provider.baseUrl"]),
+      model: settings["provider.model"],
+    };
+  }
+  const model = settings["engine.model"];
+  const isRelative = model !== undefined && !/^(hf:|~\/)/.test(model);
+  return { provider, baseUrl: undefined, model: isRelative ? resolve(cwd, model) : model };
 }
 
 async function switchTo(
@@ -48,5 +77,9 @@ async function switchTo(
   };
   const info = await host.engines.replace(await host.createEngine({ ...host.settings, ...changes }), signal);
   Object.assign(host.settings, changes);
+  // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
+  if (host.origins["engine.model"] === JUST_CHOSEN) {
+    host.origins["engine.model"] = undefined;
+  }
   return info;
 }

@@ -1,6 +1,9 @@
 import type { Prefix } from "../../core/conversation.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
 import type { Feature } from "../../core/feature.ts";
+import { flatLine } from "../../core/text.ts";
+import { MODEL_STATE } from "../../features/model-switch/model-switch.ts";
+import { formatTarget, readTarget } from "../../features/model-switch/target.ts";
 import { recap, sessionCommands } from "../../features/sessions/commands.ts";
 import { formatListing } from "../../features/sessions/listing.ts";
 import { findProjectRoot, openHome } from "../../os/home.ts";
@@ -10,6 +13,7 @@ import { memoryConversation } from "../../session/memory.ts";
 import type { Session } from "../../session/session.ts";
 import type { CommandLine } from "../command-line.ts";
 import type { Host, Sessions } from "../host.ts";
+import { targetOf } from "./providers.ts";
 
 const NO_PREFIX: Prefix = { system: "", tools: [], project: "" };
 
@@ -28,6 +32,9 @@ export async function wireSessions(host: Host, freshPrefix: () => Prefix): Promi
   const keeper = new SessionKeeper(store, (session) => {
     stage = "open";
     announceResumed(host, session);
+    if (host.engines.info !== undefined) {
+      pointToOwnModel(host, session);
+    }
   });
   await resumeAsAsked(host, keeper);
   // Building a prefix can consult the policy, which reads the session's state. The first session has none yet.
@@ -69,6 +76,15 @@ function announceResumed({ commandLine, emit, person }: Host, session: Session):
     const text =
       "-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.";
     emit({ type: "notice", level: "warning", text });
+  }
+}
+
+/** `/resume` keeps the model that is loaded, since changing it can take minutes. */
+function pointToOwnModel(host: Host, session: Session): void {
+  const noted = readTarget(session.state(MODEL_STATE));
+  const own = noted === undefined ? "" : flatLine(formatTarget(noted));
+  if (own !== "" && own !== formatTarget(targetOf(host))) {
+    host.emit({ type: "notice", text: `This session ran on another model. To go back to it: /model ${own}` });
   }
 }
 

@@ -9,6 +9,9 @@ import { type Scaled, scaleImage } from "./scale.ts";
 /** Text that is kept beside an image passes no cap on results, so it has its own. */
 const CHARACTERS_PER_TOKEN = 3;
 
+const UNSEEN = "The model cannot see images, so it gets only the text that OCR finds in";
+const ABOUT_PROJECTOR = "A local model needs its vision projector: --mmproj FILE.";
+
 export interface ImageParts {
   mostTokens(): number;
   /** Whether the model that made this call sees images. Undefined until it has taken or refused one. */
@@ -35,6 +38,7 @@ async function view(parts: ImageParts, given: string, context: ToolContext): Pro
   const scaled = await scaleImage(bytes, given, parts.mostTokens());
   const sees = parts.sees(context);
   if (sees === false) {
+    context.turn.emit({ type: "notice", level: "warning", text: `${UNSEEN} ${given}. ${ABOUT_PROJECTOR}` });
     const text = await parts.recognize(bytes, context).catch((error: unknown) => {
       throw new Failure(`this model cannot see images, and OCR failed on ${given}: ${describeError(error)}`);
     });

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 
 export type Provider = "openai" | "anthropic";
@@ -31,4 +32,27 @@ export function parseTarget(argument: string, present: Address, addressedTo: Pro
     throw new Failure(`The base URL was set for ${addressedTo}. Give the address too: /model ${name} URL.`);
   }
   return { provider, model: (named ? name.slice(named.length + 1).trim() : name) || undefined, baseUrl };
+}
+
+/** A base URL as a session's log may hold it: without its query, which can be a key. */
+export function loggedAddress(baseUrl: string | undefined): string | undefined {
+  return baseUrl?.replace(/[?#].*/s, "");
+}
+
+/** The argument of `/model` that leads to `target`. */
+export function formatTarget({ provider, model = "", baseUrl = "" }: Target): string {
+  const address = baseUrl === "" || baseUrl.includes("://") ? baseUrl : `http://${baseUrl}`;
+  return provider === undefined ? model : `${provider}:${model} ${address}`.trimEnd();
+}
+
+/** A target as a session noted it. Undefined for anything else. */
+export function readTarget(noted: unknown): Target | undefined {
+  const text = z.string().optional();
+  const shape = z.object({
+    provider: z.enum(["openai", "anthropic"]).optional(),
+    baseUrl: text,
+    model: text,
+  });
+  const { data } = shape.safeParse(noted);
+  return data && { provider: data.provider, baseUrl: data.baseUrl, model: data.model };
 }

@@ -98,7 +98,10 @@ function place(
   };
 }
 
-function chooseGpus(all: Gpu[], { backend, gpuLayers }: EngineOptions): Gpu[] {
+export function chooseGpus(
+  all: Gpu[],
+  { backend, gpuLayers }: Pick<EngineOptions, "backend" | "gpuLayers">,
+): Gpu[] {
   if (backend === "cpu" || gpuLayers === 0) {
     return [];
   }
@@ -151,8 +154,12 @@ function describeMachine(gpus: Gpu[], memoryBytes: number | undefined): Omit<Mac
   return {
     ...(memoryBytes === undefined ? hostMemory() : { totalBytes: memoryBytes, availableBytes: memoryBytes }),
     gpuFreeBytes: gpus.reduce((sum, { freeBytes }) => sum + freeBytes, 0),
-    unified: process.platform === "darwin" || gpus.every(({ integrated }) => integrated),
+    unified: sharesMemory(gpus),
   };
+}
+
+export function sharesMemory(gpus: Gpu[]): boolean {
+  return process.platform === "darwin" || gpus.every(({ integrated }) => integrated);
 }
 
 /** An estimate can be wrong, or memory can go in the meantime. A window that the user chose is kept. */

@@ -1,8 +1,10 @@
 import { EXIT, Failure, UsageError } from "../../../core/failure.ts";
-import { suggestModel } from "./catalogue.ts";
+import { suggestModels } from "./catalogue.ts";
 import { isEmbeddingModel } from "./check.ts";
+import { listModels } from "./choices.ts";
 import { checkStored } from "./locate.ts";
-import { listModels, removeModel } from "./manage.ts";
+import type { MachineFacts } from "./machine.ts";
+import { removeModel } from "./manage.ts";
 import { obtainModel } from "./obtain.ts";
 import { openProgressDisplay } from "./progress-display.ts";
 import { type HubReference, formatReference, parseReference } from "./reference.ts";
@@ -11,12 +13,17 @@ import { ModelStore, type StoredModel } from "./store.ts";
 const USAGE = "plank models [list | pull [hf:OWNER/REPO[:QUANT]] | rm hf:OWNER/REPO[:QUANT]]";
 
 /** `plank models`. Returns the exit status. */
-export async function runModels([action = "list", name, ...extra]: string[], home: string): Promise<number> {
+export async function runModels(
+  [action = "list", name, ...extra]: string[],
+  home: string,
+  machine: () => Promise<MachineFacts>,
+): Promise<number> {
   const store = new ModelStore(home);
   if (action === "list" && name === undefined) {
-    console.log(listModels(store));
+    console.log(listModels(store, await machine()));
   } else if (action === "pull" && extra.length === 0) {
-    const model = await pull(name === undefined ? suggestModel() : parseReference(name), store);
+    const wanted = name === undefined ? suggestModels(await machine()).strongest.model : parseReference(name);
+    const model = await pull(wanted, store);
     const { path } = checkStored(model, store);
     const use = isEmbeddingModel(path)
       ? `To search with it, set index.embeddingModel to ${formatReference(model)}`

@@ -5,13 +5,15 @@ import { EndOfFile, HeaderReader } from "./header-reader.ts";
 import { TENSOR_BLOCKS } from "./tensor-types.ts";
 
 export interface GgufHeader {
-  /** Only the keys that match `KEPT_KEYS`. */
+  /** Only the keys that match `KEPT_KEYS`, and `CHAT_TEMPLATE` without its text. */
   values: Map<string, string | number>;
   tensors: number;
 }
 
 const KEPT_KEYS =
   /^(general\.(architecture|type|alignment)|split\.(no|count)|[^.]+\.(pooling_type|context_length))$/;
+
+export const CHAT_TEMPLATE = "tokenizer.chat_template";
 
 const TYPE = { u16: 2, u32: 4, string: 8, array: 9 };
 /** Bytes in a value of each type. Strings and arrays have no fixed size. */
@@ -114,6 +116,9 @@ function readValues(reader: HeaderReader, count: number): GgufHeader["values"] {
   for (let index = 0; index < count; index++) {
     const key = readName(reader);
     const type = reader.u32();
+    if (key === CHAT_TEMPLATE) {
+      values.set(key, "");
+    }
     if (KEPT_KEYS.test(key) && type === TYPE.string) {
       values.set(key, readName(reader));
     } else if (KEPT_KEYS.test(key) && (type === TYPE.u16 || type === TYPE.u32)) {

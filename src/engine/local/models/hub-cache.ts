@@ -1,11 +1,11 @@
-import { readFileSync, readdirSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { realPath } from "../../../os/paths.ts";
 import type { HubFile } from "./hub.ts";
 import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";
-import { sizeOf } from "./store.ts";
+import { entriesOf, sizeOf } from "./store.ts";
 import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
 
 export interface CachedVariant extends Variant {
@@ -16,7 +16,24 @@ export interface CachedVariant extends Variant {
 
 /** A whole model in the cache that Hugging Face's tools and llama.cpp share. plank never writes there. */
 export function findInHubCache({ repository, quant }: HubReference): CachedVariant | undefined {
-  const whole = snapshotsOf(repository).flatMap((snapshot) => {
+  return chooseVariant(wholeVariants(repository), quant);
+}
+
+export function listHubCache(): (Required<HubReference> & { path: string })[] {
+  const repositories = cacheFolders()
+    .flatMap((root) => entriesOf(root))
+    .flatMap((name) => /^models--(.+?)--(.+)$/.exec(name)?.slice(1).join("/") ?? []);
+  return repositories.flatMap((repository) =>
+    wholeVariants(repository).map(({ quant, snapshot, names: [first = ""] }) => ({
+      repository,
+      quant,
+      path: join(snapshot, first),
+    })),
+  );
+}
+
+function wholeVariants(repository: string): CachedVariant[] {
+  return snapshotsOf(repository).flatMap((snapshot) => {
     const entries = entriesOf(snapshot, true);
     const isPresent = (name: string) => sizeOf(join(snapshot, name));
     const projector = chooseProjector(entries.filter(isPresent));
@@ -24,7 +41,6 @@ export function findInHubCache({ repository, quant }: HubReference): CachedVaria
       .filter(({ names }) => names.every(isPresent))
       .map((variant) => ({ ...variant, snapshot, projector }));
   });
-  return chooseVariant(whole, quant);
 }
 
 /** The cache names each file's content by its digest, so one part of a model can be found without the rest. */
@@ -46,17 +62,20 @@ function snapshotsOf(repository: string): string[] {
 
 /** The hub ignores case in a repository's name, and its cache keeps whichever was typed. */
 function foldersOf(repository: string): string[] {
-  const root = cacheFolder();
   const wanted = `models--${repository.replace("/", "--")}`.toLowerCase();
-  return entriesOf(root)
-    .filter((name) => name.toLowerCase() === wanted)
-    .map((name) => join(root, name));
+  return cacheFolders().flatMap((root) =>
+    entriesOf(root)
+      .filter((name) => name.toLowerCase() === wanted)
+      .map((name) => join(root, name)),
+  );
 }
 
-function cacheFolder(): string {
-  const { HF_HUB_CACHE, HUGGINGFACE_HUB_CACHE, HF_HOME, XDG_CACHE_HOME } = process.env;
+/** `LLAMA_CACHE` gives llama.cpp a cache of its own, with the same layout. */
+function cacheFolders(): string[] {
+  const { HF_HUB_CACHE, HUGGINGFACE_HUB_CACHE, HF_HOME, XDG_CACHE_HOME, LLAMA_CACHE } = process.env;
   const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
-  return realPath(process.cwd(), HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub"));
+  const shared = HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub");
+  return (LLAMA_CACHE ? [shared, LLAMA_CACHE] : [shared]).map((folder) => realPath(process.cwd(), folder));
 }
 
 function mainCommit(folder: string): string | undefined {
@@ -64,13 +83,5 @@ function mainCommit(folder: string): string | undefined {
     return readFileSync(join(folder, "refs", "main"), "utf8").trim();
   } catch {
     return undefined;
-  }
-}
-
-function entriesOf(folder: string, recursive = false): string[] {
-  try {
-    return readdirSync(folder, { recursive, encoding: "utf8" }).sort();
-  } catch {
-    return [];
   }
 }

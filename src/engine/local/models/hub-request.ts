@@ -1,9 +1,61 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, describeError } from "../../../core/failure.ts";
 
 const MOST_REDIRECTS = 10;
 
 /** A failure of the network or the server, which another try may not meet. */
-export class PassingFailure extends Failure {}
+export class PassingFailure extends Failure {
+  /** How long the server said to wait. */
+  readonly waitSeconds: number | undefined;
+
+  constructor(message: string, waitSeconds?: number) {
+    super(message);
+    this.waitSeconds = waitSeconds;
+  }
+}
+
+export interface Retrying {
+  /** Tries in a row that get no further than an earlier one. */
+  mostTries: number;
+  signal: AbortSignal;
+  /** Told of a wait that the server asked for, since it can be long. */
+  onWait: (activity: string) => void;
+  /** How far the work has got, if it keeps what it gets. */
+  progress?: () => number;
+}
+
+/** The first five pauses double up to half of one timeout. */
+const FIRST_PAUSE_SHARE = 1 / 32;
+/** Twice the hub's own window. A longer wait is the user's to decide on. */
+const LONGEST_WAIT_SECONDS = 600;
+
+/** Runs `work` again after each passing failure, and throws the last. */
+export async function withRetries<Result>(
+  { mostTries, signal, onWait, progress = () => 0 }: Retrying,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  let furthest = progress();
+  for (let fruitless = 0; ;) {
+    try {
+      return await work();
+    } catch (error) {
+      fruitless = progress() > furthest ? 0 : fruitless + 1;
+      furthest = Math.max(furthest, progress());
+      if (!(error instanceof PassingFailure)) {
+        throw error;
+      }
+      const told = error.waitSeconds ?? 0;
+      if (fruitless === mostTries || told > LONGEST_WAIT_SECONDS) {
+        throw error;
+      }
+      if (told > 0) {
+        onWait(`Waiting ${told} s, as ${hubUrl("").host} asks`);
+      }
+      const pause = patienceMs() * FIRST_PAUSE_SHARE * 2 ** (fruitless - 1);
+      await sleep(1000 * told + pause, undefined, { signal });
+    }
+  }
+}
 
 export function hubUrl(path: string): URL {
   const endpoint = process.env.HF_ENDPOINT || "https://huggingface.co";

@@ -1,6 +1,13 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import { type HubResponse, PassingFailure, hubUrl, withResponse } from "./hub-request.ts";
+import {
+  type HubResponse,
+  PassingFailure,
+  type Retrying,
+  hubUrl,
+  withResponse,
+  withRetries,
+} from "./hub-request.ts";
 import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";
 import { chooseVariant, variantsIn } from "./variants.ts";
@@ -15,6 +22,8 @@ export interface HubFile {
 /** The hub lists 1,000 entries a page. */
 const MOST_PAGES = 50;
 const MOST_PAGE_BYTES = 16 * 1024 * 1024;
+/** Fewer than a download gets, so that someone who is offline hears of it in seconds. */
+const MOST_TRIES = 4;
 const MOST_NAMED_CHOICES = 40;
 
 const treePage = z.array(
@@ -30,9 +39,11 @@ const treePage = z.array(
 /** Asks the hub which files make up the model that `reference` names. */
 export async function findOnHub(
   { repository, quant }: HubReference,
-  signal: AbortSignal,
+  { signal, onWait }: Pick<Retrying, "signal" | "onWait">,
 ): Promise<{ quant: string; files: HubFile[]; projector?: HubFile }> {
-  const listed = await listFiles(repository, signal);
+  const listed = await withRetries({ mostTries: MOST_TRIES, signal, onWait }, () =>
+    listFiles(repository, signal),
+  );
   const variants = variantsIn([...listed.keys()]);
   if (variants.length === 0) {
     throw new Failure(
@@ -66,20 +77,26 @@ export function expectSuccess({ status, headers }: HubResponse, subject: string)
   if (status === 401 || status === 403) {
     throw new Failure(`${answer}: it is misspelt, private or gated, or a proxy blocks it. ${accessAdvice()}`);
   }
+  const seconds = askedWait(status, headers);
   if (status === 429) {
-    throw new PassingFailure(`${answer}: too many requests. ${rateAdvice(headers)}`.trimEnd());
+    const wait = seconds === undefined ? "" : `Wait ${seconds} s. `;
+    const advice = process.env.HF_TOKEN ? "" : "The limit is higher with HF_TOKEN.";
+    throw new PassingFailure(`${answer}: too many requests. ${wait}${advice}`.trimEnd(), seconds);
   }
   const passing = status === 408 || status >= 500;
   throw passing
-    ? new PassingFailure(`${answer}.`)
+    ? new PassingFailure(`${answer}.`, seconds)
     : new Failure(`${answer}${status === 404 ? ": not found" : ""}.`);
 }
 
-/** The hub counts requests in windows of five minutes, and its `RateLimit` header says when this one ends. */
-function rateAdvice(headers: Headers): string {
-  const seconds = /\bt=(\d{1,5})\b/.exec(headers.get("ratelimit") ?? "")?.[1];
-  const wait = seconds === undefined ? "" : `Wait ${seconds} s. `;
-  return wait + (process.env.HF_TOKEN ? "" : "The limit is higher with HF_TOKEN.");
+/**
+ * The hub counts requests in windows of five minutes. Its `RateLimit` header says when this one ends, on any
+ * answer, so it is a reason to wait only on a 429.
+ */
+function askedWait(status: number, headers: Headers): number | undefined {
+  const windowEnd = status === 429 ? /\bt=(\d{1,9})\b/.exec(headers.get("ratelimit") ?? "")?.[1] : undefined;
+  const seconds = windowEnd ?? /^\d{1,9}$/.exec(headers.get("retry-after") ?? "")?.[0];
+  return seconds === undefined ? undefined : Number(seconds);
 }
 
 function accessAdvice(): string {

@@ -1,25 +1,13 @@
-import { Failure, describeError } from "../../../core/failure.ts";
-import type { Person } from "../../../core/person.ts";
-import { formatBytes } from "../../../core/text.ts";
-import { suggestModel } from "./catalogue.ts";
+import { hostMemory } from "../fit/memory.ts";
+import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
-import { type Errand, findOnThisMachine, obtainModel } from "./obtain.ts";
-import { formatReference, parseReference } from "./reference.ts";
+import { type Errand, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
+import { parseReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";
 
-const OTHER_WAYS =
-  "Your next prompt offers the download again. /model PATH uses a GGUF file that you have, and /model openai:NAME URL a server.";
-
-/** The model that an `hf:` reference names, or with no reference the one to use by default. */
-export async function locateHubModel(
-  reference: string | undefined,
-  person: Pick<Person, "present" | "confirm">,
-  errand: Errand,
-): Promise<CheckedModel> {
-  const model =
-    reference === undefined
-      ? await defaultModel(person, errand)
-      : await obtainModel(parseReference(reference), errand);
+/** The model that an `hf:` reference names, downloaded if need be. */
+export async function locateHubModel(reference: string, errand: Errand): Promise<CheckedModel> {
+  const model = await obtainModel(parseReference(reference), errand);
   return checkChatModel(errand.store.pathOf(model, model.files[0]));
 }
 
@@ -27,37 +15,33 @@ export function checkStored(model: StoredModel, store: ModelStore): CheckedModel
   return checkModel(store.pathOf(model, model.files[0]));
 }
 
-export function anyChatModel(store: ModelStore): StoredModel | undefined {
-  return store
+/**
+ * With no model set: the strongest suggested one that the store has, and otherwise its newest download. This runs
+ * at every start, so it goes by the machine's own memory and does not wait to ask the GPU.
+ */
+export function defaultStored(store: ModelStore, memoryBytes?: number): StoredModel | undefined {
+  const whole = store
     .list()
-    .find((model) => store.isWhole(model) && !isEmbeddingModel(store.pathOf(model, model.files[0])));
+    .filter((model) => store.isWhole(model) && !isEmbeddingModel(store.pathOf(model, model.files[0])));
+  const stored = fitting(memoryBytes).map(({ repository, quant }) =>
+    chooseStored(
+      whole.filter((model) => model.repository.toLowerCase() === repository.toLowerCase()),
+      quant,
+    ),
+  );
+  return stored.find(Boolean) ?? whole[0];
 }
 
-async function defaultModel(
-  person: Pick<Person, "present" | "confirm">,
-  errand: Errand,
-): Promise<StoredModel> {
-  const { store } = errand;
-  const suggestion = suggestModel();
-  const here = (await findOnThisMachine(suggestion, errand)) ?? anyChatModel(store);
-  if (here !== undefined) {
-    return here;
+/** For when there is nobody to ask: failing the store, a suggested model in the Hugging Face cache. */
+export async function defaultModel(errand: Errand, memoryBytes?: number): Promise<StoredModel | undefined> {
+  let found = defaultStored(errand.store, memoryBytes);
+  for (const model of fitting(memoryBytes)) {
+    found ??= await findOnThisMachine(model, errand);
   }
-  const name = formatReference(suggestion);
-  const size = formatBytes(suggestion.bytes);
-  if (
-    person.present &&
-    (await person.confirm(
-      `No model is set. Download ${name} (${size}, plus any vision projector) for this machine?`,
-    ))
-  ) {
-    return obtainModel(suggestion, errand).catch((error: unknown) => {
-      errand.signal.throwIfAborted();
-      throw new Failure(`${describeError(error)}\n${OTHER_WAYS}`);
-    });
-  }
-  const naming = person.present ? "/model PATH" : "-m";
-  throw new Failure(
-    `No model is set. Name one with ${naming}, or download the one for this machine (${size}) with: plank models pull ${name}`,
-  );
+  return found;
+}
+
+/** Strongest first. What is here already need not be worth a download, so `leastGpuBytes` is waived. */
+function fitting(memoryBytes = hostMemory().totalBytes) {
+  return CATALOGUE.filter((model) => suits({ ...model, leastGpuBytes: 0 }, { memoryBytes })).toReversed();
 }

@@ -1,17 +1,14 @@
 import { Failure, UsageError } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { lockHolder, tryLock } from "../../../os/lock.ts";
-import { suggestModel } from "./catalogue.ts";
 import { chooseStored, totalSize } from "./obtain.ts";
 import { type HubReference, formatReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";
 
-export function listModels(store: ModelStore): string {
+export function listStored(store: ModelStore): string {
   const models = store.list();
   if (models.length === 0) {
-    const suggestion = suggestModel();
-    const offer = `${formatReference(suggestion)} (${formatBytes(suggestion.bytes)})`;
-    return `No models are downloaded. "plank models pull" gets the one for this machine: ${offer}.`;
+    return 'No models are downloaded. "plank models pull" gets the strongest for this machine.';
   }
   const width = Math.max(...models.map((model) => formatReference(model).length));
   const row = (model: StoredModel) => {

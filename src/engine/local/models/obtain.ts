@@ -89,8 +89,9 @@ function isUsable(path: string): boolean {
 
 async function download(reference: HubReference, errand: Errand): Promise<StoredModel> {
   const { store } = errand;
-  errand.emit({ type: "progress", activity: `Looking up ${formatReference(reference)}` });
-  const { quant, files: parts, projector } = await findOnHub(reference, errand.signal);
+  const onWait = (activity: string) => errand.emit({ type: "progress", activity });
+  onWait(`Looking up ${formatReference(reference)}`);
+  const { quant, files: parts, projector } = await findOnHub(reference, { ...errand, onWait });
   const beside = projector && { ...projector, name: projectorBeside(parts[0]?.name ?? "") };
   const files = beside === undefined ? parts : [...parts, beside];
   const model = describeModel(reference.repository, quant, files);
@@ -122,6 +123,7 @@ async function transferMissing(
       partialPath: store.partialOf(model, file),
       path: store.pathOf(model, file),
       signal,
+      onWait: (activity) => report(activity, store.bytesPresent(model)),
       report: (stage, length) => report(`${stage} ${formatReference(model)}`, finished + length),
     });
   }

@@ -3,6 +3,7 @@ import {
   lstatSync,
   mkdirSync,
   readFileSync,
+  readdirSync,
   rmSync,
   rmdirSync,
   statSync,
@@ -46,6 +47,15 @@ export function sizeOf(path: string): number | undefined {
     return status.isFile() ? status.size : undefined;
   } catch {
     return undefined;
+  }
+}
+
+/** Sorted, and none for a folder that cannot be read. */
+export function entriesOf(folder: string, recursive = false): string[] {
+  try {
+    return readdirSync(folder, { recursive, encoding: "utf8" }).sort();
+  } catch {
+    return [];
   }
 }
 

@@ -1,11 +1,9 @@
 import { renameSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../../core/failure.ts";
-import { type HubResponse, PassingFailure, patienceMs, withResponse } from "./hub-request.ts";
+import { type HubResponse, PassingFailure, withResponse, withRetries } from "./hub-request.ts";
 import { type HubFile, expectSuccess, fileUrl } from "./hub.ts";
 import { PartialFile } from "./partial-file.ts";
 
-/** Tries in a row that get no further than an earlier one. The pauses between them add up to about one timeout. */
 const MOST_FRUITLESS_TRIES = 6;
 
 export interface Transfer {
@@ -15,6 +13,7 @@ export interface Transfer {
   path: string;
   signal: AbortSignal;
   report(stage: "Checking" | "Downloading", length: number): void;
+  onWait: (activity: string) => void;
 }
 
 /** Downloads one file, continuing any partial one. It appears at `path` only once its digest is right. */
@@ -36,24 +35,17 @@ export async function transferFile(transfer: Transfer): Promise<void> {
 }
 
 async function fetchWithRetries(transfer: Transfer, partial: PartialFile): Promise<void> {
-  let furthest = partial.length;
-  let fruitless = 0;
-  while (partial.length < transfer.file.size) {
-    try {
-      await fetchRest(transfer, partial);
-    } catch (error) {
-      if (!(error instanceof PassingFailure)) {
-        throw error;
+  const retrying = { ...transfer, mostTries: MOST_FRUITLESS_TRIES, progress: () => partial.length };
+  try {
+    await withRetries(retrying, async () => {
+      if (partial.length < transfer.file.size) {
+        await fetchRest(transfer, partial);
       }
-      fruitless = partial.length > furthest ? 0 : fruitless + 1;
-      furthest = Math.max(furthest, partial.length);
-      if (fruitless === MOST_FRUITLESS_TRIES) {
-        throw new Failure(`${error.message} Run the same command to resume.`);
-      }
-      await sleep(patienceMs() * 2 ** (fruitless - MOST_FRUITLESS_TRIES), undefined, {
-        signal: transfer.signal,
-      });
-    }
+    });
+  } catch (error) {
+    throw error instanceof PassingFailure
+      ? new Failure(`${error.message} Run the same command to resume.`)
+      : error;
   }
 }
 

@@ -70,7 +70,16 @@ function isCompanion(path: string): boolean {
   return COMPANION.test(name) || (/imatrix/i.test(name) && quantIn(name) === undefined);
 }
 
-function quantIn(name: string): string | undefined {
+/** What the files of one model share, whatever their quantisation, and its projector too if that is named for it. */
+export function modelKey(path: string): string {
+  const stem = parseSplitName(basename(path)).stem;
+  return stem
+    .replace(QUANT, "")
+    .toLowerCase()
+    .replaceAll(/mmproj|model|[^\p{L}\p{N}]/gu, "");
+}
+
+export function quantIn(name: string): string | undefined {
   return name.match(QUANT)?.at(-1)?.toUpperCase();
 }
 

@@ -1,7 +1,6 @@
 import { formatBytes } from "../../../core/text.ts";
-import { suggestModel } from "../models/catalogue.ts";
 import type { CheckedModel } from "../models/check.ts";
-import { anyChatModel, checkStored } from "../models/locate.ts";
+import { checkStored, defaultModel } from "../models/locate.ts";
 import { findOnThisMachine } from "../models/obtain.ts";
 import { parseReference } from "../models/reference.ts";
 import { ModelStore, sizeOf } from "../models/store.ts";
@@ -13,9 +12,10 @@ export async function findDownloaded(
   signal: AbortSignal,
 ): Promise<CheckedModel | undefined> {
   const store = new ModelStore(home);
-  const wanted = reference === undefined ? suggestModel() : parseReference(reference);
-  const fallback = reference === undefined ? anyChatModel(store) : undefined;
-  const found = (await findOnThisMachine(wanted, { store, signal, emit: () => {} })) ?? fallback;
+  const errand = { store, signal, emit: () => {} };
+  const found = await (reference === undefined
+    ? defaultModel(errand)
+    : findOnThisMachine(parseReference(reference), errand));
   return found && checkStored(found, store);
 }
 

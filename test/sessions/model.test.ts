@@ -1,0 +1,82 @@
+import { expect, test } from "bun:test";
+import { copyFileSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { logPath } from "../../src/session/files.ts";
+import { reciter, sayer } from "../models/reciter.ts";
+import { runJson, workspace } from "../support/plank.ts";
+import { scriptedServer } from "../support/scripted-server.ts";
+
+const env = { OPENAI_API_KEY: "sk-for-the-test", PLANK_ENGINE_THREADS: "1" };
+const KEY = "Bearer sk-for-the-test";
+const sessionOf = ({ events }) => events.findLast(({ type }) => type === "session");
+
+function keyRecorder() {
+  const keys = [];
+  const server = scriptedServer((_body, _index, request) => {
+    keys.push(request.headers.get("authorization"));
+    return "Served.";
+  });
+  return { ...server, keys };
+}
+
+async function addLocalModel(space) {
+  const say = sayer("qwen3.5");
+  copyFileSync(await reciter("qwen3.5", [say("First."), say("Second.")]), join(space.cwd, "mine.gguf"));
+}
+
+test("a session goes back to its server, which gets the key only once the user names it", async () => {
+  using space = workspace();
+  using server = keyRecorder();
+  await runJson(space, server.args, ["One"], { env });
+  const prompts = ["Two", "/model m", "Three", `/model openai:m ${server.url}`, "Four"];
+  const run = await runJson(space, ["--continue"], prompts, { env });
+  expect(run.notices[0]).toContain(`${server.url}. OPENAI_API_KEY is not sent there`);
+  space.settings({ provider: { baseUrl: server.url } });
+  await runJson(space, ["--continue"], ["Five"], { env });
+  expect(server.keys).toEqual([KEY, null, null, KEY, KEY]);
+});
+
+test("the session wins over the settings, and a flag or a variable over the session", async () => {
+  using space = workspace();
+  using own = keyRecorder();
+  using usual = keyRecorder();
+  space.settings({ provider: { name: "openai", baseUrl: usual.url } });
+  const counts = async (args, variables) => {
+    await runJson(space, args, ["Go"], { env: variables });
+    return [own.requests.length, usual.requests.length];
+  };
+  expect(await counts(own.args)).toEqual([1, 0]);
+  expect(await counts(["--continue", "--model", "other"])).toEqual([2, 0]);
+  expect(own.requests[1].model).toBe("other");
+  expect(await counts(["--continue", "--provider", "openai"])).toEqual([2, 1]);
+  expect(await counts(["--continue"], { PLANK_PROVIDER_BASE_URL: own.url })).toEqual([3, 1]);
+});
+
+test("the query of an address stays out of the log", async () => {
+  using space = workspace();
+  using server = keyRecorder();
+  const run = await runJson(
+    space,
+    ["--provider", "openai", "--base-url", `${server.url}?key=secret`],
+    ["Go"],
+  );
+  const log = readFileSync(logPath(space.home, sessionOf(run).id), "utf8");
+  expect(log).toContain(server.url);
+  expect(log).not.toContain("key=secret");
+});
+
+test("a local model is found again from another folder, and one that is gone gives way", async () => {
+  using space = workspace({ "sub/a.txt": "" });
+  using server = keyRecorder();
+  await addLocalModel(space);
+  space.settings({ provider: { name: "openai", baseUrl: server.url } });
+  const { id } = sessionOf(await runJson(space, [], ["/model mine.gguf", "One"], { env }));
+  const resumed = await runJson(space, ["--chdir", "sub", "--resume", id], ["Two"], { env });
+  expect([sessionOf(resumed).model, resumed.text]).toEqual(["mine", "Second."]);
+  const inside = await runJson(space, [], ["Hello", `/resume ${id}`], { env });
+  expect(inside.notices.at(-1)).toEndWith(`/model ${join(space.cwd, "mine.gguf")}`);
+  rmSync(join(space.cwd, "mine.gguf"));
+  const without = await runJson(space, ["--resume", id], ["Three"], { env });
+  expect(without.notices[0]).toContain("mine.gguf, which is gone or damaged");
+  expect(without.text).toBe("Served.");
+});
