@@ -81,3 +81,14 @@ export function fenced(text: string): string {
   const fence = "`".repeat(longest + 1);
   return `${fence}\n${text}${text.endsWith("\n") ? "" : "\n"}${fence}`;
 }
+
+/** A file's name for a prompt. An unusual one is quoted, so that it cannot pass for a line, a tag or a sentence of plank's. */
+export function quoteName(name: string): string {
+  if (/^[\p{L}\p{M}\p{N}_@+./-]+$/u.test(name)) {
+    return name;
+  }
+  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(name).replaceAll(/[<>\p{C}\p{Zl}\p{Zp}]/gu, (found) =>
+    found.split("").map(escape).join(""),
+  );
+}

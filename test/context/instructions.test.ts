@@ -122,3 +122,47 @@ test("a linked AGENTS.md is read in every session, and /new stays in plan mode",
     expect(promptOf(body)).toMatch(/Use tabs[^]*plan mode/i);
   }
 });
+
+test("the user's own AGENTS.md comes first, and may be a link to anywhere", async () => {
+  using space = workspace({ "AGENTS.md": "rule-project", "../dotfiles/agents.md": "rule-personal" });
+  symlinkSync(join(space.root, "dotfiles/agents.md"), join(space.home, "AGENTS.md"));
+  using server = agreeable();
+  await runJson(space, server.args, ["hi"]);
+  expect(promptOf(server.steps[0]).match(/rule-\w+/g)).toEqual(["rule-personal", "rule-project"]);
+});
+
+test("a folder's AGENTS.md is shown once, when a file beneath it is first touched", async () => {
+  using space = workspace({
+    "AGENTS.md": "rule-root",
+    "top.txt": "x",
+    "packages/AGENTS.md": "rule-packages",
+    "packages/api/AGENTS.md": "rule-api",
+    "packages/api/src/a.txt": "x",
+    "packages/web/AGENTS.md": `rule-web ${"long ".repeat(5000)}rule-end`,
+    "node_modules/dep/AGENTS.md": "rule-foreign",
+    "node_modules/dep/a.txt": "x",
+    "linked/a.txt": "x",
+    "../outside.md": "rule-outside",
+  });
+  symlinkSync(join(space.root, "outside.md"), join(space.cwd, "linked/AGENTS.md"));
+  const reads = (...paths) => ({ calls: paths.flatMap((path) => call("read", { path }).calls) });
+  const script = [
+    reads("top.txt", "node_modules/dep/a.txt", "linked/a.txt"),
+    reads("packages/api/src/a.txt", "packages/api/src/a.txt", "linked/a.txt"),
+    "ok",
+    call("edit", { path: "packages/api/src/a.txt", old: "x", new: "y" }),
+    call("write", { path: "packages/web/b.txt", content: "x" }),
+    "ok",
+  ];
+  using server = strictServer((step) => script[step]);
+  const { notices } = await runJson(space, server.args, ["one"]);
+  await runJson(space, [...server.args, "--continue"], ["two"]);
+  const rules = server.steps.map((body) =>
+    promptOf(body)
+      .match(/(?<=rule-)\w+/g)
+      .join(),
+  );
+  expect(rules).toEqual(["root", "root", ...Array(3).fill("root,packages,api"), "root,packages,api,web"]);
+  expect(promptOf(server.steps.at(-1))).toContain("cut short");
+  expect(notices.filter((text) => text.includes("outside the project"))).toHaveLength(1);
+});

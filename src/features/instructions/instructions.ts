@@ -6,6 +6,7 @@ import { worktreeAt } from "../../core/worktree.ts";
 import { FILE_NAME, type InstructionFiles, readInstructions } from "./files.ts";
 import { type Visit, setUpInstructions } from "./first-visit.ts";
 import initText from "./init.md" with { type: "text" };
+import { nestedInstructions } from "./nested.ts";
 
 export interface InstructionParts extends Visit, Pick<InstructionFiles, "mayRead"> {
   /** Where the model works now. */
@@ -14,10 +15,16 @@ export interface InstructionParts extends Visit, Pick<InstructionFiles, "mayRead
   wake(): void;
 }
 
-/** Puts the project's AGENTS.md files in the prefix, and helps a project that has none to get one. */
+/** Shows the model the AGENTS.md files, and helps a project that has none to get one. */
 export function instructionsFeature(parts: InstructionParts): Feature {
   const { projectRoot, emit } = parts;
-  const warn = (text: string) => emit({ type: "notice", level: "warning", text });
+  const warned = new Set<string>();
+  const warn = (text: string) => {
+    if (!warned.has(text)) {
+      warned.add(text);
+      emit({ type: "notice", level: "warning", text });
+    }
+  };
   const initPrompt = (wish: string) => {
     const folder = parts.folder();
     const target = relative(folder, join(worktreeAt(folder)?.path ?? projectRoot, FILE_NAME));
@@ -34,6 +41,7 @@ export function instructionsFeature(parts: InstructionParts): Feature {
   );
   return {
     projectText: () => readInstructions({ ...parts, warn }),
+    ...nestedInstructions({ ...parts, warn }),
     commands: [
       {
         name: "init",
