@@ -1,9 +1,10 @@
 import { dispatch } from "../agent/dispatch.ts";
 import type { Agent } from "../agent/loop.ts";
-import type { AssistantMessage } from "../core/conversation.ts";
+import type { AssistantMessage, Prefix, ToolSpec } from "../core/conversation.ts";
 import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import type { Feature } from "../core/feature.ts";
 import { PlanMode } from "../features/plan/mode.ts";
+import { describeFolder } from "../features/session-start/overview.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
 import { Toolbox } from "../tools/discovery/toolbox.ts";
 import { EngineSlot } from "./engine-slot.ts";
@@ -13,11 +14,11 @@ import { buildRequest, firstToolChoice } from "./request.ts";
 import { wireCodeGraph } from "./wiring/code-graph.ts";
 import { wireContext } from "./wiring/context.ts";
 import { wireDiagnostics } from "./wiring/diagnostics.ts";
-import { fillToolbox } from "./wiring/discovery.ts";
+import { fillToolbox, toolWorks } from "./wiring/discovery.ts";
 import { wireDoctor } from "./wiring/doctor.ts";
 import { createEngine, wireEngine } from "./wiring/engine.ts";
 import { wireFiles } from "./wiring/files.ts";
-import { wireGuidance } from "./wiring/guidance.ts";
+import { isGuided, wantsShortPrompt, wireGuidance } from "./wiring/guidance.ts";
 import { wireHooks } from "./wiring/hooks.ts";
 import { wireImages } from "./wiring/images.ts";
 import { wireMcp } from "./wiring/mcp.ts";
@@ -65,7 +66,14 @@ export async function assemble(
     request(turn, step) {
       const request = buildRequest(settings, toolbox.callable(turn), turn.conversation, turn.lane);
       const opensPrompt = step === 0 && turn.lane === MAIN_LANE;
-      return opensPrompt ? { ...request, toolChoice: firstToolChoice(settings, request.callable) } : request;
+      const toolChoice = opensPrompt ? firstToolChoice(settings, request.callable) : request.toolChoice;
+      const isForced = toolChoice !== "auto" && toolChoice !== "none";
+      const isSimple = isForced || isGuided(host) || wantsShortPrompt(host);
+      return {
+        ...request,
+        toolChoice,
+        callable: isSimple ? simplify(request.callable, toolbox) : request.callable,
+      };
     },
     generate: (generation) => host.generate(generation),
     dispatch: async (calls, turn) =>
@@ -127,11 +135,45 @@ export async function assemble(
     settings,
     toolbox.all().map((tool) => tool.spec),
   );
-  const declareAll = !settings["tools.toolSearch"];
-  const system = commandLine.value("system");
-  const sessions = await wireSessions(host, () => buildPrefix({ features, toolbox, declareAll, system }));
-  features.push(...sessions.features);
+  const prefixes = wirePrefixes(host, toolbox);
+  const sessions = await wireSessions(host, prefixes.fresh);
+  features.push(...sessions.features, prefixes.feature);
   return { host, agent };
+}
+
+/** A UI may ask for the session before the model is known, so a prefix that no model has answered yet is fitted again. */
+function wirePrefixes(host: Host, toolbox: Toolbox): { fresh: () => Prefix; feature: Feature } {
+  const builtFor = new WeakMap<Prefix, string>();
+  const modelTraits = () => {
+    const tools = toolbox.exposed(toolbox.builtIn).map((tool) => [tool.spec.name, toolbox.isRevealed(tool)]);
+    return [wantsShortPrompt(host), toolWorks(host, "view_image"), ...tools].join();
+  };
+  const declareAll = !host.settings["tools.toolSearch"];
+  const fresh = () => {
+    const prefix = buildPrefix({
+      features: host.agent.features,
+      toolbox,
+      declareAll,
+      system: host.commandLine.value("system"),
+      isShort: wantsShortPrompt(host),
+      works: (name) => toolWorks(host, name),
+      overview: () => describeFolder(host.cwd, (path) => host.mayRead(path)),
+    });
+    builtFor.set(prefix, modelTraits());
+    return prefix;
+  };
+  const refit = (conversation = host.conversation()) => {
+    const traits = builtFor.get(conversation.prefix());
+    const isStale = traits !== undefined && traits !== modelTraits();
+    if (isStale && !conversation.messages().some(({ type }) => type === "assistant")) {
+      conversation.rebuild("model", [...conversation.messages()], fresh());
+    }
+  };
+  return { fresh, feature: { observe: ({ type }) => (type === "session" ? refit() : undefined) } };
+}
+
+function simplify(specs: ToolSpec[], { builtIn }: Toolbox): ToolSpec[] {
+  return specs.map((spec) => builtIn.find((tool) => tool.spec === spec)?.simpleSpec ?? spec);
 }
 
 /** Every generation passes through here, a side one too, so that each reports its usage once. */

@@ -10,6 +10,8 @@ export interface Sandbox {
    * It confines even while the sandbox is off. Where the backend fails, it throws unless the sandbox is off.
    */
   confineReader(argv: string[], checkout: string, scratch: string): string[];
+  /** One line for the model on what holds for commands in `cwd` just now. */
+  summarise(cwd: string): string;
   /** A line naming the denied path and how to allow it, if `output` shows that the sandbox refused something. */
   explainDenial(output: string, cwd: string): string | undefined;
 }

@@ -65,6 +65,8 @@ export interface BoundCall {
 
 export interface Tool {
   spec: ToolSpec;
+  /** A narrower form of `spec`, for a very small model and for a forced call. */
+  simpleSpec?: ToolSpec;
   /** Whether the prefix declares it. The others are found with `tool_search`. */
   core: boolean;
   /** Arguments of a typical call, shown when the model gets them wrong. */
@@ -82,6 +84,7 @@ type Definition<Schema extends z.ZodObject> = {
   core?: boolean;
   polls?: boolean;
   args: Schema;
+  simpleArgs?: z.ZodObject;
   example: z.input<Schema>;
   effects: (args: z.output<Schema>) => Effect[];
 } & (
@@ -91,9 +94,10 @@ type Definition<Schema extends z.ZodObject> = {
 
 /** A tool reports an expected failure by throwing a `Failure` that says what to do next. */
 export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
-  const { name, description, args: schema, example, core = false, polls = false } = definition;
+  const { name, description, args: schema, simpleArgs, example, core = false, polls = false } = definition;
   return {
     spec: { name, description, parameters: toParameters(schema) },
+    simpleSpec: simpleArgs && { name, description, parameters: toParameters(simpleArgs) },
     core,
     example,
     polls,

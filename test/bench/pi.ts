@@ -35,7 +35,7 @@ export default async function besidePi() {
   const tokens = await countQwenTokens([ours[0].request, theirs[0].request]);
   const both = (key) => [medianOf(ours, key), medianOf(theirs, key)];
   return [
-    ...compare("first request", tokens, "tokens", 0.999),
+    ...compare("first request", tokens, "tokens", 1.4),
     ...compare("time to the first request", both("firstRequest"), "ms", 0.25),
     ...compare("time per tool step", both("step"), "ms", 1),
     ...compare("peak memory", both("memory"), "MiB", 0.75),

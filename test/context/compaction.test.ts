@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { eventually, runJson, startJson, workspace } from "../support/plank.ts";
 import { call } from "../support/scripted-server.ts";
-import { SUMMARY, filler, opensWith, promptOf, strictServer, tokensOf } from "./support.ts";
+import { SUMMARY, asksSummary, filler, opensWith, promptOf, strictServer, tokensOf } from "./support.ts";
 
 const NO_SUMMARY = "Compaction produced no summary; keeping the previous conversation state.";
 const read = (index) => call("read", { path: `f${index}.txt` });
@@ -204,18 +204,27 @@ test("one step's results may exceed the whole window, and each still answers its
   expect(server.steps[1].messages.filter(({ role }) => role === "tool")).toHaveLength(14);
 });
 
-test("a session resumed with a far smaller window is summarised from a shortened copy", async () => {
-  using space = workspace(files(60, 700));
-  using large = strictServer((step) => (step < 60 ? { ...read(step), text: filler(200) } : "ok"), {
-    window: 131_072,
-  });
-  await runJson(space, large.args, ["first request"]);
-  using small = strictServer(() => "ok");
-  const run = await runJson(space, [...small.args, "--continue"], ["second request"]);
-  expect(run.ends).toEqual(["done"]);
-  expect(small.refused).toEqual([]);
-  expect(promptOf(small.steps[0])).toMatch(/first request[^]*second request/);
-});
+// This server counts the JSON around each message, so an estimate can fall short. The summary is then asked for again.
+test.each([
+  ["short", 0],
+  ["full", 1],
+])(
+  "a %s-prompt session resumed with a far smaller window is summarised from a shortened copy",
+  async (prompt, mostRetries) => {
+    using space = workspace(files(60, 700));
+    space.settings({ context: { prompt } });
+    using large = strictServer((step) => (step < 60 ? { ...read(step), text: filler(200) } : "ok"), {
+      window: 131_072,
+    });
+    await runJson(space, large.args, ["first request"]);
+    using small = strictServer(() => "ok");
+    const run = await runJson(space, [...small.args, "--continue"], ["second request"]);
+    expect(run.ends).toEqual(["done"]);
+    expect(small.refused.length).toBeLessThanOrEqual(mostRetries);
+    expect(small.refused.every(asksSummary)).toBe(true);
+    expect(promptOf(small.steps[0])).toMatch(/first request[^]*second request/);
+  },
+);
 
 test("C4: a message larger than the window is named, and later turns go on from the same prompt", async () => {
   using space = workspace();

@@ -10,11 +10,11 @@ import { builtProject, find, numberedFiles, project } from "./support.ts";
 const declared = ({ tools }) => tools.map((tool) => tool.function.name);
 const placesOf = ({ text }) => text.match(/^\S+:\d+-\d+/gm) ?? [];
 
-test("without an index the tool is only named, and builds nothing", async () => {
+test("without an index the tool is not offered, and a call builds nothing", async () => {
   using space = project({ "a.txt": "needle\n" });
   const { results, requests } = await play(space, [call("semantic_search", { query: "needle" }), "Done."]);
   expect(declared(requests[0])).not.toContain("search_project");
-  expect(textOf(requests[0])).toContain("search_project");
+  expect(textOf(requests[0])).not.toContain("search_project");
   expect(results[0].text).toStartWith("status: not_built\n");
   expect(existsSync(join(space.home, "project-index"))).toBe(false);
 });
@@ -161,7 +161,7 @@ test("retrieval appends a note once, and only while it is on and not skipped", a
     requests.map(
       (request) =>
         textOf(request)
-          .match(/tart|split|pie\b/g)
+          .match(/\b(?:tart|split|pie)\b/g)
           ?.join() ?? "",
     ),
   ).toEqual(["", "", "tart", "tart", "tart"]);

@@ -4,7 +4,7 @@ import type { ToolSpec } from "../../core/conversation.ts";
 const ALIASES: Record<string, string> = {
   read: "read_file read_files read_many_files read_text_file view view_file open_file cat file_read",
   write: "write_file write_to_file create_file save_file file_write",
-  edit: "edit_file search_replace search_and_replace str_replace replace replace_in_file replace_string_in_file patch_file",
+  edit: "edit_file multi_edit search_replace search_and_replace str_replace replace replace_in_file replace_string_in_file patch_file",
   delete: "delete_file remove_file rm",
   list: "ls list_dir list_directory list_files",
   glob: "search_files find find_files find_by_name file_search glob_file_search",

@@ -17,10 +17,10 @@ import { realPath } from "../../os/paths.ts";
 import { useTool } from "../../tools/discovery/use-tool.ts";
 import type { Host } from "../host.ts";
 import { mainTurn } from "../main-turn.ts";
-import systemPrompt from "../prompts/system.md" with { type: "text" };
+import { hasOwnInstructions, splitOverview } from "../prefix.ts";
 import { readQuietly } from "../quiet-read.ts";
 import { keepsReasoningNow } from "../request.ts";
-import { isGuided } from "./guidance.ts";
+import { isGuided, wantsShortPrompt } from "./guidance.ts";
 
 export function wireContext(host: Host): Feature[] {
   const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
@@ -30,9 +30,19 @@ export function wireContext(host: Host): Feature[] {
   const keepsReasoning = () => keepsReasoningNow(host);
   const gitDeadlineMs = () => settings["context.gitStatusMs"];
   const canGenerate = settings["tools.enabled"];
+  const describeSandbox = (folder: string) =>
+    canGenerate && !wantsShortPrompt(host) ? sandbox.summarise(folder) : undefined;
   return [
     ...(settings["context.sessionNote"]
-      ? [sessionStartFeature({ projectRoot, sandbox, gitDeadlineMs, wouldMislead: () => isGuided(host) })]
+      ? [
+          sessionStartFeature({
+            projectRoot,
+            sandbox,
+            gitDeadlineMs,
+            describeSandbox,
+            wouldMislead: () => isGuided(host),
+          }),
+        ]
       : []),
     instructionsFeature({
       home,
@@ -91,7 +101,7 @@ function wireReminder(host: Host): Feature {
     distance: () => settings["context.reminderTokens"],
     isShort: () => settings["context.shortReminder"],
     // Read from the prefix and not the flag, which a resumed session is not given again.
-    customSystem: ({ system }) => (system.startsWith(systemPrompt.trim()) ? undefined : system),
+    customSystem: ({ system }) => (hasOwnInstructions(system) ? undefined : system),
     callable: (turn) => laterRequest(host, turn).callable.map(({ name }) => name),
     count: (conversation, messages) =>
       sizeOf(asPrompted(messages, keepsReasoning())) * measure(conversation, keepsReasoning()).density,
@@ -102,8 +112,9 @@ function wireReminder(host: Host): Feature {
 }
 
 function splitProject(project: string): NamedText[] {
-  const { files, rest } = splitInstructions(project);
-  return [...files, { name: "Memory", text: rest }];
+  const { files, rest: others } = splitInstructions(project);
+  const { overview, rest } = splitOverview(others);
+  return [...files, { name: "Memory", text: rest }, { name: "Project overview", text: overview }];
 }
 
 function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] {

@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Feature } from "../../core/feature.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
-import { parseRule } from "../../policy/rules.ts";
+import { type Rule, parseRule } from "../../policy/rules.ts";
 import { toolSearchTool } from "../../tools/discovery/tool-search.ts";
 import type { Toolbox } from "../../tools/discovery/toolbox.ts";
 import { useTool } from "../../tools/discovery/use-tool.ts";
@@ -22,12 +24,57 @@ export function fillToolbox({ settings }: Host, toolbox: Toolbox, features: Feat
   }
   // Even when everything is declared, a server may bring a tool after the prefix is frozen.
   if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {
-    const isDenied = (name: string) => settings["permissions.deny"].some((rule) => deniesWholly(rule, name));
-    toolbox.builtIn.push(toolSearchTool(toolbox, isDenied), useTool);
+    toolbox.builtIn.push(
+      toolSearchTool(toolbox, (name) => isDenied(settings, name)),
+      useTool,
+    );
   }
 }
 
-function deniesWholly(text: string, name: string): boolean {
-  const rule = parseRule(text);
-  return "tool" in rule && rule.pattern === undefined && matchesWildcard(rule.tool, name.toLowerCase());
+/** Whether an undeclared tool can work in this project and run. Undefined for one that depends on neither. */
+export function toolWorks(
+  { settings, person, engines, projectRoot }: Host,
+  name: string,
+): boolean | undefined {
+  if (isDenied(settings, name)) {
+    return false;
+  }
+  switch (name) {
+    // With nobody to approve it, a plan ends the run. The note that begins plan mode explains ExitPlanMode.
+    case "ask":
+    case "EnterPlanMode":
+    case "ExitPlanMode":
+      return person.present;
+    case "EnterWorktree":
+    case "ExitWorktree":
+      return existsSync(join(projectRoot, ".git"));
+    case "web_search":
+    case "visit_page":
+      return person.present || needsNoConsent(settings, name);
+    case "view_image":
+      return engines.engine.seesImages !== false;
+    case "run_python":
+      return Bun.which("python3") !== null;
+    // It is declared wherever there is an index.
+    case "search_project":
+      return false;
+    default:
+      return undefined;
+  }
+}
+
+function isDenied(settings: Host["settings"], name: string): boolean {
+  return rulesFor(settings["permissions.deny"], name).some(({ pattern }) => pattern === undefined);
+}
+
+function needsNoConsent(settings: Host["settings"], name: string): boolean {
+  const isWaived =
+    settings["safety.approve"] === "yolo" || rulesFor(settings["permissions.allow"], name).length > 0;
+  return isWaived || settings["web.consent"];
+}
+
+function rulesFor(texts: string[], name: string): Rule[] {
+  return texts
+    .map((text) => parseRule(text))
+    .flatMap((rule) => ("tool" in rule && matchesWildcard(rule.tool, name.toLowerCase()) ? [rule] : []));
 }

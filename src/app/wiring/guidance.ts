@@ -11,16 +11,27 @@ import { outlinerFor } from "./syntax.ts";
 
 /** The smallest model that plank recommends has twice as many, and is left to itself. */
 const MOST_GUIDED_PARAMETERS = 2.1e9;
+/** The full prompt would take a quarter of it. */
+const LARGEST_CRAMPED_WINDOW = 8192;
 /** A prompt waits for the walk, so a huge tree is walked only in part. */
 const WALK_MILLISECONDS = 500;
 const MOST_FILES = 20_000;
 /** A prompt also waits while up to twenty files are parsed. */
 const MOST_PEEKED_BYTES = 500_000;
 
-export function isGuided({ settings, engines }: Host): boolean {
-  const wish = settings["agent.guidance"];
-  const isSmall = (engines.info?.parameters ?? Infinity) <= MOST_GUIDED_PARAMETERS;
-  return settings["tools.enabled"] && (wish === "auto" ? isSmall : wish === "on");
+export function isGuided(host: Host): boolean {
+  const wish = host.settings["agent.guidance"];
+  return host.settings["tools.enabled"] && (wish === "auto" ? isSmall(host) : wish === "on");
+}
+
+export function wantsShortPrompt(host: Host): boolean {
+  const wish = host.settings["context.prompt"];
+  const isCramped = (host.engines.info?.contextWindow ?? Infinity) <= LARGEST_CRAMPED_WINDOW;
+  return wish === "auto" ? isSmall(host) || isGuided(host) || isCramped : wish === "short";
+}
+
+function isSmall({ engines }: Host): boolean {
+  return (engines.info?.parameters ?? Infinity) <= MOST_GUIDED_PARAMETERS;
 }
 
 export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {

@@ -32,7 +32,7 @@ export function wireProjectIndex(host: Host): Feature[] {
   ];
 }
 
-/** It is declared only where it can answer. Elsewhere it costs the prefix just its name. */
+/** It is declared only where it can answer. */
 function wireTool(host: Host, access: WiredIndex): Tool {
   const room = () => ({
     tokens: host.settings["tools.searchProjectTokens"],

@@ -1,6 +1,11 @@
-import { flag, integer, optional, setting, tokenCount } from "../setting.ts";
+import { flag, integer, oneOf, optional, setting, tokenCount } from "../setting.ts";
 
 export const contextSettings = {
+  "context.prompt": setting(
+    oneOf("auto", "short", "full"),
+    "auto",
+    "Which system prompt a session gets. `auto` is `short` for a very small or guided model, or a window of up to 8,192 tokens.",
+  ),
   "context.compactAtPercent": setting(
     integer(50, 95),
     85,
@@ -18,7 +23,7 @@ export const contextSettings = {
   "context.sessionNote": setting(
     flag,
     true,
-    "Tell the model the date, the working folder and the git status.",
+    "Tell the model the date, the working folder, the sandbox and the git status.",
   ),
   "context.gitStatusMs": setting(
     integer(0, 60_000),

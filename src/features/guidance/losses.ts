@@ -1,4 +1,5 @@
 import type { ResolvedCall } from "../../core/feature.ts";
+import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 
 /** With any of these, the user may well expect lines to go. */
@@ -19,11 +20,23 @@ export function describeLoss({ tool, args }: ResolvedCall, current: () => string
   if (name !== "edit" && name !== "write") {
     return undefined;
   }
-  const [before, after] = name === "edit" ? [args.old, args.new] : [current(), args.content];
-  const lost = countLines(String(before)) - countLines(String(after));
+  const edits = [args, args.edits].flat().filter(isJsonObject);
+  const [before, after] =
+    name === "edit"
+      ? [textsOf(edits, /^(?:old|search|find)/i), textsOf(edits, /^(?:new|replace)/i)]
+      : [current(), args.content];
+  const lost = countLines(before) - countLines(String(after));
   return lost < LEAST_LOSS
     ? undefined
     : `this would delete ${plural(lost, "line")} that the user wants kept, so nothing was changed. Call edit, with one line as old.`;
+}
+
+/** The entries of `edits` keep the model's spelling of their keys. */
+function textsOf(edits: JsonObject[], key: RegExp): string {
+  return edits
+    .flatMap((edit) => Object.entries(edit))
+    .flatMap(([name, value]) => (key.test(name) && typeof value === "string" ? [value] : []))
+    .join("\n");
 }
 
 function countLines(text: string): number {

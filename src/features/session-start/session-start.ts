@@ -14,21 +14,26 @@ export interface SessionStartParts {
   projectRoot: string;
   sandbox: Sandbox;
   gitDeadlineMs(): number;
+  /** What holds for commands that are run in `cwd`, if the model is to be told. */
+  describeSandbox(cwd: string): string | undefined;
   /** A very small model takes the note for all that it may know, and miscopies the folder into its paths. */
   wouldMislead(): boolean;
 }
 
-/** Tells the model the date, folder and git status in a note, so that the prefix stays cacheable. */
+/** Tells the model the date, folder, sandbox and git status in a note, so that the prefix stays cacheable. */
 export function sessionStartFeature(parts: SessionStartParts): Feature {
   let jobsMayRun = false;
   return {
     async beforeTurn(turn) {
       const { conversation, cwd, signal } = turn;
-      const told = conversation.state(TOLD_KEY);
-      const text = place(turn);
       const sandbox = jobsMayRun ? parts.sandbox : undefined;
       jobsMayRun = true;
-      if (told === text || parts.wouldMislead()) {
+      if (parts.wouldMislead()) {
+        return;
+      }
+      const told = conversation.state(TOLD_KEY);
+      const text = place(parts, turn);
+      if (told === text) {
         return;
       }
       const git = told === undefined ? await gitStatus(parts, cwd, { signal, sandbox }) : undefined;
@@ -36,12 +41,13 @@ export function sessionStartFeature(parts: SessionStartParts): Feature {
       conversation.append({ type: "note", text: lines.join("\n") });
       conversation.setState(TOLD_KEY, text);
     },
-    survivesCompaction: (turn) => (parts.wouldMislead() ? undefined : place(turn)),
+    survivesCompaction: (turn) => (parts.wouldMislead() ? undefined : place(parts, turn)),
   };
 }
 
-function place({ cwd }: Turn): string {
-  return `Date: ${today()}\nFolder: ${cwd.replaceAll(/\p{Cc}/gu, "?")}`;
+function place(parts: SessionStartParts, { cwd }: Turn): string {
+  const folder = cwd.replaceAll(/\p{Cc}/gu, "?");
+  return [`Date: ${today()}`, `Folder: ${folder}`, parts.describeSandbox(cwd) ?? []].flat().join("\n");
 }
 
 /** By the user's clock. `Intl` would do it too, but is slow to start. */

@@ -49,6 +49,11 @@ export class TextFile {
     return Buffer.concat([...pieces, this.#bytes.subarray(copiedFrom)]);
   }
 
+  /** The file that `splice` made of this one. It keeps the encoding, which might be guessed otherwise now. */
+  withBytes(bytes: Buffer): TextFile {
+    return new TextFile(bytes, { codec: this.#codec, bomLength: this.#bomLength });
+  }
+
   /** `text` in this file's encoding and with its BOM, but with the line endings that it has itself. */
   replaceVerbatim(text: string): Buffer {
     return Buffer.concat([this.#bytes.subarray(0, this.#bomLength), this.#encode(text)]);

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { type Boundary, howToAllow } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
+import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import type { Backend } from "./backend.ts";
@@ -59,6 +60,20 @@ export class CommandSandbox implements Sandbox {
       return "off";
     }
     return this.fault() === undefined ? name : `${name} does not work here (${this.fault()}). ${remedy}`;
+  }
+
+  summarise(cwd: string): string {
+    if (!this.#parts.enabled()) {
+      return "Sandbox: off, so a command can change anything that the user can.";
+    }
+    if (this.fault() !== undefined) {
+      return "Sandbox: not working here, so each command needs the user's approval and runs unconfined.";
+    }
+    const { workspace, grants } = this.#parts.boundary(cwd);
+    const places = [workspace === undefined ? [] : "this folder", "temp folders", "tool caches"].flat();
+    const allowed = `what the user allows${grants.length > 0 ? ` (${grants.map(quoteName).join(", ")})` : ""}`;
+    const network = this.#parts.network ? "open" : "closed";
+    return `Sandbox: commands write only in ${places.join(", ")} and ${allowed}. The network is ${network}.`;
   }
 
   excludes(command: string): boolean {
