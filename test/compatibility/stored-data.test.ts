@@ -37,7 +37,12 @@ describe.each(readdirSync(FIXTURES))("what %s stored", (release) => {
     expect(old.model.requests[0].tools.map((tool) => tool.function.name)).toEqual(tools);
     // Today's date, and other notes, may come between them.
     let rest = old.lastSent();
-    for (const paragraph of pieces.flatMap((piece) => piece.split("\n\n"))) {
+    // The release wrote some notes only on resuming, with the date of that day.
+    const isStored = (paragraph) => {
+      const note = /^<context>\n(Date: .*\nFolder: .*)\n<\/context>$/.exec(paragraph)?.[1];
+      return note === undefined || before.includes(JSON.stringify(note));
+    };
+    for (const paragraph of pieces.flatMap((piece) => piece.split("\n\n")).filter(isStored)) {
       expect(rest).toContain(paragraph);
       rest = rest.slice(rest.indexOf(paragraph) + paragraph.length);
     }
