@@ -72,8 +72,14 @@ PLANK_API const char *plank_apply_template(Engine *engine, const char *request) 
     });
 }
 
-PLANK_API const char *plank_schema_grammar(const char *request) {
-    return answer(request, [](const json &schema) { return json::make(json_schema_to_grammar(schema, true)); });
+// The grammar of a parser's tree. A lazy one starts at the rules that are marked as triggers.
+PLANK_API const char *plank_grammar(const char *request) {
+    return answer(request, [](const json &options) {
+        common_peg_arena tree;
+        tree.load(options.value("parser", ""));
+        const bool lazy = options.value("lazy", false);
+        return json::make(build_grammar([&](const common_grammar_builder &builder) { tree.build_grammar(builder, lazy); }));
+    });
 }
 
 PLANK_API const char *plank_use_parser(Engine *engine, const char *request) {

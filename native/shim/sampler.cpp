@@ -47,6 +47,7 @@ PLANK_API const char *plank_use_sampler(Engine *engine, const char *request) {
         params.penalty_present = options.at("presencePenalty").get<double>();
         params.penalty_repeat = options.at("repeatPenalty").get<double>();
         params.seed = static_cast<uint32_t>(options.value("seed", static_cast<double>(LLAMA_DEFAULT_SEED)));
+        engine->unconstrained = params;
         params.reasoning_budget_tokens = options.value("thinkingBudget", -1);
         params.generation_prompt = syntax.value("generationPrompt", "");
         read_grammar(engine->vocabulary(), syntax, params);
@@ -61,7 +62,13 @@ PLANK_API llama_token plank_sample(Engine *engine, int index, llama_token forced
     return guarded<llama_token>(-1, [&] {
         const llama_token token =
             forced >= 0 ? forced : common_sampler_sample(engine->sampler.get(), engine->context.get(), index);
-        common_sampler_accept(engine->sampler.get(), token, true);
+        try {
+            common_sampler_accept(engine->sampler.get(), token, true);
+        } catch (const std::runtime_error &) {
+            // The token that wakes a grammar is sampled freely, and its tail may not fit. The parser judges such a reply.
+            common_params_sampling params = engine->unconstrained;
+            engine->sampler.reset(common_sampler_init(engine->model.get(), params));
+        }
         return token;
     });
 }

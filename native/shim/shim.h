@@ -35,6 +35,8 @@ struct Engine {
     std::unique_ptr<Drafter> drafter;
     common_chat_templates_ptr templates;
     common_sampler_ptr sampler;
+    // How to sample the rest of a reply that has left its grammar.
+    common_params_sampling unconstrained;
     common_chat_parser_params parser;
 
     const llama_vocab *vocabulary() const { return llama_model_get_vocab(model.get()); }

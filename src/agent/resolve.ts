@@ -1,11 +1,12 @@
 import type { ToolCall } from "../core/conversation.ts";
 import { Failure } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
+import { propertiesOf, requiredOf } from "../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
 import { nearestWord } from "../core/text.ts";
 import { listToolNames } from "../core/tool-list.ts";
 import type { Tool } from "../core/tool.ts";
-import { coerceArguments, propertiesOf } from "./arguments/coerce.ts";
+import { coerceArguments } from "./arguments/coerce.ts";
 import { parseLooseJson } from "./arguments/loose-json.ts";
 import { ENVELOPES, renameArguments } from "./arguments/names.ts";
 import { findToolSpec } from "./arguments/tool-names.ts";
@@ -19,6 +20,9 @@ const QUOTED_LENGTH = 200;
 export function resolveCall(call: ToolCall, tools: Tool[]): ResolvedCall {
   if (call.incomplete) {
     throw new Failure(CUT_OFF);
+  }
+  if (call.problem !== undefined) {
+    throw new Failure(`the call was not run: ${call.problem}. Send it again.`);
   }
   let tool = findTool(call.name, tools);
   let args = readArguments(call.arguments, tool);
@@ -126,7 +130,7 @@ function misuse({ spec, example }: Tool, problems: string[], received: string): 
 }
 
 function describeParameters(parameters: JsonObject): string {
-  const required: unknown[] = Array.isArray(parameters.required) ? parameters.required : [];
+  const required = requiredOf(parameters);
   const described = Object.entries(propertiesOf(parameters)).map(([name, schema]) => {
     const kinds = isJsonObject(schema) ? (schema.enum ?? schema.type) : undefined;
     const kind = [kinds ?? "any"].flat().map(String).join("|");

@@ -23,7 +23,12 @@ export interface ToolCall {
   arguments: string;
   /** The reply ended inside this call. It is answered with an error and never run. */
   incomplete?: boolean;
+  /** Why the engine could not read this call. The model is told so, and it is never run. */
+  problem?: string;
 }
+
+/** The name of a call that was begun, but of which not even the name could be read. */
+export const UNREADABLE = "unreadable";
 
 export interface Usage {
   promptTokens: number;

@@ -18,6 +18,39 @@ const CONSTRAINTS =
 /** Draft 7 would pass over these without a word. */
 const ONLY_IN_2020 = /"(?:prefixItems|dependentRequired|dependentSchemas|unevaluated(?:Items|Properties))":/;
 
+export function propertiesOf(schema: JsonObject): JsonObject {
+  return isJsonObject(schema.properties) ? schema.properties : {};
+}
+
+export function requiredOf(schema: JsonObject): string[] {
+  return Array.isArray(schema.required) ? schema.required.map(String) : [];
+}
+
+export const ANY_VALUE = { description: "Any value" };
+const HOLD_SCHEMAS = ["items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties"];
+const NAME_SCHEMAS = ["properties", "patternProperties", "$defs", "definitions"];
+
+/** The same schema with no `{}` inside. That means any value, but llama.cpp's grammars take it for any object. */
+export function withoutEmptySchemas(schema: JsonObject): JsonObject {
+  const isEmpty = (value: unknown) => isJsonObject(value) && Object.keys(value).length === 0;
+  const inner = (value: unknown): unknown => {
+    if (Array.isArray(value)) {
+      return value.map(inner);
+    }
+    return isEmpty(value) ? ANY_VALUE : isJsonObject(value) ? withoutEmptySchemas(value) : value;
+  };
+  const entries = Object.entries(schema).map(([keyword, value]) => {
+    if (keyword === "additionalProperties" && isEmpty(value)) {
+      return [keyword, true];
+    }
+    if (NAME_SCHEMAS.includes(keyword) && isJsonObject(value)) {
+      return [keyword, Object.fromEntries(Object.entries(value).map(([name, each]) => [name, inner(each)]))];
+    }
+    return [keyword, HOLD_SCHEMAS.includes(keyword) ? inner(value) : value];
+  });
+  return Object.fromEntries(entries) as JsonObject;
+}
+
 /** `source` names the schema in errors. */
 export async function compileSchema(schema: JsonObject, source: string): Promise<Validator> {
   const { $schema: draft, $async: _async, ...body } = schema;

@@ -19,7 +19,8 @@ describe.each(Object.entries(families))("with random weights, the grammar of %s"
       );
       const written = spell(runtime, reply.trace.sampled);
       // GLM's grammar admits more white space than its parser does; recovery reads such a call from the text.
-      expect(reply.calls[0]?.name ?? reply.text, written).toMatch(/^(<tool_call>\s*)?switch/);
+      const read = reply.calls.find((call) => call.problem === undefined);
+      expect(read?.name ?? reply.text, written).toMatch(/^(<tool_call>\s*)?switch/);
       // Gemma 4's grammar holds the form of a call and the tool's name, but not its arguments.
       expect(written).toMatch(name === "gemma4" ? /call:switch\{/ : /on.*(true|false)/s);
     },
@@ -54,7 +55,7 @@ describe("thinking", () => {
     const budgets = [];
     layer.begin = (syntax, sampler) => {
       budgets.push(sampler.thinkingBudget);
-      begin(syntax, { ...sampler, thinkingBudget: 5 });
+      begin(syntax, { ...sampler, thinkingBudget: 5, closingSentence: "" });
     };
     const closing = runtime.chat.tokenizer.tokenize([{ text: "</think>", from: "template" }])[0];
     expect(think(runtime, "low").trace.sampled.indexOf(closing)).toBeWithin(3, 10);

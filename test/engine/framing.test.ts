@@ -29,7 +29,7 @@ function play(runtime, messages, written, stop = "done") {
   const sampled = tokenizer.tokenize([{ text: written, from: "template" }]);
   sampled.forEach((token) => reader.add(token));
   const trace = { key: framer.key, offset, effort: 25, framed: tokens.slice(offset), sampled };
-  const reply = reader.finish(stop);
+  const reply = reader.finish(stop, [editTool]);
   const calls = reply.calls.map((call, index) => ({ ...call, id: `call${messages.length}000${index}` }));
   return { tokens, events, reply: { ...reply, calls, trace } };
 }
@@ -183,7 +183,7 @@ test.each([
   const reader = new ReplyReader(runtime.placed.model, dialect, syntax, () => {}, allowed);
   const text = family.call.replace("</think>\n\n", closing);
   tokenizer.tokenize([{ text, from: "template" }]).forEach((token) => reader.add(token));
-  const reply = reader.finish("done");
+  const reply = reader.finish("done", [editTool]);
   expect(reply.calls).toHaveLength(calls);
   expect(reply.thinking.trim()).toBe(calls === 0 ? text : "Fix it.");
 });

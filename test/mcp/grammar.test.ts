@@ -45,11 +45,13 @@ test("the same schemas break a grammar as they come, and once simplified hold no
     description: "",
     parameters,
   }));
-  expect(() => runtime.generate(request([user("Go")], { callable }), job())).toThrow();
+  expect(() =>
+    runtime.generate(request([user("Go")], { callable, toolChoice: "required" }), job()),
+  ).toThrow();
   expect(JSON.stringify(simplified)).not.toMatch(/<\|im_|\[INST\]/);
 });
 
-test("a tool that is found joins the grammar, and only new tokens are read", async () => {
+test("a tool that is found can be forced, and only new tokens are read", async () => {
   using runtime = openRuntime(home, await familyModel(families.qwen3));
   const first = runtime.generate(request([user("Go")], { callable: [switchTool], thinking: "off" }), job());
   const found = { ...switchTool, name: "mcp__a__switch" };

@@ -169,7 +169,7 @@ class Script {
   }
 
   #moved({ place }, token: number) {
-    return { place: this.places.get(token) ?? place, after: token };
+    return { place: Math.max(this.places.get(token) ?? 0, place), after: token };
   }
 
   #add(step: Step): void {
@@ -184,8 +184,9 @@ class Script {
   #cutPlain(text: string): number[] {
     const tokens = [];
     for (let rest = text; rest !== "";) {
-      const piece = this.#fresh(rest);
-      if (piece !== undefined) {
+      // A short text that recurs, such as two line breaks, is its earlier piece again, which leaves the place as it is.
+      const piece = this.#fresh(rest) ?? (this.#pieces.has(rest) ? rest : undefined);
+      if (piece !== undefined && !this.#pieces.has(piece)) {
         this.places.set(this.size, this.places.size + 1);
         this.#pieces.set(piece, this.size);
       }
@@ -199,7 +200,8 @@ class Script {
   #fresh(text: string): string | undefined {
     const lengths = Array.from({ length: Math.min(text.length, 200) - 1 }, (_, index) => index + 2);
     const long = lengths.filter((length) => length >= PIECE_BYTES && length < text.length - 3);
-    return [...long, ...lengths.toReversed()]
+    // A byte left over could also end a prompt, and would then be taken for part of this reply.
+    return [...long, ...lengths.toReversed().filter((length) => length !== text.length - 1)]
       .map((length) => text.slice(0, length))
       .find((piece) => !this.#pieces.has(piece) && !this.specials.some((special) => special.text === piece));
   }

@@ -7,6 +7,8 @@ const recite = async (space, family, lines, prompts) =>
 
 test.each(RECITED_FAMILIES)("%s says its replies in order, through the executable", async (family) => {
   using space = workspace({ "a.txt": "one\n" });
+  // Gemma 4's finished turns are otherwise written afresh, which loses the place.
+  space.settings({ engine: { keepReasoning: true } });
   const say = sayer(family);
   const lines = [say("", ["read", { path: "a.txt" }]), say("It says one, 一."), say("You are welcome.")];
   const run = await recite(space, family, lines, ["Look", "Thanks"]);
@@ -28,7 +30,7 @@ test("it takes its second choice only where the grammar refuses the first", asyn
   const read = (path) => say("", ["read", { path }]);
   const lines = [
     orElse(read("a.txt"), read("b.txt")),
-    orElse('[TOOL_CALLS]read[ARGS]{"path" = "a.txt"}', '[TOOL_CALLS]read[ARGS]{"path" : "b.txt"}'),
+    orElse('[TOOL_CALLS]read[ARGS]{"path"= "a.txt"}', '[TOOL_CALLS]read[ARGS]{"path": "b.txt"}'),
     say("Done."),
   ];
   const run = await recite(space, "devstral", lines, ["Look"]);

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { llamaSource } from "../../native/toolchain/llama.ts";
 import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
+import { reciter, sayer } from "../models/reciter.ts";
 import { startLlamaServer } from "../support/llama-server.ts";
 import { llamaServer } from "../support/llama-tools.ts";
 import { STEADY_PROMPT, runJson, workspace } from "../support/plank.ts";
@@ -62,4 +63,21 @@ test.each(["openai", "anthropic"])("its real errors are understood over the %s r
   const refused = await run(provider, ["--model", "any"], "hi", "wrong-key");
   expect(refused.notices.at(-1)).toContain(`Check the key in ${provider.toUpperCase()}_API_KEY`);
   expect([overflow.status, refused.status]).toEqual([1, 1]);
+});
+
+test.each(["qwen3.5", "qwen3"])("its grammar for %s lets use_tool carry a string", async (family) => {
+  const say = sayer(family);
+  const model = await reciter(family, [
+    say("", ["use_tool", { name: "list", arguments: { path: "src" } }]),
+    say("Done."),
+  ]);
+  await using reciting = startLlamaServer(await llamaServer(), [
+    "-m",
+    model,
+    ..."-t 1 -c 32768 --parallel 1 -ngl 0".split(" "),
+  ]);
+  using space = workspace({ "src/found.txt": "" });
+  const args = ["--provider", "openai", "--base-url", await reciting.url, "--max-steps", "1"];
+  const { results } = await runJson(space, args, ["Look"]);
+  expect(results).toMatchObject([{ name: "list", ok: true, text: "found.txt" }]);
 });

@@ -1,3 +1,4 @@
+import { propertiesOf, requiredOf } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { parseLooseJson } from "./loose-json.ts";
 
@@ -9,14 +10,10 @@ const BOOLEANS = new Map<string, boolean>([
 /** JSON is never what these were meant to hold. */
 const NEVER_JSON = new Set(["path", "paths", "command", "url", "query", "pattern", "name"]);
 
-export function propertiesOf(schema: JsonObject): JsonObject {
-  return isJsonObject(schema.properties) ? schema.properties : {};
-}
-
 /** Gives each argument its declared type where only one reading exists. The rest is left for validation. */
 export function coerceArguments(args: JsonObject, schema: JsonObject): JsonObject {
   const properties = propertiesOf(schema);
-  const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
+  const required = requiredOf(schema);
   const entries = Object.entries(args).flatMap(([key, value]) => {
     const choices = choicesOf(Object.hasOwn(properties, key) ? properties[key] : undefined);
     const isLeftOut = !required.includes(key) && meansNothing(value, choices);

@@ -21,6 +21,9 @@ function translate(tool: string, key: string, value: unknown, args: JsonObject):
       return key === "wait_ms" ? seconds("refresh_sec", value) : undefined;
     case "read":
       return forRead(key, value, args);
+    case "list":
+      // One level is listed, and the result shows which entries are folders.
+      return key === "depth" ? {} : undefined;
     case "search":
       return forSearch(key, value);
     case "task":

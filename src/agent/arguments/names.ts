@@ -1,6 +1,6 @@
 import type { ToolSpec } from "../../core/conversation.ts";
+import { propertiesOf } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
-import { propertiesOf } from "./coerce.ts";
 import { translateIdioms } from "./idioms.ts";
 import { fold } from "./tool-names.ts";
 
@@ -42,7 +42,7 @@ const ALIASES: Record<string, string> = {
 
 /** Remarks for a reader, and limits on output that plank sets itself. */
 const COSMETIC = new Set(
-  "description explanation justification reason thought max_output_bytes max_output_tokens"
+  "description explanation justification reason thought max_output_bytes max_output_tokens max_results line_numbers"
     .split(" ")
     .map(fold),
 );

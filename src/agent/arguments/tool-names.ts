@@ -6,7 +6,7 @@ const ALIASES: Record<string, string> = {
   write: "write_file write_to_file create_file save_file file_write",
   edit: "edit_file multi_edit search_replace search_and_replace str_replace replace replace_in_file replace_string_in_file patch_file",
   delete: "delete_file remove_file rm",
-  list: "ls list_dir list_directory list_files",
+  list: "ls list_dir list_directory list_files print_tree",
   glob: "search_files find find_files find_by_name file_search glob_file_search",
   search: "grep rg ripgrep grep_files grep_search search_text search_file_content",
   bash: "shell sh powershell terminal exec execute container.exec exec_command execute_command execute_bash local_shell shell_command run_command run_shell_command run_terminal_cmd run_in_terminal",

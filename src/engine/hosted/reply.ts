@@ -1,4 +1,10 @@
-import type { AssistantMessage, Message, ToolCall, Usage } from "../../core/conversation.ts";
+import {
+  type AssistantMessage,
+  type Message,
+  type ToolCall,
+  UNREADABLE,
+  type Usage,
+} from "../../core/conversation.ts";
 import type { StreamEvent } from "../../core/events.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { derivedId } from "./turns.ts";
@@ -50,7 +56,7 @@ export class Reply {
 
   /** The server kept a call that it could not read. The model is answered as for any call that came in part. */
   endInLostCall(): void {
-    this.openCall("", "unreadable").incomplete = true;
+    this.openCall("", UNREADABLE).incomplete = true;
     this.stop = "done";
   }
 

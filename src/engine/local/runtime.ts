@@ -74,7 +74,7 @@ export class Runtime {
       ? this.#decode(request, tokens.length, reader, speedometer, job)
       : { sampled: [], stop: "interrupted" as const };
     const timing = speedometer.finish(sampled.length);
-    const reply = reader.finish(stop);
+    const reply = reader.finish(stop, request.callable);
     if (request.lane === MAIN_LANE || request.continued || stop === "interrupted" || reply.calls.length > 0) {
       this.cache.keep();
     }

@@ -64,7 +64,7 @@ export function planFeature(parts: PlanParts): Feature {
   };
 }
 
-/** Only the grammar reads `callable`, so the prompt stays as it is. A tool that the user forces stays in. */
+/** `callable` narrows a forced call and leaves the prompt as it is. A tool that the user forces stays in. */
 function without(refused: string[], request: GenerationRequest): GenerationRequest {
   const forced = typeof request.toolChoice === "object" ? request.toolChoice.name : undefined;
   const callable = request.callable.filter(({ name }) => name === forced || !refused.includes(name));

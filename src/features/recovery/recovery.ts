@@ -1,9 +1,10 @@
-import type { AssistantMessage, ToolCall, ToolSpec } from "../../core/conversation.ts";
+import { type AssistantMessage, type ToolCall, type ToolSpec, UNREADABLE } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
 import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import type { ScanJson, WrittenCall } from "./cursor.ts";
 import { Curtain } from "./curtain.ts";
 import { type Reader, extractCalls, isProse, trailingCalls } from "./extract.ts";
+import { findOpener } from "./openers.ts";
 
 export interface RecoveryCapabilities {
   scanJson: ScanJson;
@@ -92,17 +93,19 @@ async function recoverFromText(
   });
   const { calls, text, thinking } = extractCalls(reply.text, reader);
   // Beside calls that the engine did parse, markup is an echo of them or a quotation.
-  if (text === reply.text || reply.calls.length > 0) {
+  if (text === reply.text || reply.calls.some(({ name }) => name !== UNREADABLE)) {
     show("text", reply.text.slice(curtain.shown));
     return reply;
   }
   show("thinking", thinking);
   show("text", text.trimEnd().slice(curtain.shown));
+  // Markup that is still there is a call that nobody could read, which the model must hear about.
+  const unread = calls.length === 0 && findOpener(text, 0) !== undefined ? reply.calls : [];
   return {
     ...reply,
     text: text.trimEnd(),
     thinking: reply.thinking + thinking,
-    calls: reply.stop === "interrupted" ? [] : calls.map(withId),
+    calls: reply.stop === "interrupted" ? [] : [...calls.map(withId), ...unread],
   };
 }
 

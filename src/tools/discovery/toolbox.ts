@@ -5,7 +5,7 @@ import type { Tool } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 
 const FOUND_KEY = "discovery.found";
-/** Each one enlarges the grammar. One that drops out is still reached through `use_tool`. */
+/** Each one enlarges the log. One that drops out can still be called. */
 const MOST_FOUND = 48;
 
 export interface Exposure {
@@ -54,7 +54,7 @@ export class Toolbox {
     return !this.#isHidden(name) && (subagent?.permits(name) ?? true);
   }
 
-  /** What a grammar should admit: every built-in tool, and the late ones that this conversation has seen. */
+  /** What an engine is told may be called: every built-in tool, and the late ones that this conversation has seen. */
   callable(caller: Caller): ToolSpec[] {
     const { conversation } = caller;
     const specs = new Map(this.builtIn.map(({ spec }) => [spec.name, spec]));

@@ -1,5 +1,6 @@
 import type { ChatCompletionCreateParamsStreaming } from "openai/resources/chat/completions";
 import { LEVEL_EFFORTS } from "../../../core/engine.ts";
+import { withoutEmptySchemas } from "../../../core/json-schema.ts";
 import { closingSentence } from "../../../core/profiles.ts";
 import {
   appliedProfile,
@@ -43,7 +44,10 @@ export function toBody(exchange: Exchange, official: boolean): Body {
     presence_penalty: sampling.presencePenalty,
     seed: sampling.seed,
     ...thinkingFields(exchange, official),
-    response_format: schema && { type: "json_schema", json_schema: { name: "answer", schema } },
+    response_format: schema && {
+      type: "json_schema",
+      json_schema: { name: "answer", schema: withoutEmptySchemas(schema) },
+    },
   };
 }
 
@@ -54,7 +58,10 @@ function toolFields(exchange: Exchange): Partial<Body> {
   }
   const toolChoice = typeof choice === "string" ? choice : ({ type: "function", function: choice } as const);
   return {
-    tools: tools.map((spec) => ({ type: "function", function: spec })),
+    tools: tools.map((spec) => ({
+      type: "function",
+      function: { ...spec, parameters: withoutEmptySchemas(spec.parameters) },
+    })),
     tool_choice: toolChoice === "auto" ? undefined : toolChoice,
   };
 }

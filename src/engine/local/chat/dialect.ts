@@ -1,8 +1,8 @@
-import type { AssistantMessage, Message, Prefix, ToolSpec } from "../../../core/conversation.ts";
+import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
 import type { GenerationRequest } from "../../../core/engine.ts";
+import { withoutEmptySchemas } from "../../../core/json-schema.ts";
 import type { Profile } from "../../../core/profiles.ts";
 import { hasPastReasoning } from "../../../core/reasoning.ts";
-import { WORD_TRIGGER } from "../native/chat-layer.ts";
 import type {
   ChatLayer,
   ParsedReply,
@@ -12,13 +12,8 @@ import type {
 } from "../native/chat-layer.ts";
 import { type Effort, dialSettings, effortOf } from "./effort.ts";
 import { type Mark, toTemplateMessages } from "./exchanges.ts";
-import {
-  extractPlainCall,
-  plainCallSchema,
-  plainMessage,
-  plainPrefix,
-  withPlainGrammar,
-} from "./plain-dialect.ts";
+import { extractPlainCall, plainMessage, plainPrefix } from "./plain-dialect.ts";
+import { type ApplyTemplate, allowedCalls, buildSyntax } from "./syntax.ts";
 
 /** How one model writes and reads tool calls: by its template's own rules, or by our plain dialect. */
 export class Dialect {
@@ -71,14 +66,19 @@ export class Dialect {
   }
 
   syntax(request: GenerationRequest): Syntax {
-    const tools = callableTools(request);
-    const required = tools.length > 0 && request.toolChoice !== "auto";
     // Gemma 4 continues its own turn after a result, so its parser depends on what came last.
     const last = request.messages.findLast(({ type }) => type !== "note" || !this.#strictAfterResults);
     const afterResult = this.#layer.supportsTools && last?.type === "result";
-    const inputs = { ...this.#thinking(effortOf(request.thinking)), schema: request.schema };
-    const key = JSON.stringify([tools, required, afterResult, inputs]);
-    const syntax = this.#syntaxes.get(key) ?? this.#buildSyntax(tools, required, afterResult, inputs);
+    const schema = request.schema && withoutEmptySchemas(request.schema);
+    const inputs = { ...this.#thinking(effortOf(request.thinking)), schema };
+    const apply: ApplyTemplate = (tools, toolChoice) => {
+      const stub = afterResult ? STUB_WITH_RESULT : STUB;
+      const { prompt: _prompt, ...syntax } = this.#apply([], stub, String, { ...inputs, tools, toolChoice });
+      return syntax;
+    };
+    const calls = allowedCalls(request);
+    const key = JSON.stringify([calls, afterResult, inputs]);
+    const syntax = this.#syntaxes.get(key) ?? buildSyntax(this.#layer, apply, calls);
     this.#syntaxes.set(key, syntax);
     return syntax;
   }
@@ -86,30 +86,6 @@ export class Dialect {
   parse(text: string, partial: boolean, syntax: Syntax): ParsedReply {
     const reply = this.#layer.parse(text, partial);
     return syntax.plainCalls ? extractPlainCall(reply, partial) : reply;
-  }
-
-  #buildSyntax(
-    tools: ToolSpec[],
-    required: boolean,
-    afterResult: boolean,
-    inputs: Omit<TemplateInputs, "messages" | "tools">,
-  ): Syntax {
-    const stub = afterResult ? STUB_WITH_RESULT : STUB;
-    const native = this.#layer.supportsTools ? tools : [];
-    const build = (toolChoice: "auto" | "required"): Syntax => {
-      const { prompt: _prompt, ...syntax } = this.#apply([], stub, String, {
-        ...inputs,
-        tools: native,
-        toolChoice,
-      });
-      return syntax;
-    };
-    const syntax = build("auto");
-    if (native.length === tools.length) {
-      return required ? (callAtOnce(syntax) ?? build("required")) : syntax;
-    }
-    const plain = withPlainGrammar(syntax, this.#layer.schemaGrammar(plainCallSchema(tools)));
-    return (required && callAtOnce(plain)) || plain;
   }
 
   #apply(
@@ -162,27 +138,6 @@ export class Dialect {
       return false;
     }
   }
-}
-
-/**
- * Starts the reply with the word that wakes the grammar, closing the thinking if the prompt opened it.
- * The chat layer's own "required" lets any amount of prose come first, which a weak model never leaves.
- */
-function callAtOnce(syntax: Syntax): Syntax | undefined {
-  const { lazy, triggers, generationPrompt, thinkingStart, thinkingEnds } = syntax;
-  const trigger = triggers.find(({ type }) => type === WORD_TRIGGER);
-  if (!lazy || trigger === undefined) {
-    return undefined;
-  }
-  const thinking = thinkingStart !== "" && generationPrompt.trimEnd().endsWith(thinkingStart);
-  return { ...syntax, opening: (thinking ? (thinkingEnds[0] ?? "") : "") + trigger.value };
-}
-
-function callableTools({ callable, toolChoice, schema }: GenerationRequest): ToolSpec[] {
-  if (toolChoice === "none" || schema !== undefined) {
-    return [];
-  }
-  return typeof toolChoice === "object" ? callable.filter(({ name }) => name === toolChoice.name) : callable;
 }
 
 const STUB: Message[] = [{ type: "user", text: "." }];

@@ -1,8 +1,11 @@
 // Tool calls for a model whose template has none: instructions in the system text, JSON between tags.
 import type { Message, Prefix, ToolCall, ToolSpec } from "../../../core/conversation.ts";
-import { type JsonObject, isJsonObject, parseJsonObject } from "../../../core/json.ts";
+import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
 import { type ParsedReply, type Syntax, WORD_TRIGGER } from "../native/chat-layer.ts";
+import { anyName } from "./call-grammar.ts";
 import { safeName } from "./exchanges.ts";
+import { heldObject } from "./forced-grammar.ts";
+import { Peg } from "./peg.ts";
 import instructions from "./plain-dialect.md" with { type: "text" };
 
 const OPEN = "<tool_call>";
@@ -52,22 +55,28 @@ function writeCall({ name, arguments: args }: ToolCall): string {
   return `${OPEN}${JSON.stringify({ name, arguments: parseJsonObject(args) ?? {} })}${CLOSE}`;
 }
 
-export function plainCallSchema(tools: ToolSpec[]): JsonObject {
-  return {
-    anyOf: tools.map(({ name, parameters }) => ({
-      type: "object",
-      properties: { name: { const: name }, arguments: parameters },
-      required: ["name", "arguments"],
-    })),
-  };
+/**
+ * A grammar for one call: to any tool, or to one of those that are `forced`. With more than one call a reply, the models
+ * that need this dialect would repeat a call without end.
+ */
+export function plainCallTree(forced: ToolSpec[]): Peg {
+  const peg = new Peg();
+  const call = (name: number | string, args: number) =>
+    peg.sequence(name, '",', peg.optional(" "), '"arguments":', peg.optional(" "), args);
+  const calls = forced.map(({ name, parameters }) => call(name, heldObject(peg, parameters)));
+  const any = calls.length > 0 ? peg.choice(...calls) : call(anyName(peg), peg.json({ type: "object" }));
+  const gap = peg.space();
+  peg.rule(
+    () => peg.sequence(OPEN, gap, "{", gap, '"name":', peg.optional(" "), '"', any, gap, "}", gap, CLOSE),
+    true,
+  );
+  return peg;
 }
 
-/** One call a reply: the models that need this dialect would otherwise repeat a call without end. */
-export function withPlainGrammar(syntax: Syntax, callGrammar: string): Syntax {
-  const rules = callGrammar.replace(/^root ::=/m, "plank-call ::=");
+export function withPlainGrammar(syntax: Syntax, grammar: string): Syntax {
   return {
     ...syntax,
-    grammar: `root ::= "${OPEN}" [ \\n]? plank-call [ \\n]? "${CLOSE}"\n${rules}`,
+    grammar,
     plainCalls: true,
     lazy: true,
     triggers: [{ type: WORD_TRIGGER, value: OPEN }],

@@ -1,15 +1,29 @@
-import type { AssistantMessage, ToolCall } from "../../../core/conversation.ts";
+import {
+  type AssistantMessage,
+  type ToolCall,
+  type ToolSpec,
+  UNREADABLE,
+} from "../../../core/conversation.ts";
 import type { StreamEvent } from "../../../core/events.ts";
-import type { ParsedReply, Syntax } from "../native/chat-layer.ts";
+import { type ParsedReply, type Syntax, WORD_TRIGGER } from "../native/chat-layer.ts";
 import type { Model } from "../native/model.ts";
 import type { Dialect } from "./dialect.ts";
 import { callIdFrom } from "./exchanges.ts";
+import { readTaggedValues } from "./tagged-arguments.ts";
 
 /** Smooth to the eye, and rare enough that showing text takes no core from a fast model. */
 const LEAST_INTERVAL_MS = 100;
 /** The parser rereads the whole reply each time, so it runs less often as the reply grows. */
 const PARSING_SHARE = 0.01;
 const LONGEST_INTERVAL_MS = 600;
+
+/** Stands unless recovery finds a call in the text. */
+const UNREADABLE_CALL: ToolCall = {
+  id: "",
+  name: UNREADABLE,
+  arguments: "{}",
+  problem: "it is not written in the form of a tool call",
+};
 
 /** Turns sampled tokens into streamed thinking, text and calls. */
 export class ReplyReader {
@@ -63,10 +77,13 @@ export class ReplyReader {
     return true;
   }
 
-  finish(stop: AssistantMessage["stop"]): AssistantMessage {
+  finish(stop: AssistantMessage["stop"], tools: ToolSpec[]): AssistantMessage {
     const parsed = this.#final(stop);
-    this.#show({ ...parsed, calls: stop === "interrupted" ? [] : parsed.calls });
-    const calls = stop === "interrupted" ? [] : parsed.calls.map(withId);
+    const isShown = (call: ToolCall) => stop !== "interrupted" && call !== UNREADABLE_CALL;
+    this.#show({ ...parsed, calls: parsed.calls.filter(isShown) });
+    const tags = this.#syntax.argumentTags;
+    const typed = parsed.calls.map((call) => (tags ? readTaggedValues(call, tags, tools) : call));
+    const calls = stop === "interrupted" ? [] : typed.map(withId);
     const last = calls.at(-1);
     if (last !== undefined && stop === "length") {
       last.incomplete = true;
@@ -81,10 +98,21 @@ export class ReplyReader {
       return parsed;
     }
     const thinking = (parsed ?? this.#tryParse(true, this.#throughThinking()))?.thinking ?? "";
-    return { text: this.#afterThinking(thinking), thinking, calls: [] };
+    const text = this.#afterThinking(thinking);
+    return { text, thinking, calls: stop === "done" && this.#beginsCall(text) ? [UNREADABLE_CALL] : [] };
   }
 
-  /** The parser takes an example in a code fence for a call, and drops a call to a tool that it does not know. */
+  /** gpt-oss has no one word that opens a call, but its answers come out of the parser with no marker left. */
+  #beginsCall(text: string): boolean {
+    const { triggers, preservedTokens } = this.#syntax;
+    const words = triggers.filter(({ type }) => type === WORD_TRIGGER).map(({ value }) => value);
+    const markers = words.length > 0 || triggers.length === 0 ? words : preservedTokens;
+    return markers.some(
+      (marker) => text.includes(marker) && !endsInsideFence(text.slice(0, text.indexOf(marker))),
+    );
+  }
+
+  /** The parser takes an example in a code fence for a call, and drops a call that it cannot read. */
   #isFaithful({ text, thinking, calls }: ParsedReply): boolean {
     if (calls.length > 0) {
       return !endsInsideFence(text);

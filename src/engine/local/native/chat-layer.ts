@@ -26,12 +26,20 @@ export interface TemplateInputs {
 
 export const WORD_TRIGGER = 1;
 
+/** The tags around an argument, in formats that write its text as it is. */
+export interface ArgumentTags {
+  /** The source of a regular expression. */
+  opener: string;
+  closer: string;
+}
+
 /** How a reply is constrained and read. */
 export interface Syntax {
   generationPrompt: string;
   grammar: string;
   /** Calls are in plank's plain dialect, which the parser takes for text. */
   plainCalls?: boolean;
+  argumentTags?: ArgumentTags;
   /** What the reply is made to start with. */
   opening?: string;
   /** The grammar sleeps until a trigger is sampled. */
@@ -97,9 +105,9 @@ export class ChatLayer {
     return library.json(library.calls.plank_apply_template(handle, request));
   }
 
-  schemaGrammar(schema: JsonObject): string {
+  grammarOf(parser: string, lazy: boolean): string {
     const { library } = this.#model;
-    return library.json(library.calls.plank_schema_grammar(asRequest(schema)));
+    return library.json(library.calls.plank_grammar(asRequest({ parser, lazy })));
   }
 
   /** Prepares the sampler and the parser for one reply. */

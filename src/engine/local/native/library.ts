@@ -13,7 +13,7 @@ const signatures = {
   plank_piece: { args: ["ptr", "i32", "ptr", "i32"], returns: "i32" },
   plank_use_template: { args: ["ptr", "ptr"], returns: "cstring" },
   plank_apply_template: { args: ["ptr", "ptr"], returns: "cstring" },
-  plank_schema_grammar: { args: ["ptr"], returns: "cstring" },
+  plank_grammar: { args: ["ptr"], returns: "cstring" },
   plank_use_parser: { args: ["ptr", "ptr"], returns: "cstring" },
   plank_parse: { args: ["ptr", "ptr"], returns: "cstring" },
   plank_use_sampler: { args: ["ptr", "ptr"], returns: "cstring" },
