@@ -23,7 +23,7 @@ async function collectBundles(target: Target): Promise<Map<string, string[]>> {
   return bundles;
 }
 
-/** Lays the bundles out as `assets/NAME-HASH/FILE.zst`, the form that `src/os/assets.ts` reads. */
+/** Lays the bundles out as `assets/NAME-HASH/FILE.zst`, the form that `src/platform/assets.ts` reads. */
 export async function stageAssets(target: Target): Promise<string> {
   const packed: string[] = [];
   for (const [name, files] of await collectBundles(target)) {

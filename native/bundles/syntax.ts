@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { GRAMMARS } from "../../src/os/syntax/grammar.ts";
+import { GRAMMARS } from "../../src/platform/syntax/grammar.ts";
 
 const PACKAGES = join(import.meta.dir, "../../node_modules");
 

@@ -2,8 +2,8 @@ import { Failure, Refusal } from "../core/failure.ts";
 import type { ResolvedCall } from "../core/feature.ts";
 import type { Approval, Person } from "../core/person.ts";
 import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
-import type { Action } from "../policy/action.ts";
-import { type Policy, type Question, WEB_CONSENT, decide } from "../policy/decide.ts";
+import type { Action } from "../safety/action.ts";
+import { type Policy, type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
 export interface Gate {

@@ -1,13 +1,13 @@
+import type { Configured, Place } from "../agent/host.ts";
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
 import type { Feature } from "../core/feature.ts";
-import { findProjectRoot, openHome } from "../os/home.ts";
-import { realPath } from "../os/paths.ts";
+import { findProjectRoot, openHome } from "../platform/home.ts";
+import { realPath } from "../platform/paths.ts";
 import { assemble } from "./assemble.ts";
 import type { CommandLine } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
-import type { Configured, Place } from "./host.ts";
-import { wireSettings } from "./wiring/settings.ts";
+import { wireSettings } from "./load-settings.ts";
 
 export function connector(commandLine: CommandLine): Connect {
   return async (connection) => {
@@ -34,18 +34,18 @@ async function settlePlace(place: Place): Promise<Place> {
   if (!["worktree", "worktree-pr", "resume", "continue"].some((flag) => place.commandLine.has(flag))) {
     return place;
   }
-  const { startInWorktree } = await import("./wiring/worktree-start.ts");
+  const { startInWorktree } = await import("../features/worktrees/start.ts");
   return startInWorktree(place);
 }
 
 async function settleModel(configured: Configured): Promise<void> {
   const { commandLine, settings, person } = configured;
   if (commandLine.value("resume") !== undefined || commandLine.has("continue")) {
-    await (await import("./wiring/session-model.ts")).restoreModel(configured);
+    await (await import("../features/models/session-model.ts")).restoreModel(configured);
   }
   const isUnset = settings["provider.name"] === undefined && settings["engine.model"] === undefined;
   // An editor, which runs `plank acp`, cannot show a question until its session exists.
   if (isUnset && person.present && commandLine.words.length === 0) {
-    await (await import("./wiring/first-model.ts")).askFirst(configured);
+    await (await import("../features/models/first-model.ts")).askFirst(configured);
   }
 }

@@ -1,4 +1,8 @@
+import { measure } from "../agent/compaction/size.ts";
+import type { Host } from "../agent/host.ts";
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
+import { mainTurn } from "../agent/main-turn.ts";
+import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
@@ -6,13 +10,9 @@ import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import type { Feature, SlashCommand } from "../core/feature.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
-import { measure } from "../features/compaction/size.ts";
 import type { Assembly } from "./assemble.ts";
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
-import type { Host } from "./host.ts";
 import { IdleWork } from "./idle.ts";
-import { mainTurn } from "./main-turn.ts";
-import { keepsReasoningNow } from "./request.ts";
 import { joinTurn, preparePrompt, screenPrompt, stripPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {

@@ -25,7 +25,7 @@ async function route(commandLine: CommandLine, version: string): Promise<number>
   }
   changeFolder(commandLine.value("chdir"));
   if (word === undefined) {
-    const { runUi } = await import("./wiring/ui.ts");
+    const { runUi } = await import("./ui.ts");
     return runUi(commandLine);
   }
   const subcommand = subcommands.find(({ name }) => name === word);

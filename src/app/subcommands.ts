@@ -17,12 +17,13 @@ export const subcommands: Subcommand[] = [
     usage: "[list|pull|rm]",
     actions: ["list", "pull", "rm"],
     summary: "List, download or remove models",
-    run: async (commandLine) => (await import("./wiring/models.ts")).runModelsCommand(commandLine),
+    run: async (commandLine) => (await import("../features/models/locate.ts")).runModelsCommand(commandLine),
   },
   {
     name: "sessions",
     summary: "List this project's sessions",
-    run: async (commandLine) => (await import("./wiring/sessions.ts")).runSessionsCommand(commandLine),
+    run: async (commandLine) =>
+      (await import("../features/sessions/feature.ts")).runSessionsCommand(commandLine),
   },
   {
     name: "index",
@@ -30,17 +31,17 @@ export const subcommands: Subcommand[] = [
     actions: ["build", "status", "query"],
     summary: "Build, inspect or search the project index",
     run: async (commandLine) =>
-      (await import("./wiring/project-index-command.ts")).runIndexCommand(commandLine),
+      (await import("../features/code-search/subcommand.ts")).runIndexCommand(commandLine),
   },
   {
     name: "doctor",
     summary: "Show the rules in force, and test this machine",
-    run: async (commandLine) => (await import("./wiring/doctor.ts")).runDoctorCommand(commandLine),
+    run: async (commandLine) => (await import("../features/doctor/feature.ts")).runDoctorCommand(commandLine),
   },
   {
     name: "acp",
     summary: "Serve an editor over the Agent Client Protocol",
-    run: async (commandLine) => (await import("./wiring/acp.ts")).runAcpCommand(commandLine),
+    run: async (commandLine) => (await import("./acp.ts")).runAcpCommand(commandLine),
   },
   {
     name: "completions",

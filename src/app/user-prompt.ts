@@ -1,7 +1,7 @@
 import type { Agent } from "../agent/loop.ts";
 import { describeError } from "../core/failure.ts";
 import type { Turn } from "../core/feature.ts";
-import { attachMentions } from "../features/attachments/attach.ts";
+import { attachMentions } from "../features/files/attachments/attach.ts";
 
 /** Throws if a feature refuses the prompt. */
 export async function screenPrompt({ features }: Agent, prompt: string, turn: Turn): Promise<void> {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { realPath } from "../os/paths.ts";
+import { realPath } from "../platform/paths.ts";
 import { environmentName } from "./keys.ts";
 import { type SettingKey, type Settings, defaultSettings, describeSetting, settingKeys } from "./schema.ts";
 import { type Layer, addEntry, emptyLayer, readSettingsFile } from "./settings-file.ts";

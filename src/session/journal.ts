@@ -2,7 +2,7 @@ import { closeSync, fdatasync, mkdirSync, openSync, writeSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Emit } from "../core/events.ts";
 import { Failure, describeError } from "../core/failure.ts";
-import { type Lock, lockHolder, tryLock } from "../os/lock.ts";
+import { type Lock, lockHolder, tryLock } from "../platform/lock.ts";
 
 /** The writing end of one log file. It never throws for a failed write, and never drops a byte. */
 export class Journal {

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { findMentions } from "../../src/features/attachments/mentions.ts";
-import { diffOf } from "../../src/os/files/diff.ts";
+import { findMentions } from "../../src/features/files/attachments/mentions.ts";
+import { diffOf } from "../../src/platform/files/diff.ts";
 import { displayContent } from "../../src/ui/acp/calls.ts";
 import { readPrompt } from "../../src/ui/acp/prompt.ts";
 import { ModelSeat } from "../../src/ui/acp/seat.ts";

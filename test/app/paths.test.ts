@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { realPath } from "../../src/os/paths.ts";
+import { realPath } from "../../src/platform/paths.ts";
 import { workspace } from "../support/plank.ts";
 
 const space = workspace();

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { loadSettings } from "../../src/config/layers.ts";
-import { loadSandboxSettings } from "../../src/config/sandbox-file.ts";
+import { loadSandboxSettings } from "../../src/safety/sandbox/config-file.ts";
 import { createTrust } from "../../src/config/trust.ts";
 import { nobody } from "../../src/core/person.ts";
 import { workspace } from "../support/plank.ts";

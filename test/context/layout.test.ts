@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { compose, layOut } from "../../src/features/compaction/layout.ts";
-import { clearOldResults } from "../../src/features/compaction/shorten.ts";
-import { sizeOf } from "../../src/features/compaction/size.ts";
+import { compose, layOut } from "../../src/agent/compaction/layout.ts";
+import { clearOldResults } from "../../src/agent/compaction/shorten.ts";
+import { sizeOf } from "../../src/agent/compaction/size.ts";
 import { deriveContext } from "../../src/session/context.ts";
 
 const ROOM = 9000;

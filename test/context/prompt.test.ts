@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { describeSystem } from "../../src/app/prefix.ts";
-import shortPrompt from "../../src/app/prompts/short.md" with { type: "text" };
+import { describeSystem } from "../../src/agent/prefix.ts";
+import shortPrompt from "../../src/agent/prompts/short.md" with { type: "text" };
 import { quoteName } from "../../src/core/text.ts";
-import { describeFolder } from "../../src/features/session-start/overview.ts";
+import { describeFolder } from "../../src/features/instructions/overview.ts";
 import { runJson, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 import { startTerminal } from "../support/terminal.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { compileNative } from "../../native/toolchain/compile.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { sampleModel } from "../../src/engine/local/self-test/sample-model.ts";
-import { unpackBundle } from "../../src/os/assets.ts";
+import { unpackBundle } from "../../src/platform/assets.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 

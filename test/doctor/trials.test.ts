@@ -5,7 +5,7 @@ import { gguf } from "@huggingface/gguf";
 import { Library } from "../../src/engine/local/native/library.ts";
 import { sampleModel } from "../../src/engine/local/self-test/sample-model.ts";
 import { loadSample, tryDecoding, tryState } from "../../src/engine/local/self-test/trials.ts";
-import { unpackBundle } from "../../src/os/assets.ts";
+import { unpackBundle } from "../../src/platform/assets.ts";
 import { workspace } from "../support/plank.ts";
 
 /** The real model, with one of its calls gone wrong. */

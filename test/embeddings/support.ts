@@ -1,4 +1,4 @@
-import { embedderFor } from "../../src/app/wiring/embeddings.ts";
+import { embedderFor } from "../../src/features/code-search/embeddings.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { executable } from "../support/plank.ts";
 

@@ -3,7 +3,7 @@ import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { recogniseProfile } from "../../src/core/profiles.ts";
 import { openChat } from "../../src/engine/local/chat/chat.ts";
-import { carried } from "../../src/features/compaction/shorten.ts";
+import { carried } from "../../src/agent/compaction/shorten.ts";
 import {
   dictate,
   job,

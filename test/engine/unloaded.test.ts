@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { compileNative } from "../../native/toolchain/compile.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { LocalEngine } from "../../src/engine/local/engine.ts";
-import { unpackBundle } from "../../src/os/assets.ts";
+import { unpackBundle } from "../../src/platform/assets.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { request, user } from "../support/engine.ts";
 import { executable, runJson, runPlank, workspace } from "../support/plank.ts";

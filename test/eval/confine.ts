@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { landlock } from "../../src/os/sandbox/landlock.ts";
-import { seatbelt } from "../../src/os/sandbox/seatbelt.ts";
+import { landlock } from "../../src/safety/sandbox/landlock.ts";
+import { seatbelt } from "../../src/safety/sandbox/seatbelt.ts";
 
 /** A weak model may write and run anything, so `command` may write only in the scratch folder and `roots`. */
 export function confine({ root, home, env }, command: string[], { network, roots = [] }): string[] {

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import iconv from "iconv-lite";
-import { TextFile } from "../../src/os/files/text-file.ts";
-import { locate } from "../../src/tools/files/match/locate.ts";
+import { TextFile } from "../../src/platform/files/text-file.ts";
+import { locate } from "../../src/features/files/match/locate.ts";
 
 const unicode = ["é", "日本", "😀", "😁", "“", "\ufeff"];
 /** `opening` is enough real text to tell the encoding by. `stray` is bytes that are not valid in it. */

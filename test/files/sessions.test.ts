@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { nobody } from "../../src/core/person.ts";
-import { Copies } from "../../src/features/changes/copies.ts";
-import { ConversationJournal } from "../../src/features/changes/journal.ts";
-import { offerRestoration } from "../../src/features/changes/rollback.ts";
-import { readEntry } from "../../src/os/files/entry.ts";
+import { Copies } from "../../src/features/undo/copies.ts";
+import { ConversationJournal } from "../../src/features/undo/journal.ts";
+import { offerRestoration } from "../../src/features/undo/rollback.ts";
+import { readEntry } from "../../src/platform/files/entry.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { workspace } from "../support/plank.ts";
 import { call } from "../support/scripted-server.ts";

@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { Copies } from "../../src/features/changes/copies.ts";
-import { ConversationJournal } from "../../src/features/changes/journal.ts";
+import { Copies } from "../../src/features/undo/copies.ts";
+import { ConversationJournal } from "../../src/features/undo/journal.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
-import { editTool } from "../../src/tools/files/edit.ts";
-import { writeTool } from "../../src/tools/files/write.ts";
+import { editTool } from "../../src/features/files/edit.ts";
+import { writeTool } from "../../src/features/files/write.ts";
 import { workspace } from "../support/plank.ts";
 import { fileSession } from "./session.ts";
 

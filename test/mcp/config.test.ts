@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { readMcpFile } from "../../src/config/mcp-file.ts";
+import { readMcpFile } from "../../src/features/mcp/config-file.ts";
 import { createTrust } from "../../src/config/trust.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
-import { wireMcp } from "../../src/app/wiring/mcp.ts";
+import { wireMcp } from "../../src/features/mcp/feature.ts";
 import { startEditor } from "../acp/editor.ts";
 import { runPlank, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";

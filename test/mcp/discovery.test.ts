@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { estimateTokens } from "../../src/core/text.ts";
-import { Toolbox } from "../../src/tools/discovery/toolbox.ts";
+import { Toolbox } from "../../src/agent/tools/toolbox.ts";
 import { startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { configure, mock, play, received } from "./support.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { wireMemory } from "../../src/app/wiring/memory.ts";
+import { wireMemory } from "../../src/features/memory/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { ContextOverflow } from "../../src/core/failure.ts";
 import { calibrate } from "../../src/features/memory/pass/calibrate.ts";

@@ -1,6 +1,6 @@
 import { afterEach, expect, test } from "bun:test";
 import { join } from "node:path";
-import { locateModel } from "../../src/app/wiring/models.ts";
+import { locateModel } from "../../src/features/models/locate.ts";
 import { defaultStored } from "../../src/engine/local/models/locate.ts";
 import { findProjector } from "../../src/engine/local/models/projector.ts";
 import { ModelStore } from "../../src/engine/local/models/store.ts";

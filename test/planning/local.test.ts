@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { z } from "zod";
-import { wirePlanning } from "../../src/app/wiring/planning.ts";
+import { wirePlanning } from "../../src/features/planning/feature.ts";
 import { defineTool } from "../../src/core/tool.ts";
 import { realModel } from "../models/real.ts";
 import { tinyModel } from "../models/tiny.ts";

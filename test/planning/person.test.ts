@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { askTool } from "../../src/features/ask/ask.ts";
+import { askTool } from "../../src/features/planning/ask.ts";
 import { workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { KEY, startTerminal } from "../support/terminal.ts";

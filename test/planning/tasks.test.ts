@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { TaskList } from "../../src/features/tasks/list.ts";
-import { tasksFeature } from "../../src/features/tasks/tasks.ts";
-import { workItems } from "../../src/features/tasks/work-items.ts";
+import { TaskList } from "../../src/features/planning/tasks/list.ts";
+import { tasksFeature } from "../../src/features/planning/tasks/tasks.ts";
+import { workItems } from "../../src/features/planning/tasks/work-items.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";

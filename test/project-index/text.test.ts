@@ -1,11 +1,11 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { estimateTokens } from "../../src/core/text.ts";
-import { LARGEST_CHUNK, cutIntoChunks } from "../../src/features/project-index/chunks.ts";
-import { makeEntry } from "../../src/features/project-index/entry.ts";
-import { describeAnswer } from "../../src/features/project-index/report.ts";
-import { decodeSource } from "../../src/features/project-index/source.ts";
-import { queryTerms, termsOf } from "../../src/features/project-index/terms.ts";
+import { LARGEST_CHUNK, cutIntoChunks } from "../../src/features/code-search/index/chunks.ts";
+import { makeEntry } from "../../src/features/code-search/index/entry.ts";
+import { describeAnswer } from "../../src/features/code-search/index/report.ts";
+import { decodeSource } from "../../src/features/code-search/index/source.ts";
+import { queryTerms, termsOf } from "../../src/features/code-search/index/terms.ts";
 
 const RUNS = { seed: 11, numRuns: 150 };
 const definition = (name, startLine, endLine, children = []) => ({ name, startLine, endLine, children });

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { parseTarget } from "../../src/features/model-switch/target.ts";
-import { usageFeature } from "../../src/features/usage/usage.ts";
+import { parseTarget } from "../../src/features/models/target.ts";
+import { usageFeature } from "../../src/features/models/usage.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, startJson, workspace } from "../support/plank.ts";

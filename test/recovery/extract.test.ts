@@ -2,8 +2,8 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { scanJson } from "../../src/agent/arguments/loose-json.ts";
 import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
-import { Curtain } from "../../src/features/recovery/curtain.ts";
-import { extractCalls, isProse, trailingCalls } from "../../src/features/recovery/extract.ts";
+import { Curtain } from "../../src/agent/recovery/curtain.ts";
+import { extractCalls, isProse, trailingCalls } from "../../src/agent/recovery/extract.ts";
 import { dialects } from "./dialects.ts";
 
 const specs = [{ name: "read" }, { name: "write" }];

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { parseLooseJson } from "../../src/agent/arguments/loose-json.ts";
 import { resolveCall } from "../../src/agent/resolve.ts";
 import { defineTool } from "../../src/core/tool.ts";
-import { useTool } from "../../src/tools/discovery/use-tool.ts";
+import { useTool } from "../../src/agent/tools/use-tool.ts";
 
 const text = z.string();
 const tool = (name, shape) =>

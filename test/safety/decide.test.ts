@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { decide } from "../../src/policy/decide.ts";
+import { decide } from "../../src/safety/decide.ts";
 
 const boundary = {
   workspace: "/home/u/app",

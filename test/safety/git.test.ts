@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { findGitDirectories } from "../../src/os/git-directories.ts";
-import { runGit } from "../../src/os/git.ts";
+import { findGitDirectories } from "../../src/platform/git-directories.ts";
+import { runGit } from "../../src/platform/git.ts";
 import { guardedSpace } from "./support.ts";
 
 const OTHER =

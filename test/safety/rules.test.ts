@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { matchesWildcard } from "../../src/core/wildcard.ts";
-import { decide } from "../../src/policy/decide.ts";
-import { parseRule, parseRules } from "../../src/policy/rules.ts";
-import { splitCommands } from "../../src/policy/shell-line.ts";
+import { decide } from "../../src/safety/decide.ts";
+import { parseRule, parseRules } from "../../src/safety/rules.ts";
+import { splitCommands } from "../../src/safety/shell-line.ts";
 
 const anchors = { projectRoot: "/home/u/app", cwd: "/home/u/app", userHome: "/home/u" };
 const boundary = {

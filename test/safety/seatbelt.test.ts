@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { seatbelt } from "../../src/os/sandbox/seatbelt.ts";
+import { seatbelt } from "../../src/safety/sandbox/seatbelt.ts";
 
 const plain = {
   workspace: "/Users/u/app",

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { EngineSlot } from "../../src/app/engine-slot.ts";
+import { EngineSlot } from "../../src/engine/slot.ts";
 import { realModel } from "../models/real.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, workspace } from "../support/plank.ts";

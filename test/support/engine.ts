@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { cacheRoot } from "../../native/toolchain/cache.ts";
 import { Library } from "../../src/engine/local/native/library.ts";
 import { Runtime } from "../../src/engine/local/runtime.ts";
-import { unpackBundle } from "../../src/os/assets.ts";
+import { unpackBundle } from "../../src/platform/assets.ts";
 
 export const libraries = unpackBundle(join(cacheRoot, "test-home"), "engine");
 

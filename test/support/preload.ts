@@ -1,6 +1,6 @@
 import { stageAssets } from "../../native/stage.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
-import { useAssetFolder } from "../../src/os/assets.ts";
+import { useAssetFolder } from "../../src/platform/assets.ts";
 
 // Source that runs outside the executable reads the same bundles from the build cache.
 useAssetFolder(await stageAssets(hostTarget()));

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { outlinerFor } from "../../src/app/wiring/syntax.ts";
-import { withTree } from "../../src/os/syntax/parser.ts";
+import { outlinerFor } from "../../src/platform/syntax/outliner.ts";
+import { withTree } from "../../src/platform/syntax/parser.ts";
 import { workspace } from "../support/plank.ts";
 import { SAMPLES } from "./samples.ts";
 

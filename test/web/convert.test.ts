@@ -2,10 +2,10 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import iconv from "iconv-lite";
 import { Pager } from "../../src/core/pager.ts";
-import { decodePage } from "../../src/tools/web/convert/decode.ts";
-import { htmlToMarkdown } from "../../src/tools/web/convert/html.ts";
-import { formatJson } from "../../src/tools/web/convert/json.ts";
-import { pagesOfText } from "../../src/tools/web/paging.ts";
+import { decodePage } from "../../src/features/web/convert/decode.ts";
+import { htmlToMarkdown } from "../../src/features/web/convert/html.ts";
+import { formatJson } from "../../src/features/web/convert/json.ts";
+import { pagesOfText } from "../../src/features/web/paging.ts";
 
 const RUSSIAN =
   "Съешь ещё этих мягких французских булок, да выпей же чаю. Это обычный русский текст. ".repeat(4);

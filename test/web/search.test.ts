@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { parseResults } from "../../src/tools/web/convert/results.ts";
+import { parseResults } from "../../src/features/web/convert/results.ts";
 import { call } from "../support/scripted-server.ts";
 import { play, redirect, serve, site } from "./site.ts";
 

@@ -3,7 +3,7 @@ import type { Engine, EngineInfo, Generation, GenerationRequest, Weighing } from
 import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { imagesOf } from "../../core/images.ts";
-import { askHolderToYield } from "../../os/gpu-signal.ts";
+import { askHolderToYield } from "../../platform/gpu-signal.ts";
 import { appendToLog } from "./log.ts";
 import { wantsGpu } from "./native/backends.ts";
 import { EngineCrash, EngineProcess } from "./process.ts";

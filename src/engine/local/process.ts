@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import type { StreamEvent } from "../../core/events.ts";
 import { ContextOverflow, Failure } from "../../core/failure.ts";
-import { reexecEnvironment } from "../../os/environment.ts";
+import { reexecEnvironment } from "../../platform/environment.ts";
 import type { FromEngine, Operations } from "./protocol.ts";
 
 interface Waiter {

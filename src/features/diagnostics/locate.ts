@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 import type { Definition } from "./definitions.ts";
 
 const PROJECT_PROGRAMS = ["node_modules/.bin", ".venv/bin", "venv/bin"];

@@ -2,8 +2,8 @@ import { mkdirSync, utimesSync } from "node:fs";
 import { lstat, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { inMainCheckout } from "../../core/worktree.ts";
-import { hashOf } from "../../os/files/entry.ts";
-import { realPath } from "../../os/paths.ts";
+import { hashOf } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 
 const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 const OWN_NAME = /^[0-9a-f]{16}$/;

@@ -1,10 +1,10 @@
 import { rmSync, statSync, truncateSync } from "node:fs";
 import { Failure } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
-import { SecretMasker } from "../../os/jobs/secrets.ts";
-import { findShell } from "../../os/jobs/shell.ts";
-import type { JobTable } from "../../os/jobs/table.ts";
-import { standingFolder } from "../../os/standing-folder.ts";
+import { standingFolder } from "../../platform/standing-folder.ts";
+import { SecretMasker } from "../shell/jobs/secrets.ts";
+import { findShell } from "../shell/jobs/shell.ts";
+import type { JobTable } from "../shell/jobs/table.ts";
 import type { Hook } from "./hook.ts";
 
 const MOST_OUTPUT = 64_000;

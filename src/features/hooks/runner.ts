@@ -1,7 +1,7 @@
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
 import { headWithin, tailWithin } from "../../core/text.ts";
-import type { JobTable } from "../../os/jobs/table.ts";
+import type { JobTable } from "../shell/jobs/table.ts";
 import type { Hook, HookEvent } from "./hook.ts";
 import { type FindTool, matches } from "./matcher.ts";
 import { type Exit, runCommand } from "./process.ts";

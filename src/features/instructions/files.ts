@@ -4,7 +4,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, quoteName } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 
 export const FILE_NAME = "AGENTS.md";
 const PERSONAL_NAME = `Personal ${FILE_NAME}`;

@@ -2,8 +2,8 @@ import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Emit } from "../../core/events.ts";
 import type { Person } from "../../core/person.ts";
-import { writeAtomically } from "../../os/atomic.ts";
-import { realUserHome } from "../../os/paths.ts";
+import { writeAtomically } from "../../platform/atomic.ts";
+import { realUserHome } from "../../platform/paths.ts";
 import { FILE_NAME, hasEntry } from "./files.ts";
 
 const OTHER_NAME = "CLAUDE.md";

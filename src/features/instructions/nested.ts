@@ -5,7 +5,7 @@ import { headWithin } from "../../core/text.ts";
 import { effectsOf } from "../../core/tool.ts";
 import { isWithin } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 import { FILE_NAME, type InstructionFiles, foldersDownTo, openingOf, readNested, section } from "./files.ts";
 
 /** What lies in these was written for other projects, or is another checkout of this one. */

@@ -2,7 +2,7 @@ import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Client } from "@modelcontextprotocol/client";
 import type { ServerAddress } from "../../core/mcp-server.ts";
-import { expandHome, isFolder, realPath } from "../../os/paths.ts";
+import { expandHome, isFolder, realPath } from "../../platform/paths.ts";
 
 /** How long a server has to ask for the new root before the model goes on. */
 const ASK_AGAIN_MS = 1000;

@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { type JSONRPCMessage, type Transport, deserializeMessage } from "@modelcontextprotocol/client";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
-import { expandHome } from "../../os/paths.ts";
-import { standingFolder } from "../../os/standing-folder.ts";
+import { expandHome } from "../../platform/paths.ts";
+import { standingFolder } from "../../platform/standing-folder.ts";
 
 type Program = Extract<ServerAddress, { transport: "stdio" }>;
 

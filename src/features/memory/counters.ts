@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
 import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
-import { applyChanges } from "../../os/files/change.ts";
-import type { Entry as Content } from "../../os/files/entry.ts";
-import { realPath } from "../../os/paths.ts";
 import { isWithin } from "../../core/within.ts";
+import { applyChanges } from "../../platform/files/change.ts";
+import type { Entry as Content } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 import { type MemoryFile, readBounded } from "./files.ts";
 
 export interface Counter {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
-import { writeAtomically } from "../../os/atomic.ts";
+import { writeAtomically } from "../../platform/atomic.ts";
 import type { MemoryFile } from "./files.ts";
 import { describeChange } from "./log.ts";
 import type { MemoryStore } from "./store.ts";

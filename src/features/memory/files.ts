@@ -4,8 +4,8 @@ import { Failure } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin } from "../../core/within.ts";
-import { type Entry as Content, explainFileError, readEntry } from "../../os/files/entry.ts";
-import { realPath } from "../../os/paths.ts";
+import { type Entry as Content, explainFileError, readEntry } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 import { type Entry, type Scope, parseEntries } from "./entries.ts";
 
 export interface MemoryFile {

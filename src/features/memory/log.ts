@@ -1,8 +1,8 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
-import { parseJsonObject } from "../../core/json.ts";
-import { explainFileError } from "../../os/files/entry.ts";
 import { z } from "zod";
+import { parseJsonObject } from "../../core/json.ts";
+import { explainFileError } from "../../platform/files/entry.ts";
 
 const record = z.object({
   time: z.string(),

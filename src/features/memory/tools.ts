@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
-import { diffOf } from "../../os/files/diff.ts";
+import { diffOf } from "../../platform/files/diff.ts";
 import { type Entry, TYPES, idOf, newFact, usualScope } from "./entries.ts";
 import type { MemoryFile } from "./files.ts";
 import type { Edit, MemoryStore } from "./store.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Image, Message } from "../../core/conversation.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { fenced } from "../../core/text.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 
 /** Writes a transcript to a new file, and returns its path. */
 export function exportTranscript(id: string, messages: Message[], cwd: string, typed: string): string {

@@ -5,7 +5,7 @@ import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin } from "../../core/within.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 import codeReview from "./code-review.md" with { type: "text" };
 import performanceInvestigation from "./performance-investigation.md" with { type: "text" };
 import { type Skill, parseSkill, skillName } from "./skill-file.ts";

@@ -13,8 +13,8 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin } from "../../core/within.ts";
 import type { Worktree } from "../../core/worktree.ts";
-import { realPath } from "../../os/paths.ts";
-import { linkableFolder } from "../../os/worktree-folders.ts";
+import { realPath } from "../../platform/paths.ts";
+import { linkableFolder } from "../../platform/worktree-folders.ts";
 import { git, ignoredAmong, records } from "./git.ts";
 import { addIgnoreLine, exactPattern, requireUnlinked } from "./hide.ts";
 

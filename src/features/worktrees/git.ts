@@ -1,6 +1,6 @@
 import { Failure } from "../../core/failure.ts";
 import { headWithin } from "../../core/text.ts";
-import { type GitArguments, type GitOptions, type GitResult, runCheckoutGit } from "../../os/git.ts";
+import { type GitArguments, type GitOptions, type GitResult, runCheckoutGit } from "../../platform/git.ts";
 
 const MOST_COMPLAINT_TOKENS = 200;
 

@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Failure } from "../../core/failure.ts";
-import { realPath } from "../../os/paths.ts";
+import { realPath } from "../../platform/paths.ts";
 
 /** A cloned project or a command could have planted a link, to make plank write somewhere else. */
 export function requireUnlinked(path: string): void {

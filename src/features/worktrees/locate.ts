@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../core/failure.ts";
 import { type Worktree, worktreeAt, worktreeNamed } from "../../core/worktree.ts";
-import { findProjectRoot } from "../../os/home.ts";
+import { findProjectRoot } from "../../platform/home.ts";
 
 const LONGEST_NAME = 64;
 

@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { listSome, plural } from "../../core/text.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
-import type { GitOptions } from "../../os/git.ts";
+import type { GitOptions } from "../../platform/git.ts";
 import { commitOf, git, records } from "./git.ts";
 
 const MOST_NAMES = 10;

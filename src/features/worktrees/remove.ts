@@ -1,6 +1,6 @@
 import { describeError } from "../../core/failure.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
-import type { GitOptions } from "../../os/git.ts";
+import type { GitOptions } from "../../platform/git.ts";
 import { commitOf, git } from "./git.ts";
 import { findLosses } from "./losses.ts";
 

@@ -3,7 +3,7 @@ import { Failure } from "../../core/failure.ts";
 import type { Turn } from "../../core/feature.ts";
 import { type Effect, type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
-import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
+import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { locateWorktree } from "./locate.ts";
 import type { Whereabouts } from "./whereabouts.ts";
 import type { Workshop } from "./workshop.ts";

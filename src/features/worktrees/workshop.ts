@@ -3,9 +3,9 @@ import type { Sandbox } from "../../core/sandbox.ts";
 import { oneAtATime } from "../../core/waiting.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
-import type { GitOptions } from "../../os/git.ts";
-import { findProjectRoot } from "../../os/home.ts";
-import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
+import type { GitOptions } from "../../platform/git.ts";
+import { findProjectRoot } from "../../platform/home.ts";
+import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { locateWorktree } from "./locate.ts";
 import type { Layout } from "./open.ts";
 

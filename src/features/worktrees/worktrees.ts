@@ -4,7 +4,7 @@ import { Failure } from "../../core/failure.ts";
 import type { Feature, ResolvedCall } from "../../core/feature.ts";
 import { effectsOf } from "../../core/tool.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
-import { findWorktreeDirectories } from "../../os/worktree-folders.ts";
+import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { enterWorktreeTool, exitWorktreeTool } from "./tools.ts";
 import type { Whereabouts } from "./whereabouts.ts";
 import type { Workshop } from "./workshop.ts";

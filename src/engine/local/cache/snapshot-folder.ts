@@ -1,6 +1,6 @@
 import { type Stats, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { hasEnded } from "../../../os/liveness.ts";
+import { hasEnded } from "../../../platform/liveness.ts";
 
 /** Another program shares plank's home, so only files with our own form of name are ever touched. */
 const OURS = /^[0-9a-f]{16}-[0-9a-f]{16}\.plankkv(?:\.(\d+)\.partial)?$/;

@@ -1,6 +1,6 @@
 import type { Embedder } from "../../../core/embedder.ts";
 import { Failure, describeError } from "../../../core/failure.ts";
-import { unpackBundle } from "../../../os/assets.ts";
+import { unpackBundle } from "../../../platform/assets.ts";
 import { appendToLog } from "../log.ts";
 import { libraryFolder } from "../native/backends.ts";
 import { EngineProcess } from "../process.ts";

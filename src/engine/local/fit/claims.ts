@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseJsonObject } from "../../../core/json.ts";
-import { type Lock, tryLock } from "../../../os/lock.ts";
+import { type Lock, tryLock } from "../../../platform/lock.ts";
 import type { Machine, Plan } from "./plan.ts";
 
 /**

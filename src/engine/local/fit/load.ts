@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { basename } from "node:path";
 import { Failure, describeError } from "../../../core/failure.ts";
-import type { Lock } from "../../../os/lock.ts";
+import type { Lock } from "../../../platform/lock.ts";
 import { LONGEST_DRAFT, MODEL_DRAFT_LENGTH } from "../decode/speculator.ts";
 import type { Gpu, Library } from "../native/library.ts";
 import { type LoadOptions, Model } from "../native/model.ts";

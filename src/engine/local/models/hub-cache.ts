@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { realPath } from "../../../os/paths.ts";
+import { realPath } from "../../../platform/paths.ts";
 import type { HubFile } from "./hub.ts";
 import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";

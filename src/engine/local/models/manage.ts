@@ -1,6 +1,6 @@
 import { Failure, UsageError } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { lockHolder, tryLock } from "../../../os/lock.ts";
+import { lockHolder, tryLock } from "../../../platform/lock.ts";
 import { chooseStored, totalSize } from "./obtain.ts";
 import { type HubReference, formatReference } from "./reference.ts";
 import type { ModelStore, StoredModel } from "./store.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, describeError, errorCode } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { type Lock, tryLock } from "../../../os/lock.ts";
+import { type Lock, tryLock } from "../../../platform/lock.ts";
 import { checkModel } from "./check.ts";
 import { findBlob, findInHubCache } from "./hub-cache.ts";
 import { type HubFile, findOnHub } from "./hub.ts";

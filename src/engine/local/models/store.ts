@@ -13,7 +13,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
-import { writeAtomically } from "../../../os/atomic.ts";
+import { writeAtomically } from "../../../platform/atomic.ts";
 import { isSafeFileName } from "./reference.ts";
 
 /**

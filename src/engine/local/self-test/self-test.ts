@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { unpackBundle } from "../../../os/assets.ts";
+import { unpackBundle } from "../../../platform/assets.ts";
 import { appendToLog } from "../log.ts";
 import { libraryFolder } from "../native/backends.ts";
 import type { Hardware } from "../native/library.ts";

@@ -1,8 +1,8 @@
 import { readFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseJsonObject } from "../../../core/json.ts";
-import { writeAtomically } from "../../../os/atomic.ts";
-import { type Lock, tryLock } from "../../../os/lock.ts";
+import { writeAtomically } from "../../../platform/atomic.ts";
+import { type Lock, tryLock } from "../../../platform/lock.ts";
 import { type Span, storedSpan } from "./span.ts";
 
 export interface Queued {

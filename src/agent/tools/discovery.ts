@@ -1,0 +1,80 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Feature } from "../../core/feature.ts";
+import { matchesWildcard } from "../../core/wildcard.ts";
+import { type Rule, parseRule } from "../../safety/rules.ts";
+import type { Host } from "../host.ts";
+import { moreTool } from "./more.ts";
+import { toolSearchTool } from "./tool-search.ts";
+import type { Toolbox } from "./toolbox.ts";
+import { useTool } from "./use-tool.ts";
+
+/** Puts the features' tools in the box, with the two that reach the undeclared ones. */
+export function fillToolbox({ settings }: Host, toolbox: Toolbox, features: Feature[]): void {
+  if (!settings["tools.enabled"]) {
+    return;
+  }
+  toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
+  toolbox.sources.push(...features.flatMap((feature) => feature.lateTools ?? []));
+  if (!settings["tools.applyPatch"]) {
+    toolbox.withheld.set(
+      "apply_patch",
+      settings["tools.applyPatch"] === false ? "by the user" : "by default",
+    );
+  }
+  // Even when everything is declared, a server may bring a tool after the prefix is frozen.
+  if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {
+    toolbox.builtIn.push(
+      toolSearchTool(toolbox, (name) => isDenied(settings, name)),
+      useTool,
+    );
+  }
+}
+
+/** Whether an undeclared tool can work in this project and run. Undefined for one that depends on neither. */
+export function toolWorks(
+  { settings, person, engines, projectRoot }: Host,
+  name: string,
+): boolean | undefined {
+  if (isDenied(settings, name)) {
+    return false;
+  }
+  switch (name) {
+    // With nobody to approve it, a plan ends the run. The note that begins plan mode explains ExitPlanMode.
+    case "ask":
+    case "EnterPlanMode":
+    case "ExitPlanMode":
+      return person.present;
+    case "EnterWorktree":
+    case "ExitWorktree":
+      return existsSync(join(projectRoot, ".git"));
+    case "web_search":
+    case "visit_page":
+      return person.present || needsNoConsent(settings, name);
+    case "view_image":
+      return engines.engine.seesImages !== false;
+    case "run_python":
+      return Bun.which("python3") !== null;
+    // It is declared wherever there is an index.
+    case "search_project":
+      return false;
+    default:
+      return undefined;
+  }
+}
+
+function isDenied(settings: Host["settings"], name: string): boolean {
+  return rulesFor(settings["permissions.deny"], name).some(({ pattern }) => pattern === undefined);
+}
+
+function needsNoConsent(settings: Host["settings"], name: string): boolean {
+  const isWaived =
+    settings["safety.approve"] === "yolo" || rulesFor(settings["permissions.allow"], name).length > 0;
+  return isWaived || settings["web.consent"];
+}
+
+function rulesFor(texts: string[], name: string): Rule[] {
+  return texts
+    .map((text) => parseRule(text))
+    .flatMap((rule) => ("tool" in rule && matchesWildcard(rule.tool, name.toLowerCase()) ? [rule] : []));
+}

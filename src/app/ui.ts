@@ -1,0 +1,27 @@
+import { join } from "node:path";
+import { UsageError } from "../core/failure.ts";
+import { openHome } from "../platform/home.ts";
+import { runHeadless } from "../ui/headless/run.ts";
+import type { CommandLine } from "./command-line.ts";
+import { connector } from "./connect.ts";
+
+export async function runUi(commandLine: CommandLine): Promise<number> {
+  const ui = commandLine.value("ui");
+  if (ui !== undefined && ui !== "repl" && ui !== "console" && ui !== "json") {
+    throw new UsageError(`--ui is "${ui}", expected repl, console or json.`);
+  }
+  const connect = connector(commandLine);
+  const prompt = commandLine.value("prompt");
+  if (prompt === undefined && (ui === "console" || ui === "json")) {
+    return runHeadless(connect, ui);
+  }
+  if (prompt === undefined && (ui === "repl" || (!commandLine.has("stdin") && process.stdin.isTTY))) {
+    const { runRepl } = await import("../ui/repl/run.ts");
+    return runRepl(connect, {
+      path: join(openHome(), "prompts.jsonl"),
+      writable: !commandLine.has("no-session"),
+    });
+  }
+  const oneTurn = { prompt, waitForStdin: commandLine.has("stdin") };
+  return runHeadless(connect, ui === "json" ? "json" : "console", oneTurn);
+}

@@ -1,0 +1,94 @@
+import { grammarOf } from "../../../platform/syntax/grammar.ts";
+import { lineFinder, lineStart } from "../../../platform/syntax/lines.ts";
+import type { Fault } from "./fault.ts";
+
+/** The first fault in `after` that is not inherited from `before`. Both have LF line endings. */
+export async function introducedFault(
+  home: string,
+  path: string,
+  before: string,
+  after: string,
+): Promise<Fault | undefined> {
+  const check = await checkerFor(home, path, before);
+  const faults = (await check(after)) ?? [];
+  const [first] = faults;
+  if (first === undefined) {
+    return undefined;
+  }
+  const old = await check(before);
+  if (old === undefined) {
+    return undefined;
+  }
+  return old.length === 0
+    ? narrowed(first, before, after)
+    : newAmongOld({ text: before, faults: old }, { text: after, faults });
+}
+
+/** A grammar may give up on many lines at once. Those before the change were sound, and would mislead. */
+function narrowed(fault: Fault, before: string, after: string): Fault {
+  let changed = 0;
+  while (changed < before.length && before[changed] === after[changed]) {
+    changed += 1;
+  }
+  const offset = lineStart(after, changed);
+  return offset > fault.offset && offset < (fault.end ?? 0) ? { ...fault, offset } : fault;
+}
+
+/** Gives undefined for a text that it cannot judge. */
+type Checker = (text: string) => Promise<Fault[] | undefined> | Fault[] | undefined;
+
+async function checkerFor(home: string, path: string, before: string): Promise<Checker> {
+  const grammar = grammarOf(path, before);
+  if (grammar === undefined) {
+    const { jsonFaults } = await import("./json.ts");
+    return (text) => jsonFaults(path, text, before);
+  }
+  if (grammar === "typescript" || grammar === "tsx" || grammar === "javascript") {
+    const { scriptFaults } = await import("./script.ts");
+    return (text) => scriptFaults(home, path, grammar, text);
+  }
+  if (grammar === "python") {
+    const { pythonFaults } = await import("./python.ts");
+    return (text) => pythonFaults(home, text);
+  }
+  if (grammar === "c" || grammar === "cpp") {
+    const { cFaults } = await import("./c.ts");
+    return (text) => cFaults(home, grammarOf(path, text) ?? grammar, text);
+  }
+  const { grammarFaults } = await import("./grammar-gaps.ts");
+  return async (text) => {
+    const tree = await grammarFaults(home, grammar, text);
+    // Ruby's `%w(` and its like are tokens whose brackets cannot be paired.
+    return tree?.bracket && grammar !== "ruby" ? [tree.bracket] : tree?.faults;
+  };
+}
+
+interface Checked {
+  text: string;
+  faults: Fault[];
+}
+
+/**
+ * One fault hides and moves others. So in a file that had some, a fault is the edit's only if it is on
+ * lines that changed, and no old one was there.
+ */
+function newAmongOld(before: Checked, after: Checked): Fault | undefined {
+  const [oldLine, newLine] = [lineFinder(before.text), lineFinder(after.text)];
+  const oldSpans = before.faults.map(({ offset, end = offset }) => [oldLine(offset), oldLine(end)] as const);
+  const cleanHunks = Bun.diff
+    .hunks(before.text, after.text, { context: 1 })
+    .filter(
+      ({ oldStart, oldLines }) =>
+        !oldSpans.some(([from, to]) => from < oldStart + oldLines && to >= oldStart),
+    );
+  // The same complaint about the same line is the old fault, wherever the line now stands.
+  const [oldLines, newLines] = [before.text.split("\n"), after.text.split("\n")];
+  const known = new Set(before.faults.map(({ offset }) => oldLines[oldLine(offset) - 1]?.trim()));
+  return after.faults.find(({ offset }) => {
+    const line = newLine(offset);
+    const isChanged = cleanHunks.some(
+      ({ newStart, newLines: count }) => line >= newStart && line < newStart + count,
+    );
+    return isChanged && !known.has(newLines[line - 1]?.trim());
+  });
+}

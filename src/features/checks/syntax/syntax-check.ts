@@ -1,0 +1,35 @@
+import type { Feature } from "../../../core/feature.ts";
+import type { FileDiff } from "../../../core/tool.ts";
+import { grammarOf } from "../../../platform/syntax/grammar.ts";
+import type { Reviewer } from "./review.ts";
+
+const MOST_REMARKS = 3;
+
+/** Adds to the result of an edit the syntax error that it brought in. The edit stands either way. */
+export function syntaxCheck(home: string, isOn: () => boolean): Feature {
+  let reviewer: Promise<Reviewer> | undefined;
+  return {
+    async aroundCall(call, next, turn) {
+      const output = await next(call);
+      const files = output.display?.kind === "diff" && isOn() ? output.display.files.filter(isKnown) : [];
+      const deleted = files.filter(({ change }) => change === "delete");
+      const remarks: string[] = [];
+      for (const diff of files.filter(({ change }) => change !== "delete")) {
+        if (remarks.length === MOST_REMARKS || turn.signal.aborted) {
+          break;
+        }
+        reviewer ??= import("./review.ts").then((module) => new module.Reviewer(home));
+        // The file has changed by now, so a check that fails must not make the call look failed.
+        const remark = await reviewer
+          .then((loaded) => loaded.review(diff, deleted, turn.cwd))
+          .catch(() => undefined);
+        remarks.push(...(remark === undefined ? [] : [remark]));
+      }
+      return { ...output, text: [output.text, ...remarks].join("\n") };
+    },
+  };
+}
+
+function isKnown({ path }: FileDiff): boolean {
+  return grammarOf(path) !== undefined || /\.jsonc?$/.test(path);
+}

@@ -1,0 +1,56 @@
+import type { Configured, Host } from "../../agent/host.ts";
+import type { Feature } from "../../core/feature.ts";
+import type { Tool } from "../../core/tool.ts";
+import { inMainCheckout } from "../../core/worktree.ts";
+import { indexCommand } from "./index/command.ts";
+import { isBuilt } from "./index/location.ts";
+import { type WiredIndex, accessIndex } from "./index/open.ts";
+import { retrievalFeature } from "./index/retrieval.ts";
+import { searchProjectTool } from "./index/tool.ts";
+
+export function wireProjectIndex(host: Host): Feature[] {
+  const { settings } = host;
+  const access = accessIndex(
+    host,
+    (path) => host.mayRead(path),
+    () => host.folder(),
+  );
+  const offersTool = settings["index.enabled"] && settings["tools.searchProject"];
+  return [
+    {
+      tools: offersTool ? [wireTool(host, access)] : [],
+      commands: [indexCommand(access)],
+      close: access.close,
+    },
+    retrievalFeature({
+      ...access,
+      conversation: () => host.conversation(),
+      byDefault: () => settings["index.retrieval"],
+      saveDefault: (on) => saveRetrieval(host, on),
+      tokens: () => settings["index.retrievalTokens"],
+    }),
+  ];
+}
+
+/** It is declared only where it can answer. */
+function wireTool(host: Host, access: WiredIndex): Tool {
+  const room = () => ({
+    tokens: host.settings["tools.searchProjectTokens"],
+    bytes: host.settings["tools.searchProjectBytes"],
+  });
+  return {
+    ...searchProjectTool(access, room),
+    get core() {
+      const root = access.rootOf(host.folder());
+      return isBuilt(host.home, root) || isBuilt(host.home, inMainCheckout(root));
+    },
+  };
+}
+
+async function saveRetrieval({ settings, origins, home }: Configured, on: boolean): Promise<string> {
+  const { saveSetting } = await import("../../config/save.ts");
+  const file = saveSetting(home, "index.retrieval", on);
+  settings["index.retrieval"] = on;
+  origins["index.retrieval"] = file;
+  return file;
+}

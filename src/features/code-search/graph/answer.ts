@@ -1,0 +1,175 @@
+import { Failure } from "../../../core/failure.ts";
+import type { ToolContext } from "../../../core/tool.ts";
+import { grammarOf } from "../../../platform/syntax/grammar.ts";
+import { type Root, rootOf } from "../../files/search/ripgrep.ts";
+import { calleeRows, callsIn } from "./callees.ts";
+import { matchesSymbol } from "./resolve.ts";
+import { MOST_ROWS, excerpt, fitRows, headingOf, rangeOf } from "./rows.ts";
+import { type Entry, type SourceFile, contains, labelOf } from "./source-file.ts";
+import { Survey } from "./survey.ts";
+import { type SymbolName, parseSymbol } from "./symbol.ts";
+import type { Query } from "./tool.ts";
+import { useRows } from "./uses.ts";
+
+const LANGUAGES = "TypeScript, JavaScript, Python, Go, Rust, Java, C, C++, C#, Ruby and PHP";
+const MOST_HEADINGS = 5;
+const MOST_OUTLINE_ROWS = 3 * MOST_ROWS;
+
+/** What is known of a symbol before its relation is followed. */
+interface Lookup {
+  survey: Survey;
+  context: ToolContext;
+  root: Root;
+  symbol: SymbolName;
+  files: SourceFile[];
+}
+
+export async function answer(
+  home: string,
+  query: Query,
+  outlined: string | undefined,
+  context: ToolContext,
+): Promise<string> {
+  const given = outlined ?? (query.path || ".");
+  const root = rootOf(context.cwd, given);
+  if (root.isFolder ? outlined !== undefined : grammarOf(root.path) === undefined) {
+    throw new Failure(`${given} is not a source file in one of ${LANGUAGES}. Use list, read or search.`);
+  }
+  const survey = new Survey(home, context);
+  if (outlined !== undefined) {
+    return outlineFile(survey, root, context);
+  }
+  const symbol = await survey.spelling(root, parseSymbol(query.symbol));
+  const { relation = "definition" } = query;
+  if (relation === "references" || relation === "callers") {
+    return listUses(
+      { survey, context, root, symbol, files: await survey.mentioning(root, symbol) },
+      relation,
+    );
+  }
+  const hasBody = (entry: Entry) => matchesSymbol(entry, symbol) && !entry.definition.isDeclaration;
+  const lookup = { survey, context, root, symbol, files: await survey.defining(root, symbol, hasBody) };
+  const { targets, remarks } = definitionsOf(symbol, lookup.files);
+  if (targets.length === 0) {
+    return relation === "outline" && !root.isFolder ? outlineFile(survey, root, context) : notDefined(lookup);
+  }
+  const { cwd } = context;
+  if (relation === "outline") {
+    const rows = targets.flatMap((target) => [
+      headingOf(target, cwd),
+      ...outlineRows(membersOf(target), target),
+    ]);
+    return fitRows([...remarks, ...rows], survey.limits(), context, MOST_OUTLINE_ROWS);
+  }
+  const rows =
+    relation === "callees"
+      ? await listCallees(lookup, targets)
+      : targets
+          .filter(isNoImpl)
+          .map((entry) => `${headingOf(entry, cwd)}: ${excerpt(entry.file, entry.definition.nameStart)}`);
+  return fitRows([...remarks, ...rows], survey.limits(), context);
+}
+
+function isNoImpl(entry: Entry, _index: number, all: Entry[]): boolean {
+  return entry.definition.kind !== "impl" || all.every(({ definition }) => definition.kind === "impl");
+}
+
+/** With bodies first. If none has the qualifier, all that have the name stand in, and a remark says so. */
+function definitionsOf(symbol: SymbolName, files: SourceFile[]) {
+  const rank = ({ definition }: Entry) =>
+    Number(definition.isDeclaration) + 2 * Number(definition.kind === "field");
+  const namesakes = files
+    .flatMap((file) => file.entries.filter(({ definition }) => definition.name === symbol.name))
+    .sort((left, right) => rank(left) - rank(right));
+  const matching = namesakes.filter((entry) => matchesSymbol(entry, symbol));
+  if (matching.length > 0 || namesakes.length === 0) {
+    return { namesakes, targets: matching, remarks: [] };
+  }
+  const remark = `No ${symbol.name} is defined in ${symbol.qualifiers.join(".")}. These match by name alone:`;
+  return { namesakes, targets: namesakes, remarks: [remark] };
+}
+
+function notDefined({ symbol, files, survey }: Lookup): string {
+  const advice =
+    files.length > 0
+      ? "The name does occur: try relation references, or search."
+      : "Case matters. Try search.";
+  const forFile = grammarOf([...symbol.qualifiers, symbol.name].join("."))
+    ? " For a file, use relation outline."
+    : "";
+  return [`No definition of ${symbol.name} found. ${advice}${forFile}`, ...survey.limits()].join("\n");
+}
+
+async function listUses(lookup: Lookup, relation: "references" | "callers"): Promise<string> {
+  const { survey, context, root, symbol, files } = lookup;
+  const { cwd } = context;
+  // `path` limits the uses, but what they mean may be defined anywhere.
+  const elsewhere =
+    root.path === cwd
+      ? []
+      : await survey.defining(rootOf(cwd, "."), symbol, (entry) => matchesSymbol(entry, symbol));
+  const { namesakes, targets, remarks } = definitionsOf(symbol, [...new Set([...files, ...elsewhere])]);
+  const search = { name: symbol.name, onlyCalls: relation === "callers", namesakes, targets, cwd };
+  const { rows, notes } = useRows(files, search);
+  const headings = targets.filter(isNoImpl).map((entry) => `Defined: ${headingOf(entry, cwd)}`);
+  const more = headings.splice(MOST_HEADINGS).length;
+  const lines = [
+    ...remarks,
+    ...(headings.length > 0 ? headings : [`No definition of ${symbol.name} found.`]),
+    ...(more > 0 ? [`Defined: ${more} more`] : []),
+    ...(rows.length > 0 ? rows : [`No ${relation} found.`]),
+  ];
+  return fitRows(lines, [...notes, ...survey.limits()], context);
+}
+
+async function listCallees({ survey, context: { cwd } }: Lookup, targets: Entry[]): Promise<string[]> {
+  const bodies = targets.filter(({ definition }) => !definition.isDeclaration);
+  const callers = (bodies.length > 0 ? bodies : targets).slice(0, MOST_HEADINGS);
+  const names = new Set(callers.flatMap(callsIn).map(({ name }) => name));
+  const user = callers[0]?.file ?? { path: cwd, text: "" };
+  const files = await survey.supplying(rootOf(cwd, "."), [...names].slice(0, 2 * MOST_ROWS), user);
+  const rows = callers.flatMap((caller) => [
+    `${headingOf(caller, cwd)} calls:`,
+    ...calleeRows(caller, files, cwd),
+  ]);
+  const rest = bodies.length - callers.length;
+  return rest > 0 ? [...rows, `[${rest} more have this name. Narrow path, or qualify the symbol]`] : rows;
+}
+
+async function outlineFile(survey: Survey, root: Root, context: ToolContext): Promise<string> {
+  const file = await survey.file(root.path);
+  if (file === undefined) {
+    throw new Failure(
+      "the file is too large, minified, binary or unreadable, so it has no outline. Use read or search.",
+    );
+  }
+  const rows = outlineRows(file.entries, undefined);
+  const whole = fitRows(rows.length > 0 ? rows : ["No definitions."], [], context, MOST_OUTLINE_ROWS);
+  const outer = file.entries.filter(
+    ({ parent }) => parent === undefined || parent.definition.kind === "namespace",
+  );
+  if (whole.endsWith(rows.at(-1) ?? "") || outer.length === rows.length) {
+    return whole;
+  }
+  // The whole file in less detail says more than its first part in full.
+  const note = "[Members are left out. Outline a class by its name]";
+  return fitRows(outlineRows(outer, undefined), [note], context, MOST_OUTLINE_ROWS);
+}
+
+/** Go and C++ define methods outside their type. */
+function membersOf(target: Entry): Entry[] {
+  const { name } = target.definition;
+  return target.file.entries.filter(
+    (entry) =>
+      entry !== target && (contains(target, entry.definition.start) || entry.definition.owner === name),
+  );
+}
+
+function outlineRows(entries: Entry[], top: Entry | undefined): string[] {
+  const depthOf = ({ parent }: Entry): number =>
+    parent && parent !== top ? depthOf(parent) + 1 : Number(top !== undefined);
+  return entries.map((entry) => {
+    const { kind, name, owner } = entry.definition;
+    return `${"  ".repeat(depthOf(entry))}${rangeOf(entry)} ${kind} ${owner === undefined ? name : labelOf(entry)}`;
+  });
+}

@@ -1,0 +1,130 @@
+// How indexes come and go without a command: a worktree's is copied, and those of no more use are removed.
+import { existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Database } from "bun:sqlite";
+import { inMainCheckout, worktreeAt } from "../../../core/worktree.ts";
+import { type Lock, lockHolder, tryLock } from "../../../platform/lock.ts";
+import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
+import { indexFolder, indexPath, isBuilt } from "./location.ts";
+import type { Work } from "./parts.ts";
+import { Store } from "./store.ts";
+
+const LOCK_POLL_MS = 100;
+const UNUSED_MS = 90 * 24 * 60 * 60 * 1000;
+
+/** Whether the tree has an index, which then counts as used. A worktree starts from that of its main checkout. */
+export async function findIndex(home: string, root: string, work: Work): Promise<boolean> {
+  const path = indexPath(home, root);
+  const main = inMainCheckout(root);
+  if (!isBuilt(home, root) && isBuilt(home, main)) {
+    markUsed(indexPath(home, main));
+    sweepIndexes(home);
+    const lock = await waitForLock(path, work);
+    try {
+      copyIndex(indexPath(home, main), path, root);
+    } finally {
+      lock.release();
+    }
+  }
+  markUsed(path);
+  return isBuilt(home, root);
+}
+
+function markUsed(path: string): void {
+  try {
+    utimesSync(path, new Date(), new Date());
+  } catch {
+    // It is missing, or whoever opens it next will say what is wrong.
+  }
+}
+
+export async function waitForLock(path: string, { signal, progress }: Work): Promise<Lock> {
+  for (;;) {
+    const lock = tryLock(`${path}.lock`);
+    if (lock !== undefined) {
+      return lock;
+    }
+    const holder = lockHolder(`${path}.lock`) ?? "unknown";
+    progress(`waiting for process ${holder}, which is building this index`);
+    await Bun.sleep(LOCK_POLL_MS);
+    signal.throwIfAborted();
+  }
+}
+
+/** Every file of the copy is then judged and hashed anew, so it holds nothing that the worktree does not. */
+function copyIndex(from: string, path: string, root: string): void {
+  const partial = `${path}.partial`;
+  if (existsSync(path)) {
+    return;
+  }
+  try {
+    removeDatabase(partial);
+    writeFileSync(partial, "", { mode: 0o600 });
+    using source = openDatabase(from);
+    source.run("VACUUM INTO ?", [partial]);
+    adopt(partial, root);
+    removeDatabase(path);
+    renameSync(partial, path);
+  } catch (error) {
+    // The worktree can still have a build of its own.
+    if (!isDamage(error) && !(error instanceof OtherFormat)) {
+      throw error;
+    }
+  } finally {
+    removeDatabase(partial);
+  }
+}
+
+function adopt(path: string, root: string): void {
+  using store = new Store(path);
+  store.write(() => {
+    store.setFact("root", root);
+    store.setFact("rules", "not judged");
+  });
+  store.database.run("PRAGMA journal_mode = WAL");
+}
+
+/** It runs whenever an index may be added, so they cannot pile up. */
+export function sweepIndexes(home: string): void {
+  const folder = indexFolder(home);
+  const files = readdirSync(folder).flatMap((name) => /^[\da-f]+\.sqlite/.exec(name) ?? []);
+  for (const path of new Set(files.map((name) => join(folder, name)))) {
+    try {
+      if (isAbandoned(path)) {
+        removeUnlessLocked(path);
+      }
+    } catch {
+      // A fault in another tree's index is for that tree to report.
+    }
+  }
+}
+
+function removeUnlessLocked(path: string): void {
+  const lock = tryLock(`${path}.lock`);
+  if (lock === undefined) {
+    return;
+  }
+  try {
+    removeDatabase(path);
+    removeDatabase(`${path}.partial`);
+    rmSync(`${path}.lock`);
+  } finally {
+    lock.release();
+  }
+}
+
+function isAbandoned(path: string): boolean {
+  const { mtimeMs } = statSync(existsSync(path) ? path : `${path}.lock`);
+  return Date.now() - mtimeMs > UNUSED_MS || isDeleted(treeOf(path));
+}
+
+/** Any format will do, and an index that is busy is not waited for. */
+function treeOf(path: string): string | undefined {
+  using database = new Database(path, { readwrite: true });
+  return database.query<{ value: string }, []>("SELECT value FROM facts WHERE name = 'root'").get()?.value;
+}
+
+/** When the folder that held a tree is missing too, its disk may only be unplugged. */
+function isDeleted(root: string | undefined): boolean {
+  return root !== undefined && !existsSync(root) && existsSync(worktreeAt(root)?.root ?? dirname(root));
+}

@@ -1,0 +1,60 @@
+import { existsSync, realpathSync } from "node:fs";
+import { relative } from "node:path";
+import { z } from "zod";
+import { Failure } from "../../../core/failure.ts";
+import { type Tool, defineTool } from "../../../core/tool.ts";
+import { isWithin } from "../../../core/within.ts";
+import { realPath } from "../../../platform/paths.ts";
+import { type IndexAccess, reportingTo } from "./access.ts";
+import type { Room } from "./report.ts";
+
+const INSTEAD = "Use search for now, and tell the user.";
+
+export function searchProjectTool(access: IndexAccess, room: () => Room): Tool {
+  return defineTool({
+    name: "search_project",
+    description: "Find the code that answers a question, by meaning and keywords.",
+    args: z.object({ query: z.string().trim().min(1), path: z.string().optional() }),
+    example: { query: "where is the retry policy?" },
+    // `path` only narrows what the index holds, and each result is checked on its own.
+    effects: () => [{ kind: "read", path: "." }],
+    async run({ query, path }, { cwd, turn, signal, mayRead, resultTokens }) {
+      const root = access.rootOf(cwd);
+      const question = { text: query, ranking: access.ranking(), scope: findScope(root, cwd, path), mayRead };
+      const index = await access.open();
+      const answer = await index.search(root, question, reportingTo(turn.emit, signal));
+      const notes = [
+        ...answer.notes,
+        ...(answer.ranking === undefined ? [INSTEAD] : []),
+        ...(cwd !== root && answer.hits.length > 0 ? [`Paths are relative to ${root}.`] : []),
+      ];
+      const { describeAnswer } = await import("./report.ts");
+      const { tokens, bytes } = room();
+      const text = describeAnswer({ ...answer, notes }, query, {
+        tokens: Math.min(tokens, resultTokens),
+        bytes,
+      });
+      if (answer.status === "error") {
+        throw new Failure(text);
+      }
+      return { text };
+    },
+  });
+}
+
+/** A path is tried from the project first, since that is how results give them. */
+function findScope(root: string, cwd: string, given: string | undefined): string | undefined {
+  if (!given) {
+    return undefined;
+  }
+  const inside = [realPath(root, given), realPath(cwd, given)].filter((path) => isWithin(root, path));
+  const path = inside.find((candidate) => existsSync(candidate));
+  if (path === undefined) {
+    const fault = inside.length > 0 ? "does not exist" : "is outside the project";
+    throw new Failure(
+      `status: error\n${given.slice(0, 200)} ${fault}. Leave path out to search the whole project.`,
+    );
+  }
+  // The name as the disk spells it: a Mac finds `SRC` too.
+  return relative(root, realpathSync.native(path)) || undefined;
+}

@@ -1,0 +1,36 @@
+import { flag, integer, oneOf, setting, tokenCount } from "../../config/setting.ts";
+
+const onlyOff = { tighten: (user: boolean, project: boolean) => user && project };
+const onlyLower = { tighten: Math.min };
+
+export const indexSettings = {
+  "index.enabled": setting(flag, true, "Offer the project index: `/index`, retrieval and its tool.", onlyOff),
+  "index.retrieval": setting(flag, false, "Add matching code from the index to each prompt.", onlyOff),
+  "index.retrievalTokens": setting(
+    tokenCount(128, 32_768),
+    1024,
+    "The most that retrieval adds to one prompt.",
+    onlyLower,
+  ),
+  "index.ranking": setting(oneOf("both", "keywords", "embeddings"), "both", "How a search ranks the code."),
+  "index.maxFileBytes": setting(
+    integer(1000, 16_000_000),
+    1_000_000,
+    "A larger file is left out of the index.",
+    onlyLower,
+  ),
+  "index.maxFiles": setting(integer(1, 2_000_000), 200_000, "A project with more is not indexed.", onlyLower),
+  "tools.searchProject": setting(flag, true, "Offer the model `search_project`.", onlyOff),
+  "tools.searchProjectTokens": setting(
+    tokenCount(128, 131_072),
+    4096,
+    "The most tokens in a result of `search_project`.",
+    onlyLower,
+  ),
+  "tools.searchProjectBytes": setting(
+    integer(512, 1_000_000),
+    32_768,
+    "The most bytes in a result of `search_project`.",
+    onlyLower,
+  ),
+};

@@ -1,0 +1,43 @@
+import { z } from "zod";
+import { type Kind, flag, integer, setting, textList } from "../../config/setting.ts";
+import type { LanguageServerEntries } from "../../core/language-server.ts";
+
+const word = z.string().regex(/^[^\0]*$/);
+const extension = (given: string) => given.toLowerCase().replace(/^\*?\.?/, ".");
+
+const server = z.strictObject({
+  command: word.min(1).optional(),
+  args: z.array(word).optional(),
+  extensions: textList.schema.transform((list) => list.map(extension)).optional(),
+  languageId: word.min(1).optional(),
+  rootFiles: textList.schema.optional(),
+  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), word).optional(),
+  initializationOptions: z.record(z.string(), z.unknown()).optional(),
+  settings: z.record(z.string(), z.unknown()).optional(),
+  pull: flag.schema.optional(),
+});
+
+const servers: Kind<LanguageServerEntries> = {
+  schema: z.record(z.string().regex(/^[\w.+-]{1,64}$/), z.union([z.literal(false), server])),
+  expected: `an object that maps each name to false, or to an object with any of ${Object.keys(server.shape).join(", ")}`,
+};
+
+export const diagnosticsSettings = {
+  "lsp.enabled": setting(
+    flag,
+    false,
+    "Whether the model may ask language servers for diagnostics.",
+    "trusted",
+  ),
+  "lsp.settleTimeoutMs": setting(
+    integer(50, 300_000),
+    5000,
+    "A call waits for a language server at most twice this long, plus a second.",
+  ),
+  "lsp.servers": setting(
+    servers,
+    {},
+    "Language servers of your own, and changes to the ready ones.",
+    "trusted",
+  ),
+};

@@ -1,0 +1,16 @@
+import type { Host } from "../../../agent/host.ts";
+import type { Feature } from "../../../core/feature.ts";
+import { documentsFor } from "../feature.ts";
+import { images } from "./images.ts";
+
+export function wireImages(host: Host): Feature[] {
+  return [
+    images({
+      mostTokens: () => host.settings["images.maxTokens"],
+      // A subagent may run on another model.
+      sees: ({ turn }) => (turn.subagent === undefined ? host.engines.engine.seesImages : undefined),
+      recognize: (bytes, { signal, turn }) =>
+        documentsFor(host).recognizeImage(bytes, { signal, emit: turn.emit }),
+    }),
+  ];
+}

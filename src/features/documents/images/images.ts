@@ -1,0 +1,22 @@
+import type { Feature } from "../../../core/feature.ts";
+import { isImagePath } from "../../../core/images.ts";
+import { type ImageParts, viewImageTool } from "./view-image.ts";
+
+export function images(parts: ImageParts): Feature {
+  return {
+    tools: [viewImageTool(parts)],
+    // `view_image` is not declared in the prefix, so a model learns of it when it tries to read an image.
+    async aroundCall(call, next) {
+      const output = await next(call);
+      const { path } = call.args;
+      const readImage = call.tool.spec.name === "read" && typeof path === "string" && isImagePath(path);
+      if (!readImage || output.ok !== false || !output.text.includes("binary file")) {
+        return output;
+      }
+      return {
+        ...output,
+        text: `Tool error: ${path} is an image. Call view_image with ${JSON.stringify({ path })}.`,
+      };
+    },
+  };
+}

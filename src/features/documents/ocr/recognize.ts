@@ -1,0 +1,144 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type OCREngine, type TextItem, createOCREngine, layoutFlags } from "tesseract-wasm";
+import { Failure, describeError } from "../../../core/failure.ts";
+import { unpackBundle } from "../../../platform/assets.ts";
+import { type Piece, quantile } from "../layout/piece.ts";
+import { toVisualOrder } from "../layout/scripts.ts";
+import type { Language } from "../protocol.ts";
+import { type Pixels, toInkOnPaper, turnClockwise } from "./pixels.ts";
+import { straighten } from "./skew.ts";
+
+/** Text that is the right way up averages about 0.9, and text that is not about 0.4. */
+const CONVINCING = 0.65;
+/** Lines below this are the grain of a picture. */
+const NOISE = 0.45;
+
+export interface Reading {
+  home: string;
+  language: Language;
+  onProgress: (percent: number) => void;
+}
+
+let loaded: { file: string | undefined; engine: OCREngine } | undefined;
+
+async function loadEngine({ home, language: { file } }: Reading): Promise<OCREngine> {
+  if (loaded !== undefined && loaded.file === file) {
+    return loaded.engine;
+  }
+  const folder = unpackBundle(home, "ocr");
+  const engine = await createOCREngine({ wasmBinary: readFileSync(join(folder, "tesseract-core.wasm")) });
+  const path = file ?? join(folder, "eng.traineddata.gz");
+  try {
+    engine.loadModel(path.endsWith(".gz") ? Bun.gunzipSync(readFileSync(path)) : readFileSync(path));
+  } catch (error) {
+    throw new Failure(`${path} is not usable OCR language data: ${describeError(error)}`);
+  }
+  loaded = { file, engine };
+  return engine;
+}
+
+/** The words in a picture, whichever way up it is, with its skew taken out. */
+export async function recognizeWords(picture: Pixels, reading: Reading): Promise<Piece[]> {
+  reading.onProgress(0);
+  const engine = await loadEngine(reading);
+  toInkOnPaper(picture);
+  const pixels = straighten(picture);
+  let best: TextItem[] = [];
+  for (const quarters of turnsToTry(engine, pixels)) {
+    engine.loadImage(turnClockwise(pixels, quarters));
+    let reported = 0;
+    const words = engine
+      .getTextBoxes("word", (percent) => percent >= reported + 5 && reading.onProgress((reported = percent)))
+      .filter((word) => word.text.trim() !== "");
+    best = worth(words) > worth(best) ? words : best;
+    if (words.length === 0 || (confidenceOf(words) >= CONVINCING && liesFlat(words))) {
+      break;
+    }
+  }
+  return toPieces(linesOf(best).filter((line) => confidenceOf(line) >= NOISE));
+}
+
+/** Tesseract's guess is rough and knows only Latin letters, so it merely says what to try first. */
+function turnsToTry(engine: OCREngine, pixels: Pixels): Set<number> {
+  engine.loadImage(pixels);
+  const { rotation, confidence } = engine.getOrientation();
+  return new Set([confidence > 0 ? (4 - rotation / 90) % 4 : 0, 0, 2, 1, 3]);
+}
+
+function confidenceOf(words: TextItem[]): number {
+  const characters = words.reduce((sum, word) => sum + word.text.length, 0);
+  return words.reduce((sum, word) => sum + word.confidence * word.text.length, 0) / characters;
+}
+
+/** Tesseract reads some sideways text well, but then its boxes say nothing of the layout. */
+function liesFlat(words: TextItem[]): boolean {
+  const tall = words.filter(
+    ({ text, rect }) => text.length > 3 && rect.bottom - rect.top > rect.right - rect.left,
+  );
+  return tall.length * 4 <= words.length;
+}
+
+function worth(words: TextItem[]): number {
+  const sure = words.filter((word) => word.confidence >= CONVINCING && word.text.length > 2);
+  return sure.reduce((sum, word) => sum + word.text.length, 0) * (liesFlat(words) ? 1 : 0.5);
+}
+
+function linesOf(words: TextItem[]): TextItem[][] {
+  const lines: TextItem[][] = [];
+  for (const word of words) {
+    if (lines.length === 0 || word.flags & layoutFlags.StartOfLine) {
+      lines.push([]);
+    }
+    lines.at(-1)?.push(word);
+  }
+  return lines;
+}
+
+function slopeOf(lines: TextItem[][]): number {
+  const slopes = lines.flatMap((line) =>
+    line.flatMap(({ rect }, index) => {
+      const far = line[index + Math.max(2, line.length >> 1)]?.rect;
+      const run = far ? (far.left + far.right - rect.left - rect.right) / 2 : 0;
+      return far && run !== 0 ? [(far.bottom - rect.bottom) / run] : [];
+    }),
+  );
+  return quantile(slopes, 0.5);
+}
+
+/** A word's box depends on its letters, so the baseline and the size come from its whole line. */
+function toPieces(lines: TextItem[][]): Piece[] {
+  const slope = slopeOf(lines);
+  const level = (y: number, { rect }: TextItem) => y - (slope * (rect.left + rect.right)) / 2;
+  const measured = lines.map((line) => {
+    const baseline = quantile(
+      line.map((word) => level(word.rect.bottom, word)),
+      0.3,
+    );
+    const ascent =
+      baseline -
+      quantile(
+        line.map((word) => level(word.rect.top, word)),
+        0.25,
+      );
+    return { line, baseline, size: Math.max(1, ascent / 0.72) };
+  });
+  const usual = quantile(
+    measured.flatMap(({ line, size }) => line.map(() => size)),
+    0.5,
+  );
+  let order = 0;
+  return measured.flatMap(({ line, baseline, size }) =>
+    line.map(({ text, rect }) => ({
+      text: toVisualOrder(text.trim()),
+      left: rect.left + slope * rect.bottom,
+      right: rect.right + slope * rect.bottom,
+      baseline,
+      size: size > usual * 0.6 && size < usual * 1.3 ? usual : size,
+      bold: false,
+      fixed: false,
+      spaced: true,
+      order: order++,
+    })),
+  );
+}

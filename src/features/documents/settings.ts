@@ -1,0 +1,21 @@
+import { integer, optional, setting, text } from "../../config/setting.ts";
+
+export const documentsSettings = {
+  "documents.languagesFolder": optional(
+    text,
+    "A folder of Tesseract `.traineddata` files, for OCR.",
+    "trusted",
+  ),
+  "documents.language": optional(
+    text,
+    "The language for OCR, such as `deu`. Unset, it is the only one in the folder, or else English.",
+  ),
+  "documents.timeoutSec": setting(
+    integer(1, 3600),
+    180,
+    "Seconds that converting one page or image may take.",
+    {
+      tighten: Math.min,
+    },
+  ),
+};

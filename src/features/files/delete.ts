@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { type Tool, defineTool } from "../../core/tool.ts";
+import { realName } from "../../platform/files/change.ts";
+import { readEntry } from "../../platform/files/entry.ts";
+import type { JournalOf } from "../../platform/files/journal.ts";
+import { notFound } from "./open.ts";
+import { stageChanges } from "./stage.ts";
+
+/** Deleting a link removes the link, never what it points to. */
+export function deleteTool(journalOf: JournalOf): Tool {
+  return defineTool({
+    name: "delete",
+    description: "Delete a file. The user can undo it.",
+    args: z.object({ path: z.string().min(1) }),
+    example: { path: "old.txt" },
+    effects: ({ path }) => [{ kind: "delete", path }],
+    async stage({ path: given }, context) {
+      const path = realName(context.cwd, given);
+      const before = readEntry(path, given);
+      if (before === undefined) {
+        throw notFound(path, given);
+      }
+      return stageChanges([{ given, path, before, after: undefined }], journalOf(context), context);
+    },
+  });
+}

@@ -1,0 +1,51 @@
+import type { Host } from "../../agent/host.ts";
+import type { Feature } from "../../core/feature.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import { documentsFor } from "../documents/feature.ts";
+import { Copies } from "../undo/copies.ts";
+import { diffCommand } from "../undo/diff.ts";
+import { ConversationJournal } from "../undo/journal.ts";
+import { listChangedFiles } from "../undo/listing.ts";
+import { offerRestoration } from "../undo/rollback.ts";
+import { undoCommand } from "../undo/undo.ts";
+import { applyPatchTool } from "./apply-patch.ts";
+import { deleteTool } from "./delete.ts";
+import { editTool } from "./edit.ts";
+import { readTool } from "./read.ts";
+import { globTool } from "./search/glob.ts";
+import { listTool } from "./search/list.ts";
+import { searchTool } from "./search/search.ts";
+import { writeTool } from "./write.ts";
+
+export function wireFiles(host: Host): Feature[] {
+  const { home, person, emit } = host;
+  const copies = new Copies(home, host.commandLine.has("no-session"), host.settings["undo.maxGb"] * 1e9);
+  const workspace = {
+    get cwd() {
+      return host.folder();
+    },
+    copies,
+    conversation: () => host.conversation(),
+  };
+  const journal = new ConversationJournal(workspace);
+  const journalOf = ({ turn }: ToolContext) => journal.of(turn.conversation);
+  host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));
+  const feature: Feature = {
+    tools: [
+      readTool({ journalOf, documents: documentsFor(host), home }),
+      writeTool(journalOf),
+      editTool(journalOf),
+      searchTool(home),
+      listTool(home),
+      globTool(home),
+      deleteTool(journalOf),
+      applyPatchTool(journalOf),
+    ],
+    commands: [undoCommand(workspace), diffCommand(workspace)],
+    // Each prompt or command is undone as a whole, with whatever its subagents changed.
+    observe: ({ type }) => (type === "end" ? journal.beginTurn() : undefined),
+    survivesCompaction: listChangedFiles,
+    close: async () => copies.close(),
+  };
+  return [feature];
+}

@@ -1,0 +1,68 @@
+import { estimateTokens, headWithin, plural } from "../../core/text.ts";
+import { clipLine } from "../../platform/files/diff.ts";
+import { countLines, endOfLine, numbered } from "./lines.ts";
+
+/** Longer lines are minified code or data, which would cost a page of tokens each. */
+const LONGEST_LINE = 2000;
+/** Room for the lines that say how to go on. */
+const FOOTER_TOKENS = 60;
+
+export interface Position {
+  line: number;
+  /** Characters of that line that were already shown. */
+  column?: number;
+}
+
+export interface Page {
+  text: string;
+  /** Where the next page starts, if anything is left. */
+  next?: Position;
+}
+
+/** Numbered lines of `text` within `tokens`. A line that is asked for alone is paged and not clipped. */
+export function pageOf(text: string, from: Position, mostLines: number | undefined, tokens: number): Page {
+  const total = countLines(text);
+  let offset = 0;
+  for (let line = 1; line < from.line; line++) {
+    offset = endOfLine(text, offset) + 1;
+  }
+  const room = Math.max(FOOTER_TOKENS, tokens - FOOTER_TOKENS);
+  const whole = mostLines === 1 || from.column !== undefined;
+  const first = text.slice(offset + (from.column ?? 0), endOfLine(text, offset));
+  if (estimateTokens(whole ? first : clipLine(first, LONGEST_LINE)) > room) {
+    return partOfLine(first, from, room);
+  }
+  const last = Math.min(total, from.line - 1 + (mostLines ?? Infinity));
+  const rows: string[] = [];
+  let clipped: number | undefined;
+  for (let line = from.line, used = 0; line <= last; line++) {
+    const end = endOfLine(text, offset);
+    const content = line === from.line ? first : text.slice(offset, end);
+    const shown = whole && line === from.line ? content : clipLine(content, LONGEST_LINE);
+    used += estimateTokens(`${numbered(shown, line)}\n`);
+    if (used > room && rows.length > 0) {
+      break;
+    }
+    rows.push(numbered(shown, line));
+    clipped ??= shown === content ? undefined : line;
+    offset = end + 1;
+  }
+  const next = from.line + rows.length;
+  if (clipped !== undefined) {
+    rows.push(`[To see a cut line, read it alone: start_line=${clipped}, max_lines=1]`);
+  }
+  if (next > total) {
+    return { text: rows.join("\n") };
+  }
+  rows.push(`[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`);
+  return { text: rows.join("\n"), next: { line: next } };
+}
+
+function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Page {
+  const head = headWithin(rest, room);
+  const left = plural(rest.length - head.length, "more character");
+  return {
+    text: `${numbered(head, line)}\n[Line ${line} has ${left}. Call more to read them]`,
+    next: { line, column: column + head.length },
+  };
+}

@@ -1,0 +1,187 @@
+import { statSync } from "node:fs";
+import { z } from "zod";
+import { Failure, describeError } from "../../core/failure.ts";
+import type { Continuation } from "../../core/pager.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
+import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { hashOf } from "../../platform/files/entry.ts";
+import type { JournalOf } from "../../platform/files/journal.ts";
+import { realPath } from "../../platform/paths.ts";
+import { type Documents, isPdf } from "../documents/converter.ts";
+import { countLines } from "./lines.ts";
+import { type OpenFile, decodeText, openEntry } from "./open.ts";
+import { type Page, type Position, pageOf } from "./page.ts";
+import { listFolder } from "./search/list.ts";
+
+const MOST_PATHS = 20;
+
+interface Reader {
+  journalOf: JournalOf;
+  home: string;
+  documents: Pick<Documents, "readPdf">;
+}
+
+type Opened = Omit<OpenFile, "file">;
+
+interface Range {
+  from: Position;
+  mostLines: number | undefined;
+  password: string | undefined;
+}
+
+export function readTool(reader: Reader): Tool {
+  return defineTool({
+    name: "read",
+    description: "Read a file or PDF in the project, as numbered lines.",
+    core: true,
+    args: z
+      .object({
+        path: z.string().optional().catch(undefined),
+        // A grammar keeps this order. In last place, a small model that fills in every name invents files.
+        paths: z.array(z.string()).optional().describe("Further files, if any"),
+        start_line: z.int().min(0).optional(),
+        max_lines: z.int().min(0).optional(),
+        password: z.string().optional(),
+      })
+      .refine((args) => pathsOf(args).length > 0, { path: ["path"], message: "required" })
+      .refine((args) => pathsOf(args).length <= MOST_PATHS, {
+        path: ["paths"],
+        message: `at most ${MOST_PATHS}`,
+      })
+      // `paths` alone runs, but a grammar made from two optional names would admit a call with neither.
+      .meta({ required: ["path"] }),
+    example: { path: "src/app.py" },
+    effects: (args) => pathsOf(args).map((path) => ({ kind: "read", path })),
+    async run(args, context) {
+      const range = {
+        from: { line: args.start_line || 1 },
+        mostLines: args.max_lines || undefined,
+        password: args.password,
+      };
+      const [only, ...others] = pathsOf(args);
+      context.turn.pager.hold(undefined);
+      if (only !== undefined && others.length === 0) {
+        return { text: await readOne(reader, only, range, context) };
+      }
+      return readSeveral(reader, pathsOf(args), range, context);
+    },
+  });
+}
+
+function pathsOf({ path = "", paths = [] }: { path?: string; paths?: string[] }): string[] {
+  return [...new Set([path, ...paths])].filter((given) => given !== "");
+}
+
+function headingOf(given: string): string {
+  return `==> ${given} <==\n`;
+}
+
+/** Each file gets an equal share of the room that the ones before it left. */
+async function readSeveral(
+  reader: Reader,
+  paths: string[],
+  range: Range,
+  context: ToolContext,
+): Promise<ToolOutput> {
+  const sections: string[] = [];
+  let room = context.resultTokens;
+  let failures = 0;
+  for (const [index, given] of paths.entries()) {
+    context.signal.throwIfAborted();
+    const heading = headingOf(given);
+    const resultTokens = room / (paths.length - index) - estimateTokens(heading) - 1;
+    const body = await readOne(reader, given, range, { ...context, resultTokens }).catch((error: unknown) => {
+      failures += 1;
+      return `[${describeError(error)}]`;
+    });
+    sections.push(heading + body);
+    room -= estimateTokens(heading + body) + 1;
+  }
+  if (failures === paths.length) {
+    throw new Failure(`none of the files could be read.\n${sections.join("\n")}`);
+  }
+  return { text: sections.join("\n\n") };
+}
+
+async function readOne(reader: Reader, given: string, range: Range, context: ToolContext): Promise<string> {
+  if (isFolder(realPath(context.cwd, given))) {
+    return `${given} is a folder. It holds:\n${await listFolder(reader.home, given, context)}`;
+  }
+  return show(reader, given, openEntry(context.cwd, given), range, context);
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+async function show(
+  reader: Reader,
+  given: string,
+  opened: Opened,
+  range: Range,
+  context: ToolContext,
+): Promise<string> {
+  const { bytes } = opened.entry;
+  const showAs = /\.pdf$/i.test(given) || isPdf(bytes) ? showPdf : showText;
+  const { text, next } = await showAs(reader, given, opened, range, context);
+  if (next !== undefined) {
+    context.turn.pager.hold(continuation(reader, given, hashOf(bytes), { ...range, from: next }));
+  }
+  return text;
+}
+
+async function showText(
+  reader: Reader,
+  given: string,
+  { path, entry }: Opened,
+  range: Range,
+  context: ToolContext,
+): Promise<Page> {
+  const file = await decodeText(entry, given);
+  const total = countLines(file.text);
+  if (range.from.line > Math.max(1, total)) {
+    throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
+  }
+  reader.journalOf(context).markSeen(path, entry.bytes);
+  return total === 0
+    ? { text: `[${given} is empty]` }
+    : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
+}
+
+/** A conversion is not the file, so it does not count as having seen it. */
+function showPdf(
+  reader: Reader,
+  given: string,
+  { entry }: Opened,
+  { from, mostLines, password }: Range,
+  { resultTokens, signal, turn }: ToolContext,
+): Promise<Page> {
+  const source = { bytes: entry.bytes, name: given, password };
+  return reader.documents.readPdf(
+    source,
+    { from, mostLines, tokens: resultTokens },
+    { signal, emit: turn.emit },
+  );
+}
+
+/** `more` passes no gate, so it goes on only in the very content that the gate let `read` show. */
+function continuation(reader: Reader, given: string, hash: string, range: Range): Continuation {
+  return async (mostLines, context) => {
+    const opened = openEntry(context.cwd, given);
+    if (hashOf(opened.entry.bytes) !== hash) {
+      throw new Failure(
+        `${given} has changed since you read it. Use read with start_line=${range.from.line}.`,
+      );
+    }
+    // After several reads, the model may expect another file.
+    const heading = headingOf(given);
+    const resultTokens = context.resultTokens - estimateTokens(heading);
+    return (
+      heading + (await show(reader, given, opened, { ...range, mostLines }, { ...context, resultTokens }))
+    );
+  };
+}

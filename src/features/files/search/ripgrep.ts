@@ -1,0 +1,104 @@
+import { type Stats, statSync } from "node:fs";
+import { join } from "node:path";
+import { Failure, errorCode } from "../../../core/failure.ts";
+import { unpackBundle } from "../../../platform/assets.ts";
+import { explainFileError, specialKind } from "../../../platform/files/entry.ts";
+import { realPath } from "../../../platform/paths.ts";
+import { notFound } from "../open.ts";
+
+const TIME_LIMIT_SECONDS = 30;
+export const TIMED_OUT = `[Stopped after ${TIME_LIMIT_SECONDS} s. Narrow the path]`;
+
+/** Links are not followed, so under a real root every path that ripgrep prints is real too. */
+const WALK = ["--no-config", "--no-require-git", "--hidden", "--glob=!.git", "--no-messages", "--null"];
+
+export interface Root {
+  path: string;
+  isFolder: boolean;
+}
+
+/** Where a walk starts. ripgrep would wait for ever on a FIFO. */
+export function rootOf(cwd: string, given: string): Root {
+  const path = realPath(cwd, given);
+  let stats: Stats;
+  try {
+    stats = statSync(path);
+  } catch (error) {
+    throw errorCode(error) === "ENOENT" ? notFound(path, given) : explainFileError(error, given);
+  }
+  if (!stats.isFile() && !stats.isDirectory()) {
+    throw new Failure(`${given} is ${specialKind(stats)}, not a file or folder.`);
+  }
+  return { path, isFolder: stats.isDirectory() };
+}
+
+export interface Walk {
+  home: string;
+  root: Root;
+  /** Each is one word, as in `--regexp=x`, so that no value can be taken for a flag. */
+  flags: string[];
+  /** What one record of the output looks like. It must be sticky. */
+  record: RegExp;
+  /** Returns false once it has had enough. */
+  take(record: RegExpExecArray): boolean;
+  signal: AbortSignal;
+}
+
+export interface WalkEnd {
+  timedOut: boolean;
+  stderr: string;
+  /** What followed the last record. */
+  remainder: string;
+}
+
+export async function ripgrep(walk: Walk): Promise<WalkEnd> {
+  const { home, root, flags, signal } = walk;
+  const deadline = AbortSignal.timeout(TIME_LIMIT_SECONDS * 1000);
+  const child = Bun.spawn([join(unpackBundle(home, "ripgrep"), "rg"), ...WALK, ...flags, "--", root.path], {
+    env: { HOME: process.env.HOME, XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME },
+    stdin: "ignore",
+    stdout: "pipe",
+    stderr: "pipe",
+    signal: AbortSignal.any([signal, deadline]),
+  });
+  const stderr = child.stderr.text();
+  let remainder: string;
+  try {
+    remainder = await readRecords(child.stdout, walk);
+  } finally {
+    child.kill();
+    await child.exited;
+  }
+  if (signal.aborted) {
+    throw new Failure("the user interrupted the search.");
+  }
+  return { timedOut: deadline.aborted, stderr: await stderr, remainder };
+}
+
+async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Promise<string> {
+  const decoder = new TextDecoder();
+  let pending = "";
+  for await (const chunk of stream) {
+    pending += decoder.decode(chunk, { stream: true });
+    let consumed = 0;
+    for (const record of pending.matchAll(walk.record)) {
+      if (!walk.take(record)) {
+        return "";
+      }
+      consumed += record[0].length;
+    }
+    pending = pending.slice(consumed);
+  }
+  return pending;
+}
+
+/** A pattern with no slash matches a name at any depth, as in `.gitignore`. A leading `!` negates. */
+export function pathMatcher(pattern: string): (relativePath: string) => boolean {
+  const negated = pattern.startsWith("!");
+  const plain = pattern.slice(negated ? 1 : 0);
+  const anchored = plain.includes("/")
+    ? plain.replace(/^(?:\.\/)+/, "").replace(/\/$/, "/**")
+    : `**/${plain}`;
+  const glob = new Bun.Glob(anchored);
+  return (path) => glob.match(path) !== negated;
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Entry, readEntry } from "../../platform/files/entry.ts";
+import type { Journal, JournalOf } from "../../platform/files/journal.ts";
+import { realPath } from "../../platform/paths.ts";
+import { decodeText } from "./open.ts";
+import { type PlannedChange, stageChanges } from "./stage.ts";
+
+export function writeTool(journalOf: JournalOf): Tool {
+  return defineTool({
+    name: "write",
+    description: "Create a new file, or overwrite a whole file that you have read.",
+    core: true,
+    args: z.object({ path: z.string().min(1), content: z.string() }),
+    example: { path: "notes.txt", content: "First line\n" },
+    effects: ({ path }) => [{ kind: "write", path }],
+    async stage({ path: given, content }, context) {
+      if (given.endsWith("/")) {
+        throw new Failure(`${given} names a folder. Give a file's path; its folders are made for you.`);
+      }
+      const path = realPath(context.cwd, given);
+      const before = readEntry(path, given);
+      const text = content.toWellFormed();
+      const bytes = before === undefined ? Buffer.from(text) : await inFormatOf(before, text, given);
+      if (before?.bytes.equals(bytes)) {
+        return { run: async () => ({ text: `${given} already has this content.` }) };
+      }
+      requireCurrentRead(journalOf(context), { given, path, before });
+      const after: Entry = { kind: "file", bytes, mode: before?.mode };
+      return stageChanges([{ given, path, before, after, whole: true }], journalOf(context), context);
+    },
+  });
+}
+
+/** The model sees every file as UTF-8 with LF, so the encoding, BOM and line endings are kept for it. */
+export async function inFormatOf(entry: Entry, content: string, given: string): Promise<Buffer> {
+  const file = await decodeText(entry, given);
+  if (content.includes("\r\n")) {
+    return file.replaceVerbatim(content);
+  }
+  return file.splice([{ start: 0, end: file.text.length, text: content }]);
+}
+
+/** An empty file has nothing to lose. */
+export function requireCurrentRead(
+  journal: Journal,
+  { given, path, before }: Omit<PlannedChange, "after">,
+): void {
+  const seen = before?.bytes.length ? journal.seen(path, before.bytes) : "current";
+  if (seen === "never") {
+    throw new Failure(`${given} exists and you have not read it. Read it first, or use edit.`);
+  }
+  if (seen === "stale") {
+    throw new Failure(`${given} has changed since you read it. Read it again, then write.`);
+  }
+}

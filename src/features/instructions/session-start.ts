@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Feature, Turn } from "../../core/feature.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
+import { estimateTokens, headWithin } from "../../core/text.ts";
+import { type GitOptions, runGit } from "../../platform/git.ts";
+
+const TOLD_KEY = "sessionStart.told";
+/** This note is prefilled in every session, however warm the cache is. */
+const MOST_CHANGE_TOKENS = 50;
+const MOST_BRANCH_TOKENS = 25;
+
+export interface SessionStartParts {
+  projectRoot: string;
+  sandbox: Sandbox;
+  gitDeadlineMs(): number;
+  /** What holds for commands that are run in `cwd`, if the model is to be told. */
+  describeSandbox(cwd: string): string | undefined;
+  /** A very small model takes the note for all that it may know, and miscopies the folder into its paths. */
+  wouldMislead(): boolean;
+}
+
+/** Tells the model the date, folder, sandbox and git status in a note, so that the prefix stays cacheable. */
+export function sessionStartFeature(parts: SessionStartParts): Feature {
+  let jobsMayRun = false;
+  return {
+    async beforeTurn(turn) {
+      const { conversation, cwd, signal } = turn;
+      const sandbox = jobsMayRun ? parts.sandbox : undefined;
+      jobsMayRun = true;
+      if (parts.wouldMislead()) {
+        return;
+      }
+      const told = conversation.state(TOLD_KEY);
+      const text = place(parts, turn);
+      if (told === text) {
+        return;
+      }
+      const git = told === undefined ? await gitStatus(parts, cwd, { signal, sandbox }) : undefined;
+      const lines = ["<context>", text, git ?? [], "</context>"].flat();
+      conversation.append({ type: "note", text: lines.join("\n") });
+      conversation.setState(TOLD_KEY, text);
+    },
+    survivesCompaction: (turn) => (parts.wouldMislead() ? undefined : place(parts, turn)),
+  };
+}
+
+function place(parts: SessionStartParts, { cwd }: Turn): string {
+  const folder = cwd.replaceAll(/\p{Cc}/gu, "?");
+  return [`Date: ${today()}`, `Folder: ${folder}`, parts.describeSandbox(cwd) ?? []].flat().join("\n");
+}
+
+/** By the user's clock. `Intl` would do it too, but is slow to start. */
+function today(): string {
+  const now = new Date();
+  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}
+
+/** Undefined outside a repository, and when git is missing, fails or is slow: the model can ask it later. */
+async function gitStatus(
+  parts: SessionStartParts,
+  cwd: string,
+  options: GitOptions,
+): Promise<string | undefined> {
+  const deadline = parts.gitDeadlineMs();
+  if (deadline === 0 || !existsSync(join(parts.projectRoot, ".git"))) {
+    return undefined;
+  }
+  const signal = AbortSignal.any([AbortSignal.timeout(deadline), options.signal ?? []].flat());
+  const flags = ["--porcelain", "--branch", "--no-ahead-behind"];
+  const result = await runGit(cwd, ["status", ...flags], { ...options, signal }).catch(() => undefined);
+  return result?.status === 0 ? describeStatus(result.stdout) : undefined;
+}
+
+function describeStatus(porcelain: string): string {
+  const [heading = "", ...changes] = porcelain.trimEnd().split("\n");
+  const branch = headWithin(heading.replace(/^## (No commits yet on )?|\.\.\..*/g, ""), MOST_BRANCH_TOKENS);
+  const shown: string[] = [];
+  for (const change of changes) {
+    if (estimateTokens([...shown, change].join(", ")) > MOST_CHANGE_TOKENS) {
+      break;
+    }
+    shown.push(change.trim());
+  }
+  const rest = changes.length > shown.length ? [`${changes.length - shown.length} more`] : [];
+  return `Git branch: ${branch}. Changes: ${[...shown, ...rest].join(", ") || "none"}`;
+}

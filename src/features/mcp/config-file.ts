@@ -1,0 +1,95 @@
+import { z } from "zod";
+import { type JsonEntry, entriesOf, readJsonDocument } from "../../config/jsonc.ts";
+import { flag } from "../../config/setting.ts";
+import { isJsonObject } from "../../core/json.ts";
+import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
+import { foldName } from "../../core/text.ts";
+
+export interface McpFile {
+  text: string;
+  servers: ServerEntry[];
+  /** The names that it turns off. */
+  disabled: string[];
+  warnings: string[];
+}
+
+const scalar = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
+const texts = z.record(z.string(), scalar, "expected names and values in braces").default({});
+const TRANSPORTS = { stdio: "stdio", http: "http", streamablehttp: "http", sse: "sse" } as const;
+
+/** By folded name. Other clients keep keys of their own in the same file, so unknown ones pass. */
+const serverSchema = z.object({
+  type: z
+    .string()
+    .transform(foldName)
+    .pipe(z.enum(["stdio", "http", "streamablehttp", "sse"], "expected stdio, http or sse"))
+    .optional(),
+  command: z.string("expected the name of a program").trim().optional(),
+  args: z.array(scalar, "expected a list in square brackets").default([]),
+  env: texts,
+  cwd: z.string().optional(),
+  url: z.string().trim().optional(),
+  headers: texts,
+  disabled: flag.schema.default(false),
+  enabled: flag.schema.default(true),
+});
+
+/** Reads a `.mcp.json`. It throws if the file is not JSON; a bad server costs only itself. */
+export function readMcpFile(path: string): McpFile {
+  const { text, root } = readJsonDocument(path);
+  const file: McpFile = { text, servers: [], disabled: [], warnings: [] };
+  const sections = entriesOf(root, () => true);
+  const lists = sections.filter(({ name }) => ["mcpservers", "servers"].includes(foldName(name)));
+  if (lists.length === 0 ? sections.length > 0 : lists.some(({ node }) => node.type !== "object")) {
+    file.warnings.push(`${path}: expected {"mcpServers": {"NAME": {"command": "…"}}}`);
+  }
+  const seen = new Set<string>();
+  const objects = lists.filter(({ node }) => node.type === "object");
+  for (const entry of objects.flatMap(({ node }) => entriesOf(node, () => true))) {
+    const problem = seen.has(entry.name) ? "an earlier server has that name" : addServer(file, entry);
+    seen.add(entry.name);
+    if (problem !== undefined) {
+      const line = text.slice(0, entry.node.offset).split("\n").length;
+      file.warnings.push(
+        `${path}:${line}: the MCP server ${JSON.stringify(entry.name)} is left out: ${problem}`,
+      );
+    }
+  }
+  return file;
+}
+
+/** Returns what is wrong with the entry, if anything is. */
+function addServer(file: McpFile, { name, value }: JsonEntry): string | undefined {
+  if (!isJsonObject(value)) {
+    return "expected an object in braces";
+  }
+  const given = Object.entries(value).filter(([, field]) => field !== null);
+  const parsed = serverSchema.safeParse(
+    Object.fromEntries(given.map(([key, field]) => [foldName(key), field])),
+  );
+  if (!parsed.success) {
+    return parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
+  }
+  if (parsed.data.disabled || !parsed.data.enabled) {
+    file.disabled.push(name);
+    return undefined;
+  }
+  const address = addressOf(parsed.data);
+  if (typeof address === "string") {
+    return address;
+  }
+  file.servers.push({ name, address, expands: true });
+  return undefined;
+}
+
+function addressOf(fields: z.output<typeof serverSchema>): ServerAddress | string {
+  const { type, command, args, env, cwd, url, headers } = fields;
+  if (type === undefined && Boolean(command) === Boolean(url)) {
+    return 'it needs either "command" or "url"';
+  }
+  const transport = TRANSPORTS[type ?? (command ? "stdio" : "http")];
+  if (transport === "stdio") {
+    return command ? { transport, command, args, env, cwd } : 'it needs "command"';
+  }
+  return url ? { transport, url, headers } : 'it needs "url"';
+}

@@ -1,0 +1,85 @@
+import { resolve } from "node:path";
+import { type Configured, type Host, JUST_CHOSEN } from "../../agent/host.ts";
+import type { Engine, EngineInfo } from "../../core/engine.ts";
+import type { Feature } from "../../core/feature.ts";
+import { modelSwitchFeature } from "./model-switch.ts";
+import { type Target, loggedAddress } from "./target.ts";
+import { carryUsage, usageFeature } from "./usage.ts";
+
+const NO_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
+
+export async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
+  const { connectProvider } = await import("../../engine/hosted/connect.ts");
+  return connectProvider({
+    provider: settings["provider.name"] ?? "openai",
+    baseUrl: settings["provider.baseUrl"],
+    model: settings["provider.model"],
+    contextWindow: settings["engine.ctx"],
+    retries: settings["provider.retries"],
+    timeoutSeconds: settings["provider.timeoutSec"],
+    environment: keylessAddresses?.has(settings["provider.baseUrl"])
+      ? { ...process.env, ...NO_KEYS }
+      : process.env,
+    emit,
+  });
+}
+
+export function wireProviders(host: Host): Feature[] {
+  const { settings, engines } = host;
+  // `/config` can change these settings without changing the engine.
+  let inUse = targetOf(host);
+  host.rollbackListeners.push(async (abandoned) => carryUsage(abandoned, host.conversation()));
+  return [
+    usageFeature(
+      () => ({ name: engines.info?.model ?? "", local: settings["provider.name"] === undefined }),
+      () => host.conversation(),
+    ),
+    modelSwitchFeature({
+      present: () => ({ provider: settings["provider.name"], baseUrl: settings["provider.baseUrl"] }),
+      inUse: () => ({ ...inUse, model: inUse.model ?? targetOf(host).model }),
+      list: async (signal) => (await import("./locate.ts")).describeModels(host, signal),
+      named: (baseUrl) => host.keylessAddresses?.delete(baseUrl),
+      open: (signal) => engines.open(signal),
+      async switchTo(target, signal) {
+        const info = await switchTo(host, target, signal);
+        inUse = targetOf(host);
+        return info;
+      },
+      conversation: () => host.conversation(),
+    }),
+  ];
+}
+
+/** A path is made absolute, since a session can be resumed from any folder. */
+export function targetOf({ settings, cwd }: Configured): Target {
+  const provider = settings["provider.name"];
+  if (provider !== undefined) {
+    return {
+      provider,
+      baseUrl: loggedAddress(settings["provider.baseUrl"]),
+      model: settings["provider.model"],
+    };
+  }
+  const model = settings["engine.model"];
+  const isRelative = model !== undefined && !/^(hf:|~\/)/.test(model);
+  return { provider, baseUrl: undefined, model: isRelative ? resolve(cwd, model) : model };
+}
+
+async function switchTo(
+  host: Host,
+  { provider, model, baseUrl }: Target,
+  signal: AbortSignal,
+): Promise<EngineInfo> {
+  const changes = {
+    "provider.name": provider,
+    "provider.baseUrl": baseUrl,
+    ...(provider === undefined ? { "engine.model": model } : { "provider.model": model }),
+  };
+  const info = await host.engines.replace(await host.createEngine({ ...host.settings, ...changes }), signal);
+  Object.assign(host.settings, changes);
+  // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
+  if (host.origins["engine.model"] === JUST_CHOSEN) {
+    host.origins["engine.model"] = undefined;
+  }
+  return info;
+}

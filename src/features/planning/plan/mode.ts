@@ -1,0 +1,70 @@
+import type { Conversation } from "../../../core/conversation.ts";
+import { isJsonObject } from "../../../core/json.ts";
+
+const STATE_KEY = "plan";
+
+interface State {
+  on: boolean;
+  /** The plan that the user last approved, with its file if it could be saved. */
+  approved?: { path?: string };
+}
+
+/** Whether the session is in plan mode. The main conversation holds it, for every subagent too. */
+export class PlanMode {
+  readonly #conversation: () => Conversation;
+  /** `--plan` holds in any session that the run turns to, until the user ends it. */
+  #forced: boolean;
+  #last: Conversation | undefined;
+
+  constructor(conversation: () => Conversation, forced: boolean) {
+    this.#conversation = conversation;
+    this.#forced = forced;
+  }
+
+  get on(): boolean {
+    return this.settle().on;
+  }
+
+  get approved(): State["approved"] {
+    return this.settle().approved;
+  }
+
+  /** Records the mode in the session now in use. `/new` inherits it, so as not to allow edits by surprise. */
+  settle(): State {
+    const conversation = this.#conversation();
+    const left = this.#last === conversation ? undefined : this.#last;
+    const inherited = left !== undefined && stateOf(left).on && conversation.messages().length === 0;
+    this.#last = conversation;
+    if ((this.#forced || inherited) && !stateOf(conversation).on) {
+      conversation.setState(STATE_KEY, { on: true });
+    }
+    return stateOf(conversation);
+  }
+
+  enter(): void {
+    this.#set({ on: true });
+  }
+
+  /** Only for what the user did. */
+  end(approved: State["approved"]): void {
+    this.#forced = false;
+    this.#set({ on: false, approved });
+  }
+
+  #set(state: State): void {
+    this.#last = this.#conversation();
+    this.#last.setState(STATE_KEY, state);
+  }
+}
+
+function stateOf(conversation: Conversation): State {
+  const state = conversation.state(STATE_KEY);
+  if (!isJsonObject(state)) {
+    return { on: false };
+  }
+  const { on, approved } = state;
+  if (!isJsonObject(approved)) {
+    return { on: on === true };
+  }
+  return { on: on === true, approved: typeof approved.path === "string" ? { path: approved.path } : {} };
+}

@@ -1,0 +1,77 @@
+import type { AssistantMessage } from "../../../core/conversation.ts";
+import type { GenerationRequest } from "../../../core/engine.ts";
+import { describeError } from "../../../core/failure.ts";
+import type { Feature, Turn } from "../../../core/feature.ts";
+import { planCommand } from "./command.ts";
+import { describeMode, takeNews } from "./notes.ts";
+import type { PlanParts } from "./parts.ts";
+import { type SavePlan, enterPlanModeTool, exitPlanModeTool } from "./tools.ts";
+
+const HEADING_OR_LIST = /^ *(?:#+|\d+[.)]|[-*]) \S/m;
+
+/** The gate does the refusing. This tells the model, steers a local one, and handles the plans. */
+export function planFeature(parts: PlanParts): Feature {
+  const { mode } = parts;
+  const planned = new WeakSet<Turn>();
+
+  /** A plan that cannot be saved is still shown, and is in the session. */
+  const save: SavePlan = (plan, turn) => {
+    planned.add(turn);
+    try {
+      const { path } = parts.folder.save(plan);
+      turn.emit({ type: "notice", text: `The plan is saved in ${path}` });
+      return path;
+    } catch (error) {
+      turn.emit({ type: "notice", level: "warning", text: describeError(error) });
+      return undefined;
+    }
+  };
+
+  async function tell(turn: Turn): Promise<void> {
+    const text = takeNews(turn, mode.on);
+    if (text !== undefined) {
+      turn.conversation.append({ type: "note", text });
+    }
+  }
+
+  return {
+    tools: [enterPlanModeTool(parts), exitPlanModeTool(parts, save)],
+    commands: [planCommand(parts)],
+    beforeTurn: tell,
+    beforeStep: tell,
+    aroundGenerate: (generation, next) =>
+      next(
+        mode.on ? { ...generation, request: without(parts.refusedTools(), generation.request) } : generation,
+      ),
+    async afterStep(reply, turn) {
+      if (mode.on && !turn.subagent && !planned.has(turn) && isPlan(reply, parts)) {
+        save(reply.text, turn);
+      }
+      return undefined;
+    },
+    survivesCompaction(turn) {
+      const path = mode.approved?.path;
+      return mode.on
+        ? describeMode(turn, true)
+        : path && `The plan that the user last approved is in ${path}`;
+    },
+    observe(event) {
+      if (event.type === "end") {
+        mode.settle();
+      }
+    },
+    status: () => (mode.on ? "plan mode" : undefined),
+  };
+}
+
+/** `callable` narrows a forced call and leaves the prompt as it is. A tool that the user forces stays in. */
+function without(refused: string[], request: GenerationRequest): GenerationRequest {
+  const forced = typeof request.toolChoice === "object" ? request.toolChoice.name : undefined;
+  const callable = request.callable.filter(({ name }) => name === forced || !refused.includes(name));
+  return { ...request, callable };
+}
+
+/** Small models answer with the plan instead of calling the tool. A person also asks plain questions. */
+function isPlan({ calls, text }: AssistantMessage, { person }: PlanParts): boolean {
+  return calls.length === 0 && text.trim() !== "" && (!person.present || HEADING_OR_LIST.test(text));
+}

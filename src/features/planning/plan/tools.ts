@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { Failure } from "../../../core/failure.ts";
+import type { Turn } from "../../../core/feature.ts";
+import type { Choice } from "../../../core/person.ts";
+import { type Tool, defineTool } from "../../../core/tool.ts";
+import { describeMode, takeNews } from "./notes.ts";
+import type { PlanParts } from "./parts.ts";
+
+/** Saves a plan of the model's, and gives its path unless that failed. */
+export type SavePlan = (plan: string, turn: Turn) => string | undefined;
+
+const ANSWERS: Choice<"yes" | "no" | "feedback">[] = [
+  { value: "yes", label: "Yes", hint: "end plan mode and carry it out" },
+  { value: "no", label: "No", hint: "let the model try again" },
+  { value: "feedback", label: "Say what to change" },
+];
+
+export function enterPlanModeTool({ mode }: PlanParts): Tool {
+  return defineTool({
+    name: "EnterPlanMode",
+    description:
+      "Plan before changing anything, for risky or unclear work. Only reading works until the user approves.",
+    args: z.object({}),
+    example: {},
+    effects: () => [],
+    async run(_args, { turn }) {
+      if (!mode.on) {
+        mode.enter();
+        turn.emit({ type: "notice", text: "The model has turned plan mode on. /plan off ends it." });
+      }
+      return { text: takeNews(turn, true) ?? describeMode(turn, true) };
+    },
+  });
+}
+
+export function exitPlanModeTool(parts: PlanParts, save: SavePlan): Tool {
+  return defineTool({
+    name: "ExitPlanMode",
+    description: "In plan mode, show the user your plan for approval.",
+    args: z.object({ plan: z.string().trim().min(1) }),
+    example: { plan: "1. Add the parser.\n2. Test it." },
+    effects: () => [],
+    async run({ plan }, { turn }) {
+      if (!parts.mode.on) {
+        throw new Failure("plan mode is off, so there is nothing to approve. Go on with the work.");
+      }
+      return { text: await (parts.person.present ? review : deliver)(parts, save, plan, turn) };
+    },
+  });
+}
+
+async function review(parts: PlanParts, save: SavePlan, plan: string, turn: Turn): Promise<string> {
+  const path = save(plan, turn);
+  turn.emit({ type: "text", text: `\n\n${plan}\n` });
+  const answer = await parts.person.choose("Approve this plan?", ANSWERS, { lastIsSafe: true });
+  if (answer === "yes" && !turn.signal.aborted) {
+    parts.mode.end({ path });
+    return `The user approved the plan. ${takeNews(turn, false) ?? describeMode(turn, false)} Carry it out now.`;
+  }
+  if (answer === "no") {
+    return "The user rejected the plan, so plan mode stays on. Improve the plan, or ask what to change.";
+  }
+  parts.handOver(turn, "plan mode is still on, and the user has more to say");
+  if (!turn.signal.aborted) {
+    turn.emit({ type: "notice", text: "Plan mode stays on. Type what should change." });
+  }
+  return "The user did not approve the plan, so plan mode stays on. Their next message says what to change.";
+}
+
+async function deliver(parts: PlanParts, save: SavePlan, plan: string, turn: Turn): Promise<string> {
+  const result = "Nobody is here to approve the plan, so plan mode stays on.";
+  save(plan, turn);
+  if (parts.answersInJson) {
+    return `${result} Give your final answer.`;
+  }
+  turn.emit({ type: "output", text: `${plan}\n` });
+  parts.handOver(turn, "plan mode is still on, and the plan ends this turn");
+  return `${result} The plan was printed for the user.`;
+}

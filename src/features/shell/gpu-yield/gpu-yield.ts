@@ -1,0 +1,114 @@
+import type { Feature, ResolvedCall, Turn } from "../../../core/feature.ts";
+import type { Tool, ToolOutput } from "../../../core/tool.ts";
+import type { RunControl } from "../jobs/run-control.ts";
+import { endsInAmpersand } from "../jobs/shell.ts";
+import type { GpuLender } from "./lender.ts";
+import suspendText from "./suspend.md" with { type: "text" };
+
+/** Also what keeps a program that always asks from reloading the model without end. */
+const MOST_CYCLES = 2;
+const LIMIT_REACHED = `limit of ${MOST_CYCLES} per turn reached`;
+
+/** One `bash` call, and the means to run it. */
+interface Attempt {
+  args: ResolvedCall["args"];
+  turn: Turn;
+  run(control: RunControl): Promise<ToolOutput>;
+}
+
+/** Gives the GPU to a `bash` command that needs it. `steeredBash` makes the tool for one run. */
+export function gpuYieldFeature(lender: GpuLender, steeredBash: (control: RunControl) => Tool): Feature {
+  const cycles = new Cycles(lender);
+  return {
+    get systemText() {
+      return lender.hasModel ? suspendText : undefined;
+    },
+    aroundCall(call, next, turn) {
+      if (call.tool.spec.name !== "bash" || !(lender.hasModel || isTrue(call.args.suspend_model))) {
+        return next(call);
+      }
+      return cycles.run({
+        args: call.args,
+        turn,
+        run: (control) => next({ ...call, tool: steeredBash(control) }),
+      });
+    },
+    close: async () => lender.close(),
+  };
+}
+
+class Cycles {
+  readonly #lender: GpuLender;
+  readonly #used = new WeakMap<Turn, number>();
+
+  constructor(lender: GpuLender) {
+    this.#lender = lender;
+  }
+
+  async run(attempt: Attempt): Promise<ToolOutput> {
+    if (!isTrue(attempt.args.suspend_model)) {
+      return this.#yieldIfAsked(attempt);
+    }
+    const obstacle = this.#obstacleToSuspending(attempt);
+    return obstacle === undefined
+      ? this.#withoutModel(attempt, undefined)
+      : withLine(await attempt.run({}), obstacle);
+  }
+
+  #obstacleToSuspending({ args, turn }: Attempt): string | undefined {
+    if (!this.#lender.hasModel) {
+      return "suspend_model ignored: no local model to release";
+    }
+    if (isBackground(args)) {
+      return "suspend_model ignored for background jobs";
+    }
+    return this.#spent(turn) ? `suspend_model ignored: ${LIMIT_REACHED}` : undefined;
+  }
+
+  async #yieldIfAsked(attempt: Attempt): Promise<ToolOutput> {
+    let request: string | undefined;
+    let report = "";
+    const first = await attempt.run({
+      onReport: (job, text) => {
+        request = this.#lender.requestOf(job);
+        report = text;
+      },
+    });
+    if (request === undefined || isBackground(attempt.args) || attempt.turn.signal.aborted) {
+      return first;
+    }
+    if (this.#spent(attempt.turn)) {
+      return withLine(first, `GPU yield skipped: ${LIMIT_REACHED}`);
+    }
+    // Whatever an inner wrapper, such as a hook, added to the first result is still true.
+    const added = first.text.includes(report) ? first.text.replace(report, "").trim() : "";
+    return withLine(await this.#withoutModel(attempt, request), added);
+  }
+
+  /** The model is unloaded from inside the gate, so a call that is refused costs no reload. */
+  #withoutModel(attempt: Attempt, request: string | undefined): Promise<ToolOutput> {
+    return this.#lender.lend(request, (unload) => {
+      const prepare = () => {
+        this.#used.set(attempt.turn, (this.#used.get(attempt.turn) ?? 0) + 1);
+        return unload();
+      };
+      return attempt.run({ prepare, toEnd: true });
+    });
+  }
+
+  #spent(turn: Turn): boolean {
+    return (this.#used.get(turn) ?? 0) >= MOST_CYCLES;
+  }
+}
+
+function isTrue(value: unknown): boolean {
+  return typeof value === "string" ? /^(?:true|1|yes)$/i.test(value.trim()) : value === true || value === 1;
+}
+
+function isBackground({ background, command }: ResolvedCall["args"]): boolean {
+  return background === true || (typeof command === "string" && endsInAmpersand(command));
+}
+
+function withLine(output: ToolOutput, line: string): ToolOutput {
+  return line === "" ? output : { ...output, text: `${output.text}\n${line}` };
+}

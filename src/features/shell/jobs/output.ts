@@ -1,0 +1,86 @@
+import { formatBytes } from "../../../core/text.ts";
+import { Excerpt, lastCharacters } from "./excerpt.ts";
+import { Lines } from "./lines.ts";
+import type { OutputFile } from "./output-file.ts";
+import { PlainText } from "./plain-text.ts";
+import { SecretMasker } from "./secrets.ts";
+
+/** How much of a cut view is its start. The first holds the headers and first errors; later ones, the news. */
+const FIRST_HEAD_SHARE = 0.6;
+const LATER_HEAD_SHARE = 0.1;
+const ENDING_CHARACTERS = 1000;
+const LINE_FEED = 0x0a;
+const LONGEST_FRAGMENT = 4096;
+const GPU_REFUSAL = /^GPU not available.{0,200}/m;
+
+/** Takes a job's bytes to the screen as text, and to its file and the model as masked lines. */
+export class JobOutput {
+  readonly file: OutputFile;
+  /** The first line that says that the GPU is taken. */
+  gpuRefusal: string | undefined;
+  readonly #onText: ((text: string) => void) | undefined;
+  readonly #plain = new PlainText();
+  readonly #lines = new Lines();
+  readonly #masker = new SecretMasker(process.env);
+  #unseen = new Excerpt();
+  #ending = "";
+  #viewed = false;
+  #resuming = false;
+
+  constructor(file: OutputFile, onText: ((text: string) => void) | undefined) {
+    this.file = file;
+    this.#onText = onText;
+  }
+
+  add(bytes: Uint8Array): Promise<void> {
+    // After a skip the bytes begin anywhere, perhaps in a secret that can no longer be recognised.
+    const start = this.#resuming ? bytes.subarray(0, LONGEST_FRAGMENT).indexOf(LINE_FEED) + 1 : 0;
+    this.#resuming = false;
+    return this.#addText(this.#plain.decode(bytes.subarray(start)));
+  }
+
+  skip(count: number): Promise<void> {
+    this.#plain.end();
+    this.#resuming = true;
+    return this.#addText(`\n[… ${formatBytes(count)} of output skipped …]\n`);
+  }
+
+  async close(): Promise<void> {
+    await this.#addText(this.#plain.end());
+    await this.#store(this.#lines.end());
+    this.file.close();
+  }
+
+  /** What has come since the last view, within `tokens`. With nothing new, a finished job shows its end again. */
+  async view(tokens: number, finished: boolean): Promise<string> {
+    const unseen = this.#unseen;
+    const headShare = this.#viewed ? LATER_HEAD_SHARE : FIRST_HEAD_SHARE;
+    this.#unseen = new Excerpt();
+    this.#viewed ||= !unseen.empty;
+    if (finished && unseen.empty) {
+      unseen.add(this.#ending);
+    }
+    return unseen.render(await this.#masker.maskFragment(this.#lines.pending), tokens, headShare);
+  }
+
+  async #addText(text: string): Promise<void> {
+    if (text !== "") {
+      this.#onText?.(text);
+      await this.#store(this.#lines.add(text));
+    }
+  }
+
+  async #store(lines: string): Promise<void> {
+    if (lines === "") {
+      return;
+    }
+    const masked = await this.#masker.mask(lines);
+    this.gpuRefusal ??= GPU_REFUSAL.exec(masked)?.[0];
+    this.#ending = lastCharacters(
+      masked.length > ENDING_CHARACTERS ? masked : this.#ending + masked,
+      ENDING_CHARACTERS,
+    );
+    this.#unseen.add(masked);
+    this.file.add(masked);
+  }
+}

@@ -1,0 +1,105 @@
+import type { Sandbox } from "../../../core/sandbox.ts";
+import { estimateTokens, headWithin, plural } from "../../../core/text.ts";
+import type { ToolOutput } from "../../../core/tool.ts";
+import type { Job } from "./job.ts";
+
+/** Room for lines that are added later: the sandbox's, and those about the GPU. */
+const RESERVED_TOKENS = 120;
+const FEWEST_TOKENS = 40;
+const LISTED_FINISHED = 10;
+
+export interface ReportOptions {
+  tokens: number;
+  /** A tighter limit for the output alone. */
+  outputTokens?: number;
+  explainDenial?: Sandbox["explainDenial"];
+  /** The call that started the job is done once the command is, even if other processes run on. */
+  fromStart?: boolean;
+}
+
+/** What the model is told about a job: a line of fields, the output it has not seen, and any remarks. */
+export async function reportJob(
+  job: Job,
+  { tokens, outputTokens = Infinity, explainDenial, fromStart }: ReportOptions,
+): Promise<ToolOutput> {
+  const done = !job.running || (fromStart === true && job.exitStatus !== undefined);
+  const status = done ? `status=done exit_status=${job.exitStatus}` : "status=running";
+  const heading = `job=${job.id} ${status} output_file=${job.output.file.path}`;
+  const ok = !done || job.exitStatus === 0;
+  const remarks = remarksOn(job, fromStart === true);
+  job.awaited = job.running && !job.typed;
+  const room = tokens - estimateTokens([heading, ...remarks].join("\n")) - RESERVED_TOKENS;
+  const output = (
+    await job.output.view(Math.max(Math.min(room, outputTokens), FEWEST_TOKENS), done)
+  ).trimEnd();
+  const body = output || (done ? "(no output)" : "(no new output)");
+  const denial = job.typed ? undefined : explainDenial?.(output, job.cwd);
+  return { ok, text: [heading, body, denial, ...remarks].filter(Boolean).join("\n") };
+}
+
+function remarksOn(job: Job, fromStart: boolean): string[] {
+  const { problem } = job.output.file;
+  return [
+    job.running ? runningRemark(job, fromStart) : stopRemark(job),
+    job.problem && `The job failed: ${job.problem}.`,
+    problem && `The output file is incomplete: ${problem}.`,
+  ].filter((remark) => remark !== undefined);
+}
+
+function runningRemark(job: Job, fromStart: boolean): string | undefined {
+  const limit = job.timeoutSeconds === undefined ? "" : ` It is stopped after ${job.timeoutSeconds} s.`;
+  const advice = fromStart
+    ? ` Call bash_status (job, refresh_sec) to wait or bash_stop (job) to end it.${limit}`
+    : "";
+  if (job.exitStatus !== undefined) {
+    return `The command has exited; what it started runs on as job ${job.id}.${advice}`;
+  }
+  return advice.trim() || undefined;
+}
+
+function stopRemark(job: Job): string | undefined {
+  switch (job.stopReason) {
+    case "timeout":
+      return `Timed out after ${job.timeoutSeconds} s; all its processes were stopped.`;
+    case "interrupt":
+      return "Interrupted by the user.";
+    case "stop":
+      return "Stopped.";
+    case undefined:
+      return undefined;
+  }
+}
+
+/** A table of the running jobs and the latest finished ones. */
+export function listJobs(jobs: Job[]): string {
+  const older = new Set(jobs.filter((job) => !job.running).slice(0, -LISTED_FINISHED));
+  const listed = jobs.filter((job) => !older.has(job));
+  if (listed.length === 0) {
+    return "No jobs.";
+  }
+  const rows = [["job", "pid", "elapsed", "state", "output file", "command"], ...listed.map(rowOf)];
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const lines = rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widthOf(column)))
+      .join("  ")
+      .trimEnd(),
+  );
+  return [...lines, ...(older.size > 0 ? [`and ${plural(older.size, "older job")}`] : [])].join("\n");
+}
+
+function rowOf(job: Job): string[] {
+  const state = job.running ? "running" : `done (${job.exitStatus})`;
+  const elapsed = formatElapsed(Math.floor(job.elapsedSeconds));
+  return [String(job.id), String(job.pid ?? "-"), elapsed, state, job.output.file.path, shortLabel(job)];
+}
+
+export function shortLabel({ label }: Job): string {
+  const opening = headWithin(label, 20);
+  return opening.replaceAll(/[\s\p{Cc}]+/gu, " ") + (opening === label ? "" : "…");
+}
+
+function formatElapsed(seconds: number): string {
+  const minutes = Math.floor(seconds / 60);
+  return minutes === 0 ? `${seconds}s` : `${minutes}m${String(seconds % 60).padStart(2, "0")}s`;
+}

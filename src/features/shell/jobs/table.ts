@@ -1,0 +1,135 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { MAIN_LANE } from "../../../core/engine.ts";
+import { Failure, describeError } from "../../../core/failure.ts";
+import { plural } from "../../../core/text.ts";
+import { unpackBundle } from "../../../platform/assets.ts";
+import { newSignalPath } from "../../../platform/gpu-signal.ts";
+import { jobEnvironment } from "./environment.ts";
+import { createJobFolder } from "./folder.ts";
+import { Job } from "./job.ts";
+import { Keeper } from "./keeper.ts";
+import { OutputFile } from "./output-file.ts";
+import { JobOutput } from "./output.ts";
+
+export interface TableOptions {
+  home: string;
+  limits(): { jobs: number; outputBytes: number };
+  onEnd(job: Job): void;
+}
+
+export interface JobRequest {
+  argv: string[];
+  label: string;
+  cwd: string;
+  /** Of the agent that starts it, by default the main one. */
+  lane?: string;
+  timeoutSeconds?: number;
+  variables?: Record<string, string>;
+  /** The user typed it: a daemon that it starts is theirs, and is left alone. */
+  typed?: boolean;
+  /** Gets the output as it comes, without colour and unmasked. */
+  onText?: (text: string) => void;
+}
+
+/** Older finished jobs are forgotten, and their output files deleted. */
+const MOST_FINISHED = 200;
+
+/** Every job of this run. It touches the disk only once the first one starts. */
+export class JobTable {
+  readonly #options: TableOptions;
+  readonly #jobs = new Map<number, Job>();
+  #lastId = 0;
+  #lastScript = 0;
+  #folder: string | undefined;
+  #program: string | undefined;
+  #closed = false;
+
+  constructor(options: TableOptions) {
+    this.#options = options;
+  }
+
+  all(): Job[] {
+    return [...this.#jobs.values()];
+  }
+
+  running(): Job[] {
+    return this.all().filter((job) => job.running);
+  }
+
+  start(request: JobRequest): Job {
+    const { argv, label, cwd, lane = MAIN_LANE, timeoutSeconds, variables, typed = false, onText } = request;
+    const limits = this.#options.limits();
+    // The user's own command may be the one that ends some of them.
+    if (!typed && this.running().length >= limits.jobs) {
+      throw new Failure(
+        `the limit of ${plural(limits.jobs, "running job")} is reached. Stop one with bash_stop.`,
+      );
+    }
+    const folder = this.#openFolder();
+    const signalPath = newSignalPath();
+    const keeper = new Keeper({
+      program: this.#keeperProgram(),
+      argv,
+      cwd,
+      environment: { ...jobEnvironment(cwd, signalPath), ...variables },
+      wholeBytes: limits.outputBytes,
+      adoptDaemons: !typed,
+    });
+    const id = ++this.#lastId;
+    const output = new JobOutput(new OutputFile(join(folder, `${id}.log`), limits.outputBytes), onText);
+    const job = new Job({ id, label, cwd, typed, lane, timeoutSeconds, signalPath, keeper, output });
+    this.#jobs.set(id, job);
+    void job.ended.then(() => this.#options.onEnd(job));
+    this.#forgetOldest();
+    return job;
+  }
+
+  /** Stores a script where a job can read it and cannot change it, and returns its path. */
+  saveScript(text: string, extension: string): string {
+    const path = join(this.#openFolder(), `script-${++this.#lastScript}.${extension}`);
+    try {
+      writeFileSync(path, text, { mode: 0o600, flag: "wx" });
+    } catch (error) {
+      throw new Failure(`cannot store the script: ${describeError(error)}`);
+    }
+    return path;
+  }
+
+  /** Stops every job and deletes all output. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const job of this.all()) {
+      job.awaited = false;
+    }
+    await Promise.all(this.running().map((job) => job.stop("stop")));
+    if (this.#folder !== undefined) {
+      rmSync(this.#folder, { recursive: true, force: true });
+    }
+  }
+
+  #openFolder(): string {
+    if (this.#closed) {
+      throw new Failure("plank is exiting, so the command was not run.");
+    }
+    if (this.#folder === undefined || !existsSync(this.#folder)) {
+      this.#folder = createJobFolder(this.#options.home);
+    }
+    return this.#folder;
+  }
+
+  #keeperProgram(): string {
+    if (this.#program === undefined || !existsSync(this.#program)) {
+      this.#program = join(unpackBundle(this.#options.home, "jobs"), "job-keeper");
+    }
+    return this.#program;
+  }
+
+  #forgetOldest(): void {
+    const finished = this.all().filter((job) => !job.running && !job.awaited);
+    for (const job of finished.slice(0, -MOST_FINISHED)) {
+      this.#jobs.delete(job.id);
+      rmSync(job.output.file.path, { force: true });
+    }
+  }
+}

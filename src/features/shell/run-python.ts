@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { Failure } from "../../core/failure.ts";
+import { type Effect, type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { isFolder, realPath } from "../../platform/paths.ts";
+import { checkCommand, findShell } from "./jobs/shell.ts";
+import { type Shell, observe } from "./shell.ts";
+
+const MOST_SCRIPT_BYTES = 16_384;
+const DEFAULT_TIMEOUT_SECONDS = 30;
+const BYTES_PER_TOKEN = 3;
+
+/** The input command and the script's path arrive as arguments, so neither needs quoting. */
+const PIPELINE = '"$0" -c -- "$1" | python3 "$2"';
+
+const args = z.object({
+  script: z.string().min(1),
+  input_command: z.string().optional().describe("A shell command whose output is the script's stdin"),
+  cwd: z.string().optional(),
+  timeout: z.number().min(0).optional().describe("Seconds"),
+  max_output_bytes: z.int().min(1).optional(),
+});
+
+type Input = z.output<typeof args>;
+
+export function runPythonTool(shell: Shell): Tool {
+  return defineTool({
+    name: "run_python",
+    description: "Run a Python script.",
+    args,
+    example: { script: "print(2 ** 64)" },
+    effects({ input_command: input }) {
+      const commands = input ? ["python3", input] : ["python3"];
+      return commands.map((command): Effect => ({ kind: "execute", command }));
+    },
+    async stage(input, context) {
+      const cwd = realPath(context.cwd, input.cwd ?? ".");
+      check(input, cwd);
+      const place = cwd === context.cwd ? "" : `# in ${cwd}\n`;
+      const source = input.input_command ? `${input.input_command} | ` : "";
+      const command = `${place}${source}python3, with this script:\n${input.script}`;
+      return { preview: { kind: "command", command }, run: () => run(shell, input, { ...context, cwd }) };
+    },
+  });
+}
+
+function check({ script, input_command: input = "" }: Input, cwd: string): void {
+  if (Buffer.byteLength(script) > MOST_SCRIPT_BYTES || Buffer.byteLength(input) > MOST_SCRIPT_BYTES) {
+    throw new Failure(
+      "script and input_command can be at most 16 KiB each. Write a file and run it with bash.",
+    );
+  }
+  checkCommand(script + input);
+  if (!isFolder(cwd)) {
+    throw new Failure(`cwd is not a folder: ${cwd}`);
+  }
+  if (Bun.which("python3") === null) {
+    throw new Failure("python3 is not on the PATH. Use bash instead.");
+  }
+}
+
+async function run(
+  shell: Shell,
+  input: Input,
+  { cwd, signal, resultTokens, turn }: ToolContext,
+): Promise<ToolOutput> {
+  // From a file, so that tracebacks quote the source and a process pool can import it.
+  const path = shell.jobs.saveScript(input.script, "py");
+  const argv = input.input_command
+    ? [findShell(), "-c", PIPELINE, findShell(), input.input_command, path]
+    : ["python3", path];
+  const job = shell.jobs.start({
+    // With no command line to match, an exclusion meant for one half cannot free the other.
+    argv: shell.sandbox.confine(argv, "", turn.cwd),
+    label: `python3: ${input.script}`,
+    cwd,
+    lane: turn.lane,
+    timeoutSeconds: input.timeout || DEFAULT_TIMEOUT_SECONDS,
+    // The script imports the project's modules as if it lay among them.
+    variables: { PYTHONPATH: [cwd, process.env.PYTHONPATH].filter(Boolean).join(":") },
+  });
+  await job.attend(undefined, signal);
+  const outputTokens = (input.max_output_bytes ?? Infinity) / BYTES_PER_TOKEN;
+  return observe(shell, job, { tokens: resultTokens, outputTokens, fromStart: true });
+}

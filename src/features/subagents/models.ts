@@ -1,0 +1,72 @@
+import type { Host } from "../../agent/host.ts";
+import type { Engine } from "../../core/engine.ts";
+import { isLocal } from "../../engine/slot.ts";
+import { type Target, parseTarget } from "../models/target.ts";
+import type { Model } from "./parts.ts";
+
+/** The models that subagents talk to: the one in use, and those that definitions and skeptics name. */
+export class SubagentModels {
+  readonly #host: Host;
+  readonly #guests = new Map<string, Promise<Engine>>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** Whether `reference` is only another model of the server that the user chose. */
+  staysOnServer(reference: string): boolean {
+    const { provider, baseUrl } = this.#target(reference);
+    const { settings } = this.#host;
+    const sameAddress = provider === settings["provider.name"] && baseUrl === settings["provider.baseUrl"];
+    return provider !== undefined && sameAddress;
+  }
+
+  async open(reference: string | undefined, signal: AbortSignal): Promise<Model> {
+    const { engines, emit } = this.#host;
+    const guest = reference === undefined ? undefined : await this.#guest(this.#target(reference));
+    const info = guest && (await engines.openGuest(guest, signal));
+    const model = guest && info && { name: info.model, local: isLocal(guest) };
+    return {
+      get contextWindow() {
+        return (info ?? engines.info)?.contextWindow ?? Infinity;
+      },
+      async generate(generation, queueing) {
+        const reply = await engines.generate(generation, { guest, queueing });
+        if (reply.usage !== undefined) {
+          emit({ type: "usage", lane: generation.request.lane, model, ...reply.usage });
+        }
+        return reply;
+      },
+    };
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#guests.values()].map(async (guest) => (await guest).close()));
+  }
+
+  #target(reference: string): Target {
+    const { "provider.name": provider, "provider.baseUrl": baseUrl } = this.#host.settings;
+    return parseTarget(reference, { provider, baseUrl }, provider);
+  }
+
+  #guest(target: Target): Promise<Engine> {
+    const key = JSON.stringify(target);
+    const guest = this.#guests.get(key) ?? this.#create(target);
+    this.#guests.set(key, guest);
+    return guest;
+  }
+
+  #create({ provider, baseUrl, model }: Target): Promise<Engine> {
+    const { settings } = this.#host;
+    return this.#host.createEngine({
+      ...settings,
+      "provider.name": provider,
+      "provider.baseUrl": baseUrl,
+      [provider === undefined ? "engine.model" : "provider.model"]: model,
+      // These were chosen for the main model.
+      "engine.chatTemplate": undefined,
+      "engine.draftModel": undefined,
+      "engine.ctx": provider === settings["provider.name"] ? settings["engine.ctx"] : undefined,
+    });
+  }
+}

@@ -1,0 +1,34 @@
+import { decimal, integer, optional, setting, textList } from "../../config/setting.ts";
+
+export const subagentSettings = {
+  "agents.maxDepth": setting(
+    integer(0, 3),
+    1,
+    "How many levels of subagents there may be. 0 turns them off.",
+    {
+      tighten: Math.min,
+    },
+  ),
+  "agents.maxLive": optional(
+    integer(1, 64),
+    "How many subagents work at once. By default 1 with a local model, and up to 4 with a provider.",
+    "trusted",
+  ),
+  "agents.maxSteps": setting(integer(1, 10_000), 50, "The steps after which a subagent must report."),
+  "agents.maxResultSchemaRetries": setting(
+    integer(0, 20),
+    2,
+    "How often to ask a subagent again for an answer that fits its `result_schema`.",
+  ),
+  "agents.waitTimeoutSec": setting(
+    decimal(0.001, 86_400),
+    900,
+    "The default `timeout_ms` of `wait_agent` and `fanout`, in seconds.",
+  ),
+  "agents.adversarialVerifyModels": setting(
+    textList,
+    [],
+    "A different model for each skeptic of `adversarial_verify`, written as for `/model`.",
+    "never",
+  ),
+};

@@ -1,0 +1,46 @@
+import type { Configured, Host } from "../../agent/host.ts";
+import { describeError } from "../../core/failure.ts";
+import type { Feature } from "../../core/feature.ts";
+import { documentsFor } from "../documents/feature.ts";
+import type { SearchService, Web } from "./parts.ts";
+import { visitPageTool } from "./visit-page.ts";
+import { webSearchTool } from "./web-search.ts";
+
+export function wireWeb(host: Host): Feature[] {
+  const { settings } = host;
+  const web: Web = {
+    limits: () => ({
+      allowHosts: settings["web.allowHosts"],
+      timeoutSeconds: settings["web.timeoutSec"],
+      mostBytes: settings["web.maxBytes"],
+    }),
+    searchService: () => searchService(host),
+    documents: () => documentsFor(host),
+  };
+  return [{ tools: [webSearchTool(web), visitPageTool(web)] }];
+}
+
+function searchService({ settings }: Configured): SearchService {
+  const searxng = settings["web.searxngUrl"];
+  if (searxng !== undefined) {
+    return { name: "SearXNG", url: searxng };
+  }
+  const key = process.env["BRAVE_API_KEY"]?.trim();
+  return key
+    ? { name: "Brave", url: settings["web.braveUrl"], key }
+    : { name: "DuckDuckGo", url: settings["web.duckduckgoUrl"] };
+}
+
+/** The consent holds for this run even if it cannot be saved. */
+export async function makeConsentStanding({ settings, origins, home, emit }: Configured): Promise<void> {
+  const { saveSetting } = await import("../../config/save.ts");
+  settings["web.consent"] = true;
+  try {
+    const file = saveSetting(home, "web.consent", true);
+    origins["web.consent"] = file;
+    const text = `Saved web.consent in ${file}. To be asked again: /config web.consent false`;
+    emit({ type: "notice", text });
+  } catch (error) {
+    emit({ type: "notice", level: "warning", text: describeError(error) });
+  }
+}
