@@ -4,37 +4,68 @@ import { dirname, join, normalize } from "node:path";
 
 const source = join(import.meta.dir, "../src");
 
-const allowed = {
+const BASE = ["core", "platform", "config"];
+const BELOW_FEATURES = [...BASE, "session", "safety", "engine", "agent"];
+
+const LAYERS = {
   core: [],
-  os: ["core"],
-  config: ["core", "os"],
-  session: ["core", "os"],
-  policy: ["core"],
-  "engine/local": ["core", "os"],
-  "engine/hosted": ["core"],
-  agent: ["core", "session", "policy"],
-  tools: ["core", "os"],
-  features: ["core", "os"],
-  ui: ["core"],
+  platform: ["core"],
+  config: ["core", "platform"],
+  session: ["core", "platform"],
+  safety: BASE,
+  engine: BASE,
+  agent: BELOW_FEATURES,
+  ui: BASE,
 };
 
-/** Each engine and each feature is a layer of its own. */
-function layerOf(path) {
-  const parts = path.split("/");
-  return parts.slice(0, ["engine", "features"].includes(parts[0]) ? 2 : 1).join("/");
-}
+/** The other features that each one imports. It may name only those above it, so there is no cycle. */
+const FEATURES = {
+  undo: [],
+  documents: [],
+  files: ["undo", "documents"],
+  checks: [],
+  shell: [],
+  web: ["documents"],
+  instructions: [],
+  guidance: ["files"],
+  models: [],
+  sessions: ["models"],
+  "code-search": ["files"],
+  diagnostics: [],
+  memory: [],
+  mcp: ["documents"],
+  skills: [],
+  hooks: ["shell"],
+  worktrees: ["shell"],
+  planning: ["worktrees"],
+  subagents: ["files", "models", "hooks", "worktrees", "planning"],
+  doctor: ["files", "shell", "models", "diagnostics"],
+};
+
+const layerOf = (path) => path.split("/")[path.startsWith("features/") ? 1 : 0];
+
+const imports = [...new Bun.Glob("*/**/*.ts").scanSync(source)]
+  .filter((file) => !file.startsWith("app/"))
+  .flatMap((file) =>
+    [...readFileSync(join(source, file), "utf8").matchAll(/(?:from |import\(|import )"(\.[^"]+\.ts)"/g)].map(
+      ([, specifier]) => ({ file, target: normalize(join(dirname(file), specifier)) }),
+    ),
+  );
 
 test("imports point only the way that docs/architecture.md says", () => {
-  const files = [...new Bun.Glob("*/**/*.ts").scanSync(source)].filter((path) => !path.startsWith("app/"));
-  const violations = files.flatMap((file) => {
+  const violations = imports.filter(({ file, target }) => {
     const layer = layerOf(file);
-    const permitted = [layer, ...allowed[layer.replace(/^features\/.*/, "features")]];
-    const imports = readFileSync(join(source, file), "utf8").matchAll(/(?:from |import\()"(\.[^"]+)"/g);
-    return [...imports]
-      .map(([, specifier]) => normalize(join(dirname(file), specifier)))
-      .filter((target) => !permitted.includes(layerOf(target)))
-      .map((target) => `${file} imports ${target}`);
+    const permitted = LAYERS[layer] ?? [...BELOW_FEATURES, ...FEATURES[layer]];
+    return layerOf(target) !== layer && !permitted.includes(layerOf(target));
   });
-  expect(files.length).toBeGreaterThan(20);
-  expect(violations).toEqual([]);
+  expect(imports.length).toBeGreaterThan(500);
+  expect(violations.map(({ file, target }) => `${file} imports ${target}`)).toEqual([]);
+});
+
+test("the features' declared imports form no cycle", () => {
+  const names = Object.keys(FEATURES);
+  const later = names.flatMap((name, index) =>
+    FEATURES[name].filter((other) => names.indexOf(other) >= index),
+  );
+  expect(later).toEqual([]);
 });

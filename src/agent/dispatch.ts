@@ -1,12 +1,14 @@
 import type { ToolCall } from "../core/conversation.ts";
 import { Failure, Refusal, describeError } from "../core/failure.ts";
-import type { Feature, ResolvedCall, Turn } from "../core/feature.ts";
 import { parseJsonObject } from "../core/json.ts";
 import { Pager } from "../core/pager.ts";
 import { listToolNames } from "../core/tool-list.ts";
 import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
+import type { ResolvedCall, Turn } from "../core/turn.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";
+import type { Feature } from "./feature.ts";
 import type { Gate } from "./gate.ts";
+import { inOrder } from "./pipeline.ts";
 import { resolveCall } from "./resolve.ts";
 
 export interface Dispatcher {
@@ -90,7 +92,7 @@ async function start(
   if (resolved instanceof Failure) {
     return toolError(resolved);
   }
-  const run = dispatcher.features.reduceRight(
+  const run = inOrder(dispatcher.features, "aroundCall").reduceRight(
     (next, feature) => (wrapped: ResolvedCall) => feature.aroundCall?.(wrapped, next, turn) ?? next(wrapped),
     (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, toolsTurn).catch(toolError),
   );

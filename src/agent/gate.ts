@@ -1,7 +1,7 @@
 import { Failure, Refusal } from "../core/failure.ts";
-import type { ResolvedCall } from "../core/feature.ts";
 import type { Approval, Person } from "../core/person.ts";
 import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
+import type { ResolvedCall } from "../core/turn.ts";
 import type { Action } from "../safety/action.ts";
 import { type Policy, type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
 

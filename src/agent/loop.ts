@@ -1,7 +1,9 @@
 import type { AssistantMessage, ToolCall } from "../core/conversation.ts";
 import type { Generation, GenerationRequest } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
-import type { Feature, Turn, Verdict } from "../core/feature.ts";
+import type { Turn } from "../core/turn.ts";
+import type { Feature, Verdict } from "./feature.ts";
+import { inOrder } from "./pipeline.ts";
 
 export interface Agent {
   features: Feature[];
@@ -50,7 +52,7 @@ async function runStep(agent: Agent, turn: Turn, step: number): Promise<Assistan
   for (const feature of agent.features) {
     await feature.beforeStep?.(turn);
   }
-  const generate = agent.features.reduceRight(
+  const generate = inOrder(agent.features, "aroundGenerate").reduceRight(
     (next, feature) => (generation: Generation) =>
       feature.aroundGenerate?.(generation, next, turn) ?? next(generation),
     (generation: Generation) => agent.generate(generation),
@@ -62,7 +64,7 @@ async function runStep(agent: Agent, turn: Turn, step: number): Promise<Assistan
 }
 
 async function judge(agent: Agent, turn: Turn, reply: AssistantMessage): Promise<Verdict | undefined> {
-  for (const feature of agent.features) {
+  for (const feature of inOrder(agent.features, "afterStep")) {
     const verdict = await feature.afterStep?.(reply, turn);
     if (verdict !== undefined) {
       return verdict;

@@ -1,6 +1,6 @@
 import { MAIN_LANE } from "../core/engine.ts";
-import type { Turn } from "../core/feature.ts";
 import type { Pager } from "../core/pager.ts";
+import type { Turn } from "../core/turn.ts";
 import type { Host } from "./host.ts";
 
 /** A turn of the agent that the user talks to. */

@@ -1,6 +1,7 @@
 import type { Conversation, Message, Prefix } from "../core/conversation.ts";
-import type { Feature, Turn } from "../core/feature.ts";
 import { estimateTokens } from "../core/text.ts";
+import type { Turn } from "../core/turn.ts";
+import type { Feature } from "./feature.ts";
 
 const OPENING = "[System prompt reminder follows.]";
 const CLOSING = "[End system prompt reminder.]";

@@ -1,11 +1,11 @@
 import type { ToolCall } from "../core/conversation.ts";
 import { Failure } from "../core/failure.ts";
-import type { ResolvedCall } from "../core/feature.ts";
 import { propertiesOf, requiredOf } from "../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
 import { nearestWord } from "../core/text.ts";
 import { listToolNames } from "../core/tool-list.ts";
 import type { Tool } from "../core/tool.ts";
+import type { ResolvedCall } from "../core/turn.ts";
 import { coerceArguments } from "./arguments/coerce.ts";
 import { parseLooseJson } from "./arguments/loose-json.ts";
 import { ENVELOPES, renameArguments } from "./arguments/names.ts";

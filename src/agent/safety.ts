@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { wireConfigCommand } from "../app/load-settings.ts";
+import type { Configured } from "../config/configured.ts";
 import type { Boundary } from "../core/boundary.ts";
 import type { Effect } from "../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../core/worktree.ts";
@@ -18,7 +18,7 @@ import { findBoundary } from "../safety/sandbox/roots.ts";
 import { seatbelt } from "../safety/sandbox/seatbelt.ts";
 import { worktreeBoundary } from "../safety/sandbox/worktree-boundary.ts";
 import { PolicyGate } from "./gate.ts";
-import type { Configured, Safety } from "./host.ts";
+import type { Safety } from "./host.ts";
 
 export async function wireSafety(
   configured: Configured,
@@ -76,7 +76,7 @@ export async function wireSafety(
   const describeRules = () =>
     describePolicy(policy(), { ...file, state: sandbox.describe(), exists: existsSync });
   const commands = [sandboxCommand(folder, boundary, describeRules)];
-  return { gate, sandbox, describeRules, features: [{ commands }, wireConfigCommand(configured)] };
+  return { gate, sandbox, describeRules, features: [{ commands }] };
 }
 
 /** The linked folders that commands may write to. A project can ask for the links, but not for that. */

@@ -1,7 +1,7 @@
 import manifest from "../../package.json" with { type: "json" };
+import type { CommandLine } from "../config/configured.ts";
 import { UsageError } from "../core/failure.ts";
 import { serveAcp } from "../ui/acp/serve.ts";
-import type { CommandLine } from "./command-line.ts";
 import { connector } from "./connect.ts";
 
 /** The editor decides these. */

@@ -1,14 +1,17 @@
 import { dispatch } from "../agent/dispatch.ts";
-import type { Configured, Host } from "../agent/host.ts";
+import type { Feature } from "../agent/feature.ts";
+import type { Host } from "../agent/host.ts";
 import type { Agent } from "../agent/loop.ts";
 import { buildPrefix } from "../agent/prefix.ts";
 import { buildRequest, firstToolChoice } from "../agent/request.ts";
 import { wireSafety } from "../agent/safety.ts";
+import { isGuided, wantsShortPrompt } from "../agent/small-models.ts";
 import { fillToolbox, toolWorks } from "../agent/tools/discovery.ts";
 import { Toolbox } from "../agent/tools/toolbox.ts";
+import { wireConfigCommand } from "../config/configure.ts";
+import type { Configured } from "../config/configured.ts";
 import type { AssistantMessage, Prefix, ToolSpec } from "../core/conversation.ts";
 import { type Generation, MAIN_LANE } from "../core/engine.ts";
-import type { Feature } from "../core/feature.ts";
 import { EngineSlot } from "../engine/slot.ts";
 import { wireCodeGraph } from "../features/checks/feature.ts";
 import { wireProjectIndex } from "../features/code-search/feature.ts";
@@ -16,18 +19,19 @@ import { wireDiagnostics } from "../features/diagnostics/feature.ts";
 import { wireDoctor } from "../features/doctor/feature.ts";
 import { wireImages } from "../features/documents/images/feature.ts";
 import { wireFiles } from "../features/files/feature.ts";
-import { isGuided, wantsShortPrompt, wireGuidance } from "../features/guidance/feature.ts";
-import { wireHooks } from "../features/hooks/feature.ts";
+import { wireGuidance } from "../features/guidance/feature.ts";
+import { type Hooks, wireHooks } from "../features/hooks/feature.ts";
 import { describeFolder } from "../features/instructions/overview.ts";
 import { wireMcp } from "../features/mcp/feature.ts";
 import { wireMemory } from "../features/memory/feature.ts";
+import { createEngine, wireEngine } from "../features/models/engine.ts";
 import { wireProviders } from "../features/models/feature.ts";
-import { createEngine, wireEngine } from "../features/models/local.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan/mode.ts";
 import { wireSessions } from "../features/sessions/feature.ts";
-import { wireShell } from "../features/shell/feature.ts";
+import { type Shell, wireShell } from "../features/shell/feature.ts";
 import { wireSkills } from "../features/skills/feature.ts";
+import type { Skills } from "../features/skills/skills.ts";
 import { wireSubagents } from "../features/subagents/feature.ts";
 import { wireWeb } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
@@ -38,6 +42,9 @@ import { wireRecovery } from "./guards.ts";
 export interface Assembly {
   host: Host;
   agent: Agent;
+  shell: Shell;
+  skills: Skills;
+  hooks: Hooks;
 }
 
 /** Joins the engine, the gate, the session and every feature. `features` starts with the caller's own. */
@@ -86,7 +93,6 @@ export async function assemble(
   const host: Host = {
     ...configured,
     engines: new EngineSlot(await createEngine(configured)),
-    createEngine: (other) => createEngine({ ...configured, settings: other }),
     sandbox: safety.sandbox,
     mayRead: (path) => safety.gate.mayRead(path),
     agent,
@@ -97,40 +103,46 @@ export async function assemble(
     request: (conversation, lane) =>
       buildRequest(settings, toolbox.callable({ conversation }), conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
-    describeRules: () => safety.describeRules(),
     folder: () => whereabouts.folder,
-    jobTables: [],
-    rollbackListeners: [],
     wake,
   };
-  const workshop = openWorkshop(host);
+  const context = wireContext(host, () => hooks);
+  const guards = await wireRecovery(host);
+  const diagnostics = wireDiagnostics(host);
+  const engine = wireEngine(host);
+  const shell = wireShell(host);
+  const workshop = openWorkshop(host, shell.jobs);
+  const skills = wireSkills(host);
+  const mcp = await wireMcp(host);
+  const hooks = await wireHooks(host);
   features.push(
-    ...wireContext(host),
-    ...(await wireRecovery(host)),
+    ...context,
+    ...guards,
     ...wireGuidance(host, () => planMode.on),
     ...wireFiles(host),
     ...wireProjectIndex(host),
     ...wireCodeGraph(host),
-    ...wireDiagnostics(host),
-    ...wireShell(host),
-    ...wireEngine(host),
+    ...diagnostics,
+    ...shell.features,
+    ...engine,
     ...wirePlanning(host, planMode),
     ...wireWorktrees(host, whereabouts, workshop),
-    ...wireSubagents(host, {
+    ...wireSubagents(host, hooks, {
       workItems: wireWorkItems(host),
       isolate: wireIsolation(host, workshop, () => planMode.on),
     }),
     ...wireImages(host),
     ...wireWeb(host),
-    ...wireSkills(host),
-    ...(await wireMcp(host)),
-    ...(await wireHooks(host)),
+    skills,
+    mcp,
+    ...hooks.features,
     ...wireMemory(host),
     ...wireProviders(host),
-    ...wireDoctor(host),
+    ...wireDoctor(host, () => safety.describeRules()),
     ...safety.features,
+    wireConfigCommand(configured),
   );
-  fillToolbox(host, toolbox, features);
+  fillToolbox(host, toolbox, features, mcp.lateTools);
   firstToolChoice(
     settings,
     toolbox.all().map((tool) => tool.spec),
@@ -138,7 +150,7 @@ export async function assemble(
   const prefixes = wirePrefixes(host, toolbox);
   const sessions = await wireSessions(host, prefixes.fresh);
   features.push(...sessions.features, prefixes.feature);
-  return { host, agent };
+  return { host, agent, shell, skills, hooks };
 }
 
 /** A UI may ask for the session before the model is known, so a prefix that no model has answered yet is fitted again. */

@@ -1,18 +1,11 @@
+import type { CommandLine } from "../config/configured.ts";
 import { resolve } from "node:path";
 import mri from "mri";
 import { type Settings, describeSetting } from "../config/schema.ts";
 import { UsageError } from "../core/failure.ts";
 import { nearestWord } from "../core/text.ts";
 import { type Flag, flags } from "./flags.ts";
-
-export interface CommandLine {
-  /** The subcommand and its arguments. */
-  words: string[];
-  /** The value of a flag, by its name without dashes. */
-  value(name: string): string | undefined;
-  has(name: string): boolean;
-  settings: Partial<Settings>;
-}
+import "./settings.ts";
 
 export function parseCommandLine(argv: string[]): CommandLine {
   const { joined, words } = normalise(argv);

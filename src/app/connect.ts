@@ -1,13 +1,12 @@
-import type { Configured, Place } from "../agent/host.ts";
+import type { Feature } from "../agent/feature.ts";
+import { wireSettings } from "../config/configure.ts";
+import type { CommandLine, Configured, Place } from "../config/configured.ts";
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
-import type { Feature } from "../core/feature.ts";
 import { findProjectRoot, openHome } from "../platform/home.ts";
 import { realPath } from "../platform/paths.ts";
 import { assemble } from "./assemble.ts";
-import type { CommandLine } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
-import { wireSettings } from "./load-settings.ts";
 
 export function connector(commandLine: CommandLine): Connect {
   return async (connection) => {

@@ -1,28 +1,30 @@
+import type { Hooks } from "../features/hooks/feature.ts";
 import { compactionFeature } from "../agent/compaction/compaction.ts";
 import { contextReportFeature } from "../agent/compaction/context-report.ts";
 import type { NamedText } from "../agent/compaction/misfit.ts";
 import { measure, sizeOf } from "../agent/compaction/size.ts";
+import type { Feature } from "../agent/feature.ts";
 import type { Host } from "../agent/host.ts";
 import { mainTurn } from "../agent/main-turn.ts";
 import { hasOwnInstructions, splitOverview } from "../agent/prefix.ts";
 import { reminderFeature } from "../agent/reminder.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
 import { resolveCall } from "../agent/resolve.ts";
+import { isGuided, wantsShortPrompt } from "../agent/small-models.ts";
 import { useTool } from "../agent/tools/use-tool.ts";
 import type { ToolCall } from "../core/conversation.ts";
 import type { GenerationRequest } from "../core/engine.ts";
-import type { Feature, Turn } from "../core/feature.ts";
 import { Pager } from "../core/pager.ts";
 import { asPrompted } from "../core/reasoning.ts";
+import type { Turn } from "../core/turn.ts";
 import { readQuietly } from "../features/files/quiet-read.ts";
-import { isGuided, wantsShortPrompt } from "../features/guidance/feature.ts";
 import { splitInstructions } from "../features/instructions/files.ts";
 import { instructionsFeature } from "../features/instructions/instructions.ts";
 import { sessionStartFeature } from "../features/instructions/session-start.ts";
 import { forgetReadsExcept } from "../features/undo/journal.ts";
 import { realPath } from "../platform/paths.ts";
 
-export function wireContext(host: Host): Feature[] {
+export function wireContext(host: Host, hooks: () => Hooks): Feature[] {
   const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
   const conversation = () => host.conversation();
   const window = async (signal: AbortSignal) => (await host.engines.refresh(signal)).contextWindow;
@@ -61,11 +63,7 @@ export function wireContext(host: Host): Feature[] {
       splitProject,
       request: (turn) => laterRequest(host, turn),
       generate: (generation) => host.generate(generation),
-      async beforeSummary(turn, emphasis) {
-        for (const feature of host.agent.features) {
-          await feature.beforeCompaction?.(turn, emphasis);
-        }
-      },
+      beforeSummary: (turn, emphasis) => hooks().beforeCompaction(turn, emphasis),
       survivors: (turn) => host.agent.features.flatMap((feature) => feature.survivesCompaction?.(turn) ?? []),
       threshold: () => compactAtPercent() / 100,
       keepsReasoning,

@@ -1,4 +1,6 @@
+import { type Invocation, basicCommands, findCommand, parseInvocation } from "../agent/commands.ts";
 import { measure } from "../agent/compaction/size.ts";
+import type { Feature } from "../agent/feature.ts";
 import type { Host } from "../agent/host.ts";
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
 import { mainTurn } from "../agent/main-turn.ts";
@@ -7,13 +9,12 @@ import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.t
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
-import type { Feature, SlashCommand } from "../core/feature.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
+import type { SlashCommand } from "../core/turn.ts";
 import type { Assembly } from "./assemble.ts";
-import { type Invocation, basicCommands, findCommand, parseInvocation } from "./commands.ts";
 import { IdleWork } from "./idle.ts";
-import { joinTurn, preparePrompt, screenPrompt, stripPrompt } from "./user-prompt.ts";
+import { joinTurn, preparePrompt, stripPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {
   done: EXIT.done,
@@ -29,6 +30,7 @@ export class AgentDriver implements Driver {
   exitStatus: number = EXIT.done;
   readonly #host: Host;
   readonly #agent: Agent;
+  readonly #assembly: Assembly;
   readonly #wakeUps: EventTarget;
   readonly #idle: IdleWork;
   readonly #pager = new Pager();
@@ -38,7 +40,9 @@ export class AgentDriver implements Driver {
   #announced = "";
   #closing: Promise<void> | undefined;
 
-  constructor({ host, agent }: Assembly, wakeUps: EventTarget) {
+  constructor(assembly: Assembly, wakeUps: EventTarget) {
+    const { host, agent } = assembly;
+    this.#assembly = assembly;
     this.#host = host;
     this.#agent = agent;
     this.#wakeUps = wakeUps;
@@ -100,7 +104,7 @@ export class AgentDriver implements Driver {
   }
 
   skills(): SlashCommand[] {
-    return this.#agent.features.flatMap((feature) => feature.skills?.() ?? []);
+    return this.#assembly.skills.skills();
   }
 
   status(): Status {
@@ -188,7 +192,9 @@ export class AgentDriver implements Driver {
       throw new UsageError("The prompt is empty.");
     }
     const invocation = parseInvocation(text);
-    const prompt = invocation ? await this.#invoke(invocation, signal) : await this.#unclaimed(text, signal);
+    const prompt = invocation
+      ? await this.#invoke(invocation, signal)
+      : await this.#unlessShell(text, signal);
     if (prompt !== undefined) {
       return this.#turn(asPrompt(prompt), signal, piped);
     }
@@ -212,13 +218,12 @@ export class AgentDriver implements Driver {
     return result?.prompt;
   }
 
-  async #unclaimed(text: string, signal: AbortSignal): Promise<string | undefined> {
-    for (const feature of this.#agent.features) {
-      if (await feature.claimInput?.(text, signal)) {
-        return undefined;
-      }
+  async #unlessShell(text: string, signal: AbortSignal): Promise<string | undefined> {
+    if (!text.startsWith("!")) {
+      return text;
     }
-    return text;
+    await this.#assembly.shell.runTyped(text, signal);
+    return undefined;
   }
 
   async #turn(typed: string | undefined, signal: AbortSignal, piped?: string): Promise<Outcome> {
@@ -226,10 +231,10 @@ export class AgentDriver implements Driver {
     const { emit } = this.#host;
     const turn = mainTurn(this.#host, this.#pager, signal);
     this.#typed = typed ?? "";
-    const stripped = typed && stripPrompt(this.#agent, typed);
+    const stripped = typed && stripPrompt(typed);
     const prompt = piped === undefined ? stripped : `${stripped}\n\n${piped}`;
     if (prompt !== undefined) {
-      await screenPrompt(this.#agent, prompt, turn);
+      await this.#assembly.hooks.screenPrompt(prompt, turn);
     }
     const outcome = await runTurn(this.#agent, turn, prompt);
     if (outcome.reason === "max_steps") {
@@ -268,7 +273,7 @@ export class AgentDriver implements Driver {
         // A command waits for the turn to end, and so does whatever was typed after it.
         while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
           const text = asPrompt(this.#queued.shift() ?? "");
-          await joinTurn(this.#agent, text, turn);
+          await joinTurn(this.#assembly, text, turn);
         }
       },
     };

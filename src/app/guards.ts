@@ -1,18 +1,18 @@
 import { readFileSync } from "node:fs";
 import { scanJson } from "../agent/arguments/loose-json.ts";
 import { findToolSpec } from "../agent/arguments/tool-names.ts";
+import type { Feature } from "../agent/feature.ts";
 import type { Host } from "../agent/host.ts";
 import { loopGuardFeature } from "../agent/loop-guard/loop-guard.ts";
 import { recoveryFeature } from "../agent/recovery/recovery.ts";
 import { schemaFeature } from "../agent/schema/schema.ts";
 import { sparingAnswers } from "../agent/schema/spare.ts";
+import { isGuided } from "../agent/small-models.ts";
 import { readJsonFile } from "../config/jsonc.ts";
 import { Failure, UsageError, describeError } from "../core/failure.ts";
-import type { Feature } from "../core/feature.ts";
 import { type AnswerShape, compileSchema } from "../core/json-schema.ts";
 import type { JsonObject } from "../core/json.ts";
 import { engineSettings } from "../engine/settings.ts";
-import { isGuided } from "../features/guidance/feature.ts";
 import { type ThinkingDial, thinkingFeature } from "../features/models/thinking.ts";
 
 /** The order matters: the guard must see the text that the schema hides, and judge a reply that it cut. */

@@ -1,4 +1,4 @@
-import type { Feature } from "../core/feature.ts";
+import type { Feature } from "../agent/feature.ts";
 
 /** Runs the features' idle work one after another, and gets out of the way when input arrives. */
 export class IdleWork {

@@ -1,5 +1,5 @@
+import type { CommandLine } from "../config/configured.ts";
 import { EXIT } from "../core/failure.ts";
-import type { CommandLine } from "./command-line.ts";
 
 export interface Subcommand {
   name: string;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
+import type { CommandLine } from "../config/configured.ts";
 import { UsageError } from "../core/failure.ts";
 import { openHome } from "../platform/home.ts";
 import { runHeadless } from "../ui/headless/run.ts";
-import type { CommandLine } from "./command-line.ts";
 import { connector } from "./connect.ts";
 
 export async function runUi(commandLine: CommandLine): Promise<number> {

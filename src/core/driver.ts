@@ -1,8 +1,8 @@
 import type { Conversation } from "./conversation.ts";
 import type { Emit, EndReason } from "./events.ts";
-import type { SlashCommand } from "./feature.ts";
 import type { ServerEntry } from "./mcp-server.ts";
 import type { Person } from "./person.ts";
+import type { SlashCommand } from "./turn.ts";
 
 export interface Status {
   /** Tokens in the conversation as of the last reply. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Image, ToolSpec } from "./conversation.ts";
-import type { Turn } from "./feature.ts";
 import type { JsonObject } from "./json.ts";
+import type { Turn } from "./turn.ts";
 
 /** What a call would do. Paths are as the model wrote them; the gate resolves them. */
 export type Effect =

@@ -1,3 +1,4 @@
+import "../../src/app/settings.ts";
 import { stageAssets } from "../../native/stage.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { useAssetFolder } from "../../src/platform/assets.ts";

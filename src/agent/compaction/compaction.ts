@@ -1,6 +1,7 @@
 import type { Conversation } from "../../core/conversation.ts";
 import { ContextOverflow } from "../../core/failure.ts";
-import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
+import type { SlashCommand, Turn } from "../../core/turn.ts";
+import type { Feature } from "../feature.ts";
 import { type NamedText, explainMisfit } from "./misfit.ts";
 import { Pass, type PassParts } from "./pass.ts";
 import { measure } from "./size.ts";
@@ -24,6 +25,7 @@ export interface CompactionParts extends PassParts {
 /** Makes room before a prompt outgrows the window, and once more if the engine says that it has. */
 export function compactionFeature(parts: CompactionParts): Feature {
   return {
+    stage: "compaction",
     commands: [compactCommand(parts)],
     // Not `beforeStep`: other features append there, and what they add has to fit too.
     async aroundGenerate(generation, next, turn) {

@@ -1,7 +1,7 @@
 import type { Conversation, Message } from "../../core/conversation.ts";
-import type { Feature } from "../../core/feature.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
+import type { Feature } from "../feature.ts";
 
 const BAR_CELLS = 40;
 const ROW_CELLS = 20;

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
-import type { Turn } from "../../core/feature.ts";
 import { estimateTokens } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 
 const MOST_FILES = 5;
 /** No file that is worth showing again is larger, and it is not opened to find out. */

@@ -1,8 +1,8 @@
 import type { Message } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
-import type { Turn } from "../../core/feature.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
 import { clearOldResults, squeeze } from "./shorten.ts";

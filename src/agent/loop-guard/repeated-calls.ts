@@ -1,6 +1,6 @@
-import type { ResolvedCall } from "../../core/feature.ts";
 import { isJsonObject } from "../../core/json.ts";
 import type { ToolOutput } from "../../core/tool.ts";
+import type { ResolvedCall } from "../../core/turn.ts";
 
 /** What differs between two runs of a command that did the same: its job, its output file and its timings. */
 const INCIDENTAL = /\bjob=\S+|\boutput_file=.*|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b/g;

@@ -2,8 +2,9 @@ import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
-import type { ResolvedCall, Verdict } from "../../core/feature.ts";
 import type { ToolOutput } from "../../core/tool.ts";
+import type { ResolvedCall } from "../../core/turn.ts";
+import type { Verdict } from "../feature.ts";
 import { RepeatedCalls } from "./repeated-calls.ts";
 import { RepeatedText } from "./repeated-text.ts";
 

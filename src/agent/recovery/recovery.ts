@@ -1,6 +1,7 @@
 import { type AssistantMessage, type ToolCall, type ToolSpec, UNREADABLE } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
-import type { Feature, Turn, Verdict } from "../../core/feature.ts";
+import type { Turn } from "../../core/turn.ts";
+import type { Feature, Verdict } from "../feature.ts";
 import type { ScanJson, WrittenCall } from "./cursor.ts";
 import { Curtain } from "./curtain.ts";
 import { type Reader, extractCalls, isProse, trailingCalls } from "./extract.ts";
@@ -25,6 +26,7 @@ export function recoveryFeature(capabilities: RecoveryCapabilities): Feature {
   const calledInThinking = new WeakSet<Turn>();
   const retried = new WeakSet<Turn>();
   return {
+    stage: "recovery",
     async aroundGenerate(generation, next, turn) {
       const reader = readerFor(generation, capabilities);
       const reply = await (reader ? recoverFromText(generation, next, reader) : next(generation));

@@ -1,8 +1,9 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import { type AnswerShape, checkAnswer } from "../../core/json-schema.ts";
 import { plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
+import type { Feature, Verdict } from "../feature.ts";
 
 export interface SchemaOptions extends AnswerShape {
   mostRetries: number;
@@ -19,6 +20,7 @@ export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions):
   const note = `Give your final answer as JSON alone, fitting this schema:\n${JSON.stringify(schema)}`;
   const turns = new WeakMap<Turn, Attempts>();
   return {
+    stage: "schema",
     async beforeTurn(turn) {
       if (turn.lane === MAIN_LANE) {
         turns.set(turn, { retries: 0 });

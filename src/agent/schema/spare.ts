@@ -1,7 +1,8 @@
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
-import type { Feature, Turn } from "../../core/feature.ts";
 import { type AnswerShape, isWholeAnswer } from "../../core/json-schema.ts";
+import type { Turn } from "../../core/turn.ts";
+import type { Feature } from "../feature.ts";
 
 /** Keeps `reader`, which finds calls in a reply's text, from taking an answer that looks like one. */
 export function sparingAnswers(reader: Feature, shapeOf: (turn: Turn) => AnswerShape | undefined): Feature {

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Feature } from "../../core/feature.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";
+import type { Feature, LateTools } from "../feature.ts";
 import type { Host } from "../host.ts";
 import { moreTool } from "./more.ts";
 import { toolSearchTool } from "./tool-search.ts";
@@ -10,12 +10,17 @@ import type { Toolbox } from "./toolbox.ts";
 import { useTool } from "./use-tool.ts";
 
 /** Puts the features' tools in the box, with the two that reach the undeclared ones. */
-export function fillToolbox({ settings }: Host, toolbox: Toolbox, features: Feature[]): void {
+export function fillToolbox(
+  { settings }: Host,
+  toolbox: Toolbox,
+  features: Feature[],
+  late: LateTools | undefined,
+): void {
   if (!settings["tools.enabled"]) {
     return;
   }
   toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
-  toolbox.sources.push(...features.flatMap((feature) => feature.lateTools ?? []));
+  toolbox.sources.push(...(late ? [late] : []));
   if (!settings["tools.applyPatch"]) {
     toolbox.withheld.set(
       "apply_patch",

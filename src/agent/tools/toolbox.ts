@@ -1,8 +1,9 @@
 import type { Conversation, ToolCall, ToolSpec } from "../../core/conversation.ts";
-import type { LateTools, Turn } from "../../core/feature.ts";
 import { profileOf } from "../../core/profiles.ts";
 import type { Tool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
+import type { LateTools } from "../feature.ts";
 
 const FOUND_KEY = "discovery.found";
 /** Each one enlarges the log. One that drops out can still be called. */

@@ -1,5 +1,5 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { Feature } from "../../core/feature.ts";
 import { codeGraphTool } from "../code-search/graph/tool.ts";
 import { syntaxCheck } from "./syntax/syntax-check.ts";
 

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import type { Configured } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import type { Embedder } from "../../core/embedder.ts";
 import { Failure } from "../../core/failure.ts";
 import { realPath } from "../../platform/paths.ts";

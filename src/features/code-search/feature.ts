@@ -1,5 +1,6 @@
-import type { Configured, Host } from "../../agent/host.ts";
-import type { Feature } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import type { Tool } from "../../core/tool.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { indexCommand } from "./index/command.ts";

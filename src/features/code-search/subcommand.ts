@@ -1,6 +1,6 @@
 import { wireSafety } from "../../agent/safety.ts";
-import type { CommandLine } from "../../app/command-line.ts";
-import { wireSettings } from "../../app/load-settings.ts";
+import { wireSettings } from "../../config/configure.ts";
+import type { CommandLine } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { Feature } from "../../agent/feature.ts";
 import { UsageError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { defineTool } from "../../core/tool.ts";
 import type { DiagnosticsParts } from "./parts.ts";
 import type { Pool } from "./pool.ts";

@@ -1,9 +1,10 @@
 import { join } from "node:path";
-import type { Configured, Host } from "../../agent/host.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { readSettingsFile } from "../../config/settings-file.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { LanguageServerEntries } from "../../core/language-server.ts";
 import type { Check } from "../doctor/checks.ts";
 import { defineServers } from "./definitions.ts";

@@ -1,10 +1,10 @@
-import type { Configured, Host } from "../../agent/host.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import { wireSafety } from "../../agent/safety.ts";
-import type { CommandLine } from "../../app/command-line.ts";
-import { wireSettings } from "../../app/load-settings.ts";
+import { wireSettings } from "../../config/configure.ts";
+import type { CommandLine, Configured } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { nobody } from "../../core/person.ts";
 import { findProjectRoot, openHome } from "../../platform/home.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -12,12 +12,12 @@ import { stderr, stdout } from "../../ui/outlet.ts";
 import { Shutdown } from "../../ui/shutdown.ts";
 import { sanitize } from "../../ui/text/sanitize.ts";
 
-export function wireDoctor(host: Host): Feature[] {
+export function wireDoctor(host: Host, describeRules: () => string): Feature[] {
   const run = async (argument: string, signal: AbortSignal) => {
     if (argument !== "") {
       throw new UsageError("/doctor takes no arguments.");
     }
-    await runDoctor(host, () => host.describeRules(), signal);
+    await runDoctor(host, describeRules, signal);
     return undefined;
   };
   return [{ commands: [{ name: "doctor", summary: "Show the rules in force, and test this machine", run }] }];

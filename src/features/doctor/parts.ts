@@ -1,5 +1,5 @@
 import manifest from "../../../package.json" with { type: "json" };
-import type { Configured } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import { settingKeys } from "../../config/schema.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { describeFiles, findDownloaded } from "../../engine/local/self-test/model-files.ts";

@@ -1,5 +1,5 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { documentsFor } from "../documents/feature.ts";
 import { Copies } from "../undo/copies.ts";
@@ -29,7 +29,6 @@ export function wireFiles(host: Host): Feature[] {
   };
   const journal = new ConversationJournal(workspace);
   const journalOf = ({ turn }: ToolContext) => journal.of(turn.conversation);
-  host.rollbackListeners.push((abandoned) => offerRestoration(workspace, abandoned, { person, emit }));
   const feature: Feature = {
     tools: [
       readTool({ journalOf, documents: documentsFor(host), home }),
@@ -44,6 +43,8 @@ export function wireFiles(host: Host): Feature[] {
     commands: [undoCommand(workspace), diffCommand(workspace)],
     // Each prompt or command is undone as a whole, with whatever its subagents changed.
     observe: ({ type }) => (type === "end" ? journal.beginTurn() : undefined),
+    stage: "undo",
+    afterRollback: (abandoned) => offerRestoration(workspace, abandoned, { person, emit }),
     survivesCompaction: listChangedFiles,
     close: async () => copies.close(),
   };

@@ -1,8 +1,8 @@
 import type { Host } from "../../agent/host.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
-import type { Turn } from "../../core/feature.ts";
 import { Pager } from "../../core/pager.ts";
+import type { Turn } from "../../core/turn.ts";
 import { realPath } from "../../platform/paths.ts";
 import { memoryConversation } from "../../session/memory.ts";
 

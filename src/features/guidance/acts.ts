@@ -1,4 +1,4 @@
-import type { ResolvedCall } from "../../core/feature.ts";
+import type { ResolvedCall } from "../../core/turn.ts";
 
 const CHANGES = /\b(?:mv|rm|cp|sed|perl|touch|mkdir|chmod|ln|tee|patch|add|install|commit|delete)\b|>/;
 const LOOKS =

@@ -1,6 +1,6 @@
 import type { Message } from "../../core/conversation.ts";
-import type { Turn } from "../../core/feature.ts";
 import type { Definition, Outliner } from "../../core/syntax.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Intent } from "./intent.ts";
 import { filesByName, filesByStem, identifiersIn } from "./named-files.ts";
 

@@ -1,7 +1,9 @@
+import { isGuided } from "../../agent/small-models.ts";
 import { statSync } from "node:fs";
 import { relative } from "node:path";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { Feature, Turn } from "../../core/feature.ts";
+import type { Turn } from "../../core/turn.ts";
 import { readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import { outlinerFor } from "../../platform/syntax/outliner.ts";
@@ -9,30 +11,11 @@ import { readQuietly } from "../files/quiet-read.ts";
 import { ripgrep } from "../files/search/ripgrep.ts";
 import { guidanceFeature } from "./guidance.ts";
 
-/** The smallest model that plank recommends has twice as many, and is left to itself. */
-const MOST_GUIDED_PARAMETERS = 2.1e9;
-/** The full prompt would take a quarter of it. */
-const LARGEST_CRAMPED_WINDOW = 8192;
 /** A prompt waits for the walk, so a huge tree is walked only in part. */
 const WALK_MILLISECONDS = 500;
 const MOST_FILES = 20_000;
 /** A prompt also waits while up to twenty files are parsed. */
 const MOST_PEEKED_BYTES = 500_000;
-
-export function isGuided(host: Host): boolean {
-  const wish = host.settings["agent.guidance"];
-  return host.settings["tools.enabled"] && (wish === "auto" ? isSmall(host) : wish === "on");
-}
-
-export function wantsShortPrompt(host: Host): boolean {
-  const wish = host.settings["context.prompt"];
-  const isCramped = (host.engines.info?.contextWindow ?? Infinity) <= LARGEST_CRAMPED_WINDOW;
-  return wish === "auto" ? isSmall(host) || isGuided(host) || isCramped : wish === "short";
-}
-
-function isSmall({ engines }: Host): boolean {
-  return (engines.info?.parameters ?? Infinity) <= MOST_GUIDED_PARAMETERS;
-}
 
 export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {
   return [

@@ -1,4 +1,5 @@
-import type { Feature, Turn } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Turn } from "../../core/turn.ts";
 import { type Library, brief } from "./briefing.ts";
 import { GuidedTurn } from "./guided-turn.ts";
 import { intentOf } from "./intent.ts";
@@ -13,6 +14,7 @@ export interface GuidanceParts extends Library {
 export function guidanceFeature(parts: GuidanceParts): Feature {
   const turns = new WeakMap<Turn, GuidedTurn>();
   return {
+    stage: "guidance",
     async beforePrompt(prompt, turn) {
       if (!parts.isOn()) {
         return;

@@ -1,6 +1,6 @@
 import type { GenerationRequest } from "../../core/engine.ts";
-import type { ResolvedCall, Turn } from "../../core/feature.ts";
 import type { ToolOutput } from "../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { settlesOrder } from "./acts.ts";
 import type { Errand, Library } from "./briefing.ts";
 import type { Intent } from "./intent.ts";

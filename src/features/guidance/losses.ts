@@ -1,6 +1,6 @@
-import type { ResolvedCall } from "../../core/feature.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
+import type { ResolvedCall } from "../../core/turn.ts";
 
 /** With any of these, the user may well expect lines to go. */
 const ALLOWS_LOSS =

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, normalize, resolve } from "node:path";
 import { errorCode } from "../../core/failure.ts";
-import type { ResolvedCall, Turn } from "../../core/feature.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import type { Errand, Library } from "./briefing.ts";
 import { pathsIn } from "./named-files.ts";
 

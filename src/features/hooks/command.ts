@@ -1,5 +1,5 @@
 import { UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { type HookFile, describeHook } from "./hook.ts";
 
 export function hooksCommand(files: HookFile[]): SlashCommand {

@@ -1,11 +1,12 @@
+import type { Turn } from "../../core/turn.ts";
 import { join } from "node:path";
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { entriesOf, readJsonDocument } from "../../config/jsonc.ts";
 import { projectFolder } from "../../config/layers.ts";
 import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { reveal } from "../../ui/text/sanitize.ts";
 import { JobTable } from "../shell/jobs/table.ts";
 import { hooksCommand } from "./command.ts";
@@ -13,8 +14,16 @@ import { type Hook, type HookFile, describeHook } from "./hook.ts";
 
 const MOST_LOGGED_BYTES = 1_000_000;
 
+export interface Hooks {
+  features: Feature[];
+  /** Sees a whole prompt of the user's before anything is appended for it, and throws if a hook refuses it. */
+  screenPrompt(prompt: string, turn: Turn): Promise<void>;
+  /** `instruction` is undefined unless the user asked for the summary. */
+  beforeCompaction(turn: Turn, instruction: string | undefined): Promise<void>;
+}
+
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */
-export async function wireHooks(host: Host): Promise<Feature[]> {
+export async function wireHooks(host: Host): Promise<Hooks> {
   const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
   const folder = projectFolder(host.home, host.projectRoot);
   const files = [
@@ -28,10 +37,12 @@ export async function wireHooks(host: Host): Promise<Feature[]> {
     }
   }
   const hooks = files.flatMap((file) => (file.trusted ? file.hooks : []));
-  return [
-    { commands: [hooksCommand(files)] },
-    ...(hooks.length > 0 ? [await running(host, hooks, warn)] : []),
-  ];
+  const live = hooks.length > 0 ? await running(host, hooks, warn) : undefined;
+  return {
+    features: [{ commands: [hooksCommand(files)] }, ...(live ? [live] : [])],
+    screenPrompt: async (prompt, turn) => live?.screenPrompt(prompt, turn),
+    beforeCompaction: async (turn, instruction) => live?.beforeCompaction(turn, instruction),
+  };
 }
 
 async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
@@ -52,7 +63,7 @@ async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
   }
 }
 
-async function running(host: Host, hooks: Hook[], warn: (text: string) => void): Promise<Feature> {
+async function running(host: Host, hooks: Hook[], warn: (text: string) => void) {
   const { HooksFeature } = await import("./hooks.ts");
   const specs = () => host.tools.map((tool) => tool.spec);
   const limits = () => ({ jobs: Infinity, outputBytes: MOST_LOGGED_BYTES });

@@ -1,11 +1,12 @@
+import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { AssistantMessage, Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature, ResolvedCall, Turn, Verdict } from "../../core/feature.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { type Hook, type HookEvent, describeHook } from "./hook.ts";
 import { namesIn } from "./matcher.ts";
 import { type Answer, Runner, type RunnerParts } from "./runner.ts";
@@ -23,6 +24,7 @@ export interface HooksParts extends RunnerParts {
 
 /** Runs the user's commands at each event. It exists only when there is a hook. */
 export class HooksFeature implements Feature {
+  readonly stage = "hooks";
   readonly #parts: HooksParts;
   readonly #runner: Runner;
   readonly #session: SessionHooks;

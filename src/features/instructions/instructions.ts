@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
+import type { Feature } from "../../agent/feature.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { FILE_NAME, type InstructionFiles, readInstructions } from "./files.ts";
 import { type Visit, setUpInstructions } from "./first-visit.ts";

@@ -1,8 +1,9 @@
 import { dirname, join, relative, sep } from "node:path";
+import type { Feature } from "../../agent/feature.ts";
 import type { Conversation } from "../../core/conversation.ts";
-import type { Feature, ResolvedCall, Turn } from "../../core/feature.ts";
 import { headWithin } from "../../core/text.ts";
 import { effectsOf } from "../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { isWithin } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -17,9 +18,10 @@ const HEADING = "These instructions apply to the files in their folder and below
  * Shows a folder's AGENTS.md once a file beneath it is touched. The conversation itself is the record of what
  * was shown, so a file comes again only if a compaction or a rollback has taken it away.
  */
-export function nestedInstructions(files: InstructionFiles): Pick<Feature, "aroundCall" | "beforeStep"> {
+export function nestedInstructions(files: InstructionFiles): Feature {
   const touched = new WeakMap<Conversation, string[]>();
   return {
+    stage: "nested instructions",
     async aroundCall(call, next, turn) {
       const output = await next(call);
       if (!output.refused) {

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Feature, Turn } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import { type GitOptions, runGit } from "../../platform/git.ts";
 
 const TOLD_KEY = "sessionStart.told";

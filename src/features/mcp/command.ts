@@ -1,7 +1,7 @@
 import { UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import { plural } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { findServer, listResources } from "./resources.ts";
 import type { Server } from "./server.ts";
 import { variablesOf } from "./variables.ts";

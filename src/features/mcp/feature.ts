@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
+import type { Feature, LateTools } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { UsageError, describeError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import { realPath } from "../../platform/paths.ts";
 import { scaleImage } from "../documents/images/scale.ts";
@@ -14,7 +14,7 @@ import { serverName } from "./names.ts";
 
 const FILE_NAME = ".mcp.json";
 
-export async function wireMcp(host: Host): Promise<Feature[]> {
+export async function wireMcp(host: Host): Promise<Feature & { lateTools?: LateTools }> {
   const { settings } = host;
   const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
   const remarks: string[] = [];
@@ -37,7 +37,7 @@ export async function wireMcp(host: Host): Promise<Feature[]> {
     // Declaring every tool means knowing every tool before the prefix is frozen.
     await feature.lateTools?.settle(new AbortController().signal);
   }
-  return [feature];
+  return feature;
 }
 
 /** The user's, the project's, `--mcp-config`'s and the editor's. A later server replaces one of its name. */

@@ -1,5 +1,6 @@
-import type { Feature, LateTools, Turn } from "../../core/feature.ts";
+import type { Feature, LateTools } from "../../agent/feature.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
+import type { Turn } from "../../core/turn.ts";
 import { mcpCommand } from "./command.ts";
 import { toolPrefix } from "./names.ts";
 import { resourceTools } from "./resources.ts";
@@ -17,7 +18,7 @@ export interface McpParts extends ServerParts {
   searchWaitMs: number;
 }
 
-export function mcpFeature(parts: McpParts): Feature {
+export function mcpFeature(parts: McpParts): Feature & { lateTools?: LateTools } {
   const servers = parts.entries.map((entry) => new Server(entry, parts));
   const lateTools = serverTools(servers, parts.searchWaitMs);
   const wait = (signal: AbortSignal) => lateTools.beforeSearch("", signal);
@@ -28,6 +29,7 @@ export function mcpFeature(parts: McpParts): Feature {
   const timer = setTimeout(() => servers.forEach((server) => server.start()), START_DELAY_MS).unref();
   const followFolder = () => Promise.all(servers.map((server) => server.followFolder()));
   return {
+    stage: "mcp",
     commands,
     lateTools,
     async beforeTurn(turn) {

@@ -1,7 +1,7 @@
 import type { Emit } from "../../core/events.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
 import type { Person } from "../../core/person.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { type Budgets, countEntries, promptLine, withinBudgets } from "./budget.ts";
 import { type Entry, idOf, newFact } from "./entries.ts";
 import { describeChange, logPath, readLog } from "./log.ts";

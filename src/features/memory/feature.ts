@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
 import type { Message } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { isLoopback, normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
 import { realUserHome } from "../../platform/paths.ts";

@@ -1,4 +1,4 @@
-import type { Feature } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { promptLine, withinBudgets } from "./budget.ts";
 import { type CommandParts, memoryCommands } from "./commands.ts";

@@ -1,35 +1,19 @@
 import { resolve } from "node:path";
-import { type Configured, type Host, JUST_CHOSEN } from "../../agent/host.ts";
-import type { Engine, EngineInfo } from "../../core/engine.ts";
-import type { Feature } from "../../core/feature.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
+import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
+import type { EngineInfo } from "../../core/engine.ts";
+import { createEngine } from "./engine.ts";
 import { modelSwitchFeature } from "./model-switch.ts";
 import { type Target, loggedAddress } from "./target.ts";
 import { carryUsage, usageFeature } from "./usage.ts";
-
-const NO_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
-
-export async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
-  const { connectProvider } = await import("../../engine/hosted/connect.ts");
-  return connectProvider({
-    provider: settings["provider.name"] ?? "openai",
-    baseUrl: settings["provider.baseUrl"],
-    model: settings["provider.model"],
-    contextWindow: settings["engine.ctx"],
-    retries: settings["provider.retries"],
-    timeoutSeconds: settings["provider.timeoutSec"],
-    environment: keylessAddresses?.has(settings["provider.baseUrl"])
-      ? { ...process.env, ...NO_KEYS }
-      : process.env,
-    emit,
-  });
-}
 
 export function wireProviders(host: Host): Feature[] {
   const { settings, engines } = host;
   // `/config` can change these settings without changing the engine.
   let inUse = targetOf(host);
-  host.rollbackListeners.push(async (abandoned) => carryUsage(abandoned, host.conversation()));
   return [
+    { stage: "usage", afterRollback: async (abandoned) => carryUsage(abandoned, host.conversation()) },
     usageFeature(
       () => ({ name: engines.info?.model ?? "", local: settings["provider.name"] === undefined }),
       () => host.conversation(),
@@ -75,7 +59,10 @@ async function switchTo(
     "provider.baseUrl": baseUrl,
     ...(provider === undefined ? { "engine.model": model } : { "provider.model": model }),
   };
-  const info = await host.engines.replace(await host.createEngine({ ...host.settings, ...changes }), signal);
+  const info = await host.engines.replace(
+    await createEngine({ ...host, settings: { ...host.settings, ...changes } }),
+    signal,
+  );
   Object.assign(host.settings, changes);
   // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
   if (host.origins["engine.model"] === JUST_CHOSEN) {

@@ -1,5 +1,5 @@
 // Which local model to run when no flag, session or setting names one.
-import { type Configured, JUST_CHOSEN } from "../../agent/host.ts";
+import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
 import { saveSetting } from "../../config/save.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";

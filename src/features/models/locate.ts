@@ -1,6 +1,5 @@
 import { basename, dirname, join } from "node:path";
-import type { Configured } from "../../agent/host.ts";
-import type { CommandLine } from "../../app/command-line.ts";
+import type { CommandLine, Configured } from "../../config/configured.ts";
 import { loadSettings } from "../../config/layers.ts";
 import { describeError } from "../../core/failure.ts";
 import { type CheckedModel, checkChatModel } from "../../engine/local/models/check.ts";

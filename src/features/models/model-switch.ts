@@ -1,7 +1,7 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { type EngineInfo, MAIN_LANE } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { plural } from "../../core/text.ts";
 import { type Address, type Target, parseTarget } from "./target.ts";
 

@@ -1,6 +1,6 @@
 // A session notes its model or server, and goes back to it when it is resumed.
 import { readFileSync } from "node:fs";
-import type { Configured } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import { environmentName } from "../../config/keys.ts";
 import type { SettingKey } from "../../config/schema.ts";
 import { parseJsonObject } from "../../core/json.ts";

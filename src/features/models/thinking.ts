@@ -1,6 +1,6 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Thinking } from "../../core/engine.ts";
 import { UsageError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 
 export interface ThinkingDial {
   get(): Thinking | undefined;

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { Feature } from "../../agent/feature.ts";
 import type { Conversation, Usage } from "../../core/conversation.ts";
-import type { Feature } from "../../core/feature.ts";
 import { plural } from "../../core/text.ts";
 
 const STATE_KEY = "usage";

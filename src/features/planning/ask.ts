@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import type { Choice, Person } from "../../core/person.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
 
 export interface AskParts {
   person: Person;

@@ -1,6 +1,6 @@
+import { findCommand } from "../../agent/commands.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { findCommand } from "../../app/commands.ts";
-import type { Feature } from "../../core/feature.ts";
 import { type Tool, effectsOf } from "../../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { isRefusedInPlanMode } from "../../safety/decide.ts";

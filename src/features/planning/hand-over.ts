@@ -1,5 +1,6 @@
+import type { Feature } from "../../agent/feature.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature, Turn } from "../../core/feature.ts";
+import type { Turn } from "../../core/turn.ts";
 
 export interface HandOver {
   feature: Feature;
@@ -13,6 +14,7 @@ export function createHandOver(): HandOver {
   return {
     request: (turn, reason) => void reasons.set(turn, reason),
     feature: {
+      stage: "hand-over",
       async aroundCall(call, next, turn) {
         const reason = reasons.get(turn);
         if (reason !== undefined) {

@@ -1,8 +1,8 @@
 import type { Conversation, Message } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
 import type { Person } from "../../core/person.ts";
 import { plural } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { exportTranscript } from "./export.ts";
 import { type Listed, describeSession, formatListing, localTime, oneLine } from "./listing.ts";
 

@@ -1,8 +1,9 @@
+import { inOrder } from "../../agent/pipeline.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host, Sessions } from "../../agent/host.ts";
-import type { CommandLine } from "../../app/command-line.ts";
+import type { CommandLine } from "../../config/configured.ts";
 import type { Prefix } from "../../core/conversation.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { flatLine } from "../../core/text.ts";
 import { findProjectRoot, openHome } from "../../platform/home.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -89,15 +90,15 @@ function pointToOwnModel(host: Host, session: Session): void {
 }
 
 function sessionsFeature(host: Host, keeper: SessionKeeper): Feature {
-  const { person, cwd, rollbackListeners, emit } = host;
+  const { person, cwd, emit } = host;
   return {
     commands: sessionCommands({
       keeper,
       person,
       cwd,
       async afterRollback(abandoned) {
-        for (const listener of rollbackListeners) {
-          await listener(abandoned);
+        for (const feature of inOrder(host.agent.features, "afterRollback")) {
+          await feature.afterRollback?.(abandoned);
         }
       },
     }),

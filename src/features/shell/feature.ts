@@ -1,7 +1,7 @@
 import { resultTokenLimit } from "../../agent/cap.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { Feature } from "../../core/feature.ts";
 import { bashStatusTool } from "./bash-status.ts";
 import { bashStopTool } from "./bash-stop.ts";
 import { bashTool } from "./bash.ts";
@@ -11,9 +11,16 @@ import { jobsFeature } from "./job-notices.ts";
 import type { RunControl } from "./jobs/run-control.ts";
 import { JobTable } from "./jobs/table.ts";
 import { runPythonTool } from "./run-python.ts";
-import { typedCommandsFeature } from "./typed-commands.ts";
+import { type TypedCommandParts, runTyped } from "./typed-commands.ts";
 
-export function wireShell(host: Host): Feature[] {
+export interface Shell {
+  features: Feature[];
+  jobs: JobTable;
+  /** Runs input that starts with `!`. */
+  runTyped(text: string, signal: AbortSignal): Promise<void>;
+}
+
+export function wireShell(host: Host): Shell {
   const { settings, engines, sandbox, emit } = host;
   const notifies = () => settings["tools.bashNotify"];
   const resultTokens = () => resultTokenLimit(engines.info?.contextWindow ?? Infinity);
@@ -26,7 +33,6 @@ export function wireShell(host: Host): Feature[] {
       }
     },
   });
-  host.jobTables.push(jobs);
   const lender = new GpuLender({
     release: () => engines.engine.release && (() => engines.vacate()),
     reload: (signal) => engines.reoccupy(signal),
@@ -36,7 +42,7 @@ export function wireShell(host: Host): Feature[] {
   const shell = { jobs, sandbox, defaultTimeoutSeconds: () => settings["tools.bashTimeoutSec"] };
   const python = settings["tools.runPython"];
   const bash = (control?: RunControl) => bashTool(shell, { local: lender.hasModel, python, control });
-  return [
+  const features: Feature[] = [
     {
       tools: [bash(), bashStatusTool(shell), bashStopTool(shell), ...(python ? [runPythonTool(shell)] : [])],
     },
@@ -48,15 +54,14 @@ export function wireShell(host: Host): Feature[] {
       resultTokens,
       explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd),
     }),
-    typedCommandsFeature({
-      jobs,
-      get cwd() {
-        return host.folder();
-      },
-      emit,
-      conversation: () => host.conversation(),
-      resultTokens,
-      sharingGpu: (run, signal) => lender.runTyped(run, signal),
-    }),
   ];
+  const typed = (): TypedCommandParts => ({
+    jobs,
+    cwd: host.folder(),
+    emit,
+    conversation: () => host.conversation(),
+    resultTokens,
+    sharingGpu: (run, signal) => lender.runTyped(run, signal),
+  });
+  return { features, jobs, runTyped: (text, signal) => runTyped(typed(), text, signal) };
 }

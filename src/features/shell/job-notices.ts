@@ -1,5 +1,5 @@
+import type { Feature } from "../../agent/feature.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { plural } from "../../core/text.ts";
 import type { Job } from "./jobs/job.ts";

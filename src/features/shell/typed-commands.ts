@@ -1,7 +1,6 @@
 import type { Conversation } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import type { Job } from "./jobs/job.ts";
 import { reportJob } from "./jobs/report.ts";
@@ -20,28 +19,20 @@ export interface TypedCommandParts {
 }
 
 /** `!command` shows its output and records it for the model, and `!!command` only shows it. Neither is confined. */
-export function typedCommandsFeature(parts: TypedCommandParts): Feature {
-  return {
-    async claimInput(text, signal) {
-      if (!text.startsWith("!")) {
-        return false;
-      }
-      const recorded = !text.startsWith("!!");
-      const command = text.slice(recorded ? 1 : 2).trim();
-      if (command === "") {
-        throw new Failure(
-          "Type a command after ! to share its output with the model, or after !! to keep it private.",
-        );
-      }
-      checkCommand(command);
-      const job = await parts.sharingGpu(() => run(parts, command, signal), signal);
-      reportEnd(parts.emit, job);
-      if (recorded) {
-        await record(parts, job);
-      }
-      return true;
-    },
-  };
+export async function runTyped(parts: TypedCommandParts, text: string, signal: AbortSignal): Promise<void> {
+  const recorded = !text.startsWith("!!");
+  const command = text.slice(recorded ? 1 : 2).trim();
+  if (command === "") {
+    throw new Failure(
+      "Type a command after ! to share its output with the model, or after !! to keep it private.",
+    );
+  }
+  checkCommand(command);
+  const job = await parts.sharingGpu(() => run(parts, command, signal), signal);
+  reportEnd(parts.emit, job);
+  if (recorded) {
+    await record(parts, job);
+  }
 }
 
 async function run(

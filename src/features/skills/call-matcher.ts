@@ -1,8 +1,8 @@
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { resolveEffect } from "../../agent/safety.ts";
-import type { ResolvedCall, Turn } from "../../core/feature.ts";
 import { effectsOf } from "../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { realUserHome } from "../../platform/paths.ts";
 import type { Action } from "../../safety/action.ts";

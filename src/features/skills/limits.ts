@@ -1,5 +1,5 @@
 import { Failure } from "../../core/failure.ts";
-import type { ResolvedCall, Turn } from "../../core/feature.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import type { Skill } from "./skill-file.ts";
 
 /** Judges a call by entries that are written as permission rules are, such as `Bash(git diff:*)`. */

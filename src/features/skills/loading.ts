@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Skill } from "./skill-file.ts";
 
 const LOADED_KEY = "skills.loaded";

@@ -1,8 +1,9 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
-import type { Feature, SlashCommand, Turn } from "../../core/feature.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
+import type { SlashCommand, Turn } from "../../core/turn.ts";
 import { type Entry, type Library, isUsable } from "./library.ts";
 import { type CallMatcher, ToolLimits } from "./limits.ts";
 import { holds, load, loadedSkills, renderSkill } from "./loading.ts";
@@ -25,13 +26,19 @@ export interface SkillsParts {
   matcher: CallMatcher;
 }
 
-export function skillsFeature({ library, hasTools, matcher }: SkillsParts): Feature {
+export interface Skills extends Feature {
+  /** What `$name` completes to. Each is a command too, unless a real one has its name. */
+  skills(): SlashCommand[];
+}
+
+export function skillsFeature({ library, hasTools, matcher }: SkillsParts): Skills {
   const limits = new ToolLimits(matcher);
   const following = new WeakMap<Conversation, string[]>();
   const follow = (text: string, { conversation }: Turn) =>
     following.set(conversation, [...(following.get(conversation) ?? []), text]);
   const index = () => (hasTools ? indexOf(library) : undefined);
   return {
+    stage: "skills",
     tools: [skillTool(library, limits, follow)],
     commands: [skillsCommand(library)],
     skills: () => library.entries().flatMap(commandOf),

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Library } from "./library.ts";
 import type { ToolLimits } from "./limits.ts";
 import { load } from "./loading.ts";

@@ -1,8 +1,9 @@
+import type { Verdict } from "../../agent/feature.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
-import type { Turn, Verdict } from "../../core/feature.ts";
 import { type AnswerShape, checkAnswer } from "../../core/json-schema.ts";
 import { plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 
 /** Sees that one turn of a subagent ends in a usable report. Once it has to ask, no tool runs. */
 export class AnswerKeeper {

@@ -1,6 +1,6 @@
 import { Failure, UsageError } from "../../core/failure.ts";
-import type { SlashCommand, Turn } from "../../core/feature.ts";
 import { headWithin, plural } from "../../core/text.ts";
+import type { SlashCommand, Turn } from "../../core/turn.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { describeAgent, reportOne, resultOf } from "./report.ts";
 import type { Desk } from "./tools.ts";

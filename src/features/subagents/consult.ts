@@ -1,6 +1,6 @@
-import type { Turn } from "../../core/feature.ts";
 import { compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Assignment } from "./briefing.ts";
 import { SKEPTIC } from "./profiles.ts";
 import type { Team } from "./team.ts";

@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import { resultTokenLimit } from "../../agent/cap.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { type Agent, runTurn } from "../../agent/loop.ts";
 import { mainTurn } from "../../agent/main-turn.ts";
-import { screenPrompt } from "../../app/user-prompt.ts";
+import type { Hooks } from "../hooks/feature.ts";
 import { projectFolder } from "../../config/layers.ts";
-import type { Feature } from "../../core/feature.ts";
 import { Pager } from "../../core/pager.ts";
 import { isLocal } from "../../engine/slot.ts";
 import { memoryConversation } from "../../session/memory.ts";
@@ -27,7 +27,7 @@ const LIVE_ON_A_SERVER = 4;
 /** What other features lend to subagents. */
 type SubagentExtras = Pick<TeamParts, "isolate" | "workItems">;
 
-export function wireSubagents(host: Host, extras: SubagentExtras): Feature[] {
+export function wireSubagents(host: Host, hooks: Hooks, extras: SubagentExtras): Feature[] {
   const { settings, commandLine, person, agent } = host;
   if (settings["agents.maxDepth"] === 0 || !settings["tools.enabled"]) {
     return [];
@@ -51,12 +51,11 @@ export function wireSubagents(host: Host, extras: SubagentExtras): Feature[] {
     assign: (request: Request) => assign(request, catalogue, parts),
     waitMs: () => settings["agents.waitTimeoutSec"] * 1000,
   };
-  host.rollbackListeners.unshift(() => team.disband());
   return [
     subagentsFeature(desk, catalogue, {
       sessionId: () => host.conversation().id,
       onlyTurn: commandLine.has("prompt") || (!person.present && !commandLine.has("ui")),
-      screen: (task, turn) => screenPrompt(agent, task, turn),
+      screen: (task, turn) => hooks.screenPrompt(task, turn),
       mentions: findMentions,
       resultTokens: (turn) => resultTokenLimit(turn.contextWindow),
       async idleTurn(signal) {

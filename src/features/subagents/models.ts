@@ -1,6 +1,7 @@
 import type { Host } from "../../agent/host.ts";
 import type { Engine } from "../../core/engine.ts";
 import { isLocal } from "../../engine/slot.ts";
+import { createEngine } from "../models/engine.ts";
 import { type Target, parseTarget } from "../models/target.ts";
 import type { Model } from "./parts.ts";
 
@@ -58,7 +59,7 @@ export class SubagentModels {
 
   #create({ provider, baseUrl, model }: Target): Promise<Engine> {
     const { settings } = this.#host;
-    return this.#host.createEngine({
+    const own = {
       ...settings,
       "provider.name": provider,
       "provider.baseUrl": baseUrl,
@@ -67,6 +68,7 @@ export class SubagentModels {
       "engine.chatTemplate": undefined,
       "engine.draftModel": undefined,
       "engine.ctx": provider === settings["provider.name"] ? settings["engine.ctx"] : undefined,
-    });
+    };
+    return createEngine({ ...this.#host, settings: own });
   }
 }

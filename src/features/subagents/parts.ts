@@ -1,7 +1,8 @@
+import type { Feature } from "../../agent/feature.ts";
 import type { AssistantMessage, Conversation, Prefix } from "../../core/conversation.ts";
 import type { Generation, GenerationRequest } from "../../core/engine.ts";
 import type { Emit, EndReason } from "../../core/events.ts";
-import type { Feature, Turn } from "../../core/feature.ts";
+import type { Turn } from "../../core/turn.ts";
 
 export interface Limits {
   depth: number;

@@ -1,8 +1,8 @@
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { Pager } from "../../core/pager.ts";
 import type { Leave, Slots } from "../../core/slots.ts";
+import type { Turn } from "../../core/turn.ts";
 import { Activity } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
 import { type Assignment, briefing, stillBriefed } from "./briefing.ts";
@@ -208,6 +208,7 @@ export class Subagent {
   #steering(model: Model, keeper: AnswerKeeper): Steering {
     return {
       feature: {
+        stage: "subagent",
         aroundGenerate: (generation, next) =>
           next(stillBriefed(generation, this.#conversation, this.#briefing)),
         beforeStep: async (turn) => keeper.beforeStep(turn),

@@ -1,7 +1,8 @@
+import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { Feature, Turn, Verdict } from "../../core/feature.ts";
 import { headWithin, plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { type CommandParts, subagentCommand } from "./command.ts";
 import { PROFILES } from "./profiles.ts";
@@ -23,6 +24,7 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
   const { team } = desk;
   let session: string | undefined;
   return {
+    stage: "subagents",
     tools: delegationTools(desk),
     commands: [subagentCommand(desk, catalogue, parts)],
     projectText: () => describeDefinitions(catalogue),
@@ -43,6 +45,7 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
       const isLastChance = reply.calls.length === 0 && (parts.onlyTurn || turn.lane !== MAIN_LANE);
       return isLastChance ? awaitNews(team, turn, parts) : undefined;
     },
+    afterRollback: () => team.disband(),
     // Later features' idle work would compete with them for the model.
     idle: (signal) =>
       team.wait(Promise.all(team.busy().map(({ done }) => done)), { lane: MAIN_LANE, signal }),

@@ -1,8 +1,8 @@
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { Slots } from "../../core/slots.ts";
 import { plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import type { Assignment } from "./briefing.ts";
 import type { TeamParts } from "./parts.ts";
 import { resultOf } from "./report.ts";

@@ -1,5 +1,5 @@
 import { describeError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { realName, shownPath } from "../../platform/files/change.ts";
 import { diffOf } from "../../platform/files/diff.ts";
 import { readEntry, sameContent } from "../../platform/files/entry.ts";

@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import type { Turn } from "../../core/feature.ts";
+import type { Turn } from "../../core/turn.ts";
 import { type Transition, historyOf, netChanges, sameVersion } from "./history.ts";
 
 /** A line for the model that names each file that the file tools have left changed. */

@@ -1,6 +1,6 @@
 import { Failure, UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
 import { listSome } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { type FileChange, applyChanges, shownPath } from "../../platform/files/change.ts";
 import { forgetFrom, historyOf, netChanges } from "./history.ts";
 import type { Workspace } from "./journal.ts";

@@ -1,6 +1,7 @@
-import type { Configured, Host } from "../../agent/host.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import { describeError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { documentsFor } from "../documents/feature.ts";
 import type { SearchService, Web } from "./parts.ts";
 import { visitPageTool } from "./visit-page.ts";

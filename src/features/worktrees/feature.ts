@@ -1,17 +1,18 @@
+import type { JobTable } from "../shell/jobs/table.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Settings } from "../../config/schema.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import type { Layout } from "./open.ts";
 import type { Whereabouts } from "./whereabouts.ts";
 import { Workshop } from "./workshop.ts";
 import { worktreesFeature } from "./worktrees.ts";
 
-export function openWorkshop(host: Host): Workshop {
+export function openWorkshop(host: Host, jobs: JobTable): Workshop {
   return new Workshop({
     layout: () => layoutOf(host.settings),
     sandbox: host.sandbox,
-    runningJobs: () => host.jobTables.flatMap((table) => table.running()),
+    runningJobs: () => jobs.running(),
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Place } from "../../agent/host.ts";
+import type { Place } from "../../config/configured.ts";
 import { loadSettings } from "../../config/layers.ts";
 import { UsageError } from "../../core/failure.ts";
 import { type Worktree, worktreeAt } from "../../core/worktree.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import type { Turn } from "../../core/feature.ts";
 import { type Effect, type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { locateWorktree } from "./locate.ts";

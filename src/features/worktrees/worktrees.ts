@@ -1,8 +1,9 @@
+import type { Feature } from "../../agent/feature.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Feature, ResolvedCall } from "../../core/feature.ts";
 import { effectsOf } from "../../core/tool.ts";
+import type { ResolvedCall } from "../../core/turn.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { enterWorktreeTool, exitWorktreeTool } from "./tools.ts";
@@ -13,6 +14,7 @@ export function worktreesFeature(whereabouts: Whereabouts, workshop: Workshop, e
   const tools = [enterWorktreeTool(whereabouts, workshop), exitWorktreeTool(whereabouts, workshop)];
   let announced = describe(undefined, whereabouts.origin);
   return {
+    stage: "worktrees",
     tools,
     /** A session that began in a worktree records it, so that it returns there however it is resumed. */
     async beforeTurn({ lane }) {

@@ -1,4 +1,4 @@
-import type { Configured } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
 import type { Outliner } from "../../core/syntax.ts";
 
 /** Nothing is loaded before the first file, and each grammar with the first file in its language. */

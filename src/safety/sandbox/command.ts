@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import type { Boundary } from "../../core/boundary.ts";
 import { UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/feature.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { realPath } from "../../platform/paths.ts";
 
 export function sandboxCommand(

@@ -1,4 +1,4 @@
-import type { Feature } from "../../../core/feature.ts";
+import type { Feature } from "../../../agent/feature.ts";
 import type { FileDiff } from "../../../core/tool.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
 import type { Reviewer } from "./review.ts";
@@ -9,6 +9,7 @@ const MOST_REMARKS = 3;
 export function syntaxCheck(home: string, isOn: () => boolean): Feature {
   let reviewer: Promise<Reviewer> | undefined;
   return {
+    stage: "syntax check",
     async aroundCall(call, next, turn) {
       const output = await next(call);
       const files = output.display?.kind === "diff" && isOn() ? output.display.files.filter(isKnown) : [];

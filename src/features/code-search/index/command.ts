@@ -1,6 +1,6 @@
 import type { Emit } from "../../../core/events.ts";
 import { Failure } from "../../../core/failure.ts";
-import type { SlashCommand } from "../../../core/feature.ts";
+import type { SlashCommand } from "../../../core/turn.ts";
 import { type IndexAccess, reportingTo } from "./access.ts";
 import type { Outcome } from "./project-index.ts";
 

@@ -1,4 +1,4 @@
-import type { Configured } from "../../../agent/host.ts";
+import type { Configured } from "../../../config/configured.ts";
 import type { Embedder } from "../../../core/embedder.ts";
 import { Failure } from "../../../core/failure.ts";
 import { isWithin } from "../../../core/within.ts";

@@ -1,7 +1,8 @@
+import type { Feature } from "../../../agent/feature.ts";
 import type { Conversation } from "../../../core/conversation.ts";
 import { UsageError } from "../../../core/failure.ts";
-import type { Feature, Turn } from "../../../core/feature.ts";
 import { estimateTokens } from "../../../core/text.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { type IndexAccess, reportingTo } from "./access.ts";
 import type { Answer } from "./parts.ts";
 import opening from "./retrieved.md" with { type: "text" };
@@ -42,7 +43,6 @@ export function retrievalFeature(parts: RetrievalParts): Feature {
     commands: [
       { name: "retrieval", usage: "[[persist] on|off]", summary: "Add matching code to each prompt", run },
     ],
-    stripPrompt: withoutSkip,
     async beforePrompt(text, turn) {
       if (!isOn() || withoutSkip(text) !== text) {
         return;
@@ -59,7 +59,7 @@ export function retrievalFeature(parts: RetrievalParts): Feature {
   };
 }
 
-function withoutSkip(text: string): string {
+export function withoutSkip(text: string): string {
   const stripped = text.replaceAll(SKIP, "");
   return stripped === text ? text : stripped.trim();
 }

@@ -1,5 +1,5 @@
+import type { Feature } from "../../../agent/feature.ts";
 import type { Host } from "../../../agent/host.ts";
-import type { Feature } from "../../../core/feature.ts";
 import { documentsFor } from "../feature.ts";
 import { images } from "./images.ts";
 

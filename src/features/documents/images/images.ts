@@ -1,9 +1,10 @@
-import type { Feature } from "../../../core/feature.ts";
+import type { Feature } from "../../../agent/feature.ts";
 import { isImagePath } from "../../../core/images.ts";
 import { type ImageParts, viewImageTool } from "./view-image.ts";
 
 export function images(parts: ImageParts): Feature {
   return {
+    stage: "images",
     tools: [viewImageTool(parts)],
     // `view_image` is not declared in the prefix, so a model learns of it when it tries to read an image.
     async aroundCall(call, next) {

@@ -1,7 +1,7 @@
 import type { Conversation, Message, ToolCall } from "../../../core/conversation.ts";
-import type { Turn } from "../../../core/feature.ts";
 import { isImagePath } from "../../../core/images.ts";
 import { estimateTokens } from "../../../core/text.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { findMentions, findPastedImages } from "./mentions.ts";
 
 /** The rest of the window is left for the conversation and the answer. */

@@ -1,7 +1,8 @@
+import type { Feature } from "../../../agent/feature.ts";
 import { MAIN_LANE } from "../../../core/engine.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
-import type { Feature, Turn } from "../../../core/feature.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { weighSpan } from "./ask.ts";
 import { type ExtractionParts, extract } from "./extract.ts";
 import type { Queued, SpanQueue } from "./queue.ts";

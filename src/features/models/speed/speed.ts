@@ -1,4 +1,4 @@
-import type { Feature } from "../../../core/feature.ts";
+import type { Feature } from "../../../agent/feature.ts";
 import { brailleChart } from "./chart.ts";
 
 /** Two panels fit a 60-column terminal. */

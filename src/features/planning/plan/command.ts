@@ -1,7 +1,7 @@
 import { UsageError } from "../../../core/failure.ts";
-import type { SlashCommand } from "../../../core/feature.ts";
 import type { Choice } from "../../../core/person.ts";
 import { nearestWord } from "../../../core/text.ts";
+import type { SlashCommand } from "../../../core/turn.ts";
 import type { Plan } from "./folder.ts";
 import type { PlanParts } from "./parts.ts";
 

@@ -1,4 +1,4 @@
-import type { Turn } from "../../../core/feature.ts";
+import type { Turn } from "../../../core/turn.ts";
 import onForSubagent from "./on-subagent.md" with { type: "text" };
 import on from "./on.md" with { type: "text" };
 

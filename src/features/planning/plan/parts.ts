@@ -1,5 +1,5 @@
-import type { Turn } from "../../../core/feature.ts";
 import type { Person } from "../../../core/person.ts";
+import type { Turn } from "../../../core/turn.ts";
 import type { PlanFolder } from "./folder.ts";
 import type { PlanMode } from "./mode.ts";
 

@@ -1,7 +1,8 @@
+import type { Feature } from "../../../agent/feature.ts";
 import type { AssistantMessage } from "../../../core/conversation.ts";
 import type { GenerationRequest } from "../../../core/engine.ts";
 import { describeError } from "../../../core/failure.ts";
-import type { Feature, Turn } from "../../../core/feature.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { planCommand } from "./command.ts";
 import { describeMode, takeNews } from "./notes.ts";
 import type { PlanParts } from "./parts.ts";
@@ -35,6 +36,7 @@ export function planFeature(parts: PlanParts): Feature {
   }
 
   return {
+    stage: "plan mode",
     tools: [enterPlanModeTool(parts), exitPlanModeTool(parts, save)],
     commands: [planCommand(parts)],
     beforeTurn: tell,

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import type { Turn } from "../../../core/feature.ts";
 import type { Choice } from "../../../core/person.ts";
 import { type Tool, defineTool } from "../../../core/tool.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { describeMode, takeNews } from "./notes.ts";
 import type { PlanParts } from "./parts.ts";
 

@@ -1,8 +1,9 @@
+import type { Feature, Verdict } from "../../../agent/feature.ts";
 import type { Conversation } from "../../../core/conversation.ts";
 import { MAIN_LANE } from "../../../core/engine.ts";
 import { UsageError } from "../../../core/failure.ts";
-import type { Feature, SlashCommand, Turn, Verdict } from "../../../core/feature.ts";
 import { headWithin, plural } from "../../../core/text.ts";
+import type { SlashCommand, Turn } from "../../../core/turn.ts";
 import { formatCount, formatTasks, formatWithin } from "./format.ts";
 import keepGoing from "./keep-going.md" with { type: "text" };
 import { TaskList } from "./list.ts";
@@ -38,6 +39,7 @@ export function tasksFeature(parts: TaskParts): Feature {
   }
 
   return {
+    stage: "tasks",
     tools: [taskTool(() => parts.followsPlan())],
     commands: [tasksCommand(parts)],
     afterStep: async (reply, turn) =>

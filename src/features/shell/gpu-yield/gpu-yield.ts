@@ -1,5 +1,6 @@
-import type { Feature, ResolvedCall, Turn } from "../../../core/feature.ts";
+import type { Feature } from "../../../agent/feature.ts";
 import type { Tool, ToolOutput } from "../../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../../core/turn.ts";
 import type { RunControl } from "../jobs/run-control.ts";
 import { endsInAmpersand } from "../jobs/shell.ts";
 import type { GpuLender } from "./lender.ts";
@@ -20,6 +21,7 @@ interface Attempt {
 export function gpuYieldFeature(lender: GpuLender, steeredBash: (control: RunControl) => Tool): Feature {
   const cycles = new Cycles(lender);
   return {
+    stage: "gpu yield",
     get systemText() {
       return lender.hasModel ? suspendText : undefined;
     },

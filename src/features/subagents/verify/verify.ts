@@ -1,8 +1,9 @@
 import { z } from "zod";
-import type { Feature, Turn } from "../../../core/feature.ts";
+import type { Feature } from "../../../agent/feature.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { plural } from "../../../core/text.ts";
 import { defineTool } from "../../../core/tool.ts";
+import type { Turn } from "../../../core/turn.ts";
 import instructions from "./skeptic.md" with { type: "text" };
 import { finding, readFinding, verdictOf } from "./verdict.ts";
 

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
-import type { SlashCommand } from "../../../core/feature.ts";
+import type { SlashCommand } from "../../../core/turn.ts";
 import { isFolder } from "../../folders.ts";
 
 export interface Candidate {

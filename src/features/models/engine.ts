@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
-import { type Configured, type Host, JUST_CHOSEN } from "../../agent/host.ts";
+import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import { samplingFrom } from "../../agent/request.ts";
+import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
 import { type Engine, MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { Feature } from "../../core/feature.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import type { EngineOptions } from "../../engine/local/protocol.ts";
 import { unpackBundle } from "../../platform/assets.ts";
 import { realPath } from "../../platform/paths.ts";
-import { createHostedEngine } from "./feature.ts";
 import { speedCharts } from "./speed/speed.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -44,6 +44,24 @@ export async function createEngine(configured: Configured): Promise<Engine> {
         throw (await firstModel()).withdrawChoice(configured, error);
       });
     },
+  });
+}
+
+const NO_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
+
+async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
+  const { connectProvider } = await import("../../engine/hosted/connect.ts");
+  return connectProvider({
+    provider: settings["provider.name"] ?? "openai",
+    baseUrl: settings["provider.baseUrl"],
+    model: settings["provider.model"],
+    contextWindow: settings["engine.ctx"],
+    retries: settings["provider.retries"],
+    timeoutSeconds: settings["provider.timeoutSec"],
+    environment: keylessAddresses?.has(settings["provider.baseUrl"])
+      ? { ...process.env, ...NO_KEYS }
+      : process.env,
+    emit,
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Feature } from "../core/feature.ts";
+import type { Feature } from "../agent/feature.ts";
 
 export interface SettingView {
   key: string;

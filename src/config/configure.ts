@@ -1,13 +1,13 @@
-import type { Configured, Place } from "../agent/host.ts";
-import { environmentName, findKey, unknownSetting } from "../config/keys.ts";
-import { type LoadedSettings, fromText, loadSettings } from "../config/layers.ts";
-import { type SettingKey, describeSetting, settingKeys } from "../config/schema.ts";
-import { anchorPath } from "../config/settings-file.ts";
-import { createTrust } from "../config/trust.ts";
+import type { Feature } from "../agent/feature.ts";
 import { UsageError, describeError } from "../core/failure.ts";
-import type { Feature } from "../core/feature.ts";
 import { parseRule } from "../safety/rules.ts";
-import { type SettingView, configFeature } from "./config-command.ts";
+import { type SettingView, configFeature } from "./command.ts";
+import type { Configured, Place } from "./configured.ts";
+import { environmentName, findKey, unknownSetting } from "./keys.ts";
+import { type LoadedSettings, fromText, loadSettings } from "./layers.ts";
+import { type SettingKey, describeSetting, settingKeys } from "./schema.ts";
+import { anchorPath } from "./settings-file.ts";
+import { createTrust } from "./trust.ts";
 
 /** These make plank slow or forgetful, and nothing else on the screen would show why. */
 const ANNOUNCED: SettingKey[] = [
@@ -77,7 +77,7 @@ async function change(
   key: SettingKey,
   text: string,
 ): Promise<string[]> {
-  const { saveSetting } = await import("../config/save.ts");
+  const { saveSetting } = await import("./save.ts");
   const value = /^(default|null)$/i.test(text) ? null : anchorPath(key, readValue(key, text), cwd);
   const origin = origins[key];
   const remarks = TAKES_EFFECT_AT_ONCE.test(key)

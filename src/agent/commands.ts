@@ -1,6 +1,6 @@
 import { UsageError } from "../core/failure.ts";
-import type { SlashCommand } from "../core/feature.ts";
 import { nearestWord } from "../core/text.ts";
+import type { SlashCommand } from "../core/turn.ts";
 
 const HELP_COLUMN = 24;
 const OTHER_INPUT = [

@@ -1,0 +1,53 @@
+import { type ValuesOf, useSchema } from "../config/schema.ts";
+import { contextSettings } from "../agent/context-settings.ts";
+import { agentSettings } from "../agent/settings.ts";
+import { providerSettings } from "../engine/provider-settings.ts";
+import { engineSettings } from "../engine/settings.ts";
+import { codeGraphSettings } from "../features/checks/settings.ts";
+import { embeddingSettings } from "../features/code-search/embedding-settings.ts";
+import { indexSettings } from "../features/code-search/settings.ts";
+import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
+import { imagesSettings } from "../features/documents/images/settings.ts";
+import { documentsSettings } from "../features/documents/settings.ts";
+import { mcpSettings } from "../features/mcp/settings.ts";
+import { memorySettings } from "../features/memory/settings.ts";
+import { planningSettings } from "../features/planning/settings.ts";
+import { shellSettings } from "../features/shell/settings.ts";
+import { skillsSettings } from "../features/skills/settings.ts";
+import { subagentSettings } from "../features/subagents/settings.ts";
+import { undoSettings } from "../features/undo/settings.ts";
+import { webSettings } from "../features/web/settings.ts";
+import { worktreeSettings } from "../features/worktrees/settings.ts";
+import { safetySettings } from "../safety/settings.ts";
+import { uiSettings } from "../ui/settings.ts";
+
+/** In the order that `/config` lists them. */
+const schema = {
+  ...engineSettings,
+  ...providerSettings,
+  ...agentSettings,
+  ...planningSettings,
+  ...subagentSettings,
+  ...worktreeSettings,
+  ...contextSettings,
+  ...memorySettings,
+  ...undoSettings,
+  ...shellSettings,
+  ...indexSettings,
+  ...embeddingSettings,
+  ...codeGraphSettings,
+  ...diagnosticsSettings,
+  ...documentsSettings,
+  ...imagesSettings,
+  ...webSettings,
+  ...mcpSettings,
+  ...skillsSettings,
+  ...safetySettings,
+  ...uiSettings,
+};
+
+declare module "../config/schema.ts" {
+  interface Settings extends ValuesOf<typeof schema> {}
+}
+
+useSchema(schema);
