@@ -1,5 +1,5 @@
+import { sanitize } from "../core/sanitize.ts";
 import { stderr } from "./outlet.ts";
-import { sanitize } from "./text/sanitize.ts";
 
 export function reportFatal(message: string): void {
   stderr.write(`plank: ${sanitize(message)}\n`);

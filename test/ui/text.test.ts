@@ -7,7 +7,7 @@ import { renderCard } from "../../src/ui/repl/view/cards.ts";
 import { partialString } from "../../src/ui/repl/view/draft.ts";
 import { StatusLine } from "../../src/ui/repl/view/status.ts";
 import { Transcript } from "../../src/ui/repl/view/transcript.ts";
-import { Sanitizer, escapeUnsafe, reveal, sanitize } from "../../src/ui/text/sanitize.ts";
+import { Sanitizer, escapeUnsafe, reveal, sanitize } from "../../src/core/sanitize.ts";
 
 const seeded = { seed: 7, numRuns: 300 };
 const UNSAFE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/;

@@ -4,12 +4,12 @@ import type { CommandLine } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";
+import { sanitize } from "../../core/sanitize.ts";
 import { findProjectRoot, openHome } from "../../platform/home.ts";
 import { realPath } from "../../platform/paths.ts";
 import { Ticker } from "../../ui/headless/ticker.ts";
 import { stderr, stdout } from "../../ui/outlet.ts";
 import { Shutdown } from "../../ui/shutdown.ts";
-import { sanitize } from "../../ui/text/sanitize.ts";
 import { runIndex } from "./index/command.ts";
 import { accessIndex } from "./index/open.ts";
 

@@ -6,11 +6,11 @@ import type { CommandLine, Configured } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";
+import { sanitize } from "../../core/sanitize.ts";
 import { findProjectRoot, openHome } from "../../platform/home.ts";
 import { realPath } from "../../platform/paths.ts";
 import { stderr, stdout } from "../../ui/outlet.ts";
 import { Shutdown } from "../../ui/shutdown.ts";
-import { sanitize } from "../../ui/text/sanitize.ts";
 
 export function wireDoctor(host: Host, describeRules: () => string): Feature[] {
   const run = async (argument: string, signal: AbortSignal) => {

@@ -1,4 +1,3 @@
-import type { Turn } from "../../core/turn.ts";
 import { join } from "node:path";
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Feature } from "../../agent/feature.ts";
@@ -7,7 +6,8 @@ import { entriesOf, readJsonDocument } from "../../config/jsonc.ts";
 import { projectFolder } from "../../config/layers.ts";
 import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
-import { reveal } from "../../ui/text/sanitize.ts";
+import { reveal } from "../../core/sanitize.ts";
+import type { Turn } from "../../core/turn.ts";
 import { JobTable } from "../shell/jobs/table.ts";
 import { hooksCommand } from "./command.ts";
 import { type Hook, type HookFile, describeHook } from "./hook.ts";

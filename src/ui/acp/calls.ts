@@ -2,11 +2,11 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
+import { callSubject } from "../../core/call-subject.ts";
 import { isJsonObject } from "../../core/json.ts";
+import { reveal, sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
 import type { Display, FileDiff } from "../../core/tool.ts";
-import { callSubject } from "../text/calls.ts";
-import { reveal, sanitize } from "../text/sanitize.ts";
 
 const TOOLS_OF_KIND: [ToolKind, string[]][] = [
   ["read", ["read", "more", "list", "view_image"]],

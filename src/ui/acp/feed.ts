@@ -1,17 +1,17 @@
-import { methods } from "@agentclientprotocol/sdk";
-import type {
-  AgentContext,
-  PermissionOption,
-  RequestPermissionRequest,
-  SessionUpdate,
-  ToolCallUpdate,
+import {
+  type AgentContext,
+  type PermissionOption,
+  type RequestPermissionRequest,
+  type SessionUpdate,
+  type ToolCallUpdate,
+  methods,
 } from "@agentclientprotocol/sdk";
 import type { Message } from "../../core/conversation.ts";
 import type { Status } from "../../core/driver.ts";
 import type { AgentEvent, Emit } from "../../core/events.ts";
 import { parseJsonObject } from "../../core/json.ts";
+import { sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
-import { sanitize } from "../text/sanitize.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
 import { indented, quoted } from "./markdown.ts";
 import { aborted } from "./seat.ts";

@@ -1,8 +1,8 @@
 import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { Failure } from "../../core/failure.ts";
 import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
+import { oneLine, reveal } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
-import { oneLine, reveal } from "../text/sanitize.ts";
 import { displayContent, textContent } from "./calls.ts";
 import type { Feed } from "./feed.ts";
 

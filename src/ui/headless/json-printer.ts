@@ -1,7 +1,7 @@
 import type { AgentEvent } from "../../core/events.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { escapeUnsafe } from "../../core/sanitize.ts";
 import { stdout } from "../outlet.ts";
-import { escapeUnsafe } from "../text/sanitize.ts";
 import type { Printer } from "./printer.ts";
 
 export function jsonPrinter(): Printer {

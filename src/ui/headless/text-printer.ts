@@ -1,9 +1,9 @@
+import { callSubject, toolError } from "../../core/call-subject.ts";
 import type { DisplaySettings } from "../../core/driver.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
+import { Sanitizer, oneLine, sanitize } from "../../core/sanitize.ts";
 import { stderr, stdout } from "../outlet.ts";
-import { callSubject, toolError } from "../text/calls.ts";
-import { Sanitizer, oneLine, sanitize } from "../text/sanitize.ts";
 import type { Printer } from "./printer.ts";
 import { Ticker } from "./ticker.ts";
 

@@ -1,6 +1,6 @@
 import type { AgentEvent } from "../../core/events.ts";
+import { oneLine } from "../../core/sanitize.ts";
 import { stderr } from "../outlet.ts";
-import { oneLine } from "../text/sanitize.ts";
 
 const ERASE_LINE = "\r\x1b[K";
 

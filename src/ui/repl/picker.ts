@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { isCancel, multiselect, select } from "@clack/prompts";
-import { oneLine, reveal } from "../text/sanitize.ts";
+import { oneLine, reveal } from "../../core/sanitize.ts";
 import type { Key } from "./input/keys.ts";
 import { type Question, findChoice, valuesAt } from "./surface.ts";
 import { style } from "./view/style.ts";

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
+import { oneLine, reveal } from "../../core/sanitize.ts";
 import { stdout } from "../outlet.ts";
-import { oneLine, reveal } from "../text/sanitize.ts";
 import { type Controls, type Question, type Surface, findChoice, valuesAt } from "./surface.ts";
 
 /** A line that comes sooner than this after a question was typed before it. */

@@ -1,8 +1,8 @@
 import type { Connect, Driver, Exchange } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { oneLine } from "../../core/sanitize.ts";
 import type { Shutdown } from "../shutdown.ts";
-import { oneLine } from "../text/sanitize.ts";
 import { type Completion, complete } from "./input/complete.ts";
 import { personAt } from "./person.ts";
 import type { Controls, Surface } from "./surface.ts";

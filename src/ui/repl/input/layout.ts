@@ -1,4 +1,4 @@
-import { reveal } from "../../text/sanitize.ts";
+import { reveal } from "../../../core/sanitize.ts";
 import { graphemes } from "./editor.ts";
 
 export interface Layout {

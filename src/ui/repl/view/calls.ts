@@ -1,8 +1,8 @@
+import { callSubject, toolError } from "../../../core/call-subject.ts";
 import type { DisplaySettings } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { isJsonObject } from "../../../core/json.ts";
-import { callSubject, toolError } from "../../text/calls.ts";
-import { oneLine, sanitize } from "../../text/sanitize.ts";
+import { oneLine, sanitize } from "../../../core/sanitize.ts";
 import { renderCard } from "./cards.ts";
 import { clip, style, wrap } from "./style.ts";
 

@@ -1,6 +1,6 @@
+import { reveal } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
 import type { Display, FileDiff } from "../../../core/tool.ts";
-import { reveal } from "../../text/sanitize.ts";
 import { clip, fold, style } from "./style.ts";
 
 const MOST_CARD_LINES = 40;

@@ -1,5 +1,5 @@
+import { oneLine, sanitize } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
-import { oneLine, sanitize } from "../../text/sanitize.ts";
 import { clip, style } from "./style.ts";
 
 const MOST_ROWS = 10;

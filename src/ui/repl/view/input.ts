@@ -1,5 +1,5 @@
+import { oneLine } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
-import { oneLine } from "../../text/sanitize.ts";
 import { type Layout, layOut } from "../input/layout.ts";
 import type { Menu, Prompt } from "../input/prompt.ts";
 import { clip, style } from "./style.ts";

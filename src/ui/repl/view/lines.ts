@@ -1,4 +1,4 @@
-import { Sanitizer } from "../../text/sanitize.ts";
+import { Sanitizer } from "../../../core/sanitize.ts";
 
 /** No screen holds more of one unfinished line. */
 const MOST_PREVIEW_CHARACTERS = 8000;

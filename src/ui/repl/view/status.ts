@@ -1,7 +1,7 @@
 import type { Status } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
+import { oneLine } from "../../../core/sanitize.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { oneLine } from "../../text/sanitize.ts";
 import { clip, style } from "./style.ts";
 
 export const SPINNER_MS = 120;

@@ -1,4 +1,4 @@
-import { isJsonObject } from "../../core/json.ts";
+import { isJsonObject } from "./json.ts";
 import { oneLine } from "./sanitize.ts";
 
 /** The arguments that say most about a call, in the order that they read best. */
