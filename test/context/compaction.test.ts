@@ -28,7 +28,7 @@ test("300 steps in 8,192 tokens: no overflow, no loop, and the request is still 
   expect(Math.min(...breaks.slice(1).map((step, index) => step - breaks[index]))).toBeGreaterThanOrEqual(3);
 });
 
-test("B5: old results are cleared late and at once, with no summary", async () => {
+test("old results are cleared late and at once, with no summary", async () => {
   using space = workspace(files(12, 550));
   using server = strictServer((step) => (step < 12 ? read(step) : "finished"));
   const run = await runJson(space, server.args, ["go"]);
@@ -51,7 +51,7 @@ test("overwriting needs a read that is still in the prompt", async () => {
   expect(space.read("f0.txt")).toStartWith("file-0");
 });
 
-test("B5, C6: the summary extends the prompt, and requests, changes, jobs and files survive", async () => {
+test("the summary extends the prompt, and requests, changes, jobs and files survive", async () => {
   const request = "Do A then B, leave `vendor/` alone";
   using space = workspace({ "small.txt": "old text\n", "private.txt": "hidden text\n" });
   const script = [
@@ -95,7 +95,7 @@ test("B5, C6: the summary extends the prompt, and requests, changes, jobs and fi
   await plank.finish();
 });
 
-test("C5: a summary that is only reasoning is asked for again without thinking", async () => {
+test("a summary that is only reasoning is asked for again without thinking", async () => {
   using space = workspace();
   const summary = (index) => (index === 0 ? { thinking: "Let me see", finish: "length" } : SUMMARY);
   using server = strictServer(() => "ok", { summary });
@@ -108,7 +108,7 @@ test.each([
   ["empty", " "],
   ["cut", { text: "Goal: to", finish: "length" }],
   ["a call", '<tool_call>{"name":"read"}</tool_call>'],
-])("C5: a summary that is %s changes nothing", async (_kind, reply) => {
+])("a summary that is %s changes nothing", async (_kind, reply) => {
   using space = workspace();
   using server = strictServer(() => "ok", { summary: () => reply });
   const run = await runJson(space, server.args, ["one", "/compact", "two"]);
@@ -117,7 +117,7 @@ test.each([
   expect(opensWith(server.steps[1], server.steps[0])).toBe(true);
 });
 
-test("C5: a failed automatic pass ends the turn, and the next turn asks again on the same warm prompt", async () => {
+test("a failed automatic pass ends the turn, and the next turn asks again on the same warm prompt", async () => {
   using space = workspace();
   const summary = (index) => (index < 2 ? " " : SUMMARY);
   using server = strictServer((step) => (step === 0 ? filler(5000) : "ok"), { summary });
@@ -170,7 +170,7 @@ test("an interrupted pass changes nothing, and /rollback undoes a finished one",
   expect(server.steps[3].messages).toEqual(server.steps[1].messages);
 });
 
-test("C2: an overflow teaches the real window, and the step is retried after a summary", async () => {
+test("an overflow teaches the real window, and the step is retried after a summary", async () => {
   using space = workspace();
   using server = strictServer((step) => filler(1500, `reply-${step}`), { window: 6000, advertised: 100_000 });
   const run = await runJson(
@@ -183,7 +183,7 @@ test("C2: an overflow teaches the real window, and the step is retried after a s
   expect(promptOf(server.steps.at(-1)).match(/ask-\d/g)).toHaveLength(10);
 });
 
-test("C2: a step that overflows again is not retried a second time", async () => {
+test("a step that overflows again is not retried a second time", async () => {
   using space = workspace();
   const refusal = () => Response.json({ error: { message: "prompt is too long" } }, { status: 400 });
   using server = strictServer((step) => (step === 0 ? filler(3000) : refusal()));
@@ -226,7 +226,7 @@ test.each([
   },
 );
 
-test("C4: a message larger than the window is named, and later turns go on from the same prompt", async () => {
+test("a message larger than the window is named, and later turns go on from the same prompt", async () => {
   using space = workspace();
   using server = strictServer(() => "ok");
   const run = await runJson(space, server.args, ["one", filler(30_000), "two"]);
@@ -236,7 +236,7 @@ test("C4: a message larger than the window is named, and later turns go on from 
   expect(opensWith(server.steps[1], server.steps[0])).toBe(true);
 });
 
-test("C4: a large message that fits after a compaction is sent whole", async () => {
+test("a large message that fits after a compaction is sent whole", async () => {
   using space = workspace();
   using server = strictServer((step) => (step === 0 ? filler(4000, "reply") : "ok"));
   const run = await runJson(space, server.args, ["one", filler(4000, "pasted")]);
@@ -244,7 +244,7 @@ test("C4: a large message that fits after a compaction is sent whole", async () 
   expect(promptOf(server.steps[1])).toContain(filler(4000, "pasted"));
 });
 
-test.each([7000, 30_000])("C4: an AGENTS.md of %d tokens is named with its size", async (tokens) => {
+test.each([7000, 30_000])("an AGENTS.md of %d tokens is named with its size", async (tokens) => {
   using space = workspace({ "AGENTS.md": filler(tokens), ...files(3, 700) });
   using server = strictServer(read);
   const run = await runJson(space, server.args, ["go"]);
@@ -253,7 +253,7 @@ test.each([7000, 30_000])("C4: an AGENTS.md of %d tokens is named with its size"
   expect(server.summaries).toEqual([]);
 });
 
-test("C4: a result of 30,000 tokens is capped, and needs no compaction", async () => {
+test("a result of 30,000 tokens is capped, and needs no compaction", async () => {
   using space = workspace(files(1, 30_000));
   using server = strictServer((step) => (step === 0 ? call("bash", { command: "cat f0.txt" }) : "ok"));
   const run = await runJson(space, server.args, ["go"]);

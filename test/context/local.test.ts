@@ -11,27 +11,24 @@ const endOf = (usage) => usage.prompt_tokens + usage.generated_tokens;
 test.each([
   ["the real model", realModel],
   ["a hybrid model", () => tinyModel({ kind: "hybrid" })],
-])(
-  "B5: with %s, a summary and the turn after a failed one prefill only what is new",
-  async (_name, model) => {
-    using space = workspace();
-    // No summary is complete in one token, so this one is rejected as cut.
-    const run = await runJson(
-      space,
-      ["-m", await model(), ...BOUNDS, "-n", "1"],
-      [filler(200), "/compact", "Go on."],
-    );
-    const position = run.usage.findIndex(({ lane }) => lane === "compaction");
-    const [first, summary] = run.usage.slice(position - 1);
-    const next = run.usage.slice(position).find(({ lane }) => lane === "main");
-    expect(run.notices.join()).toContain("Compaction produced no summary");
-    expect(summary.reused_tokens).toBeGreaterThanOrEqual(endOf(first) - 1);
-    expect(next.reused_tokens).toBeGreaterThanOrEqual(endOf(first) - 1);
-    expect(prefilled(next)).toBeLessThan(50);
-  },
-);
+])("with %s, a summary and the turn after a failed one prefill only what is new", async (_name, model) => {
+  using space = workspace();
+  // No summary is complete in one token, so this one is rejected as cut.
+  const run = await runJson(
+    space,
+    ["-m", await model(), ...BOUNDS, "-n", "1"],
+    [filler(200), "/compact", "Go on."],
+  );
+  const position = run.usage.findIndex(({ lane }) => lane === "compaction");
+  const [first, summary] = run.usage.slice(position - 1);
+  const next = run.usage.slice(position).find(({ lane }) => lane === "main");
+  expect(run.notices.join()).toContain("Compaction produced no summary");
+  expect(summary.reused_tokens).toBeGreaterThanOrEqual(endOf(first) - 1);
+  expect(next.reused_tokens).toBeGreaterThanOrEqual(endOf(first) - 1);
+  expect(prefilled(next)).toBeLessThan(50);
+});
 
-test("C4: a message that only the tokenizer finds too large is named, and leaves the session usable", async () => {
+test("a message that only the tokenizer finds too large is named, and leaves the session usable", async () => {
   using space = workspace();
   const args = ["-m", await tinyModel({ kind: "hybrid" }), ...BOUNDS, "-n", "4"];
   const run = await runJson(space, args, [filler(1500), "hi"]);

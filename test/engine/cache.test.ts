@@ -220,7 +220,7 @@ describe.each(["dense", "sliding", "hybrid"])("a %s model", (kind) => {
     expect(requests).toBeGreaterThan(50);
   });
 
-  test("B2: resending an interrupted prompt with its last word changed rereads only that message", async () => {
+  test("resending an interrupted prompt with its last word changed rereads only that message", async () => {
     using home = scratchHome();
     using runtime = openRuntime(home, await tinyModel({ kind }));
     const history = [user("background ".repeat(150))];

@@ -81,7 +81,7 @@ describe("thinking", () => {
     expect(spell(runtime, think(runtime, level).trace.framed)).toContain(`Reasoning: ${dial}\n`);
   });
 
-  test.each(["gpt-oss", "gemma4", "qwen3"])("B1: changing the level rereads nothing on %s", async (name) => {
+  test.each(["gpt-oss", "gemma4", "qwen3"])("changing the level rereads nothing on %s", async (name) => {
     using runtime = openRuntime(home, await familyModel(families[name]));
     const first = think(runtime, "max");
     const { usage } = think(runtime, "off", [user("Why?"), first, user("Thanks")]);

@@ -125,7 +125,7 @@ test("a model that is cut short while mapped is named, and works again once it i
   expect((await session.ask("Four")).ends).toEqual(["done"]);
 });
 
-test("I3: an interrupt stops a 30k-token prefill, and the part that was read is kept", async () => {
+test("an interrupt stops a 30k-token prefill, and the part that was read is kept", async () => {
   using space = workspace();
   await using session = startJson(space, local(hybrid));
   await session.ask("Hello");
@@ -205,7 +205,7 @@ describe("a second plank", () => {
   });
 });
 
-test("L5: the libraries are unpacked once, and nothing is left in the temp folder", async () => {
+test("the libraries are unpacked once, and nothing is left in the temp folder", async () => {
   using space = workspace();
   const temp = join(space.root, "temp");
   mkdirSync(temp);
@@ -229,24 +229,21 @@ test.each([
     (session) => session.send({ type: "prompt", text: "/nosuch" }) && session.child.stdin.end(),
     2,
   ],
-])(
-  "L6: after 200 generations, %s gives its exit status and a saved session",
-  async (_name, leave, status) => {
-    using space = workspace();
-    await using session = startJson(space, local(hybrid, "-n", "2", "-sys", "Hi"));
-    const usage = [];
-    while (usage.length < 200) {
-      usage.push(...(await session.ask(`Turn ${usage.length}`)).usage);
-    }
-    const held = usage.map(({ prompt_tokens, generated_tokens }) => prompt_tokens + generated_tokens);
-    const [engine] = enginesOf(session);
-    await leave(session);
-    expect(await session.child.exited).toBe(status);
-    expect(isRunning(engine)).toBe(false);
-    expect(usage.map(({ reused_tokens }) => reused_tokens)).toEqual([0, ...held.slice(0, -1)]);
-    expect(sessionLog(space).match(/"trace"/g)).toHaveLength(usage.length);
-  },
-);
+])("after 200 generations, %s gives its exit status and a saved session", async (_name, leave, status) => {
+  using space = workspace();
+  await using session = startJson(space, local(hybrid, "-n", "2", "-sys", "Hi"));
+  const usage = [];
+  while (usage.length < 200) {
+    usage.push(...(await session.ask(`Turn ${usage.length}`)).usage);
+  }
+  const held = usage.map(({ prompt_tokens, generated_tokens }) => prompt_tokens + generated_tokens);
+  const [engine] = enginesOf(session);
+  await leave(session);
+  expect(await session.child.exited).toBe(status);
+  expect(isRunning(engine)).toBe(false);
+  expect(usage.map(({ reused_tokens }) => reused_tokens)).toEqual([0, ...held.slice(0, -1)]);
+  expect(sessionLog(space).match(/"trace"/g)).toHaveLength(usage.length);
+});
 
 test.each(Object.keys(families))("plank's own tools render and make a grammar under %s", async (name) => {
   using space = workspace();

@@ -118,7 +118,7 @@ describe.each(Object.entries(families))("%s", (name, family) => {
     expect(spell(runtime, next.tokens.slice(next.offset))).toMatch(/^«.*first ran.*second ran/s);
   });
 
-  test("A9: markers in a file, a prompt, the project's text or another model's reply stay text", async () => {
+  test("markers in a file, a prompt, the project's text or another model's reply stay text", async () => {
     using runtime = await open();
     const markers = family.specials.map(({ text }) => text).join(" and ");
     const specials = new Set(runtime.placed.model.facts.specialTokens.map(({ id }) => id));

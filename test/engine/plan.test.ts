@@ -36,7 +36,7 @@ test.each([
     2048,
     true,
   ],
-  ["L3: a small model trained for 256k, on 8 GB", need(2.5 * GB, 147_456), machine(8 * GB), 25_600, true],
+  ["a small model trained for 256k, on 8 GB", need(2.5 * GB, 147_456), machine(8 * GB), 25_600, true],
   [
     "other programs shrink it",
     need(2 * GB, 100_000),

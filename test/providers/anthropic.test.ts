@@ -95,7 +95,7 @@ const begun = [{ type: "content_block_start", index: 0, content_block: { type: "
 test.each([
   ["an error event", [...begun, overloaded], "Overloaded"],
   ["no stop reason", begun, "stopped before its end"],
-])("H3: a reply that ends in %s fails", async (_kind, events, cause) => {
+])("a reply that ends in %s fails", async (_kind, events, cause) => {
   using space = workspace();
   using server = mockServer([rawStream(namedEvents(events))], { provider });
   expect(await runJson(space, server.args, ["go"])).toMatchObject({

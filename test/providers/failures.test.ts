@@ -100,7 +100,7 @@ test.each([
   ],
   ["a web page", () => new Response("<html><title>My blog</title>\n<p>Hi</p></html>"), "My blog"],
   ["a missing route", () => new Response("404 page not found", { status: 404 }), "Check --base-url"],
-])("J2: a wrong path that gives %s fails with the final URL", async (_kind, answer, cause) => {
+])("a wrong path that gives %s fails with the final URL", async (_kind, answer, cause) => {
   using space = workspace();
   using server = mockServer([], { routes: { "*": answer } });
   const line = await failedLine(space, [
@@ -122,7 +122,7 @@ test.each([
   ["/proxy/v1", "http://127.0.0.1:PORT/proxy"],
   ["/api/v4", "http://127.0.0.1:PORT/api/v4"],
   ["", "http://127.0.0.1:PORT"],
-])("J2: a server at %p is found from %p", async (base, typed) => {
+])("a server at %p is found from %p", async (base, typed) => {
   using space = workspace();
   using server = mockServer([says("Hi.")], { base, routes: { "*": { error: "Unexpected endpoint" } } });
   const run = await runJson(
@@ -133,7 +133,7 @@ test.each([
   expect(run).toMatchObject({ text: "Hi.", notices: [] });
 });
 
-test.skipIf(!hasIpv6())("J2: localhost finds a server that listens only on IPv6", async () => {
+test.skipIf(!hasIpv6())("localhost finds a server that listens only on IPv6", async () => {
   using space = workspace();
   using server = mockServer([says("Hi.")], { hostname: "::1" });
   const run = await runJson(
@@ -210,7 +210,7 @@ test("Retry-After sets the wait, and an interrupt ends it", async () => {
 });
 
 test.each([
-  ["G1: a history that it cannot parse", failure(500, "Failed to parse tool call arguments as JSON")],
+  ["a history that it cannot parse", failure(500, "Failed to parse tool call arguments as JSON")],
   [
     "a spent quota",
     Response.json({ error: { message: "Pay up", code: "insufficient_quota" } }, { status: 429 }),
@@ -227,7 +227,7 @@ test.each([
 test.each([
   ["before its headers", () => new Promise(() => {})],
   ["in a reply", () => stalled(data(chunk({ content: "Hel" })))],
-])("H1: a server that goes silent %s meets plank's own deadline", async (_when, reply) => {
+])("a server that goes silent %s meets plank's own deadline", async (_when, reply) => {
   using space = workspace();
   space.settings({ provider: { timeoutSec: 0.2 } });
   using server = mockServer(reply);
@@ -238,17 +238,14 @@ test.each([
 
 const SILENCE_MS = 4500;
 
-test.concurrent.each(routes)(
-  "H1: %s outwaits the runtime's own timeout",
-  async (provider, _variable, reply) => {
-    using space = workspace();
-    using server = mockServer(() => Bun.sleep(SILENCE_MS).then(() => reply("Late.")), { provider });
-    // This scales the runtime's five minutes down to its least.
-    const run = await runJson(space, server.args, ["go"], { env: { BUN_CONFIG_HTTP_IDLE_TIMEOUT: "1" } });
-    expect(run).toMatchObject({ status: 0, text: "Late." });
-    expect(server.requests).toHaveLength(1);
-  },
-);
+test.concurrent.each(routes)("%s outwaits the runtime's own timeout", async (provider, _variable, reply) => {
+  using space = workspace();
+  using server = mockServer(() => Bun.sleep(SILENCE_MS).then(() => reply("Late.")), { provider });
+  // This scales the runtime's five minutes down to its least.
+  const run = await runJson(space, server.args, ["go"], { env: { BUN_CONFIG_HTTP_IDLE_TIMEOUT: "1" } });
+  expect(run).toMatchObject({ status: 0, text: "Late." });
+  expect(server.requests).toHaveLength(1);
+});
 
 test("a stream that ends before any token is asked for again", async () => {
   using space = workspace();
@@ -256,7 +253,7 @@ test("a stream that ends before any token is asked for again", async () => {
   expect(await runJson(space, server.args, ["go"])).toMatchObject({ status: 0, text: "Hi." });
 });
 
-test("H1: a long wait gets a notice, and the late answer is taken", async () => {
+test("a long wait gets a notice, and the late answer is taken", async () => {
   using space = workspace();
   space.settings({ provider: { timeoutSec: 14 } });
   const answer = Promise.withResolvers();
@@ -268,7 +265,7 @@ test("H1: a long wait gets a notice, and the late answer is taken", async () => 
   expect((await plank.untilEnd()).text).toBe("Late.");
 });
 
-test("H1: the wait for a silent server is shown as progress", async () => {
+test("the wait for a silent server is shown as progress", async () => {
   const events = [];
   const emit = (event) => events.push(event);
   using server = mockServer(() => eventually(() => events.length > 0).then(() => says("Late.")));

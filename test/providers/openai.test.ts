@@ -36,7 +36,7 @@ async function firstRequest(flags, options = {}) {
   return server.requests[0];
 }
 
-test("H6: only what the user set is sent, zero included", async () => {
+test("only what the user set is sent, zero included", async () => {
   const always = ["model", "messages", "tools", "stream", "stream_options"];
   expect(Object.keys(await firstRequest([]))).toEqual(always);
   const cold = await firstRequest(["--temp", "0", "--seed", "0", "--top-k", "0"]);
@@ -116,7 +116,7 @@ function strictly(body, reply) {
     : failure(400, "Tool call IDs should be alphanumeric strings with length 9!");
 }
 
-test("H4: a strict template gets one system message, alternating turns and ids that it accepts", async () => {
+test("a strict template gets one system message, alternating turns and ids that it accepts", async () => {
   using space = workspace();
   const denied = () =>
     deltas([{ tool_calls: [toolCall("call_1", '{"path":"a","content":"b"}', 0, "write")] }]);

@@ -69,7 +69,7 @@ test("each request begins with the whole of the last one", async () => {
   await fc.assert(property, seeded);
 });
 
-test("H4: any conversation suits the strictest OpenAI-compatible template", async () => {
+test("any conversation suits the strictest OpenAI-compatible template", async () => {
   const property = fc.property(steps, (list) => {
     const [system, ...messages] = openai(conversation(list), { quirks: ["strictTurns"] }).messages;
     expect(system.role).toBe("system");

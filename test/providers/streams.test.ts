@@ -31,7 +31,7 @@ test.each([
       more('"two"}', { id: "c" }),
     ),
   ],
-])("H2: two calls with %s both run, though the finish is stop", async (_shape, stream) => {
+])("two calls with %s both run, though the finish is stop", async (_shape, stream) => {
   using space = workspace();
   using server = mockServer([deltas(stream), says("Done.")]);
   const run = await runJson(space, server.args, ["go"]);
@@ -42,7 +42,7 @@ test.each([
   expect(results.map((result) => result.tool_call_id)).toEqual(ids);
 });
 
-test("H2: an empty call list is no call, whatever the finish says", async () => {
+test("an empty call list is no call, whatever the finish says", async () => {
   using space = workspace();
   using server = mockServer([
     deltas([{ content: "Hi.", tool_calls: [] }, { tool_calls: null }], "tool_calls"),
@@ -79,7 +79,7 @@ test.each([
     data(chunk({ tool_calls: [toolCall("a", query("x"))] })),
     "stopped before its end",
   ],
-])("H3: a stream with %s fails in one line and runs nothing", async (_shape, stream, cause) => {
+])("a stream with %s fails in one line and runs nothing", async (_shape, stream, cause) => {
   using space = workspace();
   using server = mockServer([rawStream(stream)]);
   const run = await runJson(space, server.args, ["go"]);
@@ -92,7 +92,7 @@ test.each([
   expect(server.requests).toHaveLength(1);
 });
 
-test("H3: a server that dies in a reply is reported, and the conversation goes on elsewhere", async () => {
+test("a server that dies in a reply is reported, and the conversation goes on elsewhere", async () => {
   using space = workspace();
   using dying = mockServer([stalled(token)]);
   using next = mockServer([says("Back.")]);
@@ -159,7 +159,7 @@ test.each([
       reasoning_details: [{ type: "reasoning.text", text: "Let me see.", signature: "s", index: 0 }],
     },
   ],
-])("H5: reasoning in %s is shown as thinking and goes back as it came", async (_form, stream, sent) => {
+])("reasoning in %s is shown as thinking and goes back as it came", async (_form, stream, sent) => {
   using space = workspace();
   const call = { id: "a", type: "function", function: { name: "tool_search", arguments: query("x") } };
   using server = mockServer([deltas([...stream, { tool_calls: [call] }]), says("Use <think> tags.")]);
@@ -168,7 +168,7 @@ test.each([
   expect(server.requests[1].messages[2]).toEqual({ role: "assistant", tool_calls: [call], ...sent });
 });
 
-test("G1: broken arguments are never sent back", async () => {
+test("broken arguments are never sent back", async () => {
   using space = workspace();
   using server = mockServer((body, index) => {
     if (JSON.stringify(body.messages.flatMap((message) => message.tool_calls ?? [])).includes("pa")) {
@@ -201,7 +201,7 @@ test("cached tokens are read from each server's own field", async () => {
   expect(run.usage.map((event) => event.reused_tokens)).toEqual([100, 200, 300]);
 });
 
-test("H5: thinking whose opening tag is in the template stays out of the answer", async () => {
+test("thinking whose opening tag is in the template stays out of the answer", async () => {
   using space = workspace();
   const content = "Let me see.\n</think>\n\nFour.";
   const quoted = "Like this:\n```\n</think>\n```";
@@ -211,7 +211,7 @@ test("H5: thinking whose opening tag is in the template stays out of the answer"
   expect(server.requests[1].messages[2]).toEqual({ role: "assistant", content });
 });
 
-test("H5: reasoning with no answer goes back in its field", async () => {
+test("reasoning with no answer goes back in its field", async () => {
   using space = workspace();
   using server = mockServer((_body, index) => (index === 0 ? deltas([{ reasoning: "Hm." }]) : says("Four.")));
   await runJson(space, server.args, ["go", "well?"]);

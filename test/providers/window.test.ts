@@ -47,7 +47,7 @@ test.each([
     },
   ],
   ["OpenRouter", { "/v1/models": { data: [{ id: "m", context_length: 8192 }] } }],
-])("C3: with no settings, the model and served window of %s are found", async (_name, routes) => {
+])("with no settings, the model and served window of %s are found", async (_name, routes) => {
   using space = workspace();
   using server = mockServer([says("Hi.")], { routes });
   const run = await runJson(space, server.unnamed, ["go"]);
@@ -74,7 +74,7 @@ test("several models and no name is a usage error that lists them", async () => 
   expect(run.notices.join() + run.stderr).toContain("with --model. It lists a, b.");
 });
 
-test("C3: the reply's limit is clamped to the room left, and --ctx beats the server", async () => {
+test("the reply's limit is clamped to the room left, and --ctx beats the server", async () => {
   using space = workspace();
   using server = mockServer([says("a", { prompt_tokens: 1500, completion_tokens: 1 }), says("b")]);
   const run = await runJson(
@@ -127,7 +127,7 @@ test.each([
   expect(server.requests.length).toBeWithin(2, 4);
 });
 
-test("C1: a model that loads at its first request has its window asked for again", async () => {
+test("a model that loads at its first request has its window asked for again", async () => {
   using space = workspace();
   const loaded = () => ({ models: server.requests.length > 0 ? [{ name: "m", context_length: 4096 }] : [] });
   using server = mockServer([says("a"), says("b")], { routes: { ...bare, "/api/ps": loaded } });
@@ -143,7 +143,7 @@ test("a window that nothing tells is assumed aloud, once", async () => {
   expect(run.notices).toEqual([expect.stringContaining("assumes 32,768 tokens. Set it with --ctx")]);
 });
 
-test("C1: a prompt that the server cut silently gets a warning with the fix, and shrinks the window", async () => {
+test("a prompt that the server cut silently gets a warning with the fix, and shrinks the window", async () => {
   using space = workspace();
   using server = mockServer(() => says("Hi.", { prompt_tokens: 4096, completion_tokens: 2 }));
   const run = await runJson(space, server.args, ["lorem ipsum dolor ".repeat(3000), "/model"]);
@@ -151,7 +151,7 @@ test("C1: a prompt that the server cut silently gets a warning with the fix, and
   expect(windows(run)).toEqual([131072, 4096]);
 });
 
-test("C1: text that packs into few tokens is no sign of a cut", async () => {
+test("text that packs into few tokens is no sign of a cut", async () => {
   using space = workspace();
   using server = mockServer(() => says("Hi.", { prompt_tokens: 4096, completion_tokens: 2 }));
   const run = await runJson(space, server.args, [`${" ".repeat(48)}value\n${"-".repeat(80)}\n`.repeat(700)]);
@@ -211,18 +211,18 @@ const overflows = [
   ["Copilot", "prompt token count of 9000 exceeds the limit of 8192"],
 ];
 
-test.each(overflows)("C2: the overflow error of %s gives the real limit", (_name, error) => {
+test.each(overflows)("the overflow error of %s gives the real limit", (_name, error) => {
   expect(asOverflow(refusal(JSON.stringify({ error }), { url: "u", status: 400 }))?.contextWindow).toBe(8192);
 });
 
-test("C2: Ollama's overflow error gives the excess, which is no limit", () => {
+test("Ollama's overflow error gives the excess, which is no limit", () => {
   const error = "prompt too long; exceeded max context length by 100 tokens";
   const overflow = asOverflow(refusal(JSON.stringify({ error }), { url: "u", status: 400 }));
   expect(overflow.message).toContain(error);
   expect(overflow.contextWindow).toBeUndefined();
 });
 
-test("C2: a rate limit counted in tokens is no overflow", () => {
+test("a rate limit counted in tokens is no overflow", () => {
   const error = {
     message: "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000.",
   };
@@ -237,7 +237,7 @@ test.each([
   ["a 500", () => Response.json({ error }, { status: 500 })],
   ["an event", () => rawStream(data({ error }))],
 ])(
-  "C2: an overflow sent as %s is named, teaches the window, and is not sent again as it was",
+  "an overflow sent as %s is named, teaches the window, and is not sent again as it was",
   async (_form, reply) => {
     using space = workspace();
     using server = mockServer(reply);

@@ -9,7 +9,7 @@ const files = { "a.txt": "apples\n" };
 const readA = dialects.Hermes("read", { path: "a.txt" });
 const lastMessage = (request) => request.messages.at(-1).content;
 
-test("A1: a call that ends the thinking runs, through the gate", async () => {
+test("a call that ends the thinking runs, through the gate", async () => {
   using space = workspace(files);
   const write = dialects.Hermes("write", { path: "b.txt", content: "b" });
   using server = scriptedServer([{ thinking: `I need it.\n${readA}` }, { thinking: write }, "Apples."]);
@@ -20,7 +20,7 @@ test("A1: a call that ends the thinking runs, through the gate", async () => {
   expect(run.text).toBe("Apples.");
 });
 
-test("A1: with thinkingToolCalls off, the model is asked to call outside its thinking", async () => {
+test("with thinkingToolCalls off, the model is asked to call outside its thinking", async () => {
   using space = workspace(files);
   space.settings({ engine: { thinkingToolCalls: false } });
   using server = scriptedServer([{ thinking: readA }, call("read", { path: "a.txt" }), "Apples."]);
@@ -29,7 +29,7 @@ test("A1: with thinkingToolCalls off, the model is asked to call outside its thi
   expect(run.calls.map(({ id }) => id)).toEqual(["call_1_0"]);
 });
 
-test("A1: a reply with no answer is retried once, and then fails aloud", async () => {
+test("a reply with no answer is retried once, and then fails aloud", async () => {
   using space = workspace(files);
   const musing = { thinking: `I could send ${readA} but I will not.` };
   using server = scriptedServer([musing, "Found it.", " \n", musing]);
@@ -41,7 +41,7 @@ test("A1: a reply with no answer is retried once, and then fails aloud", async (
   expect(run.status).toBe(1);
 });
 
-test("A2: a call written as text runs in every dialect, and its markup is neither shown nor sent back", async () => {
+test("a call written as text runs in every dialect, and its markup is neither shown nor sent back", async () => {
   using space = workspace(files);
   const replies = Object.values(dialects).map((write) => `Checking.\n${write("read", { path: "a.txt" })}`);
   using server = scriptedServer(replies.flatMap((reply) => [inPieces(reply), "Done."]));
@@ -54,7 +54,7 @@ test("A2: a call written as text runs in every dialect, and its markup is neithe
   expect(assistant).toMatchObject({ content: "Checking.", tool_calls: [{ id: result.tool_call_id }] });
 });
 
-test("A2: markup in a fence, a prompt or a file stays text", async () => {
+test("markup in a fence, a prompt or a file stays text", async () => {
   const markup = dialects["Qwen XML without its outer tag"]("write", { path: "b.txt", content: "b" });
   const answer = `A call looks like this:\n\`\`\`xml\n${markup}\n\`\`\`\nand ends with <`;
   using space = workspace({ "a.txt": markup });
@@ -64,7 +64,7 @@ test("A2: markup in a fence, a prompt or a file stays text", async () => {
   expect(readdirSync(space.cwd)).toEqual(["a.txt"]);
 });
 
-test("A3: arguments take their declared types, and a string is never parsed", async () => {
+test("arguments take their declared types, and a string is never parsed", async () => {
   using space = workspace(files);
   using server = scriptedServer([
     call("write", { path: "p.json", content: { k: 1 } }),
@@ -77,7 +77,7 @@ test("A3: arguments take their declared types, and a string is never parsed", as
   expect(run.results[2].text).toMatch(/apples.*"k":1/s);
 });
 
-test("A4: aliases are accepted, and an error shows what was received, what is expected and an example", async () => {
+test("aliases are accepted, and an error shows what was received, what is expected and an example", async () => {
   using space = workspace();
   using server = scriptedServer([
     call("write", { filename: "a", text: "x" }),
@@ -95,7 +95,7 @@ test("A4: aliases are accepted, and an error shows what was received, what is ex
   ]);
 });
 
-test("A5: channel markers are stripped from a name, and one that they replace gets the list of tools", async () => {
+test("channel markers are stripped from a name, and one that they replace gets the list of tools", async () => {
   using space = workspace(files);
   const names = ["Read<|channel|>commentary", "assistant<|channel|>analysis"];
   using server = scriptedServer([...names.map((name) => call(name, { path: "a.txt" })), "Done."]);
@@ -104,7 +104,7 @@ test("A5: channel markers are stripped from a name, and one that they replace ge
   expect(results[1].text).toMatch(/^Tool error: .*The tools are: .*read, .*bash/);
 });
 
-test("A6: XML values lose one framing line break on each side, and nothing else", async () => {
+test("XML values lose one framing line break on each side, and nothing else", async () => {
   using space = workspace({ "m.py": "def f():\n\tif x:\nTODO\nend = 1\n" });
   const sameLine = "<function=edit>\n<parameter=path>m.py</parameter>\n<parameter=old>\n= 1</parameter>";
   const first = `<tool_call>\n${sameLine}\n<parameter=new>\n= 2 </parameter>\n</function>\n</tool_call>`;
@@ -114,7 +114,7 @@ test("A6: XML values lose one framing line break on each side, and nothing else"
   expect(space.read("m.py")).toBe("def f():\n\tif x:\n\t\tpass\nend = 2 \n");
 });
 
-test.each(["length", "stop"])("A7: a call that is cut off never runs (finish: %s)", async (finish) => {
+test.each(["length", "stop"])("a call that is cut off never runs (finish: %s)", async (finish) => {
   using space = workspace();
   const cut = String.raw`{"path":"m.py","content":"def f():\n  re`;
   using server = scriptedServer([

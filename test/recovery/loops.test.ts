@@ -21,7 +21,7 @@ const cycle =
     replies[index % replies.length];
 const edit = (from, to) => call("edit", { path: "a.txt", old: from, new: to });
 
-test("A8: the same call is warned at the third, refused at the sixth, and stopped after three refusals", async () => {
+test("the same call is warned at the third, refused at the sixth, and stopped after three refusals", async () => {
   const run = await play(cycle(call("bash", { command: "ls" })), { prompts: ["go", "again"] });
   expect(run.fates).toBe("..WWWrrr".repeat(2));
   expect(run.ends).toEqual(["loop", "loop"]);
@@ -29,7 +29,7 @@ test("A8: the same call is warned at the third, refused at the sixth, and stoppe
   expect(run.status).toBe(1);
 });
 
-test("A8: two reads in turn are a loop too", async () => {
+test("two reads in turn are a loop too", async () => {
   const run = await play(cycle(call("read", { path: "a.txt" }), call("read_file", { file_path: "b.txt" })));
   expect(run.fates).toBe("....WWWWWWrrr");
   expect(run.ends).toEqual(["loop"]);
@@ -40,11 +40,11 @@ test.each([
   ["an edit that misses", [edit("plums", "pears")]],
   ["a tool that does not exist", [call("launch")]],
   ["a call that is always cut off", [call("write", '{"path":"c')]],
-])("A8: %s is stopped", async (_name, replies) => {
+])("%s is stopped", async (_name, replies) => {
   expect((await play(cycle(...replies))).ends).toEqual(["loop"]);
 });
 
-test.each(["content", "reasoning_content"])("A8: endless %s is nudged, then stopped", async (field) => {
+test.each(["content", "reasoning_content"])("endless %s is nudged, then stopped", async (field) => {
   const run = await play(() => endless({ [field]: "I will check the file again. " }));
   expect(run.requests).toHaveLength(2);
   expect(run.requests[1].messages.at(-1).content).toContain("repeating");
@@ -61,7 +61,7 @@ test.each([
   ],
   ["a command whose output changes", times(8, () => call("bash", { command: "echo x >> log; cat log" }))],
   ["polling", times(10, () => call("bash_status"))],
-])("A8: %s is no loop", async (_name, replies) => {
+])("%s is no loop", async (_name, replies) => {
   const run = await play([...replies, "Done."]);
   expect(run.fates).toBe(".".repeat(replies.length));
   expect(run.ends).toEqual(["done"]);

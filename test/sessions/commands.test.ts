@@ -34,7 +34,7 @@ test("--continue takes the latest session of this project, and --resume any by i
   expect(promptsOf(server.requests.at(-1))).toEqual(["prompt-a", "prompt-e"]);
 });
 
-test("B3: a resumed request opens with the earlier one, whatever has changed since", async () => {
+test("a resumed request opens with the earlier one, whatever has changed since", async () => {
   using space = workspace({ "AGENTS.md": "Use tabs." });
   using server = agreeable();
   await runJson(space, [...server.args, "-sys", "Be brief."], ["one"], { env: { TZ: "Pacific/Pago_Pago" } });

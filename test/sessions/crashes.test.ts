@@ -26,7 +26,7 @@ test("a second writer is refused by the holder's PID, until the holder dies", as
   expect((await runJson(space, [...server.args, "--continue"], ["three"])).ends).toEqual(["done"]);
 });
 
-test("G2: a call cut short by a kill is answered, not run again, and its process holds no lock", async () => {
+test("a call cut short by a kill is answered, not run again, and its process holds no lock", async () => {
   using space = workspace();
   const command = "echo ran >> runs; while [ -e runs ]; do sleep 0.05; done";
   using server = scriptedServer([call("bash", { command }), "Going on."]);
@@ -45,7 +45,7 @@ test("G2: a call cut short by a kill is answered, not run again, and its process
   expect(space.read("runs")).toBe("ran\n");
 });
 
-test("G3: torn and damaged records are skipped with a warning, and appends start on a fresh line", async () => {
+test("torn and damaged records are skipped with a warning, and appends start on a fresh line", async () => {
   using space = workspace();
   using server = agreeable();
   await runJson(space, server.args, ["first", "second", "third"]);
@@ -61,35 +61,32 @@ test("G3: torn and damaged records are skipped with a warning, and appends start
 });
 
 // A limit on file size fails a write part of the way through, as a full disk does.
-test.skipIf(!Bun.which("prlimit"))(
-  "G3: a full disk is reported, and the log catches up after it",
-  async () => {
-    using space = workspace();
-    const setLimit = (limit) => Bun.spawnSync(["prlimit", `--pid=${child.pid}`, `--fsize=${limit}:`]);
-    using server = scriptedServer((_body, index) => {
-      setLimit(index < 2 ? onlyLog(space).text.length + (index === 0 ? 40 : 0) : "unlimited");
-      return `reply ${index}`;
-    });
-    const input = ["one", "two", "three"].map((text) => `${JSON.stringify({ type: "prompt", text })}\n`);
-    const argv = ["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", executable, "--ui", "json", ...server.args];
-    const child = Bun.spawn(argv, { cwd: space.cwd, env: space.env, stdin: Buffer.from(input.join("")) });
-    const events = recordsOf(await child.stdout.text());
-    expect(events.filter(({ type }) => type === "notice").map(({ text }) => text)).toEqual([
-      expect.stringMatching(/in memory.*EFBIG/),
-      expect.stringContaining("saved again"),
-    ]);
-    expect(await child.exited).toBe(0);
-    const talk = recordsOf(onlyLog(space).text).filter(({ message }) => message && message.type !== "note");
-    expect(talk.map(({ message }) => message.text)).toEqual([
-      "one",
-      "reply 0",
-      "two",
-      "reply 1",
-      "three",
-      "reply 2",
-    ]);
-  },
-);
+test.skipIf(!Bun.which("prlimit"))("a full disk is reported, and the log catches up after it", async () => {
+  using space = workspace();
+  const setLimit = (limit) => Bun.spawnSync(["prlimit", `--pid=${child.pid}`, `--fsize=${limit}:`]);
+  using server = scriptedServer((_body, index) => {
+    setLimit(index < 2 ? onlyLog(space).text.length + (index === 0 ? 40 : 0) : "unlimited");
+    return `reply ${index}`;
+  });
+  const input = ["one", "two", "three"].map((text) => `${JSON.stringify({ type: "prompt", text })}\n`);
+  const argv = ["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", executable, "--ui", "json", ...server.args];
+  const child = Bun.spawn(argv, { cwd: space.cwd, env: space.env, stdin: Buffer.from(input.join("")) });
+  const events = recordsOf(await child.stdout.text());
+  expect(events.filter(({ type }) => type === "notice").map(({ text }) => text)).toEqual([
+    expect.stringMatching(/in memory.*EFBIG/),
+    expect.stringContaining("saved again"),
+  ]);
+  expect(await child.exited).toBe(0);
+  const talk = recordsOf(onlyLog(space).text).filter(({ message }) => message && message.type !== "note");
+  expect(talk.map(({ message }) => message.text)).toEqual([
+    "one",
+    "reply 0",
+    "two",
+    "reply 1",
+    "three",
+    "reply 2",
+  ]);
+});
 
 test("100 runs killed at random moments all resume with every finished entry", async () => {
   using space = workspace();
