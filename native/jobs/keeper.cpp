@@ -2,7 +2,7 @@
 //
 //   job-keeper WHOLE_BYTES adopt|leave PROGRAM [ARGUMENT...]
 //
-// The job's output and exit status go to stdout, as the frames that src/features/shell/jobs/keeper.ts reads.
+// The job's output and exit status go to stdout, as the frames that src/platform/keeper.ts reads.
 // The end of stdin stops the job: plank asks for a stop that way, and killing plank has the same effect.
 // The keeper exits once the job's last process has.
 

@@ -1,7 +1,7 @@
 import type { Prefix } from "../core/conversation.ts";
 import { briefSignature } from "../core/signature.ts";
 import type { Tool } from "../core/tool.ts";
-import { findShell } from "../features/shell/jobs/shell.ts";
+import { findShell } from "../platform/environment.ts";
 import type { Feature } from "./feature.ts";
 import fullPrompt from "./prompts/full.md" with { type: "text" };
 import shortPrompt from "./prompts/short.md" with { type: "text" };

@@ -9,6 +9,7 @@ import { indexSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
 import { imagesSettings } from "../features/documents/images/settings.ts";
 import { documentsSettings } from "../features/documents/settings.ts";
+import { hooksSettings } from "../features/hooks/settings.ts";
 import { mcpSettings } from "../features/mcp/settings.ts";
 import { memorySettings } from "../features/memory/settings.ts";
 import { planningSettings } from "../features/planning/settings.ts";
@@ -42,6 +43,7 @@ const schema = {
   ...webSettings,
   ...mcpSettings,
   ...skillsSettings,
+  ...hooksSettings,
   ...safetySettings,
   ...uiSettings,
 };

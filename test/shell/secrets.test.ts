@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { SecretMasker } from "../../src/features/shell/jobs/secrets.ts";
+import { SecretMasker } from "../../src/platform/secrets.ts";
 
 const mask = (text, environment = {}) => new SecretMasker(environment).mask(text);
 const filler = (length) => "a1B2c3D4".repeat(30).slice(0, length);

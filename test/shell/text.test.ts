@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { estimateTokens } from "../../src/core/text.ts";
 import { condense } from "../../src/features/shell/jobs/condense.ts";
 import { Excerpt } from "../../src/features/shell/jobs/excerpt.ts";
-import { readFrames } from "../../src/features/shell/jobs/keeper.ts";
+import { readFrames } from "../../src/platform/keeper.ts";
 import { Lines } from "../../src/features/shell/jobs/lines.ts";
 import { PlainText } from "../../src/features/shell/jobs/plain-text.ts";
 import { endsInAmpersand } from "../../src/features/shell/jobs/shell.ts";

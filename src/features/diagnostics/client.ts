@@ -1,7 +1,7 @@
 import * as rpc from "vscode-jsonrpc/node";
 import type { z } from "zod";
 import { describeError } from "../../core/failure.ts";
-import { waitFor } from "../shell/jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
 import type { Definition } from "./definitions.ts";
 import { type Launch, ServerProcess } from "./process.ts";
 import * as protocol from "./protocol.ts";

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { describeError } from "../../core/failure.ts";
-import { jobEnvironment } from "../shell/jobs/environment.ts";
-import { readFrames } from "../shell/jobs/keeper.ts";
+import { jobEnvironment } from "../../platform/environment.ts";
+import { readFrames } from "../../platform/keeper.ts";
 
 /** The keeper has a use of its own for the first three descriptors, so the protocol travels on two more. */
 const ON_SPARE_DESCRIPTORS = ["/bin/sh", "-c", 'exec "$0" "$@" <&3 >&4 3<&- 4>&-'];

@@ -1,5 +1,5 @@
 import { Failure, describeError } from "../../core/failure.ts";
-import { waitFor } from "../shell/jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
 import { Client } from "./client.ts";
 import type { Definition } from "./definitions.ts";
 import type { Launch } from "./process.ts";

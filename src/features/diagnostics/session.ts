@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { describeError } from "../../core/failure.ts";
-import { waitFor } from "../shell/jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
 import type { Client } from "./client.ts";
 import { type Definition, languageOf, serves } from "./definitions.ts";
 import { type Diagnostic, type FileChange, uriOf } from "./protocol.ts";

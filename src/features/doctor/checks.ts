@@ -1,5 +1,5 @@
 import { describeError } from "../../core/failure.ts";
-import { waitFor } from "../shell/jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
 
 /** What a check saw, or why it does not apply. */
 export type Finding = string | { skipped: string };

@@ -3,8 +3,8 @@ import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
+import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
-import { findShell } from "../shell/jobs/shell.ts";
 import { JobTable } from "../shell/jobs/table.ts";
 import type { Check } from "./checks.ts";
 

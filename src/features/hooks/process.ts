@@ -1,9 +1,9 @@
 import { rmSync, statSync, truncateSync } from "node:fs";
 import { Failure } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { findShell } from "../../platform/environment.ts";
+import { SecretMasker } from "../../platform/secrets.ts";
 import { standingFolder } from "../../platform/standing-folder.ts";
-import { SecretMasker } from "../shell/jobs/secrets.ts";
-import { findShell } from "../shell/jobs/shell.ts";
 import type { JobTable } from "../shell/jobs/table.ts";
 import type { Hook } from "./hook.ts";
 

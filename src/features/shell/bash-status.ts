@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import { waitFor } from "./jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
 import { listJobs } from "./jobs/report.ts";
 import { type Shell, findJob, modelsJobs, observe } from "./shell.ts";
 

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import { type Job, waitFor } from "./jobs/job.ts";
+import { waitFor } from "../../core/waiting.ts";
+import type { Job } from "./jobs/job.ts";
 import { type Shell, findJob, modelsJobs, observe } from "./shell.ts";
 
 export function bashStopTool(shell: Shell): Tool {

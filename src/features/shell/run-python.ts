@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
-import { checkCommand, findShell } from "./jobs/shell.ts";
+import { checkCommand } from "./jobs/shell.ts";
 import { type Shell, observe } from "./shell.ts";
 
 const MOST_SCRIPT_BYTES = 16_384;

@@ -2,9 +2,9 @@ import type { Conversation } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
+import { SecretMasker } from "../../platform/secrets.ts";
 import type { Job } from "./jobs/job.ts";
 import { reportJob } from "./jobs/report.ts";
-import { SecretMasker } from "./jobs/secrets.ts";
 import { checkCommand, shellArguments } from "./jobs/shell.ts";
 import type { JobTable } from "./jobs/table.ts";
 

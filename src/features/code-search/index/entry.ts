@@ -1,5 +1,5 @@
 import type { Definition } from "../../../core/syntax.ts";
-import { MASK, SecretMasker } from "../../shell/jobs/secrets.ts";
+import { MASK, SecretMasker } from "../../../platform/secrets.ts";
 import { cutIntoChunks } from "./chunks.ts";
 import type { Hit, IndexParts } from "./parts.ts";
 import { type SkipReason, type Source, decodeSource } from "./source.ts";

@@ -1,6 +1,7 @@
 import { EXIT, describeError } from "../../../core/failure.ts";
+import { after, waitFor } from "../../../core/waiting.ts";
 import { takeSignal } from "../../../platform/gpu-signal.ts";
-import type { Keeper, KeeperEvent } from "./keeper.ts";
+import type { Keeper, KeeperEvent } from "../../../platform/keeper.ts";
 import type { JobOutput } from "./output.ts";
 
 export type StopReason = "timeout" | "interrupt" | "stop";
@@ -144,29 +145,4 @@ export class Job {
       // The group went with its keeper.
     }
   }
-}
-
-/** Settles with `event`, after `seconds`, or on an abort, whichever is first. */
-export async function waitFor(
-  event: Promise<void>,
-  seconds: number | undefined,
-  signal: AbortSignal,
-): Promise<void> {
-  if (signal.aborted) {
-    return;
-  }
-  const { promise, resolve } = Promise.withResolvers<void>();
-  const giveUp = () => resolve();
-  const timer = after(seconds, giveUp);
-  signal.addEventListener("abort", giveUp);
-  await Promise.race([event, promise]);
-  clearTimeout(timer);
-  signal.removeEventListener("abort", giveUp);
-}
-
-/** A longer delay overflows, and the timer fires at once. */
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
-
-function after(seconds: number | undefined, action: () => void): Timer | undefined {
-  return seconds === undefined ? undefined : setTimeout(action, Math.min(seconds * 1000, LONGEST_DELAY_MS));
 }

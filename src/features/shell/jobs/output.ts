@@ -1,9 +1,9 @@
 import { formatBytes } from "../../../core/text.ts";
+import { SecretMasker } from "../../../platform/secrets.ts";
 import { Excerpt, lastCharacters } from "./excerpt.ts";
 import { Lines } from "./lines.ts";
 import type { OutputFile } from "./output-file.ts";
 import { PlainText } from "./plain-text.ts";
-import { SecretMasker } from "./secrets.ts";
 
 /** How much of a cut view is its start. The first holds the headers and first errors; later ones, the news. */
 const FIRST_HEAD_SHARE = 0.6;

@@ -1,18 +1,11 @@
 import { Failure } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
+import { findShell } from "../../../platform/environment.ts";
 import type { JobTable } from "./table.ts";
 
 /** Linux takes 128 KiB in one argument. A longer command runs from a file. */
 const MOST_ARGUMENT_BYTES = 100_000;
 const MOST_COMMAND_BYTES = 1_000_000;
-
-let shell: string | undefined;
-
-/** Models write bash, whatever `$SHELL` is. */
-export function findShell(): string {
-  shell ??= Bun.which("bash") ?? Bun.which("/bin/bash") ?? "/bin/sh";
-  return shell;
-}
 
 export function checkCommand(command: string): void {
   if (command.includes("\0")) {

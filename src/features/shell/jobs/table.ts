@@ -4,11 +4,11 @@ import { MAIN_LANE } from "../../../core/engine.ts";
 import { Failure, describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
+import { jobEnvironment } from "../../../platform/environment.ts";
 import { newSignalPath } from "../../../platform/gpu-signal.ts";
-import { jobEnvironment } from "./environment.ts";
+import { Keeper } from "../../../platform/keeper.ts";
 import { createJobFolder } from "./folder.ts";
 import { Job } from "./job.ts";
-import { Keeper } from "./keeper.ts";
 import { OutputFile } from "./output-file.ts";
 import { JobOutput } from "./output.ts";
 

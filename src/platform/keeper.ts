@@ -1,4 +1,4 @@
-import { Failure, describeError } from "../../../core/failure.ts";
+import { Failure, describeError } from "../core/failure.ts";
 
 export interface KeeperOptions {
   /** The path of the program built from native/jobs/keeper.cpp. */

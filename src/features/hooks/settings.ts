@@ -1,0 +1,10 @@
+import { integer, setting } from "../../config/setting.ts";
+
+export const hooksSettings = {
+  "hooks.maxStopBlocks": setting(
+    integer(1, 100),
+    3,
+    "How often in one turn a `Stop` hook may send the model back to work.",
+    "never",
+  ),
+};
