@@ -1,8 +1,8 @@
-import { expect, test } from "bun:test";
 import { fileURLToPath } from "node:url";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { locator } from "../../src/features/diagnostics/check.ts";
 import { pathOf, uriOf } from "../../src/features/diagnostics/protocol.ts";
-import { locator } from "../../src/features/diagnostics/report.ts";
 
 const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units), minLength: 1 });
 

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { parseHooks } from "../../src/features/hooks/hooks-file.ts";
-import { matches } from "../../src/features/hooks/matcher.ts";
+import { matches, parseHooks } from "../../src/features/hooks/hooks-file.ts";
 
 const findTool = (written) => ({ grep: "search", bash: "bash" })[written.toLowerCase()];
 

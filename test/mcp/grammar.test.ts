@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { compileSchema } from "../../src/core/json-schema.ts";
-import { serverName, toolName } from "../../src/features/mcp/names.ts";
 import { simplifySchema } from "../../src/features/mcp/schema.ts";
+import { serverName, toolName } from "../../src/features/mcp/tools.ts";
 import { families, familyModel, switchTool } from "../engine/families.ts";
 import { job, openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
 import { awkwardSchemas } from "./support.ts";

@@ -1,12 +1,10 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { estimateTokens } from "../../src/core/text.ts";
-import { condense } from "../../src/features/shell/jobs/condense.ts";
-import { Excerpt } from "../../src/features/shell/jobs/excerpt.ts";
+import { Excerpt, condense } from "../../src/features/shell/excerpt.ts";
+import { Lines, PlainText } from "../../src/features/shell/plain-text.ts";
+import { endsInAmpersand } from "../../src/features/shell/job-table.ts";
 import { readFrames } from "../../src/platform/keeper.ts";
-import { Lines } from "../../src/features/shell/jobs/lines.ts";
-import { PlainText } from "../../src/features/shell/jobs/plain-text.ts";
-import { endsInAmpersand } from "../../src/features/shell/jobs/shell.ts";
 
 const seeded = { seed: 4, numRuns: 200 };
 const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 1 });

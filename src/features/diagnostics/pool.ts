@@ -1,21 +1,26 @@
-import { existsSync } from "node:fs";
-import { dirname, extname, join, relative } from "node:path";
+import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
+import { lstat, readdir, rm } from "node:fs/promises";
+import { basename, dirname, extname, isAbsolute, join, relative } from "node:path";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { unpackBundle } from "../../platform/assets.ts";
 import { hashOf, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
+import { oneLine } from "./check.ts";
 import { type Definition, defineServers, serves } from "./definitions.ts";
-import { findPrograms, findRoot } from "./locate.ts";
-import type { DiagnosticsParts } from "./parts.ts";
+import type { DiagnosticsParts } from "./feature.ts";
 import type { Launch } from "./process.ts";
-import { oneLine } from "./report.ts";
-import { claimScratch } from "./scratch.ts";
 import { Server, type Setback } from "./server.ts";
 
 /** Each can take gigabytes, which the model needs more. The one that was used longest ago makes room. */
 const MOST_SERVERS = 4;
 const HOW_TO_TRUST = "The user must trust it when plank asks, or pass --trust-project.";
+
+const PROJECT_PROGRAMS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
+const FIRST_TYPESCRIPT_WITH_A_SERVER = 7;
+
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+const OWN_NAME = /^[0-9a-f]{16}$/;
 
 /** Chooses the server for a file, and keeps those that run. */
 export class Pool {
@@ -158,4 +163,71 @@ function missing(suitable: Definition[], path: string): Setback {
       ? `lsp.servers has none for ${extname(path) || "such"} files`
       : `Not installed: ${names.join(", ")}`;
   return { status: "missing", detail: `${cause}. Run the project's build or tests instead.` };
+}
+
+/** Where a server is installed, as seen from a folder of the checkout, with the user's own copy last. */
+export function findPrograms({ command, env }: Definition, checkout: string, folder: string): string[] {
+  // A worktree lies in the main checkout, and seldom has packages of its own.
+  const local = foldersUpTo(inMainCheckout(checkout), folder).flatMap((above) =>
+    PROJECT_PROGRAMS.map((programs) => join(above, programs)),
+  );
+  const path = (env?.PATH ?? process.env.PATH ?? "").split(":").filter((entry) => isAbsolute(entry));
+  const candidates = command.includes("/")
+    ? [join(realPath(checkout, dirname(command)), basename(command))]
+    : [...local, ...path].map((programs) => join(programs, command));
+  return [...new Set(candidates)].filter((program) => Bun.which(program) !== null && !isOldTsc(program));
+}
+
+/** The outermost folder with one of the server's root files, since a workspace holds its members. */
+export function findRoot({ rootFiles = [] }: Definition, checkout: string, folder: string) {
+  const marker = foldersUpTo(checkout, folder)
+    .toReversed()
+    .flatMap((above) => rootFiles.map((name) => ({ root: above, rootFile: join(above, name) })))
+    .find(({ rootFile }) => existsSync(rootFile));
+  return marker ?? { root: checkout, rootFile: undefined };
+}
+
+function foldersUpTo(top: string, folder: string): string[] {
+  if (!isWithin(top, folder)) {
+    return [];
+  }
+  return folder === top ? [top] : [folder, ...foldersUpTo(top, dirname(folder))];
+}
+
+/** Its package is read, since it may not run before it is trusted. pnpm's programs are scripts, not links. */
+function isOldTsc(program: string): boolean {
+  const packages = [join(realPath("/", program), "../.."), join(program, "../../typescript")];
+  const version = basename(program) === "tsc" ? packages.map(typescriptVersion).find(Boolean) : undefined;
+  return version !== undefined && version < FIRST_TYPESCRIPT_WITH_A_SERVER;
+}
+
+function typescriptVersion(folder: string): number | undefined {
+  try {
+    const text = readFileSync(join(folder, "package.json"), "utf8");
+    const { name, version } = JSON.parse(text) as { name?: string; version: string };
+    return name === "typescript" ? Number.parseInt(version, 10) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The folder where a root's servers keep their caches. Those of other roots go once they have long been unused. */
+export function claimScratch(home: string, root: string): string {
+  const parent = join(realPath("/", home), "lsp");
+  // Worktrees share the project's folder, so that none is left behind for each.
+  const scratch = join(parent, hashOf(Buffer.from(inMainCheckout(root))).slice(0, 16));
+  mkdirSync(scratch, { recursive: true });
+  utimesSync(scratch, new Date(), new Date());
+  // A build folder can hold gigabytes, so nothing waits for this. What it fails to remove is only a cache.
+  removeUnused(parent).catch(() => {});
+  return scratch;
+}
+
+async function removeUnused(parent: string): Promise<void> {
+  for (const name of (await readdir(parent)).filter((each) => OWN_NAME.test(each))) {
+    const folder = join(parent, name);
+    if (Date.now() - (await lstat(folder)).mtimeMs > KEPT_MS) {
+      await rm(folder, { recursive: true, force: true });
+    }
+  }
 }

@@ -5,7 +5,7 @@ import type { Boundary } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
 import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
-import { JobTable } from "../shell/jobs/table.ts";
+import { JobTable } from "../shell/job-table.ts";
 import type { Check } from "./checks.ts";
 
 export interface ToolParts {

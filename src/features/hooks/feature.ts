@@ -8,9 +8,8 @@ import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
 import { reveal } from "../../core/sanitize.ts";
 import type { Turn } from "../../core/turn.ts";
-import { JobTable } from "../shell/jobs/table.ts";
-import { hooksCommand } from "./command.ts";
-import { type Hook, type HookFile, describeHook } from "./hook.ts";
+import { JobTable } from "../shell/job-table.ts";
+import { type Hook, type HookFile, describeHook, hooksCommand } from "./hook.ts";
 
 const MOST_LOGGED_BYTES = 1_000_000;
 

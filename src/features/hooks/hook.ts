@@ -1,3 +1,6 @@
+import { UsageError } from "../../core/failure.ts";
+import type { SlashCommand } from "../../core/turn.ts";
+
 export const EVENTS = [
   "SessionStart",
   "UserPromptSubmit",
@@ -30,4 +33,24 @@ export interface HookFile {
 
 export function describeHook({ event, matcher, command }: Hook): string {
   return `${event}${matcher === "" ? "" : ` (${matcher})`}: ${command}`;
+}
+
+export function hooksCommand(files: HookFile[]): SlashCommand {
+  return {
+    name: "hooks",
+    summary: "List the hooks",
+    immediate: true,
+    async run(argument) {
+      if (argument !== "") {
+        throw new UsageError("/hooks takes no arguments. Edit hooks.json, then start plank again.");
+      }
+      return files.map(describeFile).join("\n");
+    },
+  };
+}
+
+function describeFile({ path, hooks, problems, trusted }: HookFile): string {
+  const lines = [...hooks.map((hook) => `${describeHook(hook)} [${hook.timeoutSeconds} s]`), ...problems];
+  const heading = trusted ? path : `${path} (not trusted, so these do not run)`;
+  return [heading, ...(lines.length > 0 ? lines : ["No hooks."])].join("\n  ");
 }

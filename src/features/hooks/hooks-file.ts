@@ -2,7 +2,6 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { foldName, nearestWord } from "../../core/text.ts";
 import { EVENTS, type Hook, type HookEvent } from "./hook.ts";
-import { patternOf } from "./matcher.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
 const MOST_COMMAND_BYTES = 100_000;
@@ -10,10 +9,15 @@ const KEYS = ["matcher", "hooks", "type", "command", "timeout", "failclosed"];
 /** Labels for people, and other programs' keys that change nothing about what runs. */
 const HARMLESS = /^(?:name|description|statusmessage|version|\$?comment|\/\/.*|#.*)$/;
 
+const LIST_OF_NAMES = /^[\w\s,|-]+$/;
+
 export interface ParsedHooks {
   hooks: Hook[];
   problems: string[];
 }
+
+/** plank's name for a tool as someone wrote it, if there is such a tool. */
+export type FindTool = (written: string) => string | undefined;
 
 /** `entries` are the file's events in the order written, a repeated one too. A bad hook costs only itself. */
 export function parseHooks(entries: { name: string; value: unknown }[]): ParsedHooks {
@@ -124,4 +128,33 @@ function switchOf(value: unknown): boolean {
     throw new Failure(`failClosed is ${text}, expected true or false`);
   }
   return text === "true";
+}
+
+/** The names in a matcher that is only a list, such as `bash|edit` or `Bash, Edit`. */
+export function namesIn(matcher: string): string[] | undefined {
+  return LIST_OF_NAMES.test(matcher) ? matcher.split(/[\s,|]+/).filter(Boolean) : undefined;
+}
+
+/** Throws if the matcher is not a regular expression. A `*` after a name means "anything", as people expect. */
+export function patternOf(matcher: string): RegExp {
+  const source = matcher.replaceAll(/(?<!\\.?|[.)\]])\*/g, ".*").replaceAll(/\s*\|\s*/g, "|");
+  return new RegExp(`^(?:${new RegExp(source).source})$`, "i");
+}
+
+export function matches(matcher: string, subject: string, findTool: FindTool): boolean {
+  if (matcher === "") {
+    return true;
+  }
+  const names = namesIn(matcher);
+  const words = names ?? matcher.split(/[|()^$]/).flatMap((part) => namesIn(part) ?? []);
+  const isNamed = (name: string) =>
+    name.toLowerCase() === subject.toLowerCase() ||
+    findTool(name) === subject ||
+    (name.startsWith("mcp__") && subject.startsWith(`${name}__`));
+  if (names !== undefined) {
+    return names.some(isNamed);
+  }
+  // An alias counts in a pattern too, as in `^(Grep|mcp__.*)$`.
+  const spellings = [subject, ...words.filter((word) => findTool(word) === subject)];
+  return spellings.some((spelling) => patternOf(matcher).test(spelling));
 }

@@ -7,19 +7,28 @@ import type { JsonObject } from "../../core/json.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
+import { untilAborted } from "../../core/waiting.ts";
 import { type Hook, type HookEvent, describeHook } from "./hook.ts";
-import { namesIn } from "./matcher.ts";
+import { namesIn } from "./hooks-file.ts";
 import { type Answer, Runner, type RunnerParts } from "./runner.ts";
-import { SessionHooks } from "./session.ts";
 
 /** How much of what hooks say on one occasion reaches the model. */
 const WINDOW_SHARE = 1 / 16;
 const MOST_TOKENS = 4000;
 
+/** How long a `SessionStart` that is still running may hold up plank's exit. */
+const START_GRACE_MS = 2000;
+
 export interface HooksParts extends RunnerParts {
   conversation(): Conversation;
   cwd(): string;
   mostStopBlocks(): number;
+}
+
+export interface SessionParts {
+  runner: Runner;
+  cwd(): string;
+  warn(text: string): void;
 }
 
 /** Runs the user's commands at each event. It exists only when there is a hook. */
@@ -166,4 +175,77 @@ function noteOf(event: HookEvent, text: string, turn: Turn): string {
 function fitted(text: string, { contextWindow }: Turn): string {
   const head = headWithin(text, Math.min(MOST_TOKENS, contextWindow * WINDOW_SHARE));
   return head === text ? text : `${head}\n[the rest is left out]`;
+}
+
+/** Runs `SessionStart` and `SessionEnd` in step with the session in use, without holding up the UI. */
+export class SessionHooks {
+  readonly #parts: SessionParts;
+  readonly #closing = new AbortController();
+  #id: string | undefined;
+  /** What the latest `SessionStart` printed, until it is taken. */
+  #context: Promise<string> = Promise.resolve("");
+
+  constructor(parts: SessionParts) {
+    this.#parts = parts;
+  }
+
+  enter(conversation: Conversation): void {
+    const left = this.#id;
+    if (conversation.id === left) {
+      return;
+    }
+    this.#id = conversation.id;
+    const fresh = left === undefined ? "startup" : "clear";
+    const source = conversation.messages().length > 0 ? "resume" : fresh;
+    this.#context = this.#context.then(async () => {
+      await this.#end(left, "clear");
+      return this.#run("SessionStart", conversation.id, { source }, this.#closing.signal);
+    });
+  }
+
+  /** Waits for `SessionStart`, unless the user interrupts. */
+  async started(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    await untilAborted(this.#context, signal);
+  }
+
+  takeContext(): Promise<string> {
+    const context = this.#context;
+    this.#context = context.then(() => "");
+    return context;
+  }
+
+  async close(): Promise<void> {
+    const timer = setTimeout(() => this.#closing.abort(), START_GRACE_MS);
+    await this.#context;
+    clearTimeout(timer);
+    await this.#end(this.#id, "exit");
+  }
+
+  async #end(sessionId: string | undefined, reason: string): Promise<void> {
+    if (sessionId !== undefined) {
+      await this.#run("SessionEnd", sessionId, { reason }, new AbortController().signal);
+    }
+  }
+
+  async #run(
+    event: "SessionStart" | "SessionEnd",
+    sessionId: string,
+    details: Record<string, string>,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const subject = details.source ?? details.reason;
+    const answer = await this.#parts.runner.run({
+      event,
+      subject,
+      sessionId,
+      cwd: this.#parts.cwd(),
+      details,
+      signal,
+    });
+    if (answer.objection !== "") {
+      this.#parts.warn(`A ${event} hook says: ${answer.objection}`);
+    }
+    return answer.context;
+  }
 }

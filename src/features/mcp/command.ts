@@ -2,9 +2,8 @@ import { UsageError } from "../../core/failure.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import { plural } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { findServer, listResources } from "./resources.ts";
-import type { Server } from "./server.ts";
-import { variablesOf } from "./variables.ts";
+import { type Server, variablesOf } from "./server.ts";
+import { findServer, listResources } from "./tools.ts";
 
 const LOG_LINES = 8;
 const LONGEST_LOG_LINE = 200;

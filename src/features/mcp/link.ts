@@ -1,4 +1,6 @@
 // The only way to the official client, which is slow to load: import this file when a server starts.
+import { basename, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import {
   type CallToolResult,
   Client,
@@ -17,7 +19,7 @@ import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
-import { Roots, wantsRoots } from "./roots.ts";
+import { expandHome, isFolder, realPath } from "../../platform/paths.ts";
 import { StdioTransport } from "./stdio.ts";
 
 export interface LinkParts {
@@ -41,6 +43,9 @@ const METHOD_NOT_FOUND = -32_601;
 const FAREWELL_MS = 500;
 /** The caller's signal is the deadline for starting. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+/** How long a server has to ask for the new root before the model goes on. */
+const ASK_AGAIN_MS = 1000;
 
 /** The server has forgotten the session, so it did not act on the request. */
 export class SessionLost extends Failure {}
@@ -202,4 +207,53 @@ function emptyIfUnknown(error: unknown): JsonObject {
     return {};
   }
   throw error;
+}
+
+/** Tells one server which folder the model works in. */
+export class Roots {
+  readonly #client: Client;
+  readonly #folder: () => string;
+  /** Undefined until the server asks: one that never does has no use for them. */
+  #told: string | undefined;
+  #asked: (() => void) | undefined;
+
+  constructor(client: Client, folder: () => string) {
+    this.#client = client;
+    this.#folder = folder;
+    client.registerCapabilities({ roots: { listChanged: true } });
+    client.setRequestHandler("roots/list", () => {
+      this.#told = folder();
+      this.#asked?.();
+      return { roots: [{ uri: pathToFileURL(this.#told).href, name: basename(this.#told) }] };
+    });
+  }
+
+  /** If the folder has moved, says so, and waits until the server has had the new one. */
+  async follow(): Promise<void> {
+    if (this.#told === undefined || this.#told === this.#folder()) {
+      return;
+    }
+    this.#told = this.#folder();
+    const { promise: asked, resolve: goOn } = Promise.withResolvers<void>();
+    const timer = setTimeout(goOn, ASK_AGAIN_MS);
+    // The ping follows the answer, so its reply shows that the server has read that.
+    this.#asked = () => setImmediate(() => void this.#client.ping().then(() => goOn(), goOn));
+    this.#client.sendRootsListChanged().catch(goOn);
+    await asked;
+    this.#asked = undefined;
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * A remote server has no use for a local path. File servers let roots replace the folders on their command
+ * line, so a server that the user has pointed at another folder gets none.
+ */
+export function wantsRoots(address: ServerAddress, start: string): boolean {
+  if (address.transport !== "stdio") {
+    return false;
+  }
+  const place = resolve(start, expandHome(address.cwd ?? "."));
+  const named = address.args.map((word) => resolve(place, expandHome(word.replace(/^--?[\w-]+=/, ""))));
+  return ![place, ...named].some((path) => isFolder(path) && realPath("/", path) !== start);
 }

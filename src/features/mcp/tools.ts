@@ -1,14 +1,28 @@
+import type { CallToolResult, ContentBlock, ReadResourceResult } from "@modelcontextprotocol/client";
+import { z } from "zod";
+import type { Image } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type Validator, compileSchema } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
-import type { Tool } from "../../core/tool.ts";
-import { toolOutput } from "./content.ts";
-import { toolName } from "./names.ts";
+import { formatBytes } from "../../core/text.ts";
+import { type Tool, type ToolOutput, defineTool } from "../../core/tool.ts";
 import { plainText, simplifySchema } from "./schema.ts";
 import type { Server } from "./server.ts";
 
 const LONGEST_DESCRIPTION = 2000;
 const MOST_TOOLS = 2000;
+
+const LONGEST_LINE = 400;
+
+/** Images pass no cap on results, so they have their own. */
+const MOST_IMAGES = 4;
+
+/** The longest tool name that every provider takes. */
+const LONGEST_NAME = 64;
+const LONGEST_SERVER = 32;
+
+/** Makes an image fit for the model. It rejects one that is damaged, which would fail every later request. */
+export type PrepareImage = (bytes: Uint8Array) => Promise<Image>;
 
 /** A server's tools as plank's own. One that is malformed is named and left out. */
 export function toolsOf(server: Server, definitions: JsonObject[]): Tool[] {
@@ -82,4 +96,142 @@ export function absentTool(name: string, trouble: string): Tool {
     polls: false,
     bind: () => ({ effects: [], stage: () => Promise.reject(new Failure(`${trouble} Tell the user.`)) }),
   };
+}
+
+export function resourceTools(servers: Server[]): Tool[] {
+  const list = defineTool({
+    name: "mcp_list_resources",
+    description: "List the resources that MCP servers offer.",
+    args: z.object({ server: z.string().optional() }),
+    example: {},
+    effects: () => [],
+    run: async ({ server }, { signal }) => ({
+      text: await listResources(server === undefined ? servers : [findServer(servers, server)], signal),
+    }),
+  });
+  const read = defineTool({
+    name: "mcp_read_resource",
+    description: "Read a resource of an MCP server.",
+    args: z.object({ server: z.string(), uri: z.string() }),
+    example: { server: servers[0]?.name ?? "", uri: "file:///notes.md" },
+    effects: () => [],
+    async run({ server: name, uri }, { signal }) {
+      const server = findServer(servers, name);
+      return resourceOutput(await server.use(signal, (link) => link.read(uri, signal)), server.prepareImage);
+    },
+  });
+  return [list, read].map((tool) => Object.assign(tool, { readsElsewhere: true }));
+}
+
+export function findServer(servers: Server[], written: string): Server {
+  const server = servers.find(({ name }) => name.toLowerCase() === serverName(written).toLowerCase());
+  if (server === undefined) {
+    const names = servers.map(({ name }) => name).join(", ") || "none";
+    throw new Failure(`there is no MCP server ${JSON.stringify(written)}. The servers are: ${names}.`);
+  }
+  return server;
+}
+
+export async function listResources(servers: Server[], signal: AbortSignal): Promise<string> {
+  const sections = servers.map(async (server) => {
+    const entries = await server.use(signal, async (link) => [
+      ...(await link.list("resources", signal)),
+      ...(await link.list("resourceTemplates", signal)),
+    ]);
+    return [
+      `Server ${server.name}:`,
+      ...(entries.length > 0 ? entries.map(describe) : ["no resources"]),
+    ].join("\n");
+  });
+  return (await Promise.all(sections.map((section) => section.catch(describeError)))).join("\n\n");
+}
+
+function describe({ uri, uriTemplate, name, description }: JsonObject): string {
+  const [address, ...words] = [uri ?? uriTemplate, description ?? name].filter(
+    (part) => typeof part === "string",
+  );
+  return [address, ...words.map((text) => text.slice(0, LONGEST_LINE))].join("  ").replaceAll("\n", " ");
+}
+
+export async function toolOutput(result: CallToolResult, prepare: PrepareImage): Promise<ToolOutput> {
+  const { content, structuredContent, isError } = result;
+  const images: Image[] = [];
+  const parts: string[] = [];
+  for (const block of content) {
+    const base64 = images.length < MOST_IMAGES ? imageIn(block) : undefined;
+    const image = base64 && (await prepare(Buffer.from(base64, "base64")).catch(() => undefined));
+    images.push(...(image ? [image] : []));
+    parts.push(image ? `[image ${images.length}]` : describeBlock(block));
+  }
+  // A server that sends structured content usually repeats it as text.
+  if (structuredContent !== undefined && !content.some(({ type }) => type === "text")) {
+    parts.push(JSON.stringify(structuredContent));
+  }
+  const text = parts.join("\n") || "(no output)";
+  return {
+    ok: !isError,
+    text: isError ? `Tool error: ${text}` : text,
+    ...(images.length > 0 ? { images } : {}),
+  };
+}
+
+export function resourceOutput({ contents }: ReadResourceResult, prepare: PrepareImage): Promise<ToolOutput> {
+  return toolOutput({ content: contents.map((resource) => ({ type: "resource", resource })) }, prepare);
+}
+
+function imageIn(block: ContentBlock): string | undefined {
+  if (
+    block.type === "resource" &&
+    "blob" in block.resource &&
+    block.resource.mimeType?.startsWith("image/")
+  ) {
+    return block.resource.blob;
+  }
+  return block.type === "image" ? block.data : undefined;
+}
+
+function describeBlock(block: ContentBlock): string {
+  switch (block.type) {
+    case "text":
+      return block.text;
+    case "resource_link":
+      return `Resource ${block.uri} (${block.name}); read it with mcp_read_resource.`;
+    case "resource": {
+      const { resource } = block;
+      return "text" in resource ? resource.text : describeBytes(resource.blob, resource.mimeType);
+    }
+    default:
+      return describeBytes(block.data, block.mimeType);
+  }
+}
+
+function describeBytes(base64: string, mediaType = "binary data"): string {
+  const bytes = Buffer.from(base64, "base64");
+  return /^text\/|json$|xml$/.test(mediaType)
+    ? bytes.toString()
+    : `[${mediaType}, ${formatBytes(bytes.length)}, not shown]`;
+}
+
+/** Holds no `__` and ends in no `_`, so that one server's tools can never pass for another's in a rule. */
+export function serverName(written: string): string {
+  const plain = written.replaceAll(/[^A-Za-z0-9-]+/g, "_").slice(0, LONGEST_SERVER);
+  return plain.replaceAll(/^_|_$/g, "") || `server_${shortHash(written)}`;
+}
+
+export function toolPrefix(server: string): string {
+  return `mcp__${server}__`;
+}
+
+/** A name that had to change carries a hash of the original, so it is the same in every run and takes no other's place. */
+export function toolName(server: string, original: string): string {
+  const name = toolPrefix(server) + original;
+  if (/^[\w-]+$/.test(name) && name.length <= LONGEST_NAME) {
+    return name;
+  }
+  const hash = shortHash(original);
+  return `${name.replaceAll(/[^\w-]/g, "_").slice(0, LONGEST_NAME - hash.length - 1)}_${hash}`;
+}
+
+function shortHash(text: string): string {
+  return Bun.hash.crc32(text).toString(36);
 }

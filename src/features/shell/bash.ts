@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
 import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
-import type { RunControl } from "./jobs/run-control.ts";
-import { checkCommand, shellArguments } from "./jobs/shell.ts";
-import { type Shell, observe } from "./shell.ts";
+import { waitFor } from "../../core/waiting.ts";
+import { type JobTable, checkCommand, shellArguments } from "./job-table.ts";
+import type { Job } from "./job.ts";
+import { type ReportOptions, listJobs, reportJob } from "./report.ts";
 
 const DEFAULT_REFRESH_SECONDS = 60;
 /** Long enough for a background command that cannot start to say so. */
@@ -23,12 +25,31 @@ const args = z.object({
 /** The GPU yield reads this argument. Any value is let through, since one that it does not know is ignored. */
 const argsWithSuspend = args.extend({ suspend_model: z.boolean().optional().catch(undefined) });
 
+const LONGEST_WAIT_SECONDS = 600;
+
 export interface BashOptions {
   /** Whether the model is told about `suspend_model`. */
   local: boolean;
   /** Whether `run_python` is there to point the model to. */
   python: boolean;
   control?: RunControl;
+}
+
+/** What the shell tools share. */
+export interface Shell {
+  jobs: JobTable;
+  sandbox: Sandbox;
+  defaultTimeoutSeconds(): number;
+}
+
+/** How one run of a command is steered, and learnt about, by whoever may give it the GPU. */
+export interface RunControl {
+  /** Awaited once the command is allowed, just before it starts. */
+  prepare?: () => Promise<void>;
+  /** Waits for the command's end, however long that takes. */
+  toEnd?: boolean;
+  /** Gets the job when the wait is over, with the text that reports it. */
+  onReport?: (job: Job, text: string) => void;
 }
 
 export function bashTool(shell: Shell, { local, python, control = {} }: BashOptions): Tool {
@@ -78,4 +99,74 @@ async function run(
   const output = await observe(shell, job, { tokens: context.resultTokens, fromStart: true });
   control.onReport?.(job, output.text);
   return output;
+}
+
+export function bashStatusTool(shell: Shell): Tool {
+  return defineTool({
+    name: "bash_status",
+    description:
+      "Show a background job's status and new output, waiting up to refresh_sec for it to end. Without job, list the jobs.",
+    polls: true,
+    args: z.object({ job: z.int().optional(), refresh_sec: z.number().min(0).default(0) }),
+    example: { job: 1, refresh_sec: 60 },
+    effects: () => [],
+    async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
+      if (id === undefined) {
+        return { text: listJobs(modelsJobs(shell)) };
+      }
+      const job = findJob(shell, id);
+      // An interrupt ends only the wait: the user did not ask for a server to be stopped.
+      await waitFor(job.ended, Math.min(seconds, LONGEST_WAIT_SECONDS), signal);
+      return observe(shell, job, { tokens: resultTokens });
+    },
+  });
+}
+
+export function bashStopTool(shell: Shell): Tool {
+  return defineTool({
+    name: "bash_stop",
+    description: "Stop a background job and kill all its processes.",
+    args: z.object({ job: z.int().optional(), refresh_sec: z.number().min(0).optional() }),
+    example: { job: 1 },
+    // It changes the machine as the command would, so plan mode and approvals treat it as that.
+    effects: ({ job }) => [{ kind: "execute", command: `kill %${job ?? ""}` }],
+    async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
+      const job = id === undefined ? onlyRunningJob(shell) : findJob(shell, id);
+      job.awaited = false;
+      await waitFor(job.stop("stop"), seconds || undefined, signal);
+      return { ...(await observe(shell, job, { tokens: resultTokens })), ok: true };
+    },
+  });
+}
+
+function onlyRunningJob(shell: Shell): Job {
+  const running = modelsJobs(shell).filter((job) => job.running);
+  const [only] = running;
+  if (only === undefined) {
+    throw new Failure("no job is running.");
+  }
+  if (running.length > 1) {
+    throw new Failure(`say which job to stop: ${running.map((job) => job.id).join(", ")}.`);
+  }
+  return only;
+}
+
+export function observe({ sandbox }: Shell, job: Job, options: ReportOptions): Promise<ToolOutput> {
+  return reportJob(job, { ...options, explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd) });
+}
+
+/** The output of a `!!` command is for the user alone, and that of a `!` command is already recorded. */
+export function modelsJobs({ jobs }: Shell): Job[] {
+  return jobs.all().filter((job) => !job.typed);
+}
+
+export function findJob(shell: Shell, id: number): Job {
+  const jobs = modelsJobs(shell);
+  const job = jobs.find((candidate) => candidate.id === id);
+  if (job === undefined) {
+    const running = jobs.filter((candidate) => candidate.running).map((candidate) => candidate.id);
+    const advice = running.length > 0 ? `Running jobs: ${running.join(", ")}.` : "No job is running.";
+    throw new Failure(`there is no job ${id}. ${advice}`);
+  }
+  return job;
 }

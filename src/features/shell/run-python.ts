@@ -3,8 +3,8 @@ import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
-import { checkCommand } from "./jobs/shell.ts";
-import { type Shell, observe } from "./shell.ts";
+import { type Shell, observe } from "./bash.ts";
+import { checkCommand } from "./job-table.ts";
 
 const MOST_SCRIPT_BYTES = 16_384;
 const DEFAULT_TIMEOUT_SECONDS = 30;

@@ -3,10 +3,9 @@ import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
-import type { Job } from "./jobs/job.ts";
-import { reportJob } from "./jobs/report.ts";
-import { checkCommand, shellArguments } from "./jobs/shell.ts";
-import type { JobTable } from "./jobs/table.ts";
+import { type JobTable, checkCommand, shellArguments } from "./job-table.ts";
+import type { Job } from "./job.ts";
+import { reportJob } from "./report.ts";
 
 export interface TypedCommandParts {
   jobs: JobTable;

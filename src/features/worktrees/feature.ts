@@ -1,8 +1,8 @@
-import type { JobTable } from "../shell/jobs/table.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Settings } from "../../config/schema.ts";
 import { Failure } from "../../core/failure.ts";
+import type { JobTable } from "../shell/job-table.ts";
 import type { Layout } from "./open.ts";
 import type { Whereabouts } from "./whereabouts.ts";
 import { Workshop } from "./workshop.ts";

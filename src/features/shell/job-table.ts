@@ -1,16 +1,15 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MAIN_LANE } from "../../../core/engine.ts";
-import { Failure, describeError } from "../../../core/failure.ts";
-import { plural } from "../../../core/text.ts";
-import { unpackBundle } from "../../../platform/assets.ts";
-import { jobEnvironment } from "../../../platform/environment.ts";
-import { newSignalPath } from "../../../platform/gpu-signal.ts";
-import { Keeper } from "../../../platform/keeper.ts";
-import { createJobFolder } from "./folder.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import { formatBytes, plural } from "../../core/text.ts";
+import { unpackBundle } from "../../platform/assets.ts";
+import { findShell, jobEnvironment } from "../../platform/environment.ts";
+import { newSignalPath } from "../../platform/gpu-signal.ts";
+import { Keeper } from "../../platform/keeper.ts";
+import { hasEnded } from "../../platform/liveness.ts";
 import { Job } from "./job.ts";
-import { OutputFile } from "./output-file.ts";
-import { JobOutput } from "./output.ts";
+import { JobOutput, OutputFile } from "./output.ts";
 
 export interface TableOptions {
   home: string;
@@ -34,6 +33,12 @@ export interface JobRequest {
 
 /** Older finished jobs are forgotten, and their output files deleted. */
 const MOST_FINISHED = 200;
+
+const OWNER = /^(\d+)-\w{6}$/;
+
+/** Linux takes 128 KiB in one argument. A longer command runs from a file. */
+const MOST_ARGUMENT_BYTES = 100_000;
+const MOST_COMMAND_BYTES = 1_000_000;
 
 /** Every job of this run. It touches the disk only once the first one starts. */
 export class JobTable {
@@ -132,4 +137,48 @@ export class JobTable {
       rmSync(job.output.file.path, { force: true });
     }
   }
+}
+
+/**
+ * Makes the folder for this run's output files and scripts, and removes those that a killed plank left.
+ * It lies under plank's home, where a sandboxed command cannot swap a file for a link.
+ */
+export function createJobFolder(home: string): string {
+  const parent = join(home, "jobs");
+  try {
+    mkdirSync(parent, { recursive: true, mode: 0o700 });
+    for (const name of readdirSync(parent).filter(isAbandoned)) {
+      rmSync(join(parent, name), { recursive: true, force: true });
+    }
+    return mkdtempSync(join(parent, `${process.pid}-`));
+  } catch (error) {
+    throw new Failure(`cannot make a folder for the command's output in ${parent}: ${describeError(error)}`);
+  }
+}
+
+function isAbandoned(name: string): boolean {
+  const owner = OWNER.exec(name)?.[1];
+  return owner !== undefined && hasEnded(Number(owner));
+}
+
+export function checkCommand(command: string): void {
+  if (command.includes("\0")) {
+    throw new Failure("a command cannot contain a NUL character. To output one, use printf '\\0'.");
+  }
+  if (Buffer.byteLength(command) > MOST_COMMAND_BYTES) {
+    throw new Failure(`a command can be at most ${formatBytes(MOST_COMMAND_BYTES)}. Put the data in a file.`);
+  }
+}
+
+/** The argument list that runs a checked `command`. */
+export function shellArguments(command: string, jobs: Pick<JobTable, "saveScript">): string[] {
+  if (Buffer.byteLength(command) > MOST_ARGUMENT_BYTES) {
+    return [findShell(), jobs.saveScript(command, "sh")];
+  }
+  return [findShell(), "-c", "--", command];
+}
+
+/** Whether the command puts its last part in the background. */
+export function endsInAmpersand(command: string): boolean {
+  return /(?<![&\\>])&$/.test(command.trimEnd().slice(-2));
 }

@@ -1,6 +1,6 @@
-import type { Sandbox } from "../../../core/sandbox.ts";
-import { estimateTokens, headWithin, plural } from "../../../core/text.ts";
-import type { ToolOutput } from "../../../core/tool.ts";
+import type { Sandbox } from "../../core/sandbox.ts";
+import { estimateTokens, headWithin, plural } from "../../core/text.ts";
+import type { ToolOutput } from "../../core/tool.ts";
 import type { Job } from "./job.ts";
 
 /** Room for lines that are added later: the sandbox's, and those about the GPU. */

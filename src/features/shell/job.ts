@@ -1,7 +1,7 @@
-import { EXIT, describeError } from "../../../core/failure.ts";
-import { after, waitFor } from "../../../core/waiting.ts";
-import { takeSignal } from "../../../platform/gpu-signal.ts";
-import type { Keeper, KeeperEvent } from "../../../platform/keeper.ts";
+import { EXIT, describeError } from "../../core/failure.ts";
+import { after, waitFor } from "../../core/waiting.ts";
+import { takeSignal } from "../../platform/gpu-signal.ts";
+import type { Keeper, KeeperEvent } from "../../platform/keeper.ts";
 import type { JobOutput } from "./output.ts";
 
 export type StopReason = "timeout" | "interrupt" | "stop";
