@@ -1,4 +1,3 @@
-import type { Hooks } from "../features/hooks/feature.ts";
 import { compactionFeature } from "../agent/compaction/compaction.ts";
 import { contextReportFeature } from "../agent/compaction/context-report.ts";
 import type { NamedText } from "../agent/compaction/misfit.ts";
@@ -18,8 +17,9 @@ import { Pager } from "../core/pager.ts";
 import { asPrompted } from "../core/reasoning.ts";
 import type { Turn } from "../core/turn.ts";
 import { readQuietly } from "../features/files/quiet-read.ts";
+import type { Hooks } from "../features/hooks/feature.ts";
+import { instructionsFeature } from "../features/instructions/feature.ts";
 import { splitInstructions } from "../features/instructions/files.ts";
-import { instructionsFeature } from "../features/instructions/instructions.ts";
 import { sessionStartFeature } from "../features/instructions/session-start.ts";
 import { forgetReadsExcept } from "../features/undo/journal.ts";
 import { realPath } from "../platform/paths.ts";

@@ -1,9 +1,9 @@
-import { expect, test } from "bun:test";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
 import { nobody } from "../../src/core/person.ts";
 import { Copies } from "../../src/features/undo/copies.ts";
 import { ConversationJournal } from "../../src/features/undo/journal.ts";
-import { offerRestoration } from "../../src/features/undo/rollback.ts";
+import { offerRestoration } from "../../src/features/undo/restore.ts";
 import { readEntry } from "../../src/platform/files/entry.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { workspace } from "../support/plank.ts";

@@ -1,8 +1,44 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
+import type { FileDiff } from "../../core/tool.ts";
+import { grammarOf } from "../../platform/syntax/grammar.ts";
 import { codeGraphTool } from "../code-search/graph/tool.ts";
-import { syntaxCheck } from "./syntax/syntax-check.ts";
+import type { Reviewer } from "./syntax/review.ts";
+
 
 export function wireCodeGraph({ home, settings }: Host): Feature[] {
   return [{ tools: [codeGraphTool(home)] }, syntaxCheck(home, () => settings["tools.syntaxCheck"])];
+}
+
+
+const MOST_REMARKS = 3;
+
+/** Adds to the result of an edit the syntax error that it brought in. The edit stands either way. */
+export function syntaxCheck(home: string, isOn: () => boolean): Feature {
+  let reviewer: Promise<Reviewer> | undefined;
+  return {
+    stage: "syntax check",
+    async aroundCall(call, next, turn) {
+      const output = await next(call);
+      const files = output.display?.kind === "diff" && isOn() ? output.display.files.filter(isKnown) : [];
+      const deleted = files.filter(({ change }) => change === "delete");
+      const remarks: string[] = [];
+      for (const diff of files.filter(({ change }) => change !== "delete")) {
+        if (remarks.length === MOST_REMARKS || turn.signal.aborted) {
+          break;
+        }
+        reviewer ??= import("./syntax/review.ts").then((module) => new module.Reviewer(home));
+        // The file has changed by now, so a check that fails must not make the call look failed.
+        const remark = await reviewer
+          .then((loaded) => loaded.review(diff, deleted, turn.cwd))
+          .catch(() => undefined);
+        remarks.push(...(remark === undefined ? [] : [remark]));
+      }
+      return { ...output, text: [output.text, ...remarks].join("\n") };
+    },
+  };
+}
+
+function isKnown({ path }: FileDiff): boolean {
+  return grammarOf(path) !== undefined || /\.jsonc?$/.test(path);
 }

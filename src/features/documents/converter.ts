@@ -1,5 +1,5 @@
 import type { Emit } from "../../core/events.ts";
-import type { Page, Position } from "../files/page.ts";
+import type { Page, Position } from "../../core/page.ts";
 import type { Library } from "./library.ts";
 
 export interface DocumentOptions {

@@ -1,7 +1,7 @@
 import { Failure } from "../../core/failure.ts";
+import { countLines } from "../../core/lines.ts";
+import { type Page, pageOf } from "../../core/page.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
-import { countLines } from "../files/lines.ts";
-import { type Page, pageOf } from "../files/page.ts";
 import type { Excerpt } from "./converter.ts";
 import type { ConvertedPage } from "./library.ts";
 

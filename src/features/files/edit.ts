@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
+import { lineNumbersAt } from "../../core/lines.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import type { JournalOf } from "../../platform/files/journal.ts";
-import { lineNumbersAt } from "./lines.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
 import { asLfText, openText } from "./open.ts";

@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
+import { countLines } from "../../core/lines.ts";
+import { type Page, type Position, pageOf } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
@@ -8,9 +10,7 @@ import { hashOf } from "../../platform/files/entry.ts";
 import type { JournalOf } from "../../platform/files/journal.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Documents, isPdf } from "../documents/converter.ts";
-import { countLines } from "./lines.ts";
 import { type OpenFile, decodeText, openEntry } from "./open.ts";
-import { type Page, type Position, pageOf } from "./page.ts";
 import { listFolder } from "./search/list.ts";
 
 const MOST_PATHS = 20;

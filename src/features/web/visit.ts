@@ -1,9 +1,9 @@
 import { Failure } from "../../core/failure.ts";
+import type { Position } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { isPdf } from "../documents/converter.ts";
-import type { Position } from "../files/page.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
 import { type Download, download } from "./download.ts";

@@ -1,4 +1,4 @@
-import { lineStart } from "../../../platform/syntax/lines.ts";
+import { lineStart } from "../../../core/lines.ts";
 import type { Fault } from "./fault.ts";
 
 const CLOSERS: Record<string, string> = { "(": ")", "[": "]", "{": "}" };

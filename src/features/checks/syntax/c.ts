@@ -1,5 +1,5 @@
+import { lineEnd, lineStart } from "../../../core/lines.ts";
 import type { Grammar } from "../../../platform/syntax/grammar.ts";
-import { lineEnd, lineStart } from "../../../platform/syntax/lines.ts";
 import { bracketFault, bracketsIn } from "./brackets.ts";
 import { firstBranches } from "./directives.ts";
 import type { Fault } from "./fault.ts";

@@ -1,5 +1,5 @@
+import { lineFinder, lineStart } from "../../../core/lines.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
-import { lineFinder, lineStart } from "../../../platform/syntax/lines.ts";
 import type { Fault } from "./fault.ts";
 
 /** The first fault in `after` that is not inherited from `before`. Both have LF line endings. */

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
+import { lineEnd, lineFinder, lineStart } from "../../../core/lines.ts";
 import type { FileDiff } from "../../../core/tool.ts";
-import { lineEnd, lineFinder, lineStart } from "../../../platform/syntax/lines.ts";
 import { readSource } from "../../../platform/syntax/source.ts";
 import type { Fault } from "./fault.ts";
 import { introducedFault } from "./introduced.ts";

@@ -1,4 +1,4 @@
-import { lineFinder } from "../../../platform/syntax/lines.ts";
+import { lineFinder } from "../../../core/lines.ts";
 import { type Use, resolveUse } from "./resolve.ts";
 import { placeOf } from "./rows.ts";
 import { type Entry, type SourceFile, contains, labelOf } from "./source-file.ts";

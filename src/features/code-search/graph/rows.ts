@@ -1,7 +1,7 @@
+import { lineEnd, lineStart } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
-import { lineEnd, lineStart } from "../../../platform/syntax/lines.ts";
 import { countFitting, printableName } from "../../files/search/fit.ts";
 import { type Entry, type SourceFile, labelOf } from "./source-file.ts";
 

@@ -1,5 +1,5 @@
+import { lineFinder } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
-import { lineFinder } from "../../../platform/syntax/lines.ts";
 import { type Use, resolveUse } from "./resolve.ts";
 import { excerpt, nameOf } from "./rows.ts";
 import { type Entry, type SourceFile, entryAround, labelOf } from "./source-file.ts";

@@ -1,7 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
+import { startOfLine } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
 import type { Splice } from "../../../platform/files/splices.ts";
-import { startOfLine } from "../lines.ts";
 import { locateJoined } from "./joined.ts";
 import { type Replacement, locateLoosely } from "./loose.ts";
 

@@ -1,5 +1,5 @@
+import { startOfLine } from "../../../core/lines.ts";
 import type { Splice } from "../../../platform/files/splices.ts";
-import { startOfLine } from "../lines.ts";
 import { restyle } from "./restyle.ts";
 
 export interface Replacement {

@@ -1,5 +1,5 @@
+import { numbered } from "../../../core/lines.ts";
 import { clipLine } from "../../../platform/files/diff.ts";
-import { numbered } from "../lines.ts";
 
 const MOST_SHOWN_LINES = 20;
 const LONGEST_LINE = 300;

@@ -1,6 +1,6 @@
-import { estimateTokens, headWithin, plural } from "../../core/text.ts";
-import { clipLine } from "../../platform/files/diff.ts";
+import { clipLine } from "../platform/files/diff.ts";
 import { countLines, endOfLine, numbered } from "./lines.ts";
+import { estimateTokens, headWithin, plural } from "./text.ts";
 
 /** Longer lines are minified code or data, which would cost a page of tokens each. */
 const LONGEST_LINE = 2000;

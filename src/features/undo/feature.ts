@@ -1,11 +1,13 @@
+import { relative } from "node:path";
 import { describeError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/turn.ts";
+import type { SlashCommand, Turn } from "../../core/turn.ts";
 import { realName, shownPath } from "../../platform/files/change.ts";
 import { diffOf } from "../../platform/files/diff.ts";
 import { readEntry, sameContent } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
-import { type NetChange, historyOf, netChanges } from "./history.ts";
+import { type NetChange, type Transition, historyOf, netChanges, sameVersion } from "./history.ts";
 import type { Workspace } from "./journal.ts";
+
 
 export function diffCommand(workspace: Workspace): SlashCommand {
   return {
@@ -40,4 +42,20 @@ async function sectionFor({ path, before: version }: NetChange, { cwd, copies }:
   const name = (side: string) => (shown.startsWith("/") ? shown : `${side}/${shown}`);
   const header = `--- ${before ? name("a") : "/dev/null"}\n+++ ${after ? name("b") : "/dev/null"}\n`;
   return header + (hunks || "(no lines of text differ)\n");
+}
+
+
+/** A line for the model that names each file that the file tools have left changed. */
+export function listChangedFiles({ conversation, cwd }: Turn): string | undefined {
+  const changed = netChanges(historyOf(conversation))
+    .filter(({ before, after }) => !sameVersion(before, after))
+    .map((change) => relative(cwd, change.path) + remarkOn(change));
+  return changed.length > 0 ? `Files changed so far: ${changed.join(", ")}` : undefined;
+}
+
+function remarkOn({ before, after }: Transition): string {
+  if (after === undefined) {
+    return " (deleted)";
+  }
+  return before === undefined ? " (new)" : "";
 }
