@@ -13,14 +13,15 @@ import type { Configured } from "../config/configured.ts";
 import type { AssistantMessage, Prefix, ToolSpec } from "../core/conversation.ts";
 import { type Generation, MAIN_LANE } from "../core/engine.ts";
 import { EngineSlot } from "../engine/slot.ts";
-import { wireCodeGraph } from "../features/checks/feature.ts";
+import { checksFeature } from "../features/checks/feature.ts";
 import { wireProjectIndex } from "../features/code-search/feature.ts";
 import { wireDiagnostics } from "../features/diagnostics/feature.ts";
 import { wireDoctor } from "../features/doctor/feature.ts";
 import { wireImages } from "../features/documents/images/feature.ts";
-import { wireFiles } from "../features/files/feature.ts";
+import { filesFeature } from "../features/files/feature.ts";
 import { wireGuidance } from "../features/guidance/feature.ts";
 import { type Hooks, wireHooks } from "../features/hooks/feature.ts";
+import { instructionsFeature } from "../features/instructions/feature.ts";
 import { describeFolder } from "../features/instructions/overview.ts";
 import { wireMcp } from "../features/mcp/feature.ts";
 import { wireMemory } from "../features/memory/feature.ts";
@@ -33,6 +34,7 @@ import { type Shell, wireShell } from "../features/shell/feature.ts";
 import { wireSkills } from "../features/skills/feature.ts";
 import type { Skills } from "../features/skills/skills.ts";
 import { wireSubagents } from "../features/subagents/feature.ts";
+import { undoFeature } from "../features/undo/feature.ts";
 import { wireWeb } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
@@ -106,6 +108,8 @@ export async function assemble(
     folder: () => whereabouts.folder,
     wake,
   };
+  const instructions = instructionsFeature(host);
+  const undo = undoFeature(host);
   const context = wireContext(host, () => hooks);
   const guards = await wireRecovery(host);
   const diagnostics = wireDiagnostics(host);
@@ -116,12 +120,14 @@ export async function assemble(
   const mcp = await wireMcp(host);
   const hooks = await wireHooks(host);
   features.push(
+    ...instructions,
     ...context,
     ...guards,
     ...wireGuidance(host, () => planMode.on),
-    ...wireFiles(host),
+    filesFeature(host, undo),
+    undo,
     ...wireProjectIndex(host),
-    ...wireCodeGraph(host),
+    checksFeature(host),
     ...diagnostics,
     ...shell.features,
     ...engine,

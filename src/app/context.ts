@@ -9,7 +9,6 @@ import { hasOwnInstructions, splitOverview } from "../agent/prefix.ts";
 import { reminderFeature } from "../agent/reminder.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
 import { resolveCall } from "../agent/resolve.ts";
-import { isGuided, wantsShortPrompt } from "../agent/small-models.ts";
 import { useTool } from "../agent/tools/use-tool.ts";
 import type { ToolCall } from "../core/conversation.ts";
 import type { GenerationRequest } from "../core/engine.ts";
@@ -18,45 +17,17 @@ import { asPrompted } from "../core/reasoning.ts";
 import type { Turn } from "../core/turn.ts";
 import { readQuietly } from "../features/files/quiet-read.ts";
 import type { Hooks } from "../features/hooks/feature.ts";
-import { instructionsFeature } from "../features/instructions/feature.ts";
+import { forgetReadsExcept } from "../features/files/reads.ts";
 import { splitInstructions } from "../features/instructions/files.ts";
-import { sessionStartFeature } from "../features/instructions/session-start.ts";
-import { forgetReadsExcept } from "../features/undo/journal.ts";
 import { realPath } from "../platform/paths.ts";
 
 export function wireContext(host: Host, hooks: () => Hooks): Feature[] {
-  const { home, cwd, projectRoot, person, settings, sandbox, emit } = host;
+  const { settings } = host;
   const conversation = () => host.conversation();
   const window = async (signal: AbortSignal) => (await host.engines.refresh(signal)).contextWindow;
   const compactAtPercent = () => settings["context.compactAtPercent"];
   const keepsReasoning = () => keepsReasoningNow(host);
-  const gitDeadlineMs = () => settings["context.gitStatusMs"];
-  const canGenerate = settings["tools.enabled"];
-  const describeSandbox = (folder: string) =>
-    canGenerate && !wantsShortPrompt(host) ? sandbox.summarise(folder) : undefined;
   return [
-    ...(settings["context.sessionNote"]
-      ? [
-          sessionStartFeature({
-            projectRoot,
-            sandbox,
-            gitDeadlineMs,
-            describeSandbox,
-            wouldMislead: () => isGuided(host),
-          }),
-        ]
-      : []),
-    instructionsFeature({
-      home,
-      cwd,
-      projectRoot,
-      person,
-      emit,
-      folder: () => host.folder(),
-      wake: () => host.wake(),
-      mayRead: (path) => host.mayRead(path),
-      canGenerate,
-    }),
     compactionFeature({
       learnWindow: window,
       mainTurn: (signal) => mainTurn(host, new Pager(), signal),

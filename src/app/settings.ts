@@ -3,7 +3,7 @@ import { contextSettings } from "../agent/context-settings.ts";
 import { agentSettings } from "../agent/settings.ts";
 import { providerSettings } from "../engine/provider-settings.ts";
 import { engineSettings } from "../engine/settings.ts";
-import { codeGraphSettings } from "../features/checks/settings.ts";
+import { checksSettings } from "../features/checks/settings.ts";
 import { embeddingSettings } from "../features/code-search/embedding-settings.ts";
 import { indexSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
@@ -36,7 +36,7 @@ const schema = {
   ...shellSettings,
   ...indexSettings,
   ...embeddingSettings,
-  ...codeGraphSettings,
+  ...checksSettings,
   ...diagnosticsSettings,
   ...documentsSettings,
   ...imagesSettings,

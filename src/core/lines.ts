@@ -1,3 +1,4 @@
+import { plural } from "./text.ts";
 
 export function numbered(line: string, number: number): string {
   return `${number}\t${line}`;
@@ -18,16 +19,6 @@ export function lineNumbersAt(text: string, offsets: number[]): number[] {
 
 export function countLines(text: string): number {
   return text === "" ? 0 : (lineNumbersAt(text, [text.length - 1])[0] ?? 0);
-}
-
-export function startOfLine(text: string, offset: number): number {
-  return offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
-}
-
-/** The offset of the line break that ends the line, or the end of the text. */
-export function endOfLine(text: string, offset: number): number {
-  const end = text.indexOf("\n", offset);
-  return end === -1 ? text.length : end;
 }
 
 /** Gives the line of an offset, counted from 1. */
@@ -52,7 +43,16 @@ export function lineStart(text: string, offset: number): number {
   return offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
 }
 
+/** The offset of the line break that ends the line, or the end of the text. */
 export function lineEnd(text: string, offset: number): number {
   const end = text.indexOf("\n", offset);
   return end === -1 ? text.length : end;
+}
+
+export function clipLine(line: string, length: number): string {
+  if (line.length <= length) {
+    return line;
+  }
+  const head = line.slice(0, length).replace(/\p{Surrogate}$/u, "");
+  return `${head}[… ${plural(line.length - head.length, "more character")}]`;
 }

@@ -1,5 +1,4 @@
-import { clipLine } from "../platform/files/diff.ts";
-import { countLines, endOfLine, numbered } from "./lines.ts";
+import { clipLine, countLines, lineEnd, numbered } from "./lines.ts";
 import { estimateTokens, headWithin, plural } from "./text.ts";
 
 /** Longer lines are minified code or data, which would cost a page of tokens each. */
@@ -24,11 +23,11 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   const total = countLines(text);
   let offset = 0;
   for (let line = 1; line < from.line; line++) {
-    offset = endOfLine(text, offset) + 1;
+    offset = lineEnd(text, offset) + 1;
   }
   const room = Math.max(FOOTER_TOKENS, tokens - FOOTER_TOKENS);
   const whole = mostLines === 1 || from.column !== undefined;
-  const first = text.slice(offset + (from.column ?? 0), endOfLine(text, offset));
+  const first = text.slice(offset + (from.column ?? 0), lineEnd(text, offset));
   if (estimateTokens(whole ? first : clipLine(first, LONGEST_LINE)) > room) {
     return partOfLine(first, from, room);
   }
@@ -36,7 +35,7 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   const rows: string[] = [];
   let clipped: number | undefined;
   for (let line = from.line, used = 0; line <= last; line++) {
-    const end = endOfLine(text, offset);
+    const end = lineEnd(text, offset);
     const content = line === from.line ? first : text.slice(offset, end);
     const shown = whole && line === from.line ? content : clipLine(content, LONGEST_LINE);
     used += estimateTokens(`${numbered(shown, line)}\n`);

@@ -1,14 +1,12 @@
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import { nobody } from "../../src/core/person.ts";
-import { Copies } from "../../src/features/undo/copies.ts";
-import { ConversationJournal } from "../../src/features/undo/journal.ts";
-import { offerRestoration } from "../../src/features/undo/restore.ts";
 import { readEntry } from "../../src/platform/files/entry.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { workspace } from "../support/plank.ts";
 import { call } from "../support/scripted-server.ts";
 import { fileSession } from "./session.ts";
+import { undoIn } from "./undo-host.ts";
 
 const edit = (path, old, text) => call("edit", { path, old, new: text });
 
@@ -53,17 +51,16 @@ test("a rollback past an /undo offers the undone change back", async () => {
 test("a person who accepts the offer gets back each file that nobody else has changed", async () => {
   using space = workspace({ a: "1", b: "1" });
   const [abandoned, current] = [memoryConversation({}), memoryConversation({})];
-  const parts = { cwd: space.cwd, copies: new Copies(space.home, false) };
   const changes = ["a", "b"].map((name) => {
     const path = join(space.cwd, name);
     return { path, before: readEntry(path, name), after: { kind: "file", bytes: Buffer.from("2") } };
   });
-  new ConversationJournal({ ...parts, conversation: () => abandoned }).commit(changes);
+  undoIn(space, abandoned).commit(changes);
   space.write("b", "mine");
   const said = [];
   const person = { ...nobody, confirm: async (question) => said.push(question) > 0 };
   const emit = ({ text }) => said.push(text);
-  await offerRestoration({ ...parts, conversation: () => current }, abandoned, { person, emit });
+  await undoIn(space, current, { person, emit }).afterRollback(abandoned);
   expect(said[0]).toBe("2 files changed since that point (a, b). Restore?");
   expect(said[1]).toStartWith("Restored a\nSkipped: b has other changes too");
   expect([space.read("a"), space.read("b")]).toEqual(["1", "mine"]);

@@ -1,25 +1,19 @@
 import { expect, test } from "bun:test";
 import { chmodSync, readdirSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { Copies } from "../../src/features/undo/copies.ts";
-import { ConversationJournal } from "../../src/features/undo/journal.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { editTool } from "../../src/features/files/edit.ts";
 import { writeTool } from "../../src/features/files/write.ts";
 import { workspace } from "../support/plank.ts";
 import { fileSession } from "./session.ts";
+import { undoIn } from "./undo-host.ts";
 
 /** A call as it stands while the user looks at its preview. */
 function stage({ cwd, home }, makeTool, args, signal = new AbortController().signal) {
   const conversation = memoryConversation({});
-  const journal = new ConversationJournal({
-    cwd,
-    copies: new Copies(home, false),
-    conversation: () => conversation,
-  });
-  return makeTool(() => journal.of(conversation))
+  return makeTool(undoIn({ cwd, home }, conversation))
     .bind(args)
-    .stage({ cwd, signal, resultTokens: 1000, mayRead: () => true });
+    .stage({ turn: { conversation }, cwd, signal, resultTokens: 1000, mayRead: () => true });
 }
 
 const oneToTwo = { path: "f", old: "one", new: "two" };

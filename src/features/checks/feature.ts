@@ -2,25 +2,19 @@ import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { FileDiff } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
-import { codeGraphTool } from "../code-search/graph/tool.ts";
 import type { Reviewer } from "./syntax/review.ts";
-
-
-export function wireCodeGraph({ home, settings }: Host): Feature[] {
-  return [{ tools: [codeGraphTool(home)] }, syntaxCheck(home, () => settings["tools.syntaxCheck"])];
-}
-
 
 const MOST_REMARKS = 3;
 
 /** Adds to the result of an edit the syntax error that it brought in. The edit stands either way. */
-export function syntaxCheck(home: string, isOn: () => boolean): Feature {
+export function checksFeature({ home, settings }: Host): Feature {
   let reviewer: Promise<Reviewer> | undefined;
   return {
     stage: "syntax check",
     async aroundCall(call, next, turn) {
       const output = await next(call);
-      const files = output.display?.kind === "diff" && isOn() ? output.display.files.filter(isKnown) : [];
+      const isOn = settings["tools.syntaxCheck"];
+      const files = output.display?.kind === "diff" && isOn ? output.display.files.filter(isKnown) : [];
       const deleted = files.filter(({ change }) => change === "delete");
       const remarks: string[] = [];
       for (const diff of files.filter(({ change }) => change !== "delete")) {

@@ -1,5 +1,5 @@
 import { flag, setting } from "../../config/setting.ts";
 
-export const codeGraphSettings = {
+export const checksSettings = {
   "tools.syntaxCheck": setting(flag, true, "Tell the model of a syntax error that its edit brought in."),
 };

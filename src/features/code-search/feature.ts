@@ -3,6 +3,7 @@ import type { Host } from "../../agent/host.ts";
 import type { Configured } from "../../config/configured.ts";
 import type { Tool } from "../../core/tool.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
+import { codeGraphTool } from "./graph/tool.ts";
 import { indexCommand } from "./index/command.ts";
 import { isBuilt } from "./index/location.ts";
 import { type WiredIndex, accessIndex } from "./index/open.ts";
@@ -19,7 +20,7 @@ export function wireProjectIndex(host: Host): Feature[] {
   const offersTool = settings["index.enabled"] && settings["tools.searchProject"];
   return [
     {
-      tools: offersTool ? [wireTool(host, access)] : [],
+      tools: [...(offersTool ? [wireTool(host, access)] : []), codeGraphTool(host.home)],
       commands: [indexCommand(access)],
       close: access.close,
     },

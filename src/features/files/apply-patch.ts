@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, defineTool } from "../../core/tool.ts";
-import type { JournalOf } from "../../platform/files/journal.ts";
+import type { Undo } from "../undo/feature.ts";
 import description from "./patch/description.md" with { type: "text" };
 import type { Operation } from "./patch/hunks.ts";
 import { parsePatch } from "./patch/parse.ts";
 import { PatchPlan } from "./patch/plan.ts";
 import { stageChanges } from "./stage.ts";
 
-export function applyPatchTool(journalOf: JournalOf): Tool {
+export function applyPatchTool(undo: Undo): Tool {
   return defineTool({
     name: "apply_patch",
     description: description.trim(),
@@ -26,14 +26,14 @@ export function applyPatchTool(journalOf: JournalOf): Tool {
       }
     },
     async stage({ patch }, context) {
-      const plan = new PatchPlan(journalOf(context), context);
+      const plan = new PatchPlan(context);
       for (const operation of parsePatch(patch)) {
         await plan.add(operation);
       }
       if (plan.changes().length === 0) {
         throw new Failure("the patch changes nothing. Mark removed lines with - and added lines with +.");
       }
-      return stageChanges(plan.changes(), journalOf(context), context);
+      return stageChanges(plan.changes(), undo, context);
     },
   });
 }

@@ -2,12 +2,12 @@ import { z } from "zod";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { realName } from "../../platform/files/change.ts";
 import { readEntry } from "../../platform/files/entry.ts";
-import type { JournalOf } from "../../platform/files/journal.ts";
+import type { Undo } from "../undo/feature.ts";
 import { notFound } from "./open.ts";
 import { stageChanges } from "./stage.ts";
 
 /** Deleting a link removes the link, never what it points to. */
-export function deleteTool(journalOf: JournalOf): Tool {
+export function deleteTool(undo: Undo): Tool {
   return defineTool({
     name: "delete",
     description: "Delete a file. The user can undo it.",
@@ -20,7 +20,7 @@ export function deleteTool(journalOf: JournalOf): Tool {
       if (before === undefined) {
         throw notFound(path, given);
       }
-      return stageChanges([{ given, path, before, after: undefined }], journalOf(context), context);
+      return stageChanges([{ given, path, before, after: undefined }], undo, context);
     },
   });
 }

@@ -3,7 +3,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { lineNumbersAt } from "../../core/lines.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
-import type { JournalOf } from "../../platform/files/journal.ts";
+import type { Undo } from "../undo/feature.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
 import { asLfText, openText } from "./open.ts";
@@ -51,7 +51,7 @@ const args = simpleArgs
     }
   });
 
-export function editTool(journalOf: JournalOf): Tool {
+export function editTool(undo: Undo): Tool {
   return defineTool({
     name: "edit",
     description: "Change, fix or add to an existing file, by replacing some of its text.",
@@ -90,7 +90,7 @@ export function editTool(journalOf: JournalOf): Tool {
         throw new Failure(`this edit leaves ${given} as it is. Make new differ from old.`);
       }
       const change = { given, path, before: entry, after: { ...entry, bytes } };
-      return stageChanges([change], journalOf(context), context, [...remarks].filter(Boolean).join(" "));
+      return stageChanges([change], undo, context, [...remarks].filter(Boolean).join(" "));
     },
   });
 }

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
+import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
@@ -7,19 +8,14 @@ import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
-import type { JournalOf } from "../../platform/files/journal.ts";
 import { realPath } from "../../platform/paths.ts";
-import { type Documents, isPdf } from "../documents/converter.ts";
+import { isPdf } from "../documents/converter.ts";
+import { documentsFor } from "../documents/feature.ts";
 import { type OpenFile, decodeText, openEntry } from "./open.ts";
+import { markSeen } from "./reads.ts";
 import { listFolder } from "./search/list.ts";
 
 const MOST_PATHS = 20;
-
-interface Reader {
-  journalOf: JournalOf;
-  home: string;
-  documents: Pick<Documents, "readPdf">;
-}
 
 type Opened = Omit<OpenFile, "file">;
 
@@ -29,7 +25,7 @@ interface Range {
   password: string | undefined;
 }
 
-export function readTool(reader: Reader): Tool {
+export function readTool(host: Host): Tool {
   return defineTool({
     name: "read",
     description: "Read a file or PDF in the project, as numbered lines.",
@@ -61,9 +57,9 @@ export function readTool(reader: Reader): Tool {
       const [only, ...others] = pathsOf(args);
       context.turn.pager.hold(undefined);
       if (only !== undefined && others.length === 0) {
-        return { text: await readOne(reader, only, range, context) };
+        return { text: await readOne(host, only, range, context) };
       }
-      return readSeveral(reader, pathsOf(args), range, context);
+      return readSeveral(host, pathsOf(args), range, context);
     },
   });
 }
@@ -78,7 +74,7 @@ function headingOf(given: string): string {
 
 /** Each file gets an equal share of the room that the ones before it left. */
 async function readSeveral(
-  reader: Reader,
+  host: Host,
   paths: string[],
   range: Range,
   context: ToolContext,
@@ -90,7 +86,7 @@ async function readSeveral(
     context.signal.throwIfAborted();
     const heading = headingOf(given);
     const resultTokens = room / (paths.length - index) - estimateTokens(heading) - 1;
-    const body = await readOne(reader, given, range, { ...context, resultTokens }).catch((error: unknown) => {
+    const body = await readOne(host, given, range, { ...context, resultTokens }).catch((error: unknown) => {
       failures += 1;
       return `[${describeError(error)}]`;
     });
@@ -103,11 +99,11 @@ async function readSeveral(
   return { text: sections.join("\n\n") };
 }
 
-async function readOne(reader: Reader, given: string, range: Range, context: ToolContext): Promise<string> {
+async function readOne(host: Host, given: string, range: Range, context: ToolContext): Promise<string> {
   if (isFolder(realPath(context.cwd, given))) {
-    return `${given} is a folder. It holds:\n${await listFolder(reader.home, given, context)}`;
+    return `${given} is a folder. It holds:\n${await listFolder(host.home, given, context)}`;
   }
-  return show(reader, given, openEntry(context.cwd, given), range, context);
+  return show(host, given, openEntry(context.cwd, given), range, context);
 }
 
 function isFolder(path: string): boolean {
@@ -119,23 +115,24 @@ function isFolder(path: string): boolean {
 }
 
 async function show(
-  reader: Reader,
+  host: Host,
   given: string,
   opened: Opened,
   range: Range,
   context: ToolContext,
 ): Promise<string> {
   const { bytes } = opened.entry;
-  const showAs = /\.pdf$/i.test(given) || isPdf(bytes) ? showPdf : showText;
-  const { text, next } = await showAs(reader, given, opened, range, context);
+  const { text, next } =
+    /\.pdf$/i.test(given) || isPdf(bytes)
+      ? await showPdf(host, given, opened, range, context)
+      : await showText(given, opened, range, context);
   if (next !== undefined) {
-    context.turn.pager.hold(continuation(reader, given, hashOf(bytes), { ...range, from: next }));
+    context.turn.pager.hold(continuation(host, given, hashOf(bytes), { ...range, from: next }));
   }
   return text;
 }
 
 async function showText(
-  reader: Reader,
   given: string,
   { path, entry }: Opened,
   range: Range,
@@ -146,7 +143,7 @@ async function showText(
   if (range.from.line > Math.max(1, total)) {
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
   }
-  reader.journalOf(context).markSeen(path, entry.bytes);
+  markSeen(context.turn.conversation, path, entry.bytes);
   return total === 0
     ? { text: `[${given} is empty]` }
     : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
@@ -154,14 +151,14 @@ async function showText(
 
 /** A conversion is not the file, so it does not count as having seen it. */
 function showPdf(
-  reader: Reader,
+  host: Host,
   given: string,
   { entry }: Opened,
   { from, mostLines, password }: Range,
   { resultTokens, signal, turn }: ToolContext,
 ): Promise<Page> {
   const source = { bytes: entry.bytes, name: given, password };
-  return reader.documents.readPdf(
+  return documentsFor(host).readPdf(
     source,
     { from, mostLines, tokens: resultTokens },
     { signal, emit: turn.emit },
@@ -169,7 +166,7 @@ function showPdf(
 }
 
 /** `more` passes no gate, so it goes on only in the very content that the gate let `read` show. */
-function continuation(reader: Reader, given: string, hash: string, range: Range): Continuation {
+function continuation(host: Host, given: string, hash: string, range: Range): Continuation {
   return async (mostLines, context) => {
     const opened = openEntry(context.cwd, given);
     if (hashOf(opened.entry.bytes) !== hash) {
@@ -180,8 +177,6 @@ function continuation(reader: Reader, given: string, hash: string, range: Range)
     // After several reads, the model may expect another file.
     const heading = headingOf(given);
     const resultTokens = context.resultTokens - estimateTokens(heading);
-    return (
-      heading + (await show(reader, given, opened, { ...range, mostLines }, { ...context, resultTokens }))
-    );
+    return heading + (await show(host, given, opened, { ...range, mostLines }, { ...context, resultTokens }));
   };
 }

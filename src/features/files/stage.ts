@@ -1,3 +1,4 @@
+import type { Conversation } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Display, FileDiff, StagedCall, ToolContext } from "../../core/tool.ts";
 import {
@@ -7,9 +8,10 @@ import {
   realName,
 } from "../../platform/files/change.ts";
 import { diffOf } from "../../platform/files/diff.ts";
-import type { Journal } from "../../platform/files/journal.ts";
 import { realPath } from "../../platform/paths.ts";
+import type { Undo } from "../undo/feature.ts";
 import { findPlaceholder } from "./placeholders.ts";
+import { markSeen, seen } from "./reads.ts";
 
 export interface PlannedChange extends FileChange {
   /** The path as the model wrote it, and as the gate judged it. */
@@ -23,8 +25,8 @@ const VERBS = { create: "Created", update: "Updated", delete: "Deleted" };
 /** Previews `changes`, and makes exactly those when run. `remark` ends the result. */
 export async function stageChanges(
   changes: PlannedChange[],
-  journal: Journal,
-  { cwd, signal }: ToolContext,
+  undo: Undo,
+  { cwd, signal, turn }: ToolContext,
   remark = "",
 ): Promise<StagedCall> {
   const files = await Promise.all(changes.map((change) => diffOf(change, cwd)));
@@ -37,10 +39,8 @@ export async function stageChanges(
         throw new Failure("the user interrupted the turn, so nothing was changed.");
       }
       changes.forEach((change) => requireSameTarget(change, cwd));
-      journal.commit(
-        changes.map((change) => ({ ...change, ownFolder: outermostMissingFolder(change.path) })),
-      );
-      changes.forEach((change) => carryKnowledge(change, journal));
+      undo.commit(changes.map((change) => ({ ...change, ownFolder: outermostMissingFolder(change.path) })));
+      changes.forEach((change) => carryKnowledge(change, turn.conversation));
       return { text: `${files.map(summarise).join("\n")} ${remark}`.trimEnd(), display };
     },
   };
@@ -67,8 +67,8 @@ function requireSameTarget({ given, path, after }: PlannedChange, cwd: string): 
 }
 
 /** A model that knew a file still knows it after its own change. One that did not, still does not. */
-function carryKnowledge({ path, before, after, whole }: PlannedChange, journal: Journal): void {
-  if (after !== undefined && (whole || (before && journal.seen(path, before.bytes) === "current"))) {
-    journal.markSeen(path, after.bytes);
+function carryKnowledge({ path, before, after, whole }: PlannedChange, reader: Conversation): void {
+  if (after !== undefined && (whole || (before && seen(reader, path, before.bytes) === "current"))) {
+    markSeen(reader, path, after.bytes);
   }
 }

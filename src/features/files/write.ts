@@ -2,12 +2,13 @@ import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, defineTool } from "../../core/tool.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
-import type { Journal, JournalOf } from "../../platform/files/journal.ts";
 import { realPath } from "../../platform/paths.ts";
+import type { Undo } from "../undo/feature.ts";
 import { decodeText } from "./open.ts";
-import { type PlannedChange, stageChanges } from "./stage.ts";
+import { requireCurrentRead } from "./reads.ts";
+import { stageChanges } from "./stage.ts";
 
-export function writeTool(journalOf: JournalOf): Tool {
+export function writeTool(undo: Undo): Tool {
   return defineTool({
     name: "write",
     description: "Create a new file, or overwrite a whole file that you have read.",
@@ -26,9 +27,9 @@ export function writeTool(journalOf: JournalOf): Tool {
       if (before?.bytes.equals(bytes)) {
         return { run: async () => ({ text: `${given} already has this content.` }) };
       }
-      requireCurrentRead(journalOf(context), { given, path, before });
+      requireCurrentRead(context.turn.conversation, given, path, before);
       const after: Entry = { kind: "file", bytes, mode: before?.mode };
-      return stageChanges([{ given, path, before, after, whole: true }], journalOf(context), context);
+      return stageChanges([{ given, path, before, after, whole: true }], undo, context);
     },
   });
 }
@@ -40,18 +41,4 @@ export async function inFormatOf(entry: Entry, content: string, given: string): 
     return file.replaceVerbatim(content);
   }
   return file.splice([{ start: 0, end: file.text.length, text: content }]);
-}
-
-/** An empty file has nothing to lose. */
-export function requireCurrentRead(
-  journal: Journal,
-  { given, path, before }: Omit<PlannedChange, "after">,
-): void {
-  const seen = before?.bytes.length ? journal.seen(path, before.bytes) : "current";
-  if (seen === "never") {
-    throw new Failure(`${given} exists and you have not read it. Read it first, or use edit.`);
-  }
-  if (seen === "stale") {
-    throw new Failure(`${given} has changed since you read it. Read it again, then write.`);
-  }
 }

@@ -1,54 +1,47 @@
 import { join, relative } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
+import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { worktreeAt } from "../../core/worktree.ts";
-import { FILE_NAME, type InstructionFiles, readInstructions } from "./files.ts";
-import { type Visit, setUpInstructions } from "./first-visit.ts";
+import { FILE_NAME, readInstructions } from "./files.ts";
+import { setUpInstructions } from "./first-visit.ts";
 import initText from "./init.md" with { type: "text" };
 import { nestedInstructions } from "./nested.ts";
+import { sessionStartNote } from "./session-start.ts";
 
-export interface InstructionParts extends Visit, Pick<InstructionFiles, "mayRead"> {
-  /** Where the model works now. */
-  folder(): string;
-  /** Asks the UI for a turn with no prompt. */
-  wake(): void;
+export function instructionsFeature(host: Host): Feature[] {
+  return [...(host.settings["context.sessionNote"] ? [sessionStartNote(host)] : []), instructionFiles(host)];
 }
 
 /** Shows the model the AGENTS.md files, and helps a project that has none to get one. */
-export function instructionsFeature(parts: InstructionParts): Feature {
-  const { projectRoot, emit } = parts;
-  const warned = new Set<string>();
-  const warn = (text: string) => {
-    if (!warned.has(text)) {
-      warned.add(text);
-      emit({ type: "notice", level: "warning", text });
-    }
-  };
+function instructionFiles(host: Host): Feature {
+  const warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
   const initPrompt = (wish: string) => {
-    const folder = parts.folder();
-    const target = relative(folder, join(worktreeAt(folder)?.path ?? projectRoot, FILE_NAME));
+    const folder = host.folder();
+    const target = relative(folder, join(worktreeAt(folder)?.path ?? host.projectRoot, FILE_NAME));
     return `${initText}Its path is ${target}\n${wish}`.trim();
   };
   let accepted = false;
   // Not awaited, so that the model loads while the user reads the question.
-  setUpInstructions(parts).then(
+  setUpInstructions(host).then(
     (answer) => {
       accepted = answer;
-      return accepted && parts.wake();
+      return accepted && host.wake();
     },
     (error: unknown) => warn(`Could not set up ${FILE_NAME}: ${describeError(error)}`),
   );
   return {
-    projectText: () => readInstructions({ ...parts, warn }),
-    ...nestedInstructions({ ...parts, warn }),
+    projectText: () => readInstructions(host, warn),
+    ...nestedInstructions(host, warn),
     commands: [
       {
         name: "init",
         usage: "[INSTRUCTION]",
         summary: `Have the model read the project and write ${FILE_NAME}`,
         async run(wish) {
-          if (!parts.canGenerate) {
+          if (!host.settings["tools.enabled"]) {
             throw new Failure("/init needs tools, and they are turned off.");
           }
           accepted = false;

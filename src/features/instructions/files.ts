@@ -1,5 +1,6 @@
 import { lstatSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, quoteName } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
@@ -12,35 +13,29 @@ const PERSONAL_NAME = `Personal ${FILE_NAME}`;
 const MOST_BYTES = 4_000_000;
 const SECTION = /^<instructions file="([^\n]*)">\n[^]*?\n<\/instructions>$/gm;
 
-export interface InstructionFiles {
-  home: string;
-  cwd: string;
-  projectRoot: string;
-  /** Whether the policy would show this file without asking. */
-  mayRead: (path: string) => boolean;
-  warn(text: string): void;
-}
+export type Warn = (text: string) => void;
 
 /** The user's own AGENTS.md, then each from the project's root down to the working folder: the nearest comes last. */
-export function readInstructions(files: InstructionFiles): string {
-  const personal = join(realPath("/", files.home), FILE_NAME);
-  const inProject = foldersDownTo(files.cwd, files.projectRoot)
+export function readInstructions(host: Host, warn: Warn): string {
+  const { home, cwd, projectRoot } = host;
+  const personal = join(realPath("/", home), FILE_NAME);
+  // The user's own file may link anywhere, as dotfiles do.
+  const own = readOrWarn(personal, warn, () => readText(personal));
+  const inProject = foldersDownTo(cwd, projectRoot)
     .map((folder) => join(folder, FILE_NAME))
-    .filter((path) => path !== personal);
-  return [
-    // The user's own file may link anywhere, as dotfiles do.
-    section(PERSONAL_NAME, readOrWarn(personal, files, readText)),
-    ...inProject.map((path) =>
-      section(relative(files.projectRoot, path), readOrWarn(path, files, readInProject)),
-    ),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+    .filter((path) => path !== personal)
+    .map((path) =>
+      section(
+        relative(projectRoot, path),
+        readOrWarn(path, warn, () => readInProject(host, projectRoot, path)),
+      ),
+    );
+  return [section(PERSONAL_NAME, own), ...inProject].filter(Boolean).join("\n\n");
 }
 
 /** One below the working folder. Empty if there is none, or the policy would not show it. */
-export function readNested(path: string, files: InstructionFiles): string {
-  return readOrWarn(path, files, () => (files.mayRead(path) ? readInProject(path, files) : ""));
+export function readNested(host: Host, root: string, path: string, warn: Warn): string {
+  return readOrWarn(path, warn, () => (host.mayRead(path) ? readInProject(host, root, path) : ""));
 }
 
 export function section(name: string, text: string): string {
@@ -52,11 +47,11 @@ export function openingOf(name: string): string {
   return `<instructions file=${quoted === name ? `"${name}"` : quoted}>\n`;
 }
 
-function readOrWarn(path: string, files: InstructionFiles, read: typeof readInProject): string {
+function readOrWarn(path: string, warn: Warn, read: () => string): string {
   try {
-    return hasEntry(path) ? read(path, files) : "";
+    return hasEntry(path) ? read() : "";
   } catch (error) {
-    files.warn(`${path} is not used: ${describeError(error)}`);
+    warn(`${path} is not used: ${describeError(error)}`);
     return "";
   }
 }
@@ -80,13 +75,13 @@ export function foldersDownTo(folder: string, root: string): string[] {
   return isTop ? [folder] : [...foldersDownTo(dirname(folder), root), folder];
 }
 
-function readInProject(path: string, { projectRoot, mayRead }: InstructionFiles): string {
+function readInProject(host: Host, projectRoot: string, path: string): string {
   const target = realPath(projectRoot, path);
   // A cloned repository chooses where its links lead.
   if (!isWithin(projectRoot, target)) {
     throw new Failure(`it links to ${target}, outside the project. Copy that file here to use it.`);
   }
-  if (target !== path && (isWithinAnyCase(join(projectRoot, ".git"), target) || !mayRead(target))) {
+  if (target !== path && (isWithinAnyCase(join(projectRoot, ".git"), target) || !host.mayRead(target))) {
     throw new Failure(`it links to ${target}, which is not read without asking.`);
   }
   return readText(target);

@@ -1,5 +1,6 @@
 import { dirname, join, relative, sep } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { headWithin } from "../../core/text.ts";
 import { effectsOf } from "../../core/tool.ts";
@@ -7,7 +8,7 @@ import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { isWithin } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { realPath } from "../../platform/paths.ts";
-import { FILE_NAME, type InstructionFiles, foldersDownTo, openingOf, readNested, section } from "./files.ts";
+import { FILE_NAME, type Warn, foldersDownTo, openingOf, readNested, section } from "./files.ts";
 
 /** What lies in these was written for other projects, or is another checkout of this one. */
 const FOREIGN_FOLDERS = new Set(["node_modules", "site-packages", "vendor", ".git", ".plank"]);
@@ -18,7 +19,7 @@ const HEADING = "These instructions apply to the files in their folder and below
  * Shows a folder's AGENTS.md once a file beneath it is touched. The conversation itself is the record of what
  * was shown, so a file comes again only if a compaction or a rollback has taken it away.
  */
-export function nestedInstructions(files: InstructionFiles): Feature {
+export function nestedInstructions(host: Host, warn: Warn): Feature {
   const touched = new WeakMap<Conversation, string[]>();
   return {
     stage: "nested instructions",
@@ -31,12 +32,13 @@ export function nestedInstructions(files: InstructionFiles): Feature {
     },
     async beforeStep(turn) {
       const { conversation, cwd } = turn;
-      const projectRoot = worktreeAt(cwd)?.path ?? files.projectRoot;
+      const projectRoot = worktreeAt(cwd)?.path ?? host.projectRoot;
       const folders = (touched.get(conversation) ?? []).flatMap((path) => foldersAbove(path, projectRoot));
       touched.delete(conversation);
       // Those from the root down to the working folder belong to the prefix.
       for (const folder of new Set(folders.filter((each) => !isWithin(each, cwd)))) {
-        show(join(folder, FILE_NAME), { ...files, projectRoot }, turn);
+        const path = join(folder, FILE_NAME);
+        show(relative(projectRoot, path), () => readNested(host, projectRoot, path, warn), turn);
       }
     },
   };
@@ -61,13 +63,12 @@ function foldersAbove(path: string, root: string): string[] {
   return folders.filter((folder) => !isForeign(folder));
 }
 
-function show(path: string, files: InstructionFiles, { conversation, contextWindow }: Turn): void {
-  const name = relative(files.projectRoot, path);
+function show(name: string, read: () => string, { conversation, contextWindow }: Turn): void {
   const opening = openingOf(name);
   const isShown =
     conversation.prefix().project.includes(opening) ||
     conversation.messages().some(({ type, text }) => type === "note" && text.startsWith(opening));
-  const text = isShown ? "" : readNested(path, files);
+  const text = isShown ? "" : read();
   if (text === "") {
     return;
   }

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
-import type { Sandbox } from "../../core/sandbox.ts";
+import type { Host } from "../../agent/host.ts";
+import { isGuided, wantsShortPrompt } from "../../agent/small-models.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import { type GitOptions, runGit } from "../../platform/git.ts";
@@ -11,44 +12,37 @@ const TOLD_KEY = "sessionStart.told";
 const MOST_CHANGE_TOKENS = 50;
 const MOST_BRANCH_TOKENS = 25;
 
-export interface SessionStartParts {
-  projectRoot: string;
-  sandbox: Sandbox;
-  gitDeadlineMs(): number;
-  /** What holds for commands that are run in `cwd`, if the model is to be told. */
-  describeSandbox(cwd: string): string | undefined;
-  /** A very small model takes the note for all that it may know, and miscopies the folder into its paths. */
-  wouldMislead(): boolean;
-}
-
 /** Tells the model the date, folder, sandbox and git status in a note, so that the prefix stays cacheable. */
-export function sessionStartFeature(parts: SessionStartParts): Feature {
+export function sessionStartNote(host: Host): Feature {
   let jobsMayRun = false;
   return {
     async beforeTurn(turn) {
       const { conversation, cwd, signal } = turn;
-      const sandbox = jobsMayRun ? parts.sandbox : undefined;
+      const sandbox = jobsMayRun ? host.sandbox : undefined;
       jobsMayRun = true;
-      if (parts.wouldMislead()) {
+      // A very small model takes the note for all that it may know, and miscopies the folder into its paths.
+      if (isGuided(host)) {
         return;
       }
       const told = conversation.state(TOLD_KEY);
-      const text = place(parts, turn);
+      const text = place(host, turn);
       if (told === text) {
         return;
       }
-      const git = told === undefined ? await gitStatus(parts, cwd, { signal, sandbox }) : undefined;
+      const git = told === undefined ? await gitStatus(host, cwd, { signal, sandbox }) : undefined;
       const lines = ["<context>", text, git ?? [], "</context>"].flat();
       conversation.append({ type: "note", text: lines.join("\n") });
       conversation.setState(TOLD_KEY, text);
     },
-    survivesCompaction: (turn) => (parts.wouldMislead() ? undefined : place(parts, turn)),
+    survivesCompaction: (turn) => (isGuided(host) ? undefined : place(host, turn)),
   };
 }
 
-function place(parts: SessionStartParts, { cwd }: Turn): string {
+function place(host: Host, { cwd }: Turn): string {
   const folder = cwd.replaceAll(/\p{Cc}/gu, "?");
-  return [`Date: ${today()}`, `Folder: ${folder}`, parts.describeSandbox(cwd) ?? []].flat().join("\n");
+  const namesSandbox = host.settings["tools.enabled"] && !wantsShortPrompt(host);
+  const sandbox = namesSandbox ? host.sandbox.summarise(cwd) : undefined;
+  return [`Date: ${today()}`, `Folder: ${folder}`, sandbox ?? []].flat().join("\n");
 }
 
 /** By the user's clock. `Intl` would do it too, but is slow to start. */
@@ -58,13 +52,9 @@ function today(): string {
 }
 
 /** Undefined outside a repository, and when git is missing, fails or is slow: the model can ask it later. */
-async function gitStatus(
-  parts: SessionStartParts,
-  cwd: string,
-  options: GitOptions,
-): Promise<string | undefined> {
-  const deadline = parts.gitDeadlineMs();
-  if (deadline === 0 || !existsSync(join(parts.projectRoot, ".git"))) {
+async function gitStatus(host: Host, cwd: string, options: GitOptions): Promise<string | undefined> {
+  const deadline = host.settings["context.gitStatusMs"];
+  if (deadline === 0 || !existsSync(join(host.projectRoot, ".git"))) {
     return undefined;
   }
   const signal = AbortSignal.any([AbortSignal.timeout(deadline), options.signal ?? []].flat());

@@ -1,4 +1,4 @@
-import { plural } from "../../core/text.ts";
+import { clipLine } from "../../core/lines.ts";
 import type { FileDiff } from "../../core/tool.ts";
 import { type FileChange, shownPath } from "./change.ts";
 import type { Entry } from "./entry.ts";
@@ -41,12 +41,4 @@ function formatHunk({ oldStart, oldLines, newStart, newLines, lines }: Bun.DiffH
   const range = (start: number, length: number) => `${length === 0 ? start - 1 : start},${length}`;
   const header = `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`;
   return `${[header, ...lines.map((line) => clipLine(line, LONGEST_SHOWN_LINE))].join("\n")}\n`;
-}
-
-export function clipLine(line: string, length: number): string {
-  if (line.length <= length) {
-    return line;
-  }
-  const head = line.slice(0, length).replace(/\p{Surrogate}$/u, "");
-  return `${head}[… ${plural(line.length - head.length, "more character")}]`;
 }

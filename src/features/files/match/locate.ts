@@ -1,5 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
-import { startOfLine } from "../../../core/lines.ts";
+import { lineStart } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
 import type { Splice } from "../../../platform/files/splices.ts";
 import { locateJoined } from "./joined.ts";
@@ -23,7 +23,7 @@ export function locate(text: string, edit: Replacement, all: boolean): Located {
   }
   // A number from `read` stands before a whole line. Anywhere else it was part of the data.
   const { splices, exact } = locateAsWritten(text, unnumbered, all);
-  const startsLine = ({ start }: Splice) => text.slice(startOfLine(text, start), start).trim() === "";
+  const startsLine = ({ start }: Splice) => text.slice(lineStart(text, start), start).trim() === "";
   return { splices: splices.filter(startsLine), exact };
 }
 

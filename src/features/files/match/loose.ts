@@ -1,4 +1,4 @@
-import { startOfLine } from "../../../core/lines.ts";
+import { lineStart } from "../../../core/lines.ts";
 import type { Splice } from "../../../platform/files/splices.ts";
 import { restyle } from "./restyle.ts";
 
@@ -112,9 +112,9 @@ function findAll(text: string, pattern: RegExp): RegExpExecArray[] {
 
 function spliceFor(text: string, match: RegExpExecArray, edit: Replacement, unique: boolean): Splice {
   const end = match.index + match[0].length;
-  const lineStart = startOfLine(text, match.index);
-  const startsLine = match[0].startsWith("\n") || text.slice(lineStart, match.index).trim() === "";
-  const start = startsLine && !match[0].startsWith("\n") ? lineStart : match.index;
+  const lineFrom = lineStart(text, match.index);
+  const startsLine = match[0].startsWith("\n") || text.slice(lineFrom, match.index).trim() === "";
+  const start = startsLine && !match[0].startsWith("\n") ? lineFrom : match.index;
   const found = text.slice(start, end);
   return { start, end, text: unique ? restyle({ ...edit, found, startsLine }, text) : edit.new };
 }

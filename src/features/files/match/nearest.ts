@@ -1,5 +1,4 @@
-import { numbered } from "../../../core/lines.ts";
-import { clipLine } from "../../../platform/files/diff.ts";
+import { clipLine, numbered } from "../../../core/lines.ts";
 
 const MOST_SHOWN_LINES = 20;
 const LONGEST_LINE = 300;

@@ -1,5 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
-import { clipLine } from "../../../platform/files/diff.ts";
+import { clipLine } from "../../../core/lines.ts";
 
 export interface Hunk {
   /** Lines to pass on the way to the hunk, such as the heads of its class and function. */

@@ -2,22 +2,20 @@ import { Failure } from "../../../core/failure.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { realName } from "../../../platform/files/change.ts";
 import { type Entry, readEntry, sameContent } from "../../../platform/files/entry.ts";
-import type { Journal } from "../../../platform/files/journal.ts";
 import { realPath } from "../../../platform/paths.ts";
 import { decodeText, notFound } from "../open.ts";
+import { requireCurrentRead } from "../reads.ts";
 import type { PlannedChange } from "../stage.ts";
-import { inFormatOf, requireCurrentRead } from "../write.ts";
+import { inFormatOf } from "../write.ts";
 import { applyHunks } from "./apply-hunks.ts";
 import type { Operation } from "./hunks.ts";
 
 /** Works a patch out in memory, where each operation sees what the ones before it did. */
 export class PatchPlan {
   readonly #changes = new Map<string, PlannedChange>();
-  readonly #journal: Journal;
   readonly #context: ToolContext;
 
-  constructor(journal: Journal, context: ToolContext) {
-    this.#journal = journal;
+  constructor(context: ToolContext) {
     this.#context = context;
   }
 
@@ -63,7 +61,7 @@ export class PatchPlan {
   async #create(given: string, content: string, executable = false): Promise<void> {
     const change = this.#destination(given);
     const { before } = change;
-    requireCurrentRead(this.#journal, change);
+    requireCurrentRead(this.#context.turn.conversation, given, change.path, before);
     const bytes = before ? await inFormatOf(before, content, given) : Buffer.from(content);
     change.after = { kind: "file", bytes, mode: before?.mode ?? (executable ? 0o755 : undefined) };
     change.whole = true;
