@@ -62,6 +62,9 @@ function readArguments(text: string, tool: Tool): JsonObject {
   if ("problem" in scanned && scanned.problem === "cut") {
     throw new Failure(CUT_OFF);
   }
+  if ("problem" in scanned && scanned.repeated !== undefined) {
+    throw misuse(tool, [`${clip(scanned.repeated)}: given twice, with different values`], clip(text));
+  }
   const [value, ...others]: unknown[] = "value" in scanned ? [scanned.value].flat() : [];
   if (!isJsonObject(value) || others.length > 0) {
     throw misuse(

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { reciter, sayer } from "../models/reciter.ts";
+import { RECITED_FAMILIES, reciter, sayer } from "../models/reciter.ts";
 import { runJson, workspace } from "../support/plank.ts";
 
 const recite = async (space, family, lines, flags = [], metadata = {}) =>
@@ -15,7 +15,7 @@ describe("in Qwen's XML", () => {
     ["write", { path: "b.py", content: "y = 2" }],
   );
 
-  test.each(["x = 1</parameter>\n", "x = 1</parameter>", "x = 1\n</parameter>"])(
+  test.each(["x = 1</parameter>\n", "x = 1</parameter>", "x = 1\n</parameter>", "x = 1\n"])(
     "a value that ends %j does not swallow the next call",
     async (ending) => {
       using space = workspace();
@@ -24,17 +24,47 @@ describe("in Qwen's XML", () => {
     },
   );
 
-  test("a value with no closing tag is refused, and nothing is written", async () => {
+  test("a value that is closed wrongly is refused, and nothing is written or run", async () => {
     using space = workspace();
-    const lines = [twoWrites.replace("x = 1\n</parameter>\n", "x = 1\n"), say("Sorry.")];
-    const run = await recite(space, "qwen3.5", lines);
-    expect(run.results).toMatchObject([{ ok: false, text: expect.stringContaining("has no </parameter>") }]);
+    space.settings({ agent: { loopGuard: false } });
+    const both = say("", ["write", { path: "a.py", content: "x = 1" }], ["bash", { command: "touch ran" }]);
+    const alone = say("", ["write", { path: "a.py", content: "x = 1" }]);
+    const slips = [
+      both.replace("1\n</parameter>\n</function>\n", "1</parameter>\n"),
+      alone.replace("1\n</parameter>\n", "1\n</parameter> \n"),
+      alone.replace("1\n</parameter>\n", "1</parameter>\n\n"),
+      alone.replace("1\n</parameter>\n", "1\n</content>\n"),
+      alone.replace("1\n</parameter>\n", "1\n<parameter=append>true</parameter>\n"),
+    ];
+    const run = await recite(space, "qwen3.5", [...slips, say("Sorry.")]);
+    expect(run.results.map(({ text }) => text)).toEqual(
+      slips.map(() => expect.stringContaining("without its pair")),
+    );
     expect([readdirSync(space.cwd), run.text, run.status]).toEqual([[], "Sorry.", 0]);
+  });
+
+  test("other agents' idioms hold for values that come as text", async () => {
+    using space = workspace({ "a.txt": "One\n" });
+    const calls = [
+      ["search", { query: "one", ignore_case: true }],
+      ["read", { path: ["a.txt"] }],
+      ["bash", { command: ["bash", "-lc", "cat a.txt"], workdir: null }],
+    ];
+    const { results } = await recite(space, "qwen3.5", [say("", ...calls), say("Done.")]);
+    expect(results).toMatchObject(calls.map(() => ({ ok: true, text: expect.stringContaining("One") })));
+  });
+
+  test("a call in inline code does not run", async () => {
+    using space = workspace();
+    const run = await recite(space, "qwen3.5", [
+      say("You would write `", ["write", { path: "a", content: "b" }]),
+    ]);
+    expect([run.calls, readdirSync(space.cwd), run.ends]).toEqual([[], [], ["done"]]);
   });
 
   test("a file may hold the tags, and text that looks like JSON stays text", async () => {
     using space = workspace();
-    const content = '<parameter=size>3</parameter> ends here\n{"a":  1}';
+    const content = '<parameter=size>3</parameter> ends here\n<parameter name="b">4</parameter>\n{"a":  1}';
     const calls = [
       ["write", { path: "a.txt", content }],
       ["write", { path: "12", content: "[1,  2]" }],
@@ -44,7 +74,7 @@ describe("in Qwen's XML", () => {
   });
 });
 
-test.each(["qwen3.5", "qwen3", "glm", "gpt-oss", "devstral", "gemma4"])(
+test.each(RECITED_FAMILIES)(
   "%s: an argument that could change the meaning, or an unknown tool, is a tool error",
   async (family) => {
     using space = workspace({ "log.txt": "kept\n" });
@@ -62,6 +92,28 @@ test.each(["qwen3.5", "qwen3", "glm", "gpt-oss", "devstral", "gemma4"])(
     expect([space.read("log.txt"), run.text]).toEqual(["kept\n", "Sorry."]);
   },
 );
+
+test.each(RECITED_FAMILIES)("%s: an argument that is given twice is refused", async (family) => {
+  using space = workspace({ "a.txt": "one two\n" });
+  const say = sayer(family);
+  const twice = say("", ["edit", { path: "a.txt", old: "one", new: "1", AGAIN: "two" }]).replace(
+    "AGAIN",
+    "old",
+  );
+  const { results } = await recite(space, family, [twice, say("Sorry.")]);
+  expect([results[0].text, space.read("a.txt")]).toEqual([
+    expect.stringContaining("old: given twice"),
+    "one two\n",
+  ]);
+});
+
+test("gpt-oss's answer under an unusual header is an answer", async () => {
+  using space = workspace();
+  const run = await recite(space, "gpt-oss", [
+    "<|channel|>final <|constrain|>markdown<|message|>It is four.",
+  ]);
+  expect([run.calls, run.text]).toEqual([[], "It is four."]);
+});
 
 test("a token that wakes the grammar and breaks it does not end the turn", async () => {
   using space = workspace();

@@ -1,4 +1,4 @@
-import { type JsonObject, isJsonObject } from "../../core/json.ts";
+import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
 
 /** Agents differ on the unit of a bare `timeout`. From here up it is too long to be seconds. */
 const SURELY_MILLISECONDS = 10_000;
@@ -6,11 +6,22 @@ const SURELY_MILLISECONDS = 10_000;
 /** Rewrites the arguments that other agents give in another unit or shape, not only under another name. */
 export function translateIdioms(tool: string, args: JsonObject): JsonObject {
   const entries = Object.entries(args).flatMap(([key, value]) =>
-    Object.entries(translate(tool, key, value, args) ?? { [key]: value }),
+    Object.entries(
+      translate(tool, key, value, args) ?? translateText(tool, key, value, args) ?? { [key]: value },
+    ),
   );
   const translated = Object.fromEntries(entries);
   // A translation that lands on a name in use would hide one of the two.
   return Object.keys(translated).length === entries.length ? translated : args;
+}
+
+/** Formats such as Qwen's XML write every value as text. */
+function translateText(tool: string, key: string, value: unknown, args: JsonObject): JsonObject | undefined {
+  // What is to be written stays as it is spelled.
+  const isSpelled =
+    isText(value) && key !== "content" && /^\s*(?:true|false|\[\s*["{][^]*\])\s*$/.test(value);
+  const parsed = isSpelled ? parseJsonObject(`{"value":${value}}`) : undefined;
+  return parsed && translate(tool, key, parsed.value, args);
 }
 
 function translate(tool: string, key: string, value: unknown, args: JsonObject): JsonObject | undefined {

@@ -1,6 +1,7 @@
+import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
 import { jsonrepair } from "jsonrepair";
 
-export type Scanned = { value: unknown; end: number } | { problem: "cut" | "malformed" };
+export type Scanned = { value: unknown; end: number } | { problem: "cut" | "malformed"; repeated?: string };
 
 interface Token {
   text: string;
@@ -45,7 +46,10 @@ export function scanJson(text: string, start: number): Scanned {
   try {
     const skeleton = jsonrepair(parts.join(" "));
     const json = skeleton.replaceAll(/"#(\d+)"/g, (_match, index) => JSON.stringify(strings[Number(index)]));
-    return { value: JSON.parse(json, keepSpelling), end: previous.end };
+    const repeated = repeatedKey(json, parseTree(json));
+    return repeated === undefined
+      ? { value: JSON.parse(json, keepSpelling), end: previous.end }
+      : { problem: "malformed", repeated };
   } catch {
     return { problem: "malformed" };
   }
@@ -57,6 +61,22 @@ export function parseLooseJson(text: string): Scanned {
   const scanned: Scanned = start === undefined ? { problem: "malformed" } : scanJson(text, start);
   const rest = "end" in scanned ? text.slice(scanned.end) : "";
   return /^(?:[\s}\];`]|<\/?[\w|]+>)*$/.test(rest) ? scanned : { problem: "malformed" };
+}
+
+/** A key that one object has twice, with different values. `JSON.parse` would drop the first without a word. */
+function repeatedKey(json: string, node: Node | undefined): string | undefined {
+  const values = new Map<string, string>();
+  for (const { children: [key, value] = [] } of node?.type === "object" ? (node.children ?? []) : []) {
+    const [name, text] = [
+      String(key?.value),
+      value ? json.slice(value.offset, value.offset + value.length) : "",
+    ];
+    if ((values.get(name) ?? text) !== text) {
+      return name;
+    }
+    values.set(name, text);
+  }
+  return node?.children?.map((child) => repeatedKey(json, child)).find((name) => name !== undefined);
 }
 
 function keepSpelling(_key: string, value: unknown, context?: { source?: string }): unknown {

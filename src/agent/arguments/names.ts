@@ -94,7 +94,8 @@ function takesAnyName({ properties, additionalProperties, patternProperties }: J
 
 function mayMatter(key: string, value: unknown): boolean {
   const isUsualEncoding = key === "encoding" && typeof value === "string" && fold(value) === "utf8";
-  return value !== null && value !== "" && !COSMETIC.has(fold(key)) && !isUsualEncoding;
+  const isNothing = value === null || value === "" || value === "null";
+  return !isNothing && !COSMETIC.has(fold(key)) && !isUsualEncoding;
 }
 
 /** Models sometimes put the arguments inside one more `{"arguments": …}`. */

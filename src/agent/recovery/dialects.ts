@@ -15,7 +15,7 @@ const CLOSERS =
   /(?:[\s}]*(?:<\/(?:function|function_call|tools|(?:minimax:)?tool_call)>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
 const JSON_OR_END = /\s*(?:\{|$)/y;
 const HARMONY_HEADER =
-  /(?:[ \t]|<\|(?:start|channel|constrain)\|>|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
+  /(?:[ \t]|<\|(?:start|channel)\|>|<\|constrain\|>\w*|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
 
 /** Reads the markup that opens at the cursor. Undefined means that it is ordinary text after all. */
 export function readMarkup(cursor: Cursor, scanJson: ScanJson): Markup | undefined {

@@ -49,7 +49,9 @@ export function readXmlCall(cursor: Cursor, name: string, dialect: XmlDialect): 
     }
     members.push([key.trim(), dialect.framed ? value.replace(/^\n/, "").replace(/\n$/, "") : value]);
   }
-  return { name, arguments: JSON.stringify(Object.fromEntries(members)) };
+  // Written out, since an object would hide a key that is given twice.
+  const written = members.map((member) => member.map((text) => JSON.stringify(text)).join(":"));
+  return { name, arguments: `{${written.join(",")}}` };
 }
 
 /** Tags nest, so a value may quote a whole call, and one that lacks its closer cannot swallow the next. */

@@ -67,20 +67,22 @@ export function jsonArguments(peg: Peg, from?: number): number[] {
 }
 
 const XML_CLOSER = "</parameter>";
+const XML_END = "\n</function>\n</tool_call>";
 const XML_FOLLOWERS = ["<parameter=", "</function>"];
 
 /**
  * In Qwen's XML a value ends at its closing tag on a line of its own. Without those line breaks it would run on through the
  * rest of the reply, so it also ends at a closing tag that the next argument, or the end of the call, follows.
+ * The last value ends with the call even if it has no closing tag.
  */
 export function forgiveLineBreaks(peg: Peg): void {
   const exact = `\n${XML_CLOSER}\n`;
   const spellings = [exact, `\n${XML_CLOSER}`, `${XML_CLOSER}\n`, XML_CLOSER];
   const endings = spellings.slice(1).flatMap((closer) => XML_FOLLOWERS.map((follower) => closer + follower));
   for (const id of peg.filter(({ type, delimiters }) => type === "ac" && delimiters?.[0] === exact)) {
-    const text = peg.add({ type: "until", delimiters: [exact, ...endings] });
+    const text = peg.add({ type: "until", delimiters: [exact, ...endings, XML_END] });
     const value = peg.add({ type: "tag", tag: "tool-arg-string-value", child: text });
-    const close = peg.add({ type: "tag", tag: "tool-arg-close", child: peg.choice(...spellings) });
+    const close = peg.add({ type: "tag", tag: "tool-arg-close", child: peg.choice(...spellings, "\n") });
     peg.replace(id, peg.sequence(value, peg.add({ type: "atomic", child: close })));
   }
 }

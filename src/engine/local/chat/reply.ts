@@ -108,14 +108,14 @@ export class ReplyReader {
     const words = triggers.filter(({ type }) => type === WORD_TRIGGER).map(({ value }) => value);
     const markers = words.length > 0 || triggers.length === 0 ? words : preservedTokens;
     return markers.some(
-      (marker) => text.includes(marker) && !endsInsideFence(text.slice(0, text.indexOf(marker))),
+      (marker) => text.includes(marker) && !endsInsideCode(text.slice(0, text.indexOf(marker))),
     );
   }
 
   /** The parser takes an example in a code fence for a call, and drops a call that it cannot read. */
   #isFaithful({ text, thinking, calls }: ParsedReply): boolean {
     if (calls.length > 0) {
-      return !endsInsideFence(text);
+      return !endsInsideCode(text);
     }
     const rest = this.#afterThinking(thinking);
     return !this.#syntax.triggers.some(({ value }) => rest.includes(value) && !text.includes(value));
@@ -174,9 +174,11 @@ function growth(before: string, after: string): string {
   return after.startsWith(before) ? after.slice(before.length) : "";
 }
 
-/** A call inside a code fence is an example, not a request. */
-function endsInsideFence(text: string): boolean {
-  return (text.match(/^ {0,3}(```|~~~)/gm) ?? []).length % 2 === 1;
+/** A call inside a code fence or inline code is an example, not a request. */
+function endsInsideCode(text: string): boolean {
+  const isOdd = (marks: RegExp, within: string) => (within.match(marks) ?? []).length % 2 === 1;
+  const lastLine = text.slice(text.lastIndexOf("\n") + 1);
+  return isOdd(/^ {0,3}(```|~~~)/gm, text) || isOdd(/(?<!`)`(?!`)/g, lastLine);
 }
 
 function withId(call: ToolCall): ToolCall {

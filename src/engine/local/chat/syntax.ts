@@ -47,30 +47,28 @@ export function buildSyntax(layer: ChatLayer, apply: ApplyTemplate, allowed: All
     holdArguments(tree, tool);
   }
   forgiveLineBreaks(tree);
-  const grammar = regenerate(layer, forced, tree);
+  const grammar = layer.grammarOf(tree.save(), forced.lazy);
   return { ...forced, grammar, parser: free.parser, argumentTags: free.argumentTags };
 }
 
-/** Undefined for a format that repeats a name, as MiniMax M3 does in each closing tag. It keeps to the declared names. */
+/**
+ * Undefined for a format that must keep to the declared names. MiniMax M3 repeats each name in a closing tag. Llama 3 has no
+ * marker and so no grammar, and only the name tells its call from an answer in JSON.
+ */
 function openSyntax(layer: ChatLayer, syntax: Syntax): Syntax | undefined {
   const tree = new Peg(syntax.parser);
   const tags = argumentTags(tree);
   admitAnyCall(tree);
-  if (tree.find(({ literal }) => literal?.includes(STAND_IN) === true).length > 0) {
+  if (syntax.grammar === "" || tree.find(({ literal }) => literal?.includes(STAND_IN) === true).length > 0) {
     return undefined;
   }
   return {
     ...syntax,
-    grammar: regenerate(layer, syntax, tree),
+    grammar: layer.grammarOf(tree.save(), syntax.lazy),
     parser: tree.save(),
     argumentTags: tags,
     triggers: syntax.triggers.filter(({ value }) => !value.includes(STAND_IN)),
   };
-}
-
-/** A format with no marker for its calls, such as Llama 3's, has no grammar: nothing could wake one. */
-function regenerate(layer: ChatLayer, { grammar, lazy }: Syntax, tree: Peg): string {
-  return grammar === "" ? "" : layer.grammarOf(tree.save(), lazy);
 }
 
 /**

@@ -16,25 +16,28 @@ export function argumentTags(peg: Peg): ArgumentTags | undefined {
   const partsOf = (tag: string) =>
     peg.tagged(tag, argument).flatMap((id) => peg.find(isPart, id).map((part) => peg.node(part).literal));
   const opener = partsOf("tool-arg-open").map((text) =>
-    text === undefined ? "[\\w.-]+" : RegExp.escape(text),
+    text === undefined ? "[\\w.-]+" : RegExp.escape(text.trim()),
   );
   const closer = partsOf("tool-arg-close").join("").trim();
-  return closer.startsWith("<") ? { opener: opener.join(""), closer } : undefined;
+  return closer.startsWith("<") ? { opener: opener.join("\\s*"), closer } : undefined;
 }
 
 /** Finishes a call whose values were all read as text: each that the tool declares as something else becomes JSON. */
 export function readTaggedValues(call: ToolCall, tags: ArgumentTags, tools: ToolSpec[]): ToolCall {
   const members = parseJsonObject(call.arguments) === undefined ? [] : membersOf(call.arguments);
-  const problem = members.map((member) => problemWith(member, members, tags)).find(Boolean);
-  if (problem !== undefined || members.length === 0) {
-    return problem === undefined ? call : { ...call, problem };
+  for (const member of members) {
+    const tag = strayTag(member, tags);
+    if (tag !== undefined) {
+      const problem = `the value of ${member.key} holds ${tag} without its pair. End each value with ${tags.closer}`;
+      return { ...call, problem };
+    }
   }
   const declared = propertiesOf(tools.find(({ name }) => name === call.name)?.parameters ?? {});
   const written = members.map(({ key, json, text }) => {
     const isJson = text !== undefined && isJsonObject(declared[key]) && !takesText(declared[key]);
     return `${JSON.stringify(key)}:${isJson && isOneValue(text) ? text : json}`;
   });
-  return { ...call, arguments: `{${written.join(",")}}` };
+  return members.length === 0 ? call : { ...call, arguments: `{${written.join(",")}}` };
 }
 
 interface Member {
@@ -44,7 +47,7 @@ interface Member {
   text: string | undefined;
 }
 
-/** `JSON.parse` would keep only the last value of a key that is given twice. */
+/** `JSON.parse` would keep only the last value of a key that is given twice, and dispatch must see both. */
 function membersOf(object: string): Member[] {
   return (parseTree(object)?.children ?? []).map(({ children: [key, value] = [] }) => ({
     key: String(key?.value),
@@ -53,17 +56,23 @@ function membersOf(object: string): Member[] {
   }));
 }
 
-function problemWith(
-  { key, json, text = "" }: Member,
-  all: Member[],
-  tags: ArgumentTags,
-): string | undefined {
-  // A value that lacks its closing tag swallows the next argument, or the next call, up to that one's closing tag.
-  if (text.split(new RegExp(tags.opener)).length > text.split(tags.closer).length) {
-    return `the value of ${key} has no ${tags.closer} of its own, and runs into what follows`;
+/**
+ * A value that was not closed as it should be swallows what follows, up to some later closing tag. A file may hold the same
+ * tags, so only those that are not in pairs count.
+ */
+function strayTag({ key, text = "" }: Member, { opener, closer }: ArgumentTags): string | undefined {
+  const openingOf = (closing: string) => `<${closing.slice(2, -1)}`;
+  const open: string[] = [];
+  const tags = new RegExp(`(${opener})|${RegExp.escape(openingOf(closer))}|${RegExp.escape(closer)}`, "g");
+  for (const [tag, ours = ""] of text.matchAll(tags)) {
+    if (tag !== closer) {
+      open.push(ours);
+    } else if (open.pop() === undefined) {
+      return closer;
+    }
   }
-  const clashes = all.some((other) => other.key === key && other.json !== json);
-  return clashes ? `${key} is given twice, with different values` : undefined;
+  const endsIn = (closing: string) => text.trimEnd().endsWith(closing) && !text.includes(openingOf(closing));
+  return open.find(Boolean) ?? [`</${key}>`, "</tool_call>"].find(endsIn);
 }
 
 function takesText(schema: unknown): boolean {
