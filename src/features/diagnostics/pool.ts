@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, utimesSync } from "node:fs";
-import { lstat, readdir, rm } from "node:fs/promises";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { basename, dirname, extname, isAbsolute, join, relative } from "node:path";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { unpackBundle } from "../../platform/assets.ts";
+import { evict, markUsed } from "../../platform/disk-cache.ts";
 import { hashOf, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import { oneLine } from "./check.ts";
@@ -217,17 +218,12 @@ export function claimScratch(home: string, root: string): string {
   // Worktrees share the project's folder, so that none is left behind for each.
   const scratch = join(parent, hashOf(Buffer.from(inMainCheckout(root))).slice(0, 16));
   mkdirSync(scratch, { recursive: true });
-  utimesSync(scratch, new Date(), new Date());
-  // A build folder can hold gigabytes, so nothing waits for this. What it fails to remove is only a cache.
-  removeUnused(parent).catch(() => {});
+  markUsed(scratch);
+  evict(parent, {
+    ours: OWN_NAME,
+    isStale: ({ unusedMs }) => unusedMs > KEPT_MS,
+    // A build folder can hold gigabytes, so nothing waits for this. What it fails to remove is only a cache.
+    remove: (folder) => void rm(folder, { recursive: true, force: true }).catch(() => {}),
+  });
   return scratch;
-}
-
-async function removeUnused(parent: string): Promise<void> {
-  for (const name of (await readdir(parent)).filter((each) => OWN_NAME.test(each))) {
-    const folder = join(parent, name);
-    if (Date.now() - (await lstat(folder)).mtimeMs > KEPT_MS) {
-      await rm(folder, { recursive: true, force: true });
-    }
-  }
 }

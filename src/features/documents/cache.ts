@@ -1,7 +1,8 @@
-import { readFileSync, readdirSync, rmSync, statSync, utimesSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { writeAtomically } from "../../platform/atomic.ts";
+import { evict, markUsed } from "../../platform/disk-cache.ts";
 
 /** Raise it whenever the same PDF would convert to other text. */
 const CONVERTER_VERSION = 2;
@@ -19,18 +20,16 @@ export type Conversion = z.infer<typeof conversion>;
 /** Converted pages on disk. Whatever goes wrong here only costs converting again. */
 export class ConversionCache {
   readonly #folder: string;
-  readonly #mostBytes: number;
 
-  constructor(home: string, mostBytes = MOST_BYTES) {
+  constructor(home: string) {
     // Another program keeps its own files in doc-cache.
     this.#folder = join(home, "doc-cache", "pages");
-    this.#mostBytes = mostBytes;
   }
 
   load(key: string): Conversion | undefined {
     try {
       const loaded = conversion.parse(JSON.parse(readFileSync(this.#pathOf(key), "utf8")));
-      utimesSync(this.#pathOf(key), new Date(), new Date());
+      markUsed(this.#pathOf(key));
       return loaded;
     } catch {
       return undefined;
@@ -40,7 +39,7 @@ export class ConversionCache {
   save(key: string, converted: Conversion): void {
     try {
       writeAtomically(this.#pathOf(key), JSON.stringify(converted));
-      this.#dropLeastRecent();
+      evict(this.#folder, { ours: OUR_FILE, mostBytes: MOST_BYTES });
     } catch {
       // A full or read-only disk must not fail the read.
     }
@@ -48,20 +47,5 @@ export class ConversionCache {
 
   #pathOf(key: string): string {
     return join(this.#folder, `v${CONVERTER_VERSION}-${key}.json`);
-  }
-
-  #dropLeastRecent(): void {
-    const files = readdirSync(this.#folder)
-      .filter((name) => OUR_FILE.test(name))
-      .map((name) => join(this.#folder, name))
-      .map((path) => ({ path, stats: statSync(path) }))
-      .sort((left, right) => right.stats.mtimeMs - left.stats.mtimeMs);
-    let total = 0;
-    for (const { path, stats } of files) {
-      total += stats.size;
-      if (total > this.#mostBytes) {
-        rmSync(path, { force: true });
-      }
-    }
   }
 }

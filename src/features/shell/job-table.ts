@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import { unpackBundle } from "../../platform/assets.ts";
+import { evict } from "../../platform/disk-cache.ts";
 import { findShell, jobEnvironment } from "../../platform/environment.ts";
 import { newSignalPath } from "../../platform/gpu-signal.ts";
 import { Keeper } from "../../platform/keeper.ts";
@@ -34,7 +35,7 @@ export interface JobRequest {
 /** Older finished jobs are forgotten, and their output files deleted. */
 const MOST_FINISHED = 200;
 
-const OWNER = /^(\d+)-\w{6}$/;
+const NAMED_BY_PID = /^\d+-\w{6}$/;
 
 /** Linux takes 128 KiB in one argument. A longer command runs from a file. */
 const MOST_ARGUMENT_BYTES = 100_000;
@@ -147,18 +148,11 @@ export function createJobFolder(home: string): string {
   const parent = join(home, "jobs");
   try {
     mkdirSync(parent, { recursive: true, mode: 0o700 });
-    for (const name of readdirSync(parent).filter(isAbandoned)) {
-      rmSync(join(parent, name), { recursive: true, force: true });
-    }
+    evict(parent, { ours: NAMED_BY_PID, isStale: ({ name }) => hasEnded(Number.parseInt(name, 10)) });
     return mkdtempSync(join(parent, `${process.pid}-`));
   } catch (error) {
     throw new Failure(`cannot make a folder for the command's output in ${parent}: ${describeError(error)}`);
   }
-}
-
-function isAbandoned(name: string): boolean {
-  const owner = OWNER.exec(name)?.[1];
-  return owner !== undefined && hasEnded(Number(owner));
 }
 
 export function checkCommand(command: string): void {

@@ -1,11 +1,11 @@
-import { existsSync, readFileSync, readdirSync, rmSync, statSync, utimesSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
 import { writeAtomically } from "../../platform/atomic.ts";
+import { evict, markUsed } from "../../platform/disk-cache.ts";
 import { type Entry, hashOf } from "../../platform/files/entry.ts";
 
-const KEPT_DAYS = 30;
-/** Another program shares the home folder, so only names of our own making are ever removed. */
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 const OUR_NAMES = /^(?:[0-9a-f]{64}(?:\.\d+\.partial)?|temporary-[0-9a-f-]{36})$/;
 const WHOLE_COPY = /^[0-9a-f]{64}$/;
 /** Leaves some room, so that a full folder is not read through at every turn. */
@@ -38,7 +38,7 @@ export class Copies {
     const path = this.pathOf(version);
     try {
       if (statSync(path, { throwIfNoEntry: false })?.size === bytes.length) {
-        utimesSync(path, new Date(), new Date());
+        markUsed(path);
       } else {
         writeAtomically(path, bytes);
         this.#bytes = (this.#bytes ?? 0) + bytes.length;
@@ -76,32 +76,17 @@ export class Copies {
     }
     try {
       for (const folder of new Set([this.#root, this.#folder])) {
-        this.#bytes = prune(folder, this.#mostBytes);
+        this.#bytes = evict(folder, {
+          ours: OUR_NAMES,
+          isStale: ({ unusedMs }) => unusedMs > KEPT_MS,
+          // A folder or a partial file may belong to another plank, so only age removes it.
+          isInUse: ({ name }) => !WHOLE_COPY.test(name),
+          mostBytes: this.#mostBytes,
+          shareKept: SHARE_AFTER_PRUNING,
+        });
       }
     } catch {
       // If the folder cannot be written either, `keep` says so.
     }
   }
-}
-
-/** Removes what is too old, and the least recently used if the rest is too large. Returns the size of what stays. */
-function prune(folder: string, mostBytes: number): number {
-  const copies = (existsSync(folder) ? readdirSync(folder) : [])
-    .filter((name) => OUR_NAMES.test(name))
-    .flatMap((name) => {
-      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
-      return stats === undefined ? [] : [{ name, stats }];
-    })
-    .sort((left, right) => left.stats.mtimeMs - right.stats.mtimeMs);
-  const oldest = Date.now() - KEPT_DAYS * 24 * 3600 * 1000;
-  let bytes = copies.reduce((sum, { stats }) => sum + stats.size, 0);
-  const target = bytes > mostBytes ? mostBytes * SHARE_AFTER_PRUNING : mostBytes;
-  for (const { name, stats } of copies) {
-    // A folder or a partial file may be in use by another plank, so only age removes it.
-    if (stats.mtimeMs < oldest || (bytes > target && WHOLE_COPY.test(name))) {
-      rmSync(join(folder, name), { recursive: true, force: true });
-      bytes -= stats.size;
-    }
-  }
-  return bytes;
 }

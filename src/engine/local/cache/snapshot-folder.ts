@@ -1,8 +1,6 @@
-import { type Stats, readdirSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { evict, namesIn } from "../../../platform/disk-cache.ts";
 import { hasEnded } from "../../../platform/liveness.ts";
 
-/** Another program shares plank's home, so only files with our own form of name are ever touched. */
 const OURS = /^[0-9a-f]{16}-[0-9a-f]{16}\.plankkv(?:\.(\d+)\.partial)?$/;
 /** No write takes this long, so an older partial file was left by a crash, whoever has its process id now. */
 const ABANDONED_MS = 60 * 60 * 1000;
@@ -17,46 +15,26 @@ export function snapshotName(key: string, tokens: Int32Array): string {
 }
 
 export function listSnapshots(folder: string, key: string): string[] {
-  return ourFiles(folder).filter((name) => name.startsWith(key) && name.endsWith(".plankkv"));
+  return namesIn(folder, OURS).filter((name) => name.startsWith(key) && name.endsWith(".plankkv"));
 }
 
 /** Removes what is too old, and then the least recently used until `incoming` more bytes would fit. */
-export function evict(folder: string, limits: FolderLimits, incoming: number): void {
-  const files = ourFiles(folder)
-    .map((name) => ({ name, stats: statSync(join(folder, name), { throwIfNoEntry: false }) }))
-    .filter((file): file is { name: string; stats: Stats } => file.stats !== undefined)
-    .sort((left, right) => right.stats.mtimeMs - left.stats.mtimeMs);
-  const { partial = [], whole = [] } = Object.groupBy(files, ({ name }) =>
-    writerOf(name) === undefined ? "whole" : "partial",
-  );
-  let kept = incoming;
-  // A file that is still being written has to stay, so it takes its room first.
-  for (const { name, stats } of [...partial, ...whole]) {
-    const writer = writerOf(name);
-    const age = Date.now() - stats.mtimeMs;
-    const unwanted =
-      writer === undefined
-        ? age > limits.mostAgeMs || kept + stats.size > limits.mostBytes
-        : age > ABANDONED_MS || hasEnded(writer);
-    if (unwanted) {
-      rmSync(join(folder, name), { force: true });
-    } else {
-      kept += stats.size;
-    }
-  }
+export function makeRoom(folder: string, limits: FolderLimits, incoming: number): void {
+  evict(folder, {
+    ours: OURS,
+    isStale({ name, stats, unusedMs }) {
+      const writer = writerOf(name);
+      const isOver =
+        writer === undefined ? unusedMs > limits.mostAgeMs : unusedMs > ABANDONED_MS || hasEnded(writer);
+      return isOver && stats.isFile();
+    },
+    isInUse: ({ name, stats }) => writerOf(name) !== undefined || !stats.isFile(),
+    mostBytes: limits.mostBytes - incoming,
+    fillsGaps: true,
+  });
 }
 
 function writerOf(name: string): number | undefined {
   const pid = OURS.exec(name)?.[1];
   return pid === undefined ? undefined : Number(pid);
-}
-
-function ourFiles(folder: string): string[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => entry.isFile() && OURS.test(entry.name))
-      .map((entry) => entry.name);
-  } catch {
-    return [];
-  }
 }

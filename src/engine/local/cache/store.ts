@@ -1,13 +1,14 @@
-import { closeSync, fstatSync, mkdirSync, openSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { closeSync, fstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { warnOnce } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
+import { markUsed } from "../../../platform/disk-cache.ts";
 import { commonLength } from "../chat/framer.ts";
 import { Mapping, copySpan } from "../native/mapping.ts";
 import type { Model, Span } from "../native/model.ts";
 import type { Sequence } from "./sequence.ts";
-import { type FolderLimits, evict, listSnapshots, snapshotName } from "./snapshot-folder.ts";
+import { type FolderLimits, listSnapshots, makeRoom, snapshotName } from "./snapshot-folder.ts";
 import { type SnapshotHeader, type SnapshotIndex, describeSnapshot } from "./snapshot-format.ts";
 import { isIntact, readIndex, seal, sections, snapshotSize } from "./snapshot-format.ts";
 
@@ -160,7 +161,7 @@ export class SnapshotStore {
       throw new Error(`it is larger than cache.maxGb (${formatBytes(mostBytes)})`);
     }
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    evict(folder, this.#options, size);
+    makeRoom(folder, this.#options, size);
     const partial = `${this.#path(snapshot.name)}.${process.pid}.partial`;
     const descriptor = openSync(partial, "w+", 0o600);
     try {
@@ -200,7 +201,7 @@ export class SnapshotStore {
         throw new Error("the snapshot is damaged");
       }
       this.#adopt(memory, index);
-      utimesSync(path, new Date(), new Date());
+      markUsed(path);
     } finally {
       memory?.release();
       closeSync(descriptor);

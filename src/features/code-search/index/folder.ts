@@ -1,8 +1,9 @@
 // How indexes come and go without a command: a worktree's is copied, and those of no more use are removed.
-import { existsSync, readdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { Database } from "bun:sqlite";
 import { inMainCheckout, worktreeAt } from "../../../core/worktree.ts";
+import { type CacheEntry, evict, markUsed } from "../../../platform/disk-cache.ts";
 import { type Lock, lockHolder, tryLock } from "../../../platform/lock.ts";
 import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
 import { indexFolder, indexPath, isBuilt } from "./location.ts";
@@ -10,6 +11,7 @@ import type { Work } from "./parts.ts";
 import { Store } from "./store.ts";
 
 const LOCK_POLL_MS = 100;
+const INDEX_OR_LOCK = /^[\da-f]+\.sqlite(?:\.lock)?$/;
 const UNUSED_MS = 90 * 24 * 60 * 60 * 1000;
 
 /** Whether the tree has an index, which then counts as used. A worktree starts from that of its main checkout. */
@@ -17,7 +19,7 @@ export async function findIndex(home: string, root: string, work: Work): Promise
   const path = indexPath(home, root);
   const main = inMainCheckout(root);
   if (!isBuilt(home, root) && isBuilt(home, main)) {
-    markUsed(indexPath(home, main));
+    touch(indexPath(home, main));
     sweepIndexes(home);
     const lock = await waitForLock(path, work);
     try {
@@ -26,13 +28,13 @@ export async function findIndex(home: string, root: string, work: Work): Promise
       lock.release();
     }
   }
-  markUsed(path);
+  touch(path);
   return isBuilt(home, root);
 }
 
-function markUsed(path: string): void {
+function touch(path: string): void {
   try {
-    utimesSync(path, new Date(), new Date());
+    markUsed(path);
   } catch {
     // It is missing, or whoever opens it next will say what is wrong.
   }
@@ -86,42 +88,41 @@ function adopt(path: string, root: string): void {
 
 /** It runs whenever an index may be added, so they cannot pile up. */
 export function sweepIndexes(home: string): void {
-  const folder = indexFolder(home);
-  const files = readdirSync(folder).flatMap((name) => /^[\da-f]+\.sqlite/.exec(name) ?? []);
-  for (const path of new Set(files.map((name) => join(folder, name)))) {
-    try {
-      if (isAbandoned(path)) {
-        removeUnlessLocked(path);
-      }
-    } catch {
-      // A fault in another tree's index is for that tree to report.
-    }
-  }
+  evict(indexFolder(home), { ours: INDEX_OR_LOCK, isStale: isAbandoned, remove: removeUnlessLocked });
 }
 
-function removeUnlessLocked(path: string): void {
-  const lock = tryLock(`${path}.lock`);
-  if (lock === undefined) {
-    return;
-  }
+function removeUnlessLocked(file: string): void {
+  const path = file.replace(/\.lock$/, "");
+  let lock: Lock | undefined;
   try {
-    removeDatabase(path);
-    removeDatabase(`${path}.partial`);
-    rmSync(`${path}.lock`);
+    lock = tryLock(`${path}.lock`);
+    if (lock !== undefined) {
+      removeDatabase(path);
+      removeDatabase(`${path}.partial`);
+      rmSync(`${path}.lock`);
+    }
+  } catch {
+    // A fault in another tree's index is for that tree to report.
   } finally {
-    lock.release();
+    lock?.release();
   }
 }
 
-function isAbandoned(path: string): boolean {
-  const { mtimeMs } = statSync(existsSync(path) ? path : `${path}.lock`);
-  return Date.now() - mtimeMs > UNUSED_MS || isDeleted(treeOf(path));
+/** A lock counts only where a build left no index beside it. */
+function isAbandoned({ path, unusedMs }: CacheEntry): boolean {
+  return path.endsWith(".lock")
+    ? unusedMs > UNUSED_MS && !existsSync(path.replace(/\.lock$/, ""))
+    : unusedMs > UNUSED_MS || isDeleted(treeOf(path));
 }
 
 /** Any format will do, and an index that is busy is not waited for. */
 function treeOf(path: string): string | undefined {
-  using database = new Database(path, { readwrite: true });
-  return database.query<{ value: string }, []>("SELECT value FROM facts WHERE name = 'root'").get()?.value;
+  try {
+    using database = new Database(path, { readwrite: true });
+    return database.query<{ value: string }, []>("SELECT value FROM facts WHERE name = 'root'").get()?.value;
+  } catch {
+    return undefined;
+  }
 }
 
 /** When the folder that held a tree is missing too, its disk may only be unplugged. */

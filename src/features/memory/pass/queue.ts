@@ -1,7 +1,8 @@
-import { readFileSync, readdirSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseJsonObject } from "../../../core/json.ts";
 import { writeAtomically } from "../../../platform/atomic.ts";
+import { namesIn } from "../../../platform/disk-cache.ts";
 import { type Lock, tryLock } from "../../../platform/lock.ts";
 import { type Span, storedSpan } from "./span.ts";
 
@@ -56,13 +57,7 @@ export class SpanQueue {
   }
 
   #names(): string[] {
-    try {
-      return readdirSync(this.#folder)
-        .filter((name) => SPAN_NAME.test(name))
-        .sort();
-    } catch {
-      return [];
-    }
+    return namesIn(this.#folder, SPAN_NAME).sort();
   }
 
   #read(name: string): Span | undefined {
