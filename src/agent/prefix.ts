@@ -18,7 +18,7 @@ export interface PrefixSources {
   /** For a very small model or window: few instructions, simple declarations, and other tools by name alone. */
   isShort: boolean;
   /** Whether a tool can work in this project and run. Undefined for one that depends on neither. */
-  works(tool: string): boolean | undefined;
+  works(tool: Tool): boolean | undefined;
   /** Lines about the working folder. */
   overview(): string[];
 }
@@ -76,7 +76,7 @@ function shortParts(others: Tool[]): Parts {
 
 function fullParts(others: Tool[], sources: PrefixSources): Parts {
   const index = (heading: string, works: true | undefined) => {
-    const listed = others.filter(({ spec }) => sources.works(spec.name) === works);
+    const listed = others.filter((tool) => sources.works(tool) === works);
     return listed.length > 0 ? [heading, ...listed.map(({ spec }) => briefSignature(spec))] : [];
   };
   const here = [...sources.overview(), ...index("Also through use_tool:", true)];

@@ -164,7 +164,8 @@ function wirePrefixes(host: Host, toolbox: Toolbox): { fresh: () => Prefix; feat
   const builtFor = new WeakMap<Prefix, string>();
   const modelTraits = () => {
     const tools = toolbox.exposed(toolbox.builtIn).map((tool) => [tool.spec.name, toolbox.isRevealed(tool)]);
-    return [wantsShortPrompt(host), toolWorks(host, "view_image"), ...tools].join();
+    const viewer = toolbox.builtIn.find(({ spec }) => spec.name === "view_image");
+    return [wantsShortPrompt(host), viewer && toolWorks(host, viewer), ...tools].join();
   };
   const declareAll = !host.settings["tools.toolSearch"];
   const fresh = () => {
@@ -174,7 +175,7 @@ function wirePrefixes(host: Host, toolbox: Toolbox): { fresh: () => Prefix; feat
       declareAll,
       system: host.commandLine.value("system"),
       isShort: wantsShortPrompt(host),
-      works: (name) => toolWorks(host, name),
+      works: (tool) => toolWorks(host, tool),
       overview: () => describeFolder(host.cwd, (path) => host.mayRead(path)),
     });
     builtFor.set(prefix, modelTraits());

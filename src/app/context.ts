@@ -14,6 +14,7 @@ import type { ToolCall } from "../core/conversation.ts";
 import type { GenerationRequest } from "../core/engine.ts";
 import { Pager } from "../core/pager.ts";
 import { asPrompted } from "../core/reasoning.ts";
+import { traitsOf } from "../core/tool.ts";
 import type { Turn } from "../core/turn.ts";
 import { readQuietly } from "../features/files/quiet-read.ts";
 import type { Hooks } from "../features/hooks/feature.ts";
@@ -91,7 +92,7 @@ function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] 
     const tools = [...agent.features.flatMap((feature) => feature.tools ?? []), useTool];
     const { tool, args } = resolveCall(call, tools);
     const bound = tool.bind(args);
-    const effects = ["read", "write"].includes(tool.spec.name) && "effects" in bound ? bound.effects : [];
+    const effects = traitsOf(tool.spec.name).showsFile && "effects" in bound ? bound.effects : [];
     return effects.flatMap((effect) => ("path" in effect ? [realPath(cwd, effect.path)] : []));
   } catch {
     return [];

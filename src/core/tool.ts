@@ -63,44 +63,92 @@ export interface BoundCall {
   stage(context: ToolContext): Promise<StagedCall>;
 }
 
+/** What is known of a built-in tool by its name alone, even while its feature is switched off. */
+export interface ToolTraits {
+  /** What it does. It picks an editor's icon, and the subagent profiles that have the tool. */
+  kind?: "read" | "search" | "fetch" | "lookup" | "edit" | "delete" | "execute" | "switch_mode" | "delegate";
+  /** What the pattern of a permission rule fits. Without one, a rule takes no pattern. */
+  subject?: "path" | "command" | "host";
+  /** What other agents call it, between spaces. Models bring these names from their training. */
+  aliases?: string;
+  /** The few such names that a permission rule may use. A rule for `rm` is more likely meant for the command. */
+  ruleAliases?: string;
+  /** It only reaches other tools and earlier results, so every subagent has it. */
+  plumbing?: boolean;
+  /** Its results are instructions or the user's answers, which no call brings back, so they are never cleared. */
+  keepsResult?: boolean;
+  /** After a call, the model has seen the text of the file. */
+  showsFile?: boolean;
+}
+
+/** A name that `declareTool` has recorded. */
+type ToolName = string & { readonly declared: true };
+
+const declared = new Map<string, ToolTraits>();
+
+/** Every built-in tool. `app/assemble.ts` imports them all. */
+export const declaredTools: ReadonlyMap<string, ToolTraits> = declared;
+
+/** Call it at the top level of the tool's file, and give the result to `defineTool`. */
+export function declareTool(name: string, traits: ToolTraits = {}): ToolName {
+  declared.set(name, traits);
+  return name as ToolName;
+}
+
+export function traitsOf(name: string): ToolTraits {
+  return declared.get(name) ?? {};
+}
+
 export interface Tool {
   spec: ToolSpec;
   /** A narrower form of `spec`, for a very small model and for a forced call. */
   simpleSpec?: ToolSpec;
   /** Whether the prefix declares it. The others are found with `tool_search`. */
-  core: boolean;
+  core?: boolean;
   /** Arguments of a typical call, shown when the model gets them wrong. */
   example: JsonObject;
   /** Repeating this call is how the model waits, so it is no loop. */
-  polls: boolean;
+  polls?: boolean;
   /** It only reads, from a place that no effect can name, so it may run beside other reads. */
   readsElsewhere?: boolean;
+  /** Whether it can work in this project and run. Only for a tool that depends on either. */
+  works?: () => boolean;
   bind(args: JsonObject): BoundCall | { problems: string[] };
 }
 
-type Definition<Schema extends z.ZodObject> = {
-  name: string;
+type Definition<Schema extends z.ZodObject> = Pick<Tool, "core" | "polls" | "readsElsewhere" | "works"> & {
+  name: ToolName;
   description: string;
-  core?: boolean;
-  polls?: boolean;
   args: Schema;
   simpleArgs?: z.ZodObject;
   example: z.input<Schema>;
   effects: (args: z.output<Schema>) => Effect[];
 } & (
-  | { run: (args: z.output<Schema>, context: ToolContext) => Promise<ToolOutput> }
-  | { stage: (args: z.output<Schema>, context: ToolContext) => Promise<StagedCall> }
-);
+    | { run: (args: z.output<Schema>, context: ToolContext) => Promise<ToolOutput> }
+    | { stage: (args: z.output<Schema>, context: ToolContext) => Promise<StagedCall> }
+  );
 
 /** A tool reports an expected failure by throwing a `Failure` that says what to do next. */
 export function defineTool<Schema extends z.ZodObject>(definition: Definition<Schema>): Tool {
-  const { name, description, args: schema, simpleArgs, example, core = false, polls = false } = definition;
+  const {
+    name,
+    description,
+    args: schema,
+    simpleArgs,
+    example,
+    core,
+    polls,
+    readsElsewhere,
+    works,
+  } = definition;
   return {
     spec: { name, description, parameters: toParameters(schema) },
     simpleSpec: simpleArgs && { name, description, parameters: toParameters(simpleArgs) },
     core,
     example,
     polls,
+    readsElsewhere,
+    works,
     bind(input) {
       const parsed = schema.safeParse(input);
       if (!parsed.success) {

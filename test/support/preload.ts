@@ -1,4 +1,5 @@
 import "../../src/app/settings.ts";
+import "../../src/app/assemble.ts";
 import { stageAssets } from "../../native/stage.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { useAssetFolder } from "../../src/platform/assets.ts";

@@ -1,31 +1,5 @@
 import type { ToolSpec } from "../../core/conversation.ts";
-
-/** What other agents call each tool. Models bring these names from their training. */
-const ALIASES: Record<string, string> = {
-  read: "read_file read_files read_many_files read_text_file view view_file open_file cat file_read",
-  write: "write_file write_to_file create_file save_file file_write",
-  edit: "edit_file multi_edit search_replace search_and_replace str_replace replace replace_in_file replace_string_in_file patch_file",
-  delete: "delete_file remove_file rm",
-  list: "ls list_dir list_directory list_files print_tree",
-  glob: "search_files find find_files find_by_name file_search glob_file_search",
-  search: "grep rg ripgrep grep_files grep_search search_text search_file_content",
-  bash: "shell sh powershell terminal exec execute container.exec exec_command execute_command execute_bash local_shell shell_command run_command run_shell_command run_terminal_cmd run_in_terminal",
-  bash_status: "bash_output read_background_output read_exec_output list_background_processes",
-  bash_stop: "kill_background_process kill_shell kill_bash",
-  run_python: "python",
-  view_image: "read_image",
-  web_search: "search_web google_search google_web_search",
-  visit_page: "web_fetch fetch fetch_url read_url",
-  task: "write_tasks update_plan todo_write",
-  ask: "ask_user ask_user_question ask_followup_question question",
-  agent: "delegate_task spawn_agent subagent",
-  remember: "memory save_memory",
-  search_project: "semantic_search codebase_search",
-  lsp_diagnostics: "cargo_check_diagnostics get_diagnostics diagnostics",
-  mcp_list_resources: "list_mcp_resources",
-  mcp_read_resource: "read_mcp_resource",
-  use_tool: "call_tool",
-};
+import { traitsOf } from "../../core/tool.ts";
 
 /** Spelt exactly so, another agent's name for one tool that would otherwise fold into another's. */
 const FALSE_FRIENDS = new Map([["Task", "agent"]]);
@@ -55,7 +29,7 @@ export function findToolSpec(written: string, specs: ToolSpec[]): ToolSpec | und
 }
 
 function isAlias(name: string, tool: string): boolean {
-  return Object.hasOwn(ALIASES, tool) && (ALIASES[tool] ?? "").split(" ").map(fold).includes(fold(name));
+  return traitsOf(tool).aliases?.split(" ").map(fold).includes(fold(name)) ?? false;
 }
 
 /** From the name as written to the name with all framing gone. */

@@ -1,6 +1,7 @@
 import type { Message, ToolCall } from "../../core/conversation.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { estimateTokens, headWithin, tailWithin } from "../../core/text.ts";
+import { traitsOf } from "../../core/tool.ts";
 import { lastReplyIndex, sizeOf, sizeOfMessage } from "./size.ts";
 
 const CUT = "\n[... cut to make room ...]\n";
@@ -8,8 +9,6 @@ const CLEARED = "[Cleared to make room.]";
 /** Below this a text says nothing, and cutting it frees next to nothing. */
 export const LEAST_TEXT_TOKENS = 48;
 const RESULTS_KEPT = 3;
-/** These results are instructions or the user's answers, which no call brings back. */
-const NEVER_CLEARED = ["tool_search", "skill", "ask"];
 
 /** A message fit for a rebuilt prompt: its token ids and counts belonged to the old one. */
 export function carried(message: Message): Message {
@@ -31,7 +30,7 @@ export function clearOldResults(messages: readonly Message[]): Message[] {
   const results = messages.flatMap((message, index) => (message.type === "result" ? [index] : []));
   const keptFrom = Math.min(results.at(-RESULTS_KEPT) ?? 0, lastReplyIndex(messages));
   return messages.map((message, index) => {
-    const isOld = index < keptFrom && message.type === "result" && !NEVER_CLEARED.includes(message.name);
+    const isOld = index < keptFrom && message.type === "result" && !traitsOf(message.name).keepsResult;
     return isOld && sizeOfMessage(message) > LEAST_TEXT_TOKENS
       ? { ...message, text: CLEARED, images: undefined }
       : carried(message);

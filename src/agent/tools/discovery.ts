@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { type Tool, traitsOf } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";
 import type { Feature, LateTools } from "../feature.ts";
@@ -37,35 +36,13 @@ export function fillToolbox(
 }
 
 /** Whether an undeclared tool can work in this project and run. Undefined for one that depends on neither. */
-export function toolWorks(
-  { settings, person, engines, projectRoot }: Host,
-  name: string,
-): boolean | undefined {
-  if (isDenied(settings, name)) {
+export function toolWorks({ settings, person }: Host, { spec, works }: Tool): boolean | undefined {
+  if (isDenied(settings, spec.name)) {
     return false;
   }
-  switch (name) {
-    // With nobody to approve it, a plan ends the run. The note that begins plan mode explains ExitPlanMode.
-    case "ask":
-    case "EnterPlanMode":
-    case "ExitPlanMode":
-      return person.present;
-    case "EnterWorktree":
-    case "ExitWorktree":
-      return existsSync(join(projectRoot, ".git"));
-    case "web_search":
-    case "visit_page":
-      return person.present || needsNoConsent(settings, name);
-    case "view_image":
-      return engines.engine.seesImages !== false;
-    case "run_python":
-      return Bun.which("python3") !== null;
-    // It is declared wherever there is an index.
-    case "search_project":
-      return false;
-    default:
-      return undefined;
-  }
+  return traitsOf(spec.name).subject === "host"
+    ? person.present || needsNoConsent(settings, spec.name)
+    : works?.();
 }
 
 function isDenied(settings: Host["settings"], name: string): boolean {

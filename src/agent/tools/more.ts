@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { defineTool } from "../../core/tool.ts";
+import { declareTool, defineTool } from "../../core/tool.ts";
+
+const MORE = declareTool("more", { kind: "read", plumbing: true });
 
 export const moreTool = defineTool({
-  name: "more",
+  name: MORE,
   description: "Continue the last read or cut result.",
   args: z.object({ count: z.int().min(1).optional().describe("Lines") }),
   example: {},

@@ -2,15 +2,17 @@ import { z } from "zod";
 import type { ToolSpec } from "../../core/conversation.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { listToolNames } from "../../core/tool-list.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Toolbox } from "./toolbox.ts";
+
+const TOOL_SEARCH = declareTool("tool_search", { kind: "search", plumbing: true, keepsResult: true });
 
 /** Room in a result for the lines that follow the declarations. */
 const CLOSING_TOKENS = 100;
 
 export function toolSearchTool(toolbox: Toolbox, isDenied: (name: string) => boolean): Tool {
   return defineTool({
-    name: "tool_search",
+    name: TOOL_SEARCH,
     description: "Find more tools, and their arguments, by name or purpose.",
     core: true,
     args: z.object({ query: z.string(), limit: z.int().min(1).default(8) }),

@@ -7,10 +7,16 @@ import { projectFolder } from "../../config/layers.ts";
 import { readSettingsFile } from "../../config/settings-file.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import type { LanguageServerEntries } from "../../core/language-server.ts";
-import { defineTool } from "../../core/tool.ts";
+import { declareTool, defineTool } from "../../core/tool.ts";
 import type { Check } from "../doctor/checks.ts";
 import { defineServers } from "./definitions.ts";
 import type { Pool } from "./pool.ts";
+
+const LSP_DIAGNOSTICS = declareTool("lsp_diagnostics", {
+  kind: "lookup",
+  subject: "path",
+  aliases: "cargo_check_diagnostics get_diagnostics diagnostics",
+});
 
 /** Lets `/doctor` find the servers of its own session. */
 const wired = new WeakMap<Configured, DiagnosticsFeature>();
@@ -73,7 +79,7 @@ export function diagnosticsFeature(parts: DiagnosticsParts): DiagnosticsFeature 
   const pool = () => (opened ??= import("./pool.ts").then(({ Pool }) => new Pool(parts)));
   const describe = async () => (await pool()).describe().join("\n") || "Every server is turned off.";
   const tool = defineTool({
-    name: "lsp_diagnostics",
+    name: LSP_DIAGNOSTICS,
     description:
       "List the compile errors and warnings in a source file, from its language server. Use it after edits.",
     args: z.object({ path: z.string().min(1) }),

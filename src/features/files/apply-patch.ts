@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Effect, type Tool, defineTool } from "../../core/tool.ts";
+import { type Effect, type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Undo } from "../undo/feature.ts";
 import description from "./patch/description.md" with { type: "text" };
 import type { Operation } from "./patch/hunks.ts";
@@ -8,9 +8,11 @@ import { parsePatch } from "./patch/parse.ts";
 import { PatchPlan } from "./patch/plan.ts";
 import { stageChanges } from "./stage.ts";
 
+const APPLY_PATCH = declareTool("apply_patch", { kind: "edit", subject: "path" });
+
 export function applyPatchTool(undo: Undo): Tool {
   return defineTool({
-    name: "apply_patch",
+    name: APPLY_PATCH,
     description: description.trim(),
     core: true,
     args: z.object({ patch: z.string() }),

@@ -2,12 +2,20 @@ import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { lineNumbersAt } from "../../core/lines.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Undo } from "../undo/feature.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
 import { asLfText, openText } from "./open.ts";
 import { stageChanges } from "./stage.ts";
+
+const EDIT = declareTool("edit", {
+  kind: "edit",
+  subject: "path",
+  aliases:
+    "edit_file multi_edit search_replace search_and_replace str_replace replace replace_in_file replace_string_in_file patch_file",
+  ruleAliases: "search_replace",
+});
 
 const MOST_LISTED_MATCHES = 8;
 /** Shorter text turns up in a file by chance. */
@@ -53,7 +61,7 @@ const args = simpleArgs
 
 export function editTool(undo: Undo): Tool {
   return defineTool({
-    name: "edit",
+    name: EDIT,
     description: "Change, fix or add to an existing file, by replacing some of its text.",
     core: true,
     args,

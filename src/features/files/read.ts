@@ -6,7 +6,7 @@ import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
-import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import { isPdf } from "../documents/converter.ts";
@@ -14,6 +14,14 @@ import { documentsFor } from "../documents/feature.ts";
 import { type OpenFile, decodeText, openEntry } from "./open.ts";
 import { markSeen } from "./reads.ts";
 import { listFolder } from "./search/list.ts";
+
+const READ = declareTool("read", {
+  kind: "read",
+  subject: "path",
+  aliases: "read_file read_files read_many_files read_text_file view view_file open_file cat file_read",
+  ruleAliases: "read_file",
+  showsFile: true,
+});
 
 const MOST_PATHS = 20;
 
@@ -27,7 +35,7 @@ interface Range {
 
 export function readTool(host: Host): Tool {
   return defineTool({
-    name: "read",
+    name: READ,
     description: "Read a file or PDF in the project, as numbered lines.",
     core: true,
     args: z

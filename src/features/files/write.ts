@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
@@ -8,9 +8,17 @@ import { decodeText } from "./open.ts";
 import { requireCurrentRead } from "./reads.ts";
 import { stageChanges } from "./stage.ts";
 
+const WRITE = declareTool("write", {
+  kind: "edit",
+  subject: "path",
+  aliases: "write_file write_to_file create_file save_file file_write",
+  ruleAliases: "write_file",
+  showsFile: true,
+});
+
 export function writeTool(undo: Undo): Tool {
   return defineTool({
-    name: "write",
+    name: WRITE,
     description: "Create a new file, or overwrite a whole file that you have read.",
     core: true,
     args: z.object({ path: z.string().min(1), content: z.string() }),

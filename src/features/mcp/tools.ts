@@ -5,9 +5,15 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { type Validator, compileSchema } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
-import { type Tool, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { type Tool, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { plainText, simplifySchema } from "./schema.ts";
 import type { Server } from "./server.ts";
+
+const MCP_LIST_RESOURCES = declareTool("mcp_list_resources", {
+  kind: "lookup",
+  aliases: "list_mcp_resources",
+});
+const MCP_READ_RESOURCE = declareTool("mcp_read_resource", { kind: "lookup", aliases: "read_mcp_resource" });
 
 const LONGEST_DESCRIPTION = 2000;
 const MOST_TOOLS = 2000;
@@ -56,9 +62,7 @@ function remoteTool(server: Server, definition: JsonObject): Tool {
   let validator: Promise<Validator> | undefined;
   return {
     spec: { name, description: plainText(words, LONGEST_DESCRIPTION), parameters },
-    core: false,
     example: exampleOf(parameters),
-    polls: false,
     readsElsewhere: onlyReads,
     bind: (args) => ({
       effects: onlyReads ? [] : [{ kind: "unknown" }],
@@ -91,36 +95,36 @@ function exampleOf({ required }: JsonObject): JsonObject {
 export function absentTool(name: string, trouble: string): Tool {
   return {
     spec: { name, description: "", parameters: { type: "object" } },
-    core: false,
     example: {},
-    polls: false,
     bind: () => ({ effects: [], stage: () => Promise.reject(new Failure(`${trouble} Tell the user.`)) }),
   };
 }
 
 export function resourceTools(servers: Server[]): Tool[] {
   const list = defineTool({
-    name: "mcp_list_resources",
+    name: MCP_LIST_RESOURCES,
     description: "List the resources that MCP servers offer.",
     args: z.object({ server: z.string().optional() }),
     example: {},
+    readsElsewhere: true,
     effects: () => [],
     run: async ({ server }, { signal }) => ({
       text: await listResources(server === undefined ? servers : [findServer(servers, server)], signal),
     }),
   });
   const read = defineTool({
-    name: "mcp_read_resource",
+    name: MCP_READ_RESOURCE,
     description: "Read a resource of an MCP server.",
     args: z.object({ server: z.string(), uri: z.string() }),
     example: { server: servers[0]?.name ?? "", uri: "file:///notes.md" },
+    readsElsewhere: true,
     effects: () => [],
     async run({ server: name, uri }, { signal }) {
       const server = findServer(servers, name);
       return resourceOutput(await server.use(signal, (link) => link.read(uri, signal)), server.prepareImage);
     },
   });
-  return [list, read].map((tool) => Object.assign(tool, { readsElsewhere: true }));
+  return [list, read];
 }
 
 export function findServer(servers: Server[], written: string): Server {

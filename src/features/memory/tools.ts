@@ -1,10 +1,13 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
+import { type StagedCall, type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import { diffOf } from "../../platform/files/diff.ts";
 import { type Entry, TYPES, idOf, newFact, usualScope } from "./entries.ts";
 import type { MemoryFile } from "./files.ts";
 import type { Edit, MemoryStore } from "./store.ts";
+
+const REMEMBER = declareTool("remember", { subject: "path", aliases: "memory save_memory" });
+const FORGET = declareTool("forget", { subject: "path" });
 
 const DELAY = "It takes effect in the next session; the memory shown in this one stays as it is.";
 
@@ -19,7 +22,7 @@ export function rememberTool(store: MemoryStore): Tool {
   });
   const fileFor = ({ type, scope }: z.output<typeof args>) => store.file(scope ?? usualScope(type));
   return defineTool({
-    name: "remember",
+    name: REMEMBER,
     description: "Save a lasting fact to memory for later sessions. Only what the repository does not tell.",
     args,
     example: { text: "Prefers small commits.", type: "feedback" },
@@ -41,7 +44,7 @@ export function forgetTool(store: MemoryStore): Tool {
   const find = (id: string): Entry | undefined =>
     store.load().entries.find((entry) => entry.id === id.toLowerCase().replaceAll(/\W/g, ""));
   return defineTool({
-    name: "forget",
+    name: FORGET,
     description: "Delete a memory entry by the id shown beside it.",
     args: z.object({ id: z.string() }),
     example: { id: "1a2b3c4d" },

@@ -1,8 +1,13 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import type { Choice, Person } from "../../core/person.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
+
+const ASK = declareTool("ask", {
+  aliases: "ask_user ask_user_question ask_followup_question question",
+  keepsResult: true,
+});
 
 export interface AskParts {
   person: Person;
@@ -25,10 +30,11 @@ const args = z.object({
 
 export function askTool(parts: AskParts): Tool {
   return defineTool({
-    name: "ask",
+    name: ASK,
     description: "Ask the user a multiple-choice question, when a wrong guess would waste work.",
     args,
     example: { question: "Which database?", options: ["SQLite", "Postgres"] },
+    works: () => parts.person.present,
     effects: () => [],
     async run({ question, header, options, multi }, { turn }) {
       const choices = [...toChoices(options, parts.mostOptions()), CHAT];

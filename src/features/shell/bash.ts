@@ -1,11 +1,28 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
-import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { type JobTable, checkCommand, shellArguments } from "./job-table.ts";
 import type { Job } from "./job.ts";
 import { type ReportOptions, listJobs, reportJob } from "./report.ts";
+
+const BASH = declareTool("bash", {
+  kind: "execute",
+  subject: "command",
+  aliases:
+    "shell sh powershell terminal exec execute container.exec exec_command execute_command execute_bash local_shell shell_command run_command run_shell_command run_terminal_cmd run_in_terminal",
+  ruleAliases: "shell",
+});
+const BASH_STATUS = declareTool("bash_status", {
+  kind: "execute",
+  aliases: "bash_output read_background_output read_exec_output list_background_processes",
+});
+const BASH_STOP = declareTool("bash_stop", {
+  kind: "execute",
+  subject: "command",
+  aliases: "kill_background_process kill_shell kill_bash",
+});
 
 const DEFAULT_REFRESH_SECONDS = 60;
 /** Long enough for a background command that cannot start to say so. */
@@ -54,7 +71,7 @@ export interface RunControl {
 
 export function bashTool(shell: Shell, { local, python, control = {} }: BashOptions): Tool {
   return defineTool({
-    name: "bash",
+    name: BASH,
     description:
       "Run a command, such as a script, tests, git, mv or rm, in a new shell. After refresh_sec (60) it goes on as a job.",
     core: true,
@@ -103,7 +120,7 @@ async function run(
 
 export function bashStatusTool(shell: Shell): Tool {
   return defineTool({
-    name: "bash_status",
+    name: BASH_STATUS,
     description:
       "Show a background job's status and new output, waiting up to refresh_sec for it to end. Without job, list the jobs.",
     polls: true,
@@ -124,7 +141,7 @@ export function bashStatusTool(shell: Shell): Tool {
 
 export function bashStopTool(shell: Shell): Tool {
   return defineTool({
-    name: "bash_stop",
+    name: BASH_STOP,
     description: "Stop a background job and kill all its processes.",
     args: z.object({ job: z.int().optional(), refresh_sec: z.number().min(0).optional() }),
     example: { job: 1 },

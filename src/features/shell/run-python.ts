@@ -1,10 +1,19 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Effect, type Tool, type ToolContext, type ToolOutput, defineTool } from "../../core/tool.ts";
+import {
+  type Effect,
+  type Tool,
+  type ToolContext,
+  type ToolOutput,
+  declareTool,
+  defineTool,
+} from "../../core/tool.ts";
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
 import { type Shell, observe } from "./bash.ts";
 import { checkCommand } from "./job-table.ts";
+
+const RUN_PYTHON = declareTool("run_python", { kind: "execute", subject: "command", aliases: "python" });
 
 const MOST_SCRIPT_BYTES = 16_384;
 const DEFAULT_TIMEOUT_SECONDS = 30;
@@ -25,10 +34,11 @@ type Input = z.output<typeof args>;
 
 export function runPythonTool(shell: Shell): Tool {
   return defineTool({
-    name: "run_python",
+    name: RUN_PYTHON,
     description: "Run a Python script.",
     args,
     example: { script: "print(2 ** 64)" },
+    works: () => Bun.which("python3") !== null,
     effects({ input_command: input }) {
       const commands = input ? ["python3", input] : ["python3"];
       return commands.map((command): Effect => ({ kind: "execute", command }));

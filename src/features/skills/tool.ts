@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens } from "../../core/text.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Library } from "./library.ts";
 import type { ToolLimits } from "./limits.ts";
 import { load } from "./loading.ts";
+
+const SKILL = declareTool("skill", { kind: "lookup", keepsResult: true });
 
 /** A result that is too long loses its middle, so a long skill goes to `follow`, which appends it whole. */
 export function skillTool(
@@ -14,7 +16,7 @@ export function skillTool(
   follow: (text: string, turn: Turn) => void,
 ): Tool {
   return defineTool({
-    name: "skill",
+    name: SKILL,
     description: "Load a skill: instructions for one kind of task. With no name, list the skills.",
     args: z.object({ name: z.string().optional(), args: z.string().optional() }),
     example: { name: "code-review" },

@@ -1,3 +1,4 @@
+import { type ToolTraits, traitsOf } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 
 /** A kind of subagent: a built-in profile, or a file that a user wrote. */
@@ -13,25 +14,19 @@ export interface Definition {
   alone?: boolean;
 }
 
-/** They only reach other tools and earlier results, so no list needs to name them. */
-export const PLUMBING = ["more", "tool_search", "use_tool"];
-export const DELEGATION =
-  "agent fanout list_agents wait_agent send_input close_agent adversarial_verify".split(" ");
-/** These change the session that the user is in. The worktree tools refuse a subagent themselves. */
-export const MAIN_ONLY = ["EnterPlanMode", "ExitPlanMode"];
+type Kinds = ToolTraits["kind"][];
 
-const READING =
-  "read list glob search search_project code_graph_query lsp_diagnostics view_image skill web_search visit_page mcp_list_resources mcp_read_resource";
-const RUNNING = "bash bash_status bash_stop run_python";
-const EDITING = "write edit delete apply_patch";
+const READING: Kinds = ["read", "search", "fetch", "lookup"];
+const RUNNING: Kinds = ["execute"];
+const EDITING: Kinds = ["edit", "delete"];
 
 export function listed(patterns: string[], tool: string): boolean {
   return patterns.some((pattern) => matchesWildcard(pattern, tool));
 }
 
-function profile(name: string, tools: string[], instructions: string): Definition {
-  const names = tools.join(" ").split(" ");
-  return { name, description: instructions, instructions, permits: (tool) => names.includes(tool) };
+function profile(name: string, kinds: Kinds[], instructions: string): Definition {
+  const permits = (tool: string) => kinds.flat().includes(traitsOf(tool).kind);
+  return { name, description: instructions, instructions, permits };
 }
 
 export const GENERAL: Definition = {

@@ -2,13 +2,13 @@ import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { Pager } from "../../core/pager.ts";
 import type { Leave, Slots } from "../../core/slots.ts";
+import { traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { Activity } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
 import { type Assignment, briefing, stillBriefed } from "./briefing.ts";
 import { WorkClock } from "./clock.ts";
 import type { Isolation, Model, Steering, TeamParts } from "./parts.ts";
-import { DELEGATION, MAIN_ONLY, PLUMBING } from "./profiles.ts";
 
 export type Stop = "interrupted" | "timed_out" | "closed";
 export type Status = "queued" | "running" | "completed" | "failed" | Stop;
@@ -77,9 +77,11 @@ export class Subagent {
 
   /** It never has a tool that its parent lacks. */
   permits(tool: string): boolean {
-    const tooDeep = DELEGATION.includes(tool) && this.depth >= this.#origin.parts.limits().depth;
-    const listed = PLUMBING.includes(tool) || this.assignment.definition.permits(tool);
-    return listed && !tooDeep && !MAIN_ONLY.includes(tool) && (this.parent?.permits(tool) ?? true);
+    const { kind, plumbing } = traitsOf(tool);
+    const tooDeep = kind === "delegate" && this.depth >= this.#origin.parts.limits().depth;
+    const listed = plumbing || this.assignment.definition.permits(tool);
+    // A mode belongs to the session that the user is in.
+    return listed && !tooDeep && kind !== "switch_mode" && (this.parent?.permits(tool) ?? true);
   }
 
   /** Begins a run, which ends early if `caller` is interrupted. */

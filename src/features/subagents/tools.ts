@@ -1,10 +1,21 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Tool, defineTool } from "../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Request } from "./assign.ts";
 import type { Assignment } from "./briefing.ts";
 import { describeAgent, reportAll, reportOne } from "./report.ts";
 import { MOST_UNFINISHED, type Team } from "./team.ts";
+
+const AGENT = declareTool("agent", {
+  kind: "delegate",
+  aliases: "delegate_task spawn_agent subagent",
+  ruleAliases: "Task",
+});
+const FANOUT = declareTool("fanout", { kind: "delegate" });
+const LIST_AGENTS = declareTool("list_agents", { kind: "delegate" });
+const WAIT_AGENT = declareTool("wait_agent", { kind: "delegate" });
+const SEND_INPUT = declareTool("send_input", { kind: "delegate" });
+const CLOSE_AGENT = declareTool("close_agent", { kind: "delegate" });
 
 export interface Desk {
   team: Team;
@@ -30,7 +41,7 @@ export function delegationTools(desk: Desk): Tool[] {
 
 function agentTool({ team, assign }: Desk): Tool {
   return defineTool({
-    name: "agent",
+    name: AGENT,
     description: "Delegate a task to a subagent and get its report. It sees none of this conversation.",
     args: job.extend({ result_schema: resultSchema, background: z.boolean().optional() }),
     example: { task: "Find where retries are configured.", name: "explore" },
@@ -53,7 +64,7 @@ function agentTool({ team, assign }: Desk): Tool {
 
 function fanoutTool({ team, assign, waitMs }: Desk): Tool {
   return defineTool({
-    name: "fanout",
+    name: FANOUT,
     description: "Delegate several tasks, each to its own subagent, and get all the reports.",
     args: z.object({
       tasks: z
@@ -84,7 +95,7 @@ function fanoutTool({ team, assign, waitMs }: Desk): Tool {
 
 function listTool({ team }: Desk): Tool {
   return defineTool({
-    name: "list_agents",
+    name: LIST_AGENTS,
     description: "List the subagents, and what each is doing.",
     args: z.object({}),
     example: {},
@@ -101,7 +112,7 @@ function listTool({ team }: Desk): Tool {
 
 function waitTool({ team, waitMs }: Desk): Tool {
   return defineTool({
-    name: "wait_agent",
+    name: WAIT_AGENT,
     description: "Wait for background subagents, by default all of yours, and get their reports.",
     polls: true,
     args: z.object({ targets: z.array(words).optional().describe("Ids or names"), timeout_ms: timeout }),
@@ -126,7 +137,7 @@ function waitTool({ team, waitMs }: Desk): Tool {
 
 function sendTool({ team }: Desk): Tool {
   return defineTool({
-    name: "send_input",
+    name: SEND_INPUT,
     description: "Send a message to a subagent, or to main. A finished subagent starts again.",
     args: z.object({
       target: words,
@@ -143,7 +154,7 @@ function sendTool({ team }: Desk): Tool {
 
 function closeTool({ team }: Desk): Tool {
   return defineTool({
-    name: "close_agent",
+    name: CLOSE_AGENT,
     description: "Stop a subagent for good.",
     args: z.object({ target: words }),
     example: { target: "agent-1" },

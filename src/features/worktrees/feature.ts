@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Settings } from "../../config/schema.ts";
@@ -17,7 +19,9 @@ export function openWorkshop(host: Host, jobs: JobTable): Workshop {
 }
 
 export function wireWorktrees(host: Host, whereabouts: Whereabouts, workshop: Workshop): Feature[] {
-  return [worktreesFeature(whereabouts, workshop, host.emit)];
+  const feature = worktreesFeature(whereabouts, workshop, host.emit);
+  const works = () => existsSync(join(host.projectRoot, ".git"));
+  return [{ ...feature, tools: feature.tools?.map((tool) => ({ ...tool, works })) }];
 }
 
 /** Starting a subagent has no effect for the gate to judge, so the modes that change nothing are checked here. */

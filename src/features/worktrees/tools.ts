@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Effect, type StagedCall, type Tool, defineTool } from "../../core/tool.ts";
+import { type Effect, type StagedCall, type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { locateWorktree } from "./locate.ts";
 import type { Whereabouts } from "./whereabouts.ts";
 import type { Workshop } from "./workshop.ts";
+
+const ENTER_WORKTREE = declareTool("EnterWorktree", { subject: "path" });
+const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path" });
 
 /** Both tools change branches, folders and what the model may write, which no one path stands for. */
 const effects = (): Effect[] => [{ kind: "unknown" }];
@@ -16,7 +19,7 @@ const AFTER_REFUSAL =
 
 export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): Tool {
   return defineTool({
-    name: "EnterWorktree",
+    name: ENTER_WORKTREE,
     description:
       "Move into a git worktree: a separate checkout on its own branch, made if it is new. Only when the user asks for a worktree.",
     args: z.object({ name: z.string() }),
@@ -46,7 +49,7 @@ export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop):
 
 export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): Tool {
   return defineTool({
-    name: "ExitWorktree",
+    name: EXIT_WORKTREE,
     description:
       "Leave the worktree, and keep or remove it with its branch. Removing unsaved work needs discard_changes.",
     args: z.object({ action: z.enum(["keep", "remove"]), discard_changes: z.boolean().optional() }),

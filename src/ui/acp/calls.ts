@@ -1,25 +1,16 @@
 // How a tool call looks in an editor.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import type { ToolCall, ToolCallContent, ToolCallLocation, ToolKind } from "@agentclientprotocol/sdk";
+import type { ToolCall, ToolCallContent, ToolCallLocation } from "@agentclientprotocol/sdk";
 import { callSubject } from "../../core/call-subject.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { reveal, sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
-import type { Display, FileDiff } from "../../core/tool.ts";
-
-const TOOLS_OF_KIND: [ToolKind, string[]][] = [
-  ["read", ["read", "more", "list", "view_image"]],
-  ["edit", ["write", "edit", "apply_patch"]],
-  ["delete", ["delete"]],
-  ["search", ["search", "glob", "search_project", "tool_search"]],
-  ["execute", ["bash", "bash_status", "bash_stop", "run_python"]],
-  ["fetch", ["web_search", "visit_page"]],
-  ["switch_mode", ["EnterPlanMode", "ExitPlanMode"]],
-];
+import { type Display, type FileDiff, traitsOf } from "../../core/tool.ts";
 
 export function describeCall(name: string, args: unknown, cwd: string): Omit<ToolCall, "toolCallId"> {
-  const kind = TOOLS_OF_KIND.find(([, names]) => names.includes(name))?.[0] ?? "other";
+  const { kind: own = "other" } = traitsOf(name);
+  const kind = own === "lookup" || own === "delegate" ? "other" : own;
   const title = `${sanitize(name)} ${callSubject(args)}`.trimEnd();
   return { title, name, kind, rawInput: args, locations: namedLocations(args, cwd) };
 }

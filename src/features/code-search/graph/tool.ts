@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { type Tool, defineTool } from "../../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
+
+const CODE_GRAPH_QUERY = declareTool("code_graph_query", { kind: "lookup", subject: "path" });
 
 const args = z.object({
   symbol: z
@@ -18,7 +20,7 @@ export type Query = z.output<typeof args>;
 
 export function codeGraphTool(home: string): Tool {
   return defineTool({
-    name: "code_graph_query",
+    name: CODE_GRAPH_QUERY,
     description: "Find a symbol's definition, references, callers or callees, or outline a source file.",
     args,
     example: { symbol: "Parser.parse", relation: "callers" },

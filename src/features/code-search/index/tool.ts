@@ -2,21 +2,29 @@ import { existsSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import { type Tool, defineTool } from "../../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { isWithin } from "../../../core/within.ts";
 import { realPath } from "../../../platform/paths.ts";
 import { type IndexAccess, reportingTo } from "./access.ts";
 import type { Room } from "./report.ts";
 
+const SEARCH_PROJECT = declareTool("search_project", {
+  kind: "search",
+  subject: "path",
+  aliases: "semantic_search codebase_search",
+});
+
 const INSTEAD = "Use search for now, and tell the user.";
 
 export function searchProjectTool(access: IndexAccess, room: () => Room): Tool {
   return defineTool({
-    name: "search_project",
+    name: SEARCH_PROJECT,
     description: "Find the code that answers a question, by meaning and keywords.",
     args: z.object({ query: z.string().trim().min(1), path: z.string().optional() }),
     example: { query: "where is the retry policy?" },
     // `path` only narrows what the index holds, and each result is checked on its own.
+    // It is declared wherever there is an index.
+    works: () => false,
     effects: () => [{ kind: "read", path: "." }],
     async run({ query, path }, { cwd, turn, signal, mayRead, resultTokens }) {
       const root = access.rootOf(cwd);

@@ -8,7 +8,7 @@ export function wireImages(host: Host): Feature[] {
     images({
       mostTokens: () => host.settings["images.maxTokens"],
       // A subagent may run on another model.
-      sees: ({ turn }) => (turn.subagent === undefined ? host.engines.engine.seesImages : undefined),
+      sees: (context) => (context?.turn.subagent === undefined ? host.engines.engine.seesImages : undefined),
       recognize: (bytes, { signal, turn }) =>
         documentsFor(host).recognizeImage(bytes, { signal, emit: turn.emit }),
     }),

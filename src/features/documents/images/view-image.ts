@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { Failure, describeError } from "../../../core/failure.ts";
 import { imageAsText } from "../../../core/images.ts";
-import { type Tool, type ToolContext, type ToolOutput, defineTool } from "../../../core/tool.ts";
+import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../../core/tool.ts";
 import { readEntry } from "../../../platform/files/entry.ts";
 import { realPath } from "../../../platform/paths.ts";
 import { type Scaled, scaleImage } from "./scale.ts";
+
+const VIEW_IMAGE = declareTool("view_image", { kind: "read", subject: "path", aliases: "read_image" });
 
 /** Text that is kept beside an image passes no cap on results, so it has its own. */
 const CHARACTERS_PER_TOKEN = 3;
@@ -14,17 +16,18 @@ const ABOUT_PROJECTOR = "A local model needs its vision projector: --mmproj FILE
 
 export interface ImageParts {
   mostTokens(): number;
-  /** Whether the model that made this call sees images. Undefined until it has taken or refused one. */
-  sees(context: ToolContext): boolean | undefined;
+  /** Whether the model that made this call, or else the main one, sees images. Undefined until it has taken or refused one. */
+  sees(context?: ToolContext): boolean | undefined;
   recognize(bytes: Uint8Array, context: ToolContext): Promise<string>;
 }
 
 export function viewImageTool(parts: ImageParts): Tool {
   return defineTool({
-    name: "view_image",
+    name: VIEW_IMAGE,
     description: "Look at an image file, such as a screenshot or a photo.",
     args: z.object({ path: z.string().min(1) }),
     example: { path: "screenshot.png" },
+    works: () => parts.sees() !== false,
     effects: ({ path }) => [{ kind: "read", path }],
     run: ({ path }, context) => view(parts, path, context),
   });

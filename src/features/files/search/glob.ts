@@ -1,17 +1,23 @@
 import { relative } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import { type Tool, defineTool } from "../../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { countFitting, printableName } from "./fit.ts";
 import { TIMED_OUT, pathMatcher, ripgrep, rootOf } from "./ripgrep.ts";
+
+const GLOB = declareTool("glob", {
+  kind: "search",
+  subject: "path",
+  aliases: "search_files find find_files find_by_name file_search glob_file_search",
+});
 
 const MOST_SHOWN = 200;
 const MOST_COLLECTED = 20_000;
 
 export function globTool(home: string): Tool {
   return defineTool({
-    name: "glob",
+    name: GLOB,
     description: "Find files by name, with a pattern such as *.py or src/**/*.ts.",
     args: z.object({ pattern: z.string().min(1).max(1000), path: z.string().optional() }),
     example: { pattern: "src/**/*.ts" },

@@ -2,14 +2,20 @@ import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import { type Tool, type ToolContext, defineTool } from "../../../core/tool.ts";
+import { type Tool, type ToolContext, declareTool, defineTool } from "../../../core/tool.ts";
 import { explainFileError } from "../../../platform/files/entry.ts";
 import { countFitting, printableName } from "./fit.ts";
 import { type Root, ripgrep, rootOf } from "./ripgrep.ts";
 
+const LIST = declareTool("list", {
+  kind: "read",
+  subject: "path",
+  aliases: "ls list_dir list_directory list_files print_tree",
+});
+
 export function listTool(home: string): Tool {
   return defineTool({
-    name: "list",
+    name: LIST,
     description: "List the files and folders in a folder.",
     args: z.object({ path: z.string().optional() }),
     example: { path: "src" },

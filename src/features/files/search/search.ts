@@ -1,11 +1,18 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
-import { type Tool, type ToolContext, defineTool } from "../../../core/tool.ts";
+import { type Tool, type ToolContext, declareTool, defineTool } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { countFitting, printableName } from "./fit.ts";
 import { type Found, findMatches } from "./matches.ts";
 import { TIMED_OUT, rootOf } from "./ripgrep.ts";
+
+const SEARCH = declareTool("search", {
+  kind: "search",
+  subject: "path",
+  aliases: "grep rg ripgrep grep_files grep_search search_text search_file_content",
+  ruleAliases: "grep",
+});
 
 /** A local model pays for every line in prefill, and a longer list calls for a better query. */
 const MOST_SHOWN_LINES = 200;
@@ -14,7 +21,7 @@ const LOOKS_LIKE_REGEX = /\.[*+]|\\[\w.([]|\||^\^|\$$|\[.+\]/;
 
 export function searchTool(home: string): Tool {
   return defineTool({
-    name: "search",
+    name: SEARCH,
     description: "Search the project's files for text. Use it to find where something is.",
     core: true,
     args: z.object({

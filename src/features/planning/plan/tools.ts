@@ -1,10 +1,13 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import type { Choice } from "../../../core/person.ts";
-import { type Tool, defineTool } from "../../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import type { Turn } from "../../../core/turn.ts";
 import { describeMode, takeNews } from "./notes.ts";
 import type { PlanParts } from "./parts.ts";
+
+const ENTER_PLAN_MODE = declareTool("EnterPlanMode", { kind: "switch_mode" });
+const EXIT_PLAN_MODE = declareTool("ExitPlanMode", { kind: "switch_mode" });
 
 /** Saves a plan of the model's, and gives its path unless that failed. */
 export type SavePlan = (plan: string, turn: Turn) => string | undefined;
@@ -15,13 +18,15 @@ const ANSWERS: Choice<"yes" | "no" | "feedback">[] = [
   { value: "feedback", label: "Say what to change" },
 ];
 
-export function enterPlanModeTool({ mode }: PlanParts): Tool {
+export function enterPlanModeTool({ mode, person }: PlanParts): Tool {
   return defineTool({
-    name: "EnterPlanMode",
+    name: ENTER_PLAN_MODE,
     description:
       "Plan before changing anything, for risky or unclear work. Only reading works until the user approves.",
     args: z.object({}),
     example: {},
+    // With nobody to approve it, a plan ends the run.
+    works: () => person.present,
     effects: () => [],
     async run(_args, { turn }) {
       if (!mode.on) {
@@ -35,10 +40,12 @@ export function enterPlanModeTool({ mode }: PlanParts): Tool {
 
 export function exitPlanModeTool(parts: PlanParts, save: SavePlan): Tool {
   return defineTool({
-    name: "ExitPlanMode",
+    name: EXIT_PLAN_MODE,
     description: "In plan mode, show the user your plan for approval.",
     args: z.object({ plan: z.string().trim().min(1) }),
     example: { plan: "1. Add the parser.\n2. Test it." },
+    // With nobody there, the note that begins plan mode explains it.
+    works: () => parts.person.present,
     effects: () => [],
     async run({ plan }, { turn }) {
       if (!parts.mode.on) {

@@ -2,9 +2,11 @@ import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../../core/json.ts";
 import { flatLine } from "../../../core/text.ts";
-import { type Tool, defineTool } from "../../../core/tool.ts";
+import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { formatCount, formatTask, formatTasks } from "./format.ts";
 import { type Draft, MOST_TASKS, STATUSES, TaskList } from "./list.ts";
+
+const TASK = declareTool("task", { aliases: "write_tasks update_plan todo_write" });
 
 const MOST_CHARACTERS = 500;
 const MOST_ID_CHARACTERS = 40;
@@ -45,7 +47,7 @@ const args = z.object({
 
 export function taskTool(followsPlan: () => boolean): Tool {
   const tool = defineTool({
-    name: "task",
+    name: TASK,
     description: "Keep a todo list for work of several steps. It survives compaction.",
     args,
     example: { op: "add", subject: "Write the parser" },

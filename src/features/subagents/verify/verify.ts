@@ -2,10 +2,12 @@ import { z } from "zod";
 import type { Feature } from "../../../agent/feature.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { plural } from "../../../core/text.ts";
-import { defineTool } from "../../../core/tool.ts";
+import { declareTool, defineTool } from "../../../core/tool.ts";
 import type { Turn } from "../../../core/turn.ts";
 import instructions from "./skeptic.md" with { type: "text" };
 import { finding, readFinding, verdictOf } from "./verdict.ts";
+
+const ADVERSARIAL_VERIFY = declareTool("adversarial_verify", { kind: "delegate" });
 
 const DEFAULT_TIMEOUT_MS = 15 * 60 * 1000;
 
@@ -32,7 +34,7 @@ export interface VerifyParts {
 
 export function verifyFeature(parts: VerifyParts): Feature {
   const tool = defineTool({
-    name: "adversarial_verify",
+    name: ADVERSARIAL_VERIFY,
     description: "Verify one claim: independent skeptics try to refute it.",
     args: z.object({
       claim: z.string().trim().min(1),
