@@ -1,14 +1,12 @@
-import { type ValuesOf, useSchema } from "../config/schema.ts";
 import { contextSettings } from "../agent/context-settings.ts";
 import { agentSettings } from "../agent/settings.ts";
+import { type ValuesOf, useSchema } from "../config/schema.ts";
 import { providerSettings } from "../engine/provider-settings.ts";
 import { engineSettings } from "../engine/settings.ts";
 import { checksSettings } from "../features/checks/settings.ts";
-import { embeddingSettings } from "../features/code-search/embedding-settings.ts";
-import { indexSettings } from "../features/code-search/settings.ts";
+import { embeddingSettings, indexSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
-import { imagesSettings } from "../features/documents/images/settings.ts";
-import { documentsSettings } from "../features/documents/settings.ts";
+import { documentsSettings, imagesSettings } from "../features/documents/settings.ts";
 import { hooksSettings } from "../features/hooks/settings.ts";
 import { mcpSettings } from "../features/mcp/settings.ts";
 import { memorySettings } from "../features/memory/settings.ts";

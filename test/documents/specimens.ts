@@ -3,8 +3,7 @@ import { readFileSync } from "node:fs";
 import { deflateSync } from "node:zlib";
 import { init } from "@embedpdf/pdfium";
 import pdfBundle from "../../native/bundles/pdf.ts";
-import { Pdfium } from "../../src/features/documents/pdf/pdfium.ts";
-import { renderPage } from "../../src/features/documents/pdf/render.ts";
+import { Pdfium, renderPage } from "../../src/features/documents/pdf/pdfium.ts";
 import { pdf, stream } from "./pdfs.ts";
 
 const PADDING = Buffer.from("28bf4e5e4e758a4164004e56fffa01082e2e00b6d0683e802f0ca9fe6453697a", "hex");

@@ -1,8 +1,8 @@
-import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
-import { embedderFor } from "../../src/features/code-search/embeddings.ts";
+import { expect, test } from "bun:test";
 import { loadSettings } from "../../src/config/layers.ts";
-import { embeddingSettings } from "../../src/features/code-search/embedding-settings.ts";
+import { embedderFor } from "../../src/features/code-search/embeddings.ts";
+import { embeddingSettings } from "../../src/features/code-search/settings.ts";
 import { mockHub } from "../model-files/mock-hub.ts";
 import { embeddingModel } from "../models/minilm.ts";
 import { runPlank, workspace } from "../support/plank.ts";

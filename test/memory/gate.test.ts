@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { wireMemory } from "../../src/features/memory/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { ContextOverflow } from "../../src/core/failure.ts";
-import { calibrate } from "../../src/features/memory/pass/calibrate.ts";
+import { calibrate } from "../../src/features/memory/pass/gate.ts";
 import { idOf } from "../../src/features/memory/entries.ts";
 import { Session } from "../../src/session/session.ts";
 import { workspace } from "../support/plank.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { memoryFiles } from "../../src/features/memory/files.ts";
-import { SpanQueue } from "../../src/features/memory/pass/queue.ts";
+import { SpanQueue } from "../../src/features/memory/pass/span.ts";
 import { MemoryStore } from "../../src/features/memory/store.ts";
 
 export const PROJECT_FILE = ".plank/MEMORY.md";

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { findPastedImages } from "../../src/features/files/attachments/mentions.ts";
-import { fitWithin } from "../../src/features/documents/images/scale.ts";
+import { fitWithin } from "../../src/features/documents/scale.ts";
 import { tinyProjector } from "../models/tiny-projector.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";

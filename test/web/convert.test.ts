@@ -5,7 +5,7 @@ import { Pager } from "../../src/core/pager.ts";
 import { decodePage } from "../../src/features/web/convert/decode.ts";
 import { htmlToMarkdown } from "../../src/features/web/convert/html.ts";
 import { formatJson } from "../../src/features/web/convert/json.ts";
-import { pagesOfText } from "../../src/features/web/paging.ts";
+import { pagesOfText } from "../../src/features/web/visit.ts";
 
 const RUSSIAN =
   "Съешь ещё этих мягких французских булок, да выпей же чаю. Это обычный русский текст. ".repeat(4);

@@ -1,8 +1,7 @@
 // Nothing here opens a connection: the resolver is given, and a route is only a description.
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { isPublicAddress } from "../../src/features/web/addresses.ts";
-import { findRoutes } from "../../src/features/web/route.ts";
+import { findRoutes, isPublicAddress } from "../../src/features/web/route.ts";
 import { parseWebUrl } from "../../src/features/web/url.ts";
 
 const PUBLIC = "93.184.215.14";

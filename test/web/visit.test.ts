@@ -1,7 +1,7 @@
-import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { brotliCompressSync } from "node:zlib";
-import { send } from "../../src/features/web/request.ts";
+import { expect, test } from "bun:test";
+import { send } from "../../src/features/web/download.ts";
 import { eventually, startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { admitting, play, redirect, serve, site, visit } from "./site.ts";

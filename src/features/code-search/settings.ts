@@ -1,4 +1,4 @@
-import { flag, integer, oneOf, setting, tokenCount } from "../../config/setting.ts";
+import { flag, integer, oneOf, optional, setting, text, tokenCount } from "../../config/setting.ts";
 
 const onlyOff = { tighten: (user: boolean, project: boolean) => user && project };
 const onlyLower = { tighten: Math.min };
@@ -33,4 +33,20 @@ export const indexSettings = {
     "The most bytes in a result of `search_project`.",
     onlyLower,
   ),
+};
+
+export const embeddingSettings = {
+  "index.embeddingModel": optional(
+    text,
+    "The [embedding model](embeddings.md) for project search: a GGUF file, or `hf:OWNER/REPO[:QUANT]`.",
+    "trusted",
+  ),
+  "index.embeddingUrl": optional(
+    text,
+    "Get embeddings from this OpenAI-compatible server instead. It is sent the project's code.",
+    "trusted",
+  ),
+  "index.embeddingServerModel": optional(text, "That server's name for its embedding model.", "trusted"),
+  "index.queryPrefix": optional(text, "What the embedding model expects before a query.", "trusted"),
+  "index.documentPrefix": optional(text, "What the embedding model expects before a document.", "trusted"),
 };

@@ -52,6 +52,6 @@ export async function runDoctorCommand(commandLine: CommandLine): Promise<number
 
 async function runDoctor(configured: Configured, describeRules: () => string, signal: AbortSignal) {
   const { examine } = await import("./doctor.ts");
-  const { doctorParts } = await import("./parts.ts");
+  const { doctorParts } = await import("./doctor.ts");
   await examine({ ...doctorParts(configured), describeRules }, signal);
 }

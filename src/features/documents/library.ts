@@ -1,8 +1,10 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { Failure } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
+import { explainFileError } from "../../platform/files/entry.ts";
 import { type Conversion, ConversionCache } from "./cache.ts";
 import { type DocumentOptions, type PdfSource, type Work, isPdf } from "./converter.ts";
-import { chooseLanguage } from "./languages.ts";
 import { type Language, MOST_PAGE_CHARACTERS, type PageText } from "./protocol.ts";
 import { ConversionThread } from "./thread.ts";
 
@@ -27,6 +29,9 @@ interface Job extends Work {
   key: string;
   language: Language;
 }
+
+const SUFFIX = /\.traineddata(\.gz)?$/;
+const EMBEDDED = "eng";
 
 /** Finds each page in memory, on disk or, failing those, by converting it. */
 export class Library {
@@ -173,4 +178,32 @@ function requirePdf({ bytes, name }: PdfSource): void {
   const isHtml = /<(!doctype html|html|head|body)\b/i.test(Buffer.from(bytes.subarray(0, 1024)).toString());
   const cause = isHtml ? "it holds HTML, as a failed download often does" : "it has no PDF header";
   throw new Failure(`${name} is not a PDF: ${cause}.`);
+}
+
+/** The language that is named, or else the only one in the folder, or else English. */
+export function chooseLanguage({ languagesFolder: folder, language }: DocumentOptions): Language {
+  const files = folder === undefined ? [] : languageFiles(folder);
+  const names = files.map((file) => file.replace(SUFFIX, ""));
+  const name = language ?? (names.length === 1 ? names[0] : undefined) ?? EMBEDDED;
+  const file = files[names.indexOf(name)];
+  if (folder !== undefined && file !== undefined) {
+    return { file: join(folder, file) };
+  }
+  if (name === EMBEDDED) {
+    return { file: undefined };
+  }
+  const known = [...new Set([EMBEDDED, ...names])].join(", ");
+  throw new Failure(
+    `documents.language is "${name}", but documents.languagesFolder has no ${name}.traineddata. Available: ${known}.`,
+  );
+}
+
+function languageFiles(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .filter((file) => SUFFIX.test(file))
+      .sort();
+  } catch (error) {
+    throw explainFileError(error, `documents.languagesFolder (${folder})`);
+  }
 }

@@ -7,7 +7,7 @@ import { UsageError, describeError } from "../../core/failure.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import type { Turn } from "../../core/turn.ts";
 import { realPath } from "../../platform/paths.ts";
-import { scaleImage } from "../documents/images/scale.ts";
+import { scaleImage } from "../documents/scale.ts";
 import { describeEntry, mcpCommand } from "./command.ts";
 import type { McpFile } from "./config-file.ts";
 import { Server, type ServerParts } from "./server.ts";

@@ -1,6 +1,6 @@
 import { plural } from "../../core/text.ts";
-import type { Counters } from "./counters.ts";
 import { type Entry, type EntryType, TYPES, describeFact } from "./entries.ts";
+import type { Counters } from "./files.ts";
 
 export type Budgets = Record<EntryType, number>;
 

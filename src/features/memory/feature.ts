@@ -4,20 +4,29 @@ import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
 import type { Message } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { isLoopback, normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
 import { realUserHome } from "../../platform/paths.ts";
 import { findRestriction } from "../../safety/match.ts";
 import { parseRules } from "../../safety/rules.ts";
 import { logPath } from "../../session/files.ts";
-import { scaleBudgets } from "./budget.ts";
+import { promptLine, scaleBudgets, withinBudgets } from "./budget.ts";
+import { type CommandParts, memoryCommands } from "./commands.ts";
 import { memoryFiles } from "./files.ts";
-import { memoryFeature } from "./memory.ts";
 import type { Model } from "./pass/ask.ts";
-import { biasFor, calibrate } from "./pass/calibrate.ts";
+import { biasFor, calibrate } from "./pass/gate.ts";
 import { ExtractionPass, type PassSettings } from "./pass/pass.ts";
-import { SpanQueue } from "./pass/queue.ts";
+import { SpanQueue } from "./pass/span.ts";
 import { MemoryStore } from "./store.ts";
+import { forgetTool, rememberTool } from "./tools.ts";
+
+export interface MemoryParts extends CommandParts {
+  offerTools: boolean;
+  window: () => number | undefined;
+}
+
+const HEADING = "Memory from earlier sessions (id, date, type, fact):";
 
 export function wireMemory(host: Host): Feature[] {
   const { home, settings, engines, person, emit } = host;
@@ -115,4 +124,31 @@ async function calibrateGate(host: Host, model: Model, signal: AbortSignal): Pro
   const sessions = listSessions(home, inMainCheckout(projectRoot)).map(messagesOf);
   const open = async () => (await engines.open(signal)).model;
   return calibrate({ model, open, sessions, gatePercent: settings["memory.gatePercent"] }, signal);
+}
+
+/** The memory files as prompt text, tools and commands. */
+export function memoryFeature(parts: MemoryParts): Feature {
+  const { store } = parts;
+  return {
+    tools: parts.offerTools ? [rememberTool(store), forgetTool(store)] : [],
+    commands: memoryCommands(parts),
+    projectText: () => promptText(parts),
+  };
+}
+
+function promptText({ store, budgets, window, emit }: MemoryParts): string {
+  const warn = (text: string) => emit({ type: "notice", level: "warning", text });
+  const { entries, counters, problems } = store.load();
+  for (const problem of problems) {
+    warn(`Memory was not loaded: ${problem}`);
+  }
+  const lines = withinBudgets(entries, counters, budgets()).map(promptLine);
+  const text = lines.length > 0 ? [HEADING, ...lines].join("\n") : "";
+  const tokens = estimateTokens(text);
+  if (tokens > (window() ?? Infinity) / 4) {
+    warn(
+      `Pinned entries make memory about ${plural(tokens, "token")}, over a quarter of the window. Trim them with /memory.`,
+    );
+  }
+  return text;
 }

@@ -6,9 +6,16 @@ import { type FileChange, applyChanges } from "../../platform/files/change.ts";
 import type { Splice } from "../../platform/files/splices.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
 import { tryLock } from "../../platform/lock.ts";
-import { type Counters, readCounters, writeCounters } from "./counters.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
-import { MOST_FILE_BYTES, type MemoryFile, type OpenFile, openFile } from "./files.ts";
+import {
+  type Counters,
+  MOST_FILE_BYTES,
+  type MemoryFile,
+  type OpenFile,
+  openFile,
+  readCounters,
+  writeCounters,
+} from "./files.ts";
 import { type Author, type LogRecord, appendToLog } from "./log.ts";
 
 /** With only `fact` it adds, with only `id` it deletes, and with both it updates. */

@@ -2,10 +2,8 @@ import { Failure } from "../../core/failure.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
-import { download } from "./download.ts";
+import { type WebRequest, download, untrustedHeading } from "./download.ts";
 import type { SearchService, Web } from "./parts.ts";
-import type { WebRequest } from "./request.ts";
-import { untrustedHeading } from "./untrusted.ts";
 import { portOf } from "./url.ts";
 
 export function search(web: Web, query: string, context: ToolContext): Promise<string> {

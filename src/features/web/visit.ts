@@ -1,18 +1,21 @@
 import { Failure } from "../../core/failure.ts";
 import type { Position } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
-import { estimateTokens } from "../../core/text.ts";
+import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { isPdf } from "../documents/converter.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
-import { type Download, download } from "./download.ts";
-import { pagesOfText } from "./paging.ts";
+import { type Download, download, untrustedHeading } from "./download.ts";
 import type { Web } from "./parts.ts";
-import { untrustedHeading } from "./untrusted.ts";
 
 /** Enough of an error page to show an API's reason. */
 const ERROR_CHARACTERS = 500;
+
+/** Room for the line that says how to go on. */
+const FOOTER_TOKENS = 32;
+/** So that a page moves on even in a tiny window. */
+const FEWEST_TOKENS = 16;
 
 /** The first result's worth of a page. The rest waits in the pager. */
 export function visit(web: Web, url: URL, mostCharacters: number, context: ToolContext): Promise<string> {
@@ -61,4 +64,23 @@ function adviseDownload(error: unknown): never {
   throw error instanceof Failure
     ? new Failure(error.message.replace("then call read", "then download the file and call read"))
     : error;
+}
+
+/** Shows `text` from its start, one result at a time, each under `heading`. */
+export function pagesOfText(heading: string, text: string, mostCharacters: number): Continuation {
+  return async (lines, { resultTokens, turn }) => {
+    const room = Math.max(FEWEST_TOKENS, resultTokens - estimateTokens(heading) - FOOTER_TOKENS);
+    const page = openingOf(text, room, mostCharacters, lines);
+    const rest = text.slice(page.length);
+    turn.pager.hold(rest === "" ? undefined : pagesOfText(heading, rest, mostCharacters));
+    const footer = `\n[${plural(rest.length, "more character")}. Call more to read them]`;
+    return heading + page + (rest === "" ? "" : footer);
+  };
+}
+
+function openingOf(text: string, tokens: number, mostCharacters: number, lines: number | undefined): string {
+  const fitting = Array.from(headWithin(text, tokens)).slice(0, mostCharacters).join("");
+  const lineEnd = fitting.lastIndexOf("\n") + 1;
+  const endsAtLine = fitting.length < text.length && lineEnd > fitting.length / 2;
+  return (endsAtLine ? fitting.slice(0, lineEnd) : fitting).split(/(?<=\n)/, lines).join("");
 }

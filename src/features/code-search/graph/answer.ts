@@ -2,14 +2,13 @@ import { Failure } from "../../../core/failure.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
 import { type Root, rootOf } from "../../files/search/ripgrep.ts";
-import { calleeRows, callsIn } from "./callees.ts";
 import { matchesSymbol } from "./resolve.ts";
 import { MOST_ROWS, excerpt, fitRows, headingOf, rangeOf } from "./rows.ts";
 import { type Entry, type SourceFile, contains, labelOf } from "./source-file.ts";
 import { Survey } from "./survey.ts";
 import { type SymbolName, parseSymbol } from "./symbol.ts";
 import type { Query } from "./tool.ts";
-import { useRows } from "./uses.ts";
+import { calleeRows, callsIn, useRows } from "./uses.ts";
 
 const LANGUAGES = "TypeScript, JavaScript, Python, Go, Rust, Java, C, C++, C#, Ruby and PHP";
 const MOST_HEADINGS = 5;

@@ -5,8 +5,7 @@ import { findIndex, sweepIndexes, waitForLock } from "./folder.ts";
 import { indexPath, isBuilt } from "./location.ts";
 import type { IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
-import { listTree, requireReadable, surveyTree } from "./survey.ts";
-import { indexFiles, prune } from "./update.ts";
+import { indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
 import { dropUnused, embedMissing } from "./vectors.ts";
 
 /** After fewer changes, merging the whole keyword index would cost more than indexing them did. */

@@ -1,7 +1,9 @@
 import { closeSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { Database, SQLiteError } from "bun:sqlite";
-import { Failure } from "../../../core/failure.ts";
+import { Failure, describeError } from "../../../core/failure.ts";
+import type { Answer } from "./parts.ts";
+import { Unreadable } from "./survey.ts";
 
 /** Raise it with any change to the tables, the chunks or the terms: a row is deleted by making its terms again. */
 const FORMAT_VERSION = 1;
@@ -28,6 +30,11 @@ const TABLES = `
   CREATE UNIQUE INDEX vectors_by_meaning ON vectors (model, meaning);
   PRAGMA user_version = ${FORMAT_VERSION};
 `;
+
+/** The same notes are read in a session and in a shell. */
+export const BUILD_COMMAND = "/index build (or plank index build)";
+
+export const NOT_BUILT = withoutHits("not_built", `This project has no index. ${BUILD_COMMAND} makes one.`);
 
 export class OtherFormat extends Failure {}
 
@@ -98,4 +105,28 @@ export function isSound(path: string): boolean {
     }
     throw error;
   }
+}
+
+function withoutHits(status: Answer["status"], note: string): Answer {
+  return { status, notes: [note], hits: [], related: [] };
+}
+
+/** What went wrong with an index, and what mends it. */
+export function describeFault(error: unknown, path: string): Answer {
+  if (error instanceof OtherFormat) {
+    return withoutHits("stale", `${error.message} ${BUILD_COMMAND} makes it anew.`);
+  }
+  if (error instanceof Unreadable) {
+    return withoutHits("unavailable", error.message);
+  }
+  if (isBusy(error)) {
+    return withoutHits("unavailable", "Another plank is writing to the index. Try again shortly.");
+  }
+  if (isDamage(error)) {
+    return withoutHits(
+      "error",
+      `The index is damaged (${describeError(error)}). ${BUILD_COMMAND} makes it anew.`,
+    );
+  }
+  return withoutHits("error", `The index cannot be used: ${describeError(namingFile(error, path))}`);
 }

@@ -3,15 +3,13 @@ import type { Embedder } from "../../../core/embedder.ts";
 import { describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { isWithin } from "../../../core/within.ts";
-import { BUILD_COMMAND, NOT_BUILT, describeFault } from "./faults.ts";
+import { BUILD_COMMAND, NOT_BUILT, describeFault } from "./database.ts";
 import { findIndex } from "./folder.ts";
 import { indexPath } from "./location.ts";
 import type { Answer, Hit, IndexParts, Question, Work } from "./parts.ts";
-import { type Scored, fuse, rankByKeywords } from "./ranking.ts";
-import { findRelated } from "./related.ts";
+import { type Scored, findRelated, fuse, rankByKeywords } from "./ranking.ts";
 import { type FileRow, Store } from "./store.ts";
-import { type Tree, listTree, requireReadable, surveyTree } from "./survey.ts";
-import { indexFiles, prune } from "./update.ts";
+import { type Tree, indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
 import {
   type Sketches,
   dropOtherLengths,

@@ -2,13 +2,12 @@ import { statSync } from "node:fs";
 import { describeError } from "../../../core/failure.ts";
 import { formatBytes, plural } from "../../../core/text.ts";
 import type { Built } from "./build.ts";
-import { NOT_BUILT, describeFault } from "./faults.ts";
+import { NOT_BUILT, describeFault } from "./database.ts";
 import { findIndex } from "./folder.ts";
 import { indexPath } from "./location.ts";
 import type { Answer, IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
-import { type Tree, listTree, requireReadable, surveyTree } from "./survey.ts";
-import { prune } from "./update.ts";
+import { type Tree, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
 import { unembedded } from "./vectors.ts";
 
 interface Contents {

@@ -1,6 +1,6 @@
 import type { Feature } from "../../../agent/feature.ts";
 import { isImagePath } from "../../../core/images.ts";
-import { type ImageParts, viewImageTool } from "./view-image.ts";
+import { type ImageParts, viewImageTool } from "../view-image.ts";
 
 export function images(parts: ImageParts): Feature {
   return {

@@ -1,5 +1,4 @@
-import { type Piece, asLine, quantile } from "./piece.ts";
-import { UNSPACED, isRightToLeft } from "./scripts.ts";
+import { type Piece, UNSPACED, asLine, isRightToLeft, quantile } from "./piece.ts";
 
 const BULLET = /^(?:[•◦▪▫‣●○■□►➢]\s*|[-–*·∙]\s+)/u;
 export const LIST_MARKER = new RegExp(

@@ -1,5 +1,3 @@
-import { UNSPACED, toReadingOrder } from "./scripts.ts";
-
 /** In font sizes. A wider gap may part columns or cells, and a narrower one only parts words. */
 export const GUTTER = 0.7;
 const SPACE = 0.15;
@@ -19,6 +17,25 @@ export interface Piece {
   /** Its place in the order of the source. */
   order: number;
 }
+
+export interface Span {
+  left: number;
+  right: number;
+}
+
+const BACKWARD = String.raw`\u05D0-\u05F4\u0621-\u064A\u066E-\u06D3\u06FA-\u07B1\u08A0-\u08C9`;
+
+export const RIGHT_TO_LEFT = new RegExp(`[${BACKWARD}]`, "u");
+/** Scripts that put no spaces between words, with their punctuation. */
+export const UNSPACED = /[\u2E80-\u30FF\u3400-\u9FFF\uF900-\uFAFF\uFF01-\uFF60]/u;
+
+const FORWARD_LETTER = String.raw`[[\p{L}\p{N}]--[${BACKWARD}]]`;
+/** Words and numbers that keep their direction inside right-to-left text. */
+const FORWARD_RUN = new RegExp(
+  String.raw`[0-9\u0660-\u0669]+(?:[.,:\/][0-9\u0660-\u0669]+)*(?![^${BACKWARD}]*[A-Za-z])|${FORWARD_LETTER}(?:[^${BACKWARD}]*${FORWARD_LETTER})?`,
+  "gv",
+);
+const BACKWARD_RUN = new RegExp(String.raw`[${BACKWARD}](?:[\P{L}${BACKWARD}]*[${BACKWARD}])?\p{M}*`, "gu");
 
 export function topOf(piece: Piece): number {
   return piece.baseline - piece.size * 0.75;
@@ -100,11 +117,6 @@ export function asLine(row: Piece[]): Piece {
   return { ...line, text: toReadingOrder(line.text) };
 }
 
-export interface Span {
-  left: number;
-  right: number;
-}
-
 /** The stretches across the page that hold text, parted by empty ones of at least `gap`. */
 export function stripsOf(spans: Span[], gap: number): Span[] {
   const strips: Span[] = [];
@@ -117,4 +129,30 @@ export function stripsOf(spans: Span[], gap: number): Span[] {
     }
   }
   return strips;
+}
+
+export function isRightToLeft(text: string): boolean {
+  if (!RIGHT_TO_LEFT.test(text)) {
+    return false;
+  }
+  const letters = text.match(/\p{L}/gu) ?? [];
+  return letters.filter((letter) => RIGHT_TO_LEFT.test(letter)).length * 2 >= letters.length;
+}
+
+/** From the order of a line on the page, left to right, to the order in which it is read. */
+export function toReadingOrder(text: string): string {
+  if (!RIGHT_TO_LEFT.test(text)) {
+    return text;
+  }
+  const flip = (run: string) => reverse(run).replaceAll(FORWARD_RUN, reverse);
+  return isRightToLeft(text) ? flip(text) : text.replaceAll(BACKWARD_RUN, flip);
+}
+
+/** The reordering undoes itself. */
+export function toVisualOrder(text: string): string {
+  return toReadingOrder(text);
+}
+
+function reverse(text: string): string {
+  return (text.match(/\P{M}\p{M}*|\p{M}+/gu) ?? []).reverse().join("");
 }

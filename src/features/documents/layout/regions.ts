@@ -1,5 +1,13 @@
-import { GUTTER, type Piece, type Span, bottomOf, intoRows, stripsOf, topOf } from "./piece.ts";
-import { isRightToLeft } from "./scripts.ts";
+import {
+  GUTTER,
+  type Piece,
+  type Span,
+  bottomOf,
+  intoRows,
+  isRightToLeft,
+  stripsOf,
+  topOf,
+} from "./piece.ts";
 import { tableOf } from "./table.ts";
 
 /** Distances are in font sizes. No column or table goes on past so much empty page. */

@@ -1,6 +1,5 @@
 import { LIST_MARKER, joinLines } from "./paragraphs.ts";
-import { GUTTER, type Piece, type Span, asLine, quantile, stripsOf } from "./piece.ts";
-import { isRightToLeft } from "./scripts.ts";
+import { GUTTER, type Piece, type Span, asLine, isRightToLeft, quantile, stripsOf } from "./piece.ts";
 
 const MOST_COLUMNS = 60;
 const LEAST_FILLED = 0.6;

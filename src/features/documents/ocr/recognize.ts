@@ -3,11 +3,9 @@ import { join } from "node:path";
 import { type OCREngine, type TextItem, createOCREngine, layoutFlags } from "tesseract-wasm";
 import { Failure, describeError } from "../../../core/failure.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
-import { type Piece, quantile } from "../layout/piece.ts";
-import { toVisualOrder } from "../layout/scripts.ts";
+import { type Piece, quantile, toVisualOrder } from "../layout/piece.ts";
 import type { Language } from "../protocol.ts";
-import { type Pixels, toInkOnPaper, turnClockwise } from "./pixels.ts";
-import { straighten } from "./skew.ts";
+import { type Pixels, straighten, toInkOnPaper, turnClockwise } from "./pixels.ts";
 
 /** Text that is the right way up averages about 0.9, and text that is not about 0.4. */
 const CONVINCING = 0.65;

@@ -1,5 +1,5 @@
 import { flatLine } from "../../../core/text.ts";
-import { toVisualOrder } from "../layout/scripts.ts";
+import { toVisualOrder } from "../layout/piece.ts";
 import type { Run } from "./frames.ts";
 import type { Pdfium } from "./pdfium.ts";
 

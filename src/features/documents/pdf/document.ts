@@ -6,8 +6,7 @@ import type { Reading } from "../ocr/recognize.ts";
 import type { PageText } from "../protocol.ts";
 import { annotationRuns } from "./annotations.ts";
 import { intoFrames } from "./frames.ts";
-import { type Pdfium, loadPdfium } from "./pdfium.ts";
-import { imageShare, renderPage } from "./render.ts";
+import { type Pdfium, imageShare, loadPdfium, renderPage } from "./pdfium.ts";
 import { textRuns } from "./runs.ts";
 
 const MOST_PAGES = 5000;

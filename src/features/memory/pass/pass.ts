@@ -5,8 +5,7 @@ import { describeError } from "../../../core/failure.ts";
 import type { Turn } from "../../../core/turn.ts";
 import { weighSpan } from "./ask.ts";
 import { type ExtractionParts, extract } from "./extract.ts";
-import type { Queued, SpanQueue } from "./queue.ts";
-import { type Span, joinSpans, markRead, unreadSpan } from "./span.ts";
+import { type Queued, type Span, type SpanQueue, joinSpans, markRead, unreadSpan } from "./span.ts";
 
 export interface PassSettings {
   enabled: boolean;

@@ -1,6 +1,12 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { z } from "zod";
 import type { Conversation, Message } from "../../../core/conversation.ts";
+import { parseJsonObject } from "../../../core/json.ts";
 import { headWithin, tailWithin } from "../../../core/text.ts";
+import { writeAtomically } from "../../../platform/atomic.ts";
+import { namesIn } from "../../../platform/disk-cache.ts";
+import { type Lock, tryLock } from "../../../platform/lock.ts";
 
 const position = z.object({ count: z.int().min(1), mark: z.string() });
 
@@ -27,6 +33,15 @@ const SPAN_TOKENS = 8000;
 /** A pasted log or a long answer says what it is about at its start. */
 const MESSAGE_TOKENS = 600;
 const OPENING_TOKENS = 30;
+
+export interface Queued {
+  name: string;
+  span: Span;
+}
+
+/** Scripts can queue spans for ever, and nobody wants an hour of passes after them. */
+const MOST_SPANS = 20;
+const SPAN_NAME = /^\d+-[0-9a-f]{8}\.json$/;
 
 /** The messages since the last span, if they hold at least `turns` finished turns. */
 export function unreadSpan(conversation: Conversation, turns: number): Span | undefined {
@@ -90,4 +105,58 @@ export function transcribe(messages: readonly Message[]): string {
 
 function markOf(message: Message | undefined): string {
   return Bun.hash(`${message?.type} ${message?.text}`).toString(16);
+}
+
+/** One project's spans, oldest first, a file each. They outlive the session that queued them. */
+export class SpanQueue {
+  readonly #folder: string;
+
+  constructor(home: string, projectRoot: string) {
+    this.#folder = join(
+      home,
+      "memory-queue",
+      Bun.CryptoHasher.hash("sha256", projectRoot, "hex").slice(0, 16),
+    );
+  }
+
+  add(span: Span): void {
+    const names = this.#names();
+    const number = Math.max(Date.now(), Number.parseInt(names.at(-1) ?? "0", 10) + 1);
+    this.save({ name: `${number}-${crypto.randomUUID().slice(0, 8)}.json`, span });
+    for (const name of names.slice(0, 1 - MOST_SPANS)) {
+      this.remove(name);
+    }
+  }
+
+  list(): Queued[] {
+    return this.#names().flatMap((name) => {
+      const span = this.#read(name);
+      return span === undefined ? [] : [{ name, span }];
+    });
+  }
+
+  save({ name, span }: Queued): void {
+    writeAtomically(join(this.#folder, name), JSON.stringify(span));
+  }
+
+  remove(name: string): void {
+    rmSync(join(this.#folder, name), { force: true });
+  }
+
+  /** One session at a time works through the queue. */
+  claim(): Lock | undefined {
+    return tryLock(join(this.#folder, "lock"));
+  }
+
+  #names(): string[] {
+    return namesIn(this.#folder, SPAN_NAME).sort();
+  }
+
+  #read(name: string): Span | undefined {
+    try {
+      return storedSpan.safeParse(parseJsonObject(readFileSync(join(this.#folder, name), "utf8"))).data;
+    } catch {
+      return undefined;
+    }
+  }
 }

@@ -1,5 +1,5 @@
-import type { Image } from "../../../core/conversation.ts";
-import { Failure, errorCode } from "../../../core/failure.ts";
+import type { Image } from "../../core/conversation.ts";
+import { Failure, errorCode } from "../../core/failure.ts";
 
 const MOST_PIXELS = 100_000_000;
 /** Qwen's encoders make a token of each square of 32 pixels, and other families are close to that. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { Failure, describeError } from "../../../core/failure.ts";
-import { imageAsText } from "../../../core/images.ts";
-import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../../core/tool.ts";
-import { readEntry } from "../../../platform/files/entry.ts";
-import { realPath } from "../../../platform/paths.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import { imageAsText } from "../../core/images.ts";
+import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
+import { readEntry } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 import { type Scaled, scaleImage } from "./scale.ts";
 
 const VIEW_IMAGE = declareTool("view_image", { kind: "read", subject: "path", aliases: "read_image" });
