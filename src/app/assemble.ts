@@ -19,7 +19,7 @@ import { wireDiagnostics } from "../features/diagnostics/feature.ts";
 import { wireDoctor } from "../features/doctor/feature.ts";
 import { wireImages } from "../features/documents/images/feature.ts";
 import { filesFeature } from "../features/files/feature.ts";
-import { wireGuidance } from "../features/guidance/feature.ts";
+import { wireGuidance } from "../features/guidance/project.ts";
 import { type Hooks, wireHooks } from "../features/hooks/feature.ts";
 import { instructionsFeature } from "../features/instructions/feature.ts";
 import { describeFolder } from "../features/instructions/overview.ts";

@@ -16,9 +16,9 @@ import { Pager } from "../core/pager.ts";
 import { asPrompted } from "../core/reasoning.ts";
 import { traitsOf } from "../core/tool.ts";
 import type { Turn } from "../core/turn.ts";
-import { readQuietly } from "../features/files/quiet-read.ts";
-import type { Hooks } from "../features/hooks/feature.ts";
+import { readQuietly } from "../features/files/attachments.ts";
 import { forgetReadsExcept } from "../features/files/reads.ts";
+import type { Hooks } from "../features/hooks/feature.ts";
 import { splitInstructions } from "../features/instructions/files.ts";
 import { realPath } from "../platform/paths.ts";
 

@@ -1,9 +1,9 @@
-import type { Assembly } from "./assemble.ts";
-import { withoutSkip } from "../features/code-search/index/retrieval.ts";
 import type { Agent } from "../agent/loop.ts";
 import { describeError } from "../core/failure.ts";
 import type { Turn } from "../core/turn.ts";
-import { attachMentions } from "../features/files/attachments/attach.ts";
+import { withoutSkip } from "../features/code-search/index/retrieval.ts";
+import { attachMentions } from "../features/files/attachments.ts";
+import type { Assembly } from "./assemble.ts";
 
 /** What the model sees of a typed prompt. */
 export function stripPrompt(typed: string): string {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { findMentions } from "../../src/features/files/attachments/mentions.ts";
+import { findMentions } from "../../src/features/files/attachments.ts";
 import { diffOf } from "../../src/platform/files/diff.ts";
 import { displayContent } from "../../src/ui/acp/calls.ts";
 import { readPrompt } from "../../src/ui/acp/prompt.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { locate } from "../../src/features/files/match/locate.ts";
-import { findPlaceholder } from "../../src/features/files/placeholders.ts";
+import { findPlaceholder } from "../../src/features/files/stage.ts";
 
 /** The edited text, or how many places match if that is not one. */
 function edit(text, old, replacement) {

@@ -1,8 +1,8 @@
-import { expect, test } from "bun:test";
 import { chmodSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { applyHunks } from "../../src/features/files/patch/apply-hunks.ts";
+import { applyHunks } from "../../src/features/files/patch/hunks.ts";
 import { parsePatch } from "../../src/features/files/patch/parse.ts";
 import { workspace } from "../support/plank.ts";
 import { fileSession } from "./session.ts";

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { intentOf } from "../../src/features/guidance/intent.ts";
-import { filesByName, filesByStem, identifiersIn } from "../../src/features/guidance/named-files.ts";
+import { filesByName, filesByStem, identifiersIn, intentOf } from "../../src/features/guidance/prompt.ts";
 
 test.each([
   ["Fix the typo", "change"],

@@ -1,9 +1,9 @@
-import { afterAll, expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { introducedFault } from "../../src/features/checks/syntax/introduced.ts";
-import { revert } from "../../src/features/checks/syntax/revert.ts";
+import { revert } from "../../src/features/checks/revert.ts";
+import { introducedFault } from "../../src/features/checks/review.ts";
 import { diffOf } from "../../src/platform/files/diff.ts";
 import { play, textOf, textsOf } from "../planning/support.ts";
 import { team } from "../subagents/support.ts";

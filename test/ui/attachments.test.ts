@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { findMentions } from "../../src/features/files/attachments/mentions.ts";
+import { findMentions } from "../../src/features/files/attachments.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 

@@ -2,7 +2,7 @@ import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { FileDiff } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
-import type { Reviewer } from "./syntax/review.ts";
+import type { Reviewer } from "./review.ts";
 
 const MOST_REMARKS = 3;
 
@@ -21,7 +21,7 @@ export function checksFeature({ home, settings }: Host): Feature {
         if (remarks.length === MOST_REMARKS || turn.signal.aborted) {
           break;
         }
-        reviewer ??= import("./syntax/review.ts").then((module) => new module.Reviewer(home));
+        reviewer ??= import("./review.ts").then((module) => new module.Reviewer(home));
         // The file has changed by now, so a check that fails must not make the call look failed.
         const remark = await reviewer
           .then((loaded) => loaded.review(diff, deleted, turn.cwd))

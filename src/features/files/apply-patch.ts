@@ -1,12 +1,17 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Effect, type Tool, declareTool, defineTool } from "../../core/tool.ts";
+import { type Effect, type Tool, type ToolContext, declareTool, defineTool } from "../../core/tool.ts";
+import { realName } from "../../platform/files/change.ts";
+import { type Entry, readEntry, sameContent } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
+import { decodeText, notFound } from "./open.ts";
 import description from "./patch/description.md" with { type: "text" };
-import type { Operation } from "./patch/hunks.ts";
+import { type Operation, applyHunks } from "./patch/hunks.ts";
 import { parsePatch } from "./patch/parse.ts";
-import { PatchPlan } from "./patch/plan.ts";
-import { stageChanges } from "./stage.ts";
+import { requireCurrentRead } from "./reads.ts";
+import { type PlannedChange, stageChanges } from "./stage.ts";
+import { inFormatOf } from "./write.ts";
 
 const APPLY_PATCH = declareTool("apply_patch", { kind: "edit", subject: "path" });
 
@@ -52,4 +57,97 @@ function effectsOf(operation: Operation): Effect[] {
     { kind: "delete", path },
     { kind: "write", path: operation.moveTo },
   ];
+}
+
+/** Works a patch out in memory, where each operation sees what the ones before it did. */
+class PatchPlan {
+  readonly #changes = new Map<string, PlannedChange>();
+  readonly #context: ToolContext;
+
+  constructor(context: ToolContext) {
+    this.#context = context;
+  }
+
+  /** Deletions come last, so that a moved file is never missing from both places. */
+  changes(): PlannedChange[] {
+    const real = [...this.#changes.values()].filter(({ before, after }) => !sameContent(before, after));
+    return real.sort((left, right) => Number(!left.after) - Number(!right.after));
+  }
+
+  async add(operation: Operation): Promise<void> {
+    if (operation.kind === "delete") {
+      this.#remove(operation.path);
+    } else if (operation.kind === "add") {
+      await this.#create(operation.path, operation.content, operation.executable);
+    } else {
+      await this.#update(operation);
+    }
+  }
+
+  #changeOf(given: string, resolve = realPath): PlannedChange {
+    const path = resolve(this.#context.cwd, given);
+    const planned = this.#changes.get(path);
+    if (planned !== undefined) {
+      return planned;
+    }
+    const before = readEntry(path, given);
+    const change = { given, path, before, after: before };
+    this.#changes.set(path, change);
+    return change;
+  }
+
+  #remove(given: string): Entry {
+    const change = this.#changeOf(given, realName);
+    const removed = change.after;
+    if (removed === undefined) {
+      throw notFound(change.path, given);
+    }
+    Object.assign(change, { given, after: undefined });
+    return removed;
+  }
+
+  /** Over an existing file this is `write`, and follows its rules. */
+  async #create(given: string, content: string, executable = false): Promise<void> {
+    const change = this.#destination(given);
+    const { before } = change;
+    requireCurrentRead(this.#context.turn.conversation, given, change.path, before);
+    const bytes = before ? await inFormatOf(before, content, given) : Buffer.from(content);
+    change.after = { kind: "file", bytes, mode: before?.mode ?? (executable ? 0o755 : undefined) };
+    change.whole = true;
+  }
+
+  /** The gate judged the link's target, so a patch may not put a file in place of the link itself. */
+  #destination(given: string): PlannedChange {
+    if (this.#changes.get(realName(this.#context.cwd, given))?.before?.kind === "link") {
+      throw new Failure(`${given} is a link that this patch deletes. Create the file in a second patch.`);
+    }
+    return this.#changeOf(given);
+  }
+
+  async #update({ path: given, moveTo, hunks }: Extract<Operation, { kind: "update" }>): Promise<void> {
+    const change = this.#changeOf(given);
+    if (change.after === undefined) {
+      throw notFound(change.path, given);
+    }
+    if (hunks.length > 0) {
+      const file = await decodeText(change.after, given);
+      const text = applyHunks(file.text, hunks, given, this.#context.mayRead(change.path));
+      change.after = { ...change.after, bytes: file.splice([{ start: 0, end: file.text.length, text }]) };
+    }
+    if (moveTo !== undefined && realPath(this.#context.cwd, moveTo) !== change.path) {
+      this.#move(given, moveTo);
+    }
+  }
+
+  #move(from: string, to: string): void {
+    const moved = this.#remove(from);
+    const destination = this.#destination(to);
+    if (moved.kind === "link") {
+      throw new Failure(`${from} is a link. Move it with bash.`);
+    }
+    if (destination.after !== undefined) {
+      throw new Failure(`${to} exists, so ${from} cannot move there. Delete it first.`);
+    }
+    destination.after = moved;
+  }
 }

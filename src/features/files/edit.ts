@@ -4,8 +4,7 @@ import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { lineNumbersAt } from "../../core/lines.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Undo } from "../undo/feature.ts";
-import { type Located, locate } from "./match/locate.ts";
-import { nearestLines } from "./match/nearest.ts";
+import { type Located, locate, nearestLines } from "./match/locate.ts";
 import { asLfText, openText } from "./open.ts";
 import { stageChanges } from "./stage.ts";
 

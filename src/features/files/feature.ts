@@ -2,13 +2,11 @@ import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Undo } from "../undo/feature.ts";
 import { applyPatchTool } from "./apply-patch.ts";
-import { deleteTool } from "./delete.ts";
 import { editTool } from "./edit.ts";
 import { readTool } from "./read.ts";
-import { globTool } from "./search/glob.ts";
-import { listTool } from "./search/list.ts";
+import { globTool, listTool } from "./search/list.ts";
 import { searchTool } from "./search/search.ts";
-import { writeTool } from "./write.ts";
+import { deleteTool, writeTool } from "./write.ts";
 
 export function filesFeature(host: Host, undo: Undo): Feature {
   return {

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
+import { realName } from "../../platform/files/change.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
-import { decodeText } from "./open.ts";
+import { decodeText, notFound } from "./open.ts";
 import { requireCurrentRead } from "./reads.ts";
 import { stageChanges } from "./stage.ts";
 
@@ -49,4 +50,29 @@ export async function inFormatOf(entry: Entry, content: string, given: string): 
     return file.replaceVerbatim(content);
   }
   return file.splice([{ start: 0, end: file.text.length, text: content }]);
+}
+
+const DELETE = declareTool("delete", {
+  kind: "delete",
+  subject: "path",
+  aliases: "delete_file remove_file rm",
+});
+
+/** Deleting a link removes the link, never what it points to. */
+export function deleteTool(undo: Undo): Tool {
+  return defineTool({
+    name: DELETE,
+    description: "Delete a file. The user can undo it.",
+    args: z.object({ path: z.string().min(1) }),
+    example: { path: "old.txt" },
+    effects: ({ path }) => [{ kind: "delete", path }],
+    async stage({ path: given }, context) {
+      const path = realName(context.cwd, given);
+      const before = readEntry(path, given);
+      if (before === undefined) {
+        throw notFound(path, given);
+      }
+      return stageChanges([{ given, path, before, after: undefined }], undo, context);
+    },
+  });
 }

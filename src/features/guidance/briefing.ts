@@ -1,8 +1,7 @@
 import type { Message } from "../../core/conversation.ts";
 import type { Definition, Outliner } from "../../core/syntax.ts";
 import type { Turn } from "../../core/turn.ts";
-import type { Intent } from "./intent.ts";
-import { filesByName, filesByStem, identifiersIn } from "./named-files.ts";
+import { type Intent, filesByName, filesByStem, identifiersIn } from "./prompt.ts";
 
 /** More than this is a guess, and costs more prefill than the calls that it saves. */
 const MOST_FILES = 3;

@@ -1,66 +1,37 @@
-import { isGuided } from "../../agent/small-models.ts";
-import { statSync } from "node:fs";
-import { relative } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
-import type { Host } from "../../agent/host.ts";
 import type { Turn } from "../../core/turn.ts";
-import { readEntry } from "../../platform/files/entry.ts";
-import { realPath } from "../../platform/paths.ts";
-import { outlinerFor } from "../../platform/syntax/outliner.ts";
-import { readQuietly } from "../files/quiet-read.ts";
-import { ripgrep } from "../files/search/ripgrep.ts";
-import { guidanceFeature } from "./guidance.ts";
+import { type Library, brief } from "./briefing.ts";
+import { GuidedTurn } from "./guided-turn.ts";
+import { intentOf } from "./prompt.ts";
 
-/** A prompt waits for the walk, so a huge tree is walked only in part. */
-const WALK_MILLISECONDS = 500;
-const MOST_FILES = 20_000;
-/** A prompt also waits while up to twenty files are parsed. */
-const MOST_PEEKED_BYTES = 500_000;
-
-export function wireGuidance(host: Host, isPlanning: () => boolean): Feature[] {
-  return [
-    guidanceFeature({
-      isOn: () => isGuided(host),
-      mayChange: () => !isPlanning() && host.commandLine.value("schema") === undefined,
-      files: (turn, words) => findFiles(host, turn, words),
-      peek: (path, turn, mostBytes = MOST_PEEKED_BYTES) => peek(host, path, turn, mostBytes),
-      outline: outlinerFor(host),
-      read: async (path, turn) => withoutNumbers(await readQuietly(host, path, turn, turn.emit)),
-    }),
-  ];
+interface GuidanceParts extends Library {
+  isOn(): boolean;
+  /** False where the right reply to an order may be no change: a plan, or an answer that fits a schema. */
+  mayChange(): boolean;
 }
 
-async function findFiles(host: Host, { cwd, signal }: Turn, words?: string[]): Promise<string[]> {
-  const patterns = words?.map((word) => `--regexp=${word}`);
-  const found: string[] = [];
-  await ripgrep({
-    home: host.home,
-    root: { path: cwd, isFolder: true },
-    flags: patterns ? ["--files-with-matches", "--word-regexp", "--fixed-strings", ...patterns] : ["--files"],
-    record: /([^\0]*)\0/gy,
-    take: ([, path = ""]) => found.push(path) < MOST_FILES,
-    signal: AbortSignal.any([signal, AbortSignal.timeout(WALK_MILLISECONDS)]),
-  }).catch(() => undefined);
-  // Which files hold a word says something of their content.
-  const shown = words === undefined ? found : found.filter((path) => host.mayRead(path));
-  return shown
-    .map((path) => relative(cwd, path))
-    .filter((path) => !/\p{Cc}/u.test(path))
-    .sort();
-}
-
-function peek(host: Host, given: string, { cwd }: Turn, mostBytes: number): string | undefined {
-  try {
-    const path = realPath(cwd, given);
-    const isOpen = host.mayRead(path) && statSync(path).size <= mostBytes;
-    return isOpen ? readEntry(path, path)?.bytes.toString() : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** A small model copies the numbers into its edits. Any other line is a remark on what was left out. */
-function withoutNumbers(page: string | undefined): string | undefined {
-  const isWhole = page?.split("\n").every((line) => /^\d+\t/.test(line));
-  return isWhole ? page?.replaceAll(/^\d+\t/gm, "") : undefined;
+/** Leads a very small model through what a larger one does unasked: look at the file, then act instead of talking. */
+export function guidanceFeature(parts: GuidanceParts): Feature {
+  const turns = new WeakMap<Turn, GuidedTurn>();
+  return {
+    stage: "guidance",
+    async beforePrompt(prompt, turn) {
+      if (!parts.isOn()) {
+        return;
+      }
+      const intent = intentOf(prompt);
+      const subjects = intent === "run" ? [] : await brief(parts, prompt, intent === "change", turn);
+      const errand = { prompt, intent, subjects };
+      turns.set(turn, turns.get(turn)?.joinedBy(errand) ?? new GuidedTurn(parts, errand, turn));
+    },
+    aroundGenerate(generation, next, turn) {
+      // Plan mode may begin at any step.
+      if (!parts.mayChange()) {
+        turns.get(turn)?.release();
+      }
+      const request = turns.get(turn)?.steer(generation.request) ?? generation.request;
+      return next({ ...generation, request });
+    },
+    aroundCall: (call, next, turn) => turns.get(turn)?.call(call, next) ?? next(call),
+  };
 }

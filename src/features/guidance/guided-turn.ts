@@ -1,13 +1,11 @@
+import type { ToolSpec } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
+import { isJsonObject } from "../../core/json.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import { settlesOrder } from "./acts.ts";
 import type { Errand, Library } from "./briefing.ts";
-import type { Intent } from "./intent.ts";
-import { allowsLoss, describeLoss } from "./losses.ts";
-import { filesByName, holdsWord } from "./named-files.ts";
-import { withPlainArguments } from "./plain-tools.ts";
-import { mendSlips } from "./slips.ts";
+import { type Intent, filesByName, holdsWord } from "./prompt.ts";
+import { allowsLoss, describeLoss, mendSlips } from "./slips.ts";
 
 /** After this many the model may speak, if only to say that it cannot do the job. */
 const MOST_FORCED_STEPS = 4;
@@ -19,6 +17,17 @@ const MOST_LISTED_USERS = 5;
 /** Without one of these, a rename in a file that the user names is for that file alone. */
 const REACHES_FURTHER =
   /\b(?:every\w*|all|across|throughout|use[sd]|usages?|call\w*|references?|import\w*)\b/i;
+
+const CHANGES = /\b(?:mv|rm|cp|sed|perl|touch|mkdir|chmod|ln|tee|patch|add|install|commit|delete)\b|>/;
+const LOOKS =
+  /^\s*(?:$|(?:ls|cat|head|tail|grep|rg|find|pwd|cd|wc|echo|tree|stat|diff|git (?:status|log|diff|show|grep))(?:\s|$))/;
+
+/** A small model fills in every argument that it can, so it is left only those that it needs. */
+const ARGUMENTS: Record<string, string[]> = {
+  read: ["path", "start_line"],
+  search: ["query"],
+  bash: ["command"],
+};
 
 /** One prompt of the user's. If it is an order, the model's reply must be a call until it has been acted on. */
 export class GuidedTurn {
@@ -101,4 +110,35 @@ export class GuidedTurn {
       ? undefined
       : `${old} is still in ${users.join(", ")}. Edit that next, with all set to true.`;
   }
+}
+
+/**
+ * Whether a call may have been the user's order, carried out or found impossible. To force a further call then would
+ * be to force a change that nobody asked for, so a command that is not known to be a mere look counts.
+ */
+function settlesOrder({ tool, args }: ResolvedCall, succeeded: boolean): boolean {
+  if (tool.spec.name === "delete") {
+    return true;
+  }
+  const bound = tool.bind(args);
+  const effects = "effects" in bound ? bound.effects : [];
+  return effects.some((effect) =>
+    effect.kind === "execute"
+      ? CHANGES.test(effect.command) || (succeeded && !onlyLooks(effect.command))
+      : succeeded && effect.kind !== "read",
+  );
+}
+
+function onlyLooks(command: string): boolean {
+  return command.split(/[;&|\n]/).every((part) => LOOKS.test(part));
+}
+
+function withPlainArguments(spec: ToolSpec): ToolSpec {
+  const kept = ARGUMENTS[spec.name];
+  const { properties } = spec.parameters;
+  if (kept === undefined || !isJsonObject(properties)) {
+    return spec;
+  }
+  const plain = Object.fromEntries(Object.entries(properties).filter(([name]) => kept.includes(name)));
+  return { ...spec, parameters: { ...spec.parameters, properties: plain } };
 }

@@ -3,8 +3,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { type FileChange, applyChanges } from "../../platform/files/change.ts";
-import type { Splice } from "../../platform/files/splices.ts";
-import { TextFile } from "../../platform/files/text-file.ts";
+import { type Splice, TextFile } from "../../platform/files/text-file.ts";
 import { tryLock } from "../../platform/lock.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
 import {

@@ -2,7 +2,7 @@ import { lineEnd, lineStart } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
-import { countFitting, printableName } from "../../files/search/fit.ts";
+import { countFitting, printableName } from "../../files/search/ripgrep.ts";
 import { type Entry, type SourceFile, labelOf } from "./source-file.ts";
 
 /** A local model pays for every line in prefill. */

@@ -5,8 +5,7 @@ import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { SOURCE_EXTENSIONS, grammarOf } from "../../../platform/syntax/grammar.ts";
 import { readSource } from "../../../platform/syntax/source.ts";
-import { printableName } from "../../files/search/fit.ts";
-import { type Root, TIMED_OUT, ripgrep } from "../../files/search/ripgrep.ts";
+import { type Root, TIMED_OUT, printableName, ripgrep } from "../../files/search/ripgrep.ts";
 import { type Entry, type SourceFile, parseFile } from "./source-file.ts";
 import { type SymbolName, looksDefined } from "./symbol.ts";
 

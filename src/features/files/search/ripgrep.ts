@@ -1,6 +1,7 @@
 import { type Stats, statSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, errorCode } from "../../../core/failure.ts";
+import { estimateTokens } from "../../../core/text.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
 import { explainFileError, specialKind } from "../../../platform/files/entry.ts";
 import { realPath } from "../../../platform/paths.ts";
@@ -17,20 +18,8 @@ export interface Root {
   isFolder: boolean;
 }
 
-/** Where a walk starts. ripgrep would wait for ever on a FIFO. */
-export function rootOf(cwd: string, given: string): Root {
-  const path = realPath(cwd, given);
-  let stats: Stats;
-  try {
-    stats = statSync(path);
-  } catch (error) {
-    throw errorCode(error) === "ENOENT" ? notFound(path, given) : explainFileError(error, given);
-  }
-  if (!stats.isFile() && !stats.isDirectory()) {
-    throw new Failure(`${given} is ${specialKind(stats)}, not a file or folder.`);
-  }
-  return { path, isFolder: stats.isDirectory() };
-}
+/** Room for the lines that say what was left out. */
+const FOOTER_TOKENS = 70;
 
 export interface Walk {
   home: string;
@@ -49,6 +38,21 @@ export interface WalkEnd {
   stderr: string;
   /** What followed the last record. */
   remainder: string;
+}
+
+/** Where a walk starts. ripgrep would wait for ever on a FIFO. */
+export function rootOf(cwd: string, given: string): Root {
+  const path = realPath(cwd, given);
+  let stats: Stats;
+  try {
+    stats = statSync(path);
+  } catch (error) {
+    throw errorCode(error) === "ENOENT" ? notFound(path, given) : explainFileError(error, given);
+  }
+  if (!stats.isFile() && !stats.isDirectory()) {
+    throw new Failure(`${given} is ${specialKind(stats)}, not a file or folder.`);
+  }
+  return { path, isFolder: stats.isDirectory() };
 }
 
 export async function ripgrep(walk: Walk): Promise<WalkEnd> {
@@ -101,4 +105,16 @@ export function pathMatcher(pattern: string): (relativePath: string) => boolean 
     : `**/${plain}`;
   const glob = new Bun.Glob(anchored);
   return (path) => glob.match(path) !== negated;
+}
+
+/** How many of `rows` fit in a result. */
+export function countFitting(rows: string[], resultTokens: number): number {
+  let used = FOOTER_TOKENS;
+  const overflow = rows.findIndex((row) => (used += estimateTokens(`${row}\n`)) > resultTokens);
+  return overflow === -1 ? rows.length : Math.max(1, overflow);
+}
+
+/** A name with a line break in it would pass for two. */
+export function printableName(name: string): string {
+  return /[\0-\x1f]/.test(name) ? JSON.stringify(name) : name;
 }

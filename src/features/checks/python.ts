@@ -1,4 +1,8 @@
-import type { Fault } from "./fault.ts";
+import { type Fault, bracketFault, bracketsIn, maskLiterals, unclosedLiteral } from "./brackets.ts";
+import { grammarFaults } from "./tree.ts";
+
+const NOT_CODE =
+  /#.*|("""|''')(?:\\[^]|[^\\])*?(?:\1|(?<open>\\?$))|(?<quote>["'])(?:\\[^]|(?!\k<quote>)[^\\\n])*(?:\k<quote>|(?<open>))/g;
 
 const HEADERS = new Set("if elif else for while try except finally with def class".split(" "));
 
@@ -19,8 +23,37 @@ interface Statement {
   hasColon: boolean;
 }
 
+/** The grammar lets much bad indentation pass, so that is checked by Python's own rules. */
+export async function pythonFaults(home: string, text: string): Promise<Fault[] | undefined> {
+  const code = maskLiterals(text, NOT_CODE, "#");
+  const unpaired = unclosedLiteral(code, text, "#") ?? bracketFault(code, bracketsIn(code));
+  const indentation = unpaired === undefined ? indentationFault(code) : undefined;
+  if (indentation !== undefined) {
+    return [indentation];
+  }
+  const tree = await grammarFaults(home, "python", unpaired === undefined ? joinBracketed(text, code) : text);
+  // An f-string may nest quotes in ways that only the grammar follows, so it must agree.
+  return unpaired !== undefined && tree?.faults.length ? [unpaired] : tree?.faults;
+}
+
+/** The grammar ends a block at a line that is less indented even inside brackets, where Python does not. */
+function joinBracketed(text: string, code: string): string {
+  let depth = 0;
+  let result = "";
+  for (const { 0: found, index } of code.matchAll(/[()[\]{}]| +\n?|\n/g)) {
+    if ("([{".includes(found)) {
+      depth += 1;
+    } else if (")]}".includes(found)) {
+      depth -= 1;
+    } else if (depth > 0 && found.endsWith("\n") && code[index - 1] !== "\\") {
+      result += text.slice(result.length, index) + " ".repeat(found.length);
+    }
+  }
+  return result + text.slice(result.length);
+}
+
 /** The first breach of Python's rules for blocks. In `code`, strings and comments are filled in, and brackets pair. */
-export function indentationFault(code: string): Fault | undefined {
+function indentationFault(code: string): Fault | undefined {
   /** The latest statement at each level that is open. */
   const levels: Statement[] = [];
   const end = { offset: code.length, indent: "", keyword: "", opensBlock: false, hasColon: false };

@@ -1,10 +1,7 @@
-import { lineEnd, lineStart } from "../../../core/lines.ts";
-import type { Grammar } from "../../../platform/syntax/grammar.ts";
-import { bracketFault, bracketsIn } from "./brackets.ts";
-import { firstBranches } from "./directives.ts";
-import type { Fault } from "./fault.ts";
-import { maskLiterals, unclosedLiteral } from "./literals.ts";
-import { treeFaults } from "./tree.ts";
+import { lineEnd, lineStart } from "../../core/lines.ts";
+import type { Grammar } from "../../platform/syntax/grammar.ts";
+import { type Fault, bracketFault, bracketsIn, maskLiterals, unclosedLiteral } from "./brackets.ts";
+import { firstBranches, treeFaults } from "./tree.ts";
 
 /**
  * Numbers are matched so that the `'` in `1'000` opens nothing. What is never closed matches too, and sets

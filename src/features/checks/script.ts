@@ -1,5 +1,5 @@
-import type { Grammar } from "../../../platform/syntax/grammar.ts";
-import type { Fault } from "./fault.ts";
+import type { Grammar } from "../../platform/syntax/grammar.ts";
+import type { Fault } from "./brackets.ts";
 import { treeFaults } from "./tree.ts";
 
 /** Bun's parser has no deadline, and tries each `<` of such a run afresh as the start of type arguments. */
