@@ -15,11 +15,6 @@ export interface Safety {
   features: Feature[];
 }
 
-export interface Sessions {
-  current(): Conversation;
-  features: Feature[];
-}
-
 /** What all features share. */
 export interface Host extends Configured {
   engines: EngineSlot;

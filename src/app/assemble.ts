@@ -29,7 +29,7 @@ import { createEngine, wireEngine } from "../features/models/engine.ts";
 import { wireProviders } from "../features/models/feature.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan/mode.ts";
-import { wireSessions } from "../features/sessions/feature.ts";
+import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
 import { type Shell, wireShell } from "../features/shell/feature.ts";
 import { wireSkills } from "../features/skills/feature.ts";
 import type { Skills } from "../features/skills/skills.ts";
@@ -59,9 +59,10 @@ export async function assemble(
   const model = () => host.engines.info?.model ?? "";
   const family = () => host.engines.info?.family;
   const toolbox = new Toolbox({ exposure: settings["tools.exposure"], model, family });
-  const planMode = new PlanMode(() => sessions.current(), commandLine.has("plan"));
+  const sessions = openSessions(configured, () => prefixes.fresh());
+  const planMode = new PlanMode(() => sessions.conversation(), commandLine.has("plan"));
   const { from = configured.cwd, worktree } = configured.launch ?? {};
-  const whereabouts: Whereabouts = new Whereabouts(() => sessions.current(), from, worktree);
+  const whereabouts = new Whereabouts(() => sessions.conversation(), from, worktree);
   const safety = await wireSafety(
     configured,
     () => planMode.on,
@@ -101,7 +102,7 @@ export async function assemble(
     get tools() {
       return toolbox.all();
     },
-    conversation: () => sessions.current(),
+    conversation: () => sessions.conversation(),
     request: (conversation, lane) =>
       buildRequest(settings, toolbox.callable({ conversation }), conversation, lane),
     generate: (generation) => generateAndReport(host, generation),
@@ -131,7 +132,7 @@ export async function assemble(
     ...diagnostics,
     ...shell.features,
     ...engine,
-    ...wirePlanning(host, planMode),
+    ...wirePlanning(host, planMode, sessions),
     ...wireWorktrees(host, whereabouts, workshop),
     ...wireSubagents(host, hooks, {
       workItems: wireWorkItems(host),
@@ -154,8 +155,7 @@ export async function assemble(
     toolbox.all().map((tool) => tool.spec),
   );
   const prefixes = wirePrefixes(host, toolbox);
-  const sessions = await wireSessions(host, prefixes.fresh);
-  features.push(...sessions.features, prefixes.feature);
+  features.push(await sessionsFeature(host, sessions), prefixes.feature);
   return { host, agent, shell, skills, hooks };
 }
 

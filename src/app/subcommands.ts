@@ -26,7 +26,7 @@ export const subcommands: Subcommand[] = [
     name: "sessions",
     summary: "List this project's sessions",
     run: async (commandLine) =>
-      (await import("../features/sessions/feature.ts")).runSessionsCommand(commandLine),
+      (await import("../features/sessions/listing.ts")).runSessionsCommand(commandLine),
   },
   {
     name: "index",

@@ -1,3 +1,5 @@
+import type { Conversation } from "../core/conversation.ts";
+import { memoryConversation } from "./memory.ts";
 import type { SessionSummary } from "./catalog.ts";
 import type { Session } from "./session.ts";
 import { type Store, createSession, openSession } from "./store.ts";
@@ -5,14 +7,21 @@ import { type Store, createSession, openSession } from "./store.ts";
 /** Holds the session in use. A switch that fails leaves that session as it was. */
 export class SessionKeeper {
   readonly #store: Store;
-  readonly #onResume: (session: Session) => void;
   #current: Session | undefined;
+  #buildingPrefix = false;
   /** Sessions that were left while the disk would not take them. They stay open, to catch up. */
   readonly #behind = new Set<Session>();
 
-  constructor(store: Store, onResume: (session: Session) => void) {
-    this.#store = store;
-    this.#onResume = onResume;
+  constructor(store: Store) {
+    const freshPrefix = () => {
+      this.#buildingPrefix = true;
+      try {
+        return store.freshPrefix();
+      } finally {
+        this.#buildingPrefix = false;
+      }
+    };
+    this.#store = { ...store, freshPrefix };
   }
 
   current(): Session {
@@ -20,20 +29,27 @@ export class SessionKeeper {
     return this.#current;
   }
 
+  /** Building a prefix can consult the policy, which reads the session's state. The first session has none yet. */
+  conversation(): Conversation {
+    const isOpening = this.#current === undefined && this.#buildingPrefix;
+    return isOpening ? memoryConversation({ system: "", tools: [], project: "" }) : this.current();
+  }
+
   async list(): Promise<Iterable<SessionSummary>> {
     const { listSessions } = await import("./catalog.ts");
     return listSessions(this.#store.home, this.#store.project);
   }
 
-  /** Takes an id or a unique opening of one. */
-  async resume(typed: string): Promise<void> {
+  /** Takes an id or a unique opening of one. Returns false if that is the session in use. */
+  async resume(typed: string): Promise<boolean> {
     const { findSession } = await import("./catalog.ts");
     const id = findSession(this.#store.home, typed);
-    if (id !== this.#current?.id) {
-      const behind = [...this.#behind].find((session) => session.id === id);
-      await this.#switchTo(behind ?? (await openSession(this.#store, id)));
-      this.#onResume(this.current());
+    if (id === this.#current?.id) {
+      return false;
     }
+    const behind = [...this.#behind].find((session) => session.id === id);
+    await this.#switchTo(behind ?? (await openSession(this.#store, id)));
+    return true;
   }
 
   startNew(): Promise<void> {

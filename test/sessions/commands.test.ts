@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { sessionCommands } from "../../src/features/sessions/commands.ts";
+import { sessionsFeature } from "../../src/features/sessions/feature.ts";
 import { exportTranscript } from "../../src/features/sessions/export.ts";
 import { logPath, storedIds } from "../../src/session/files.ts";
 import { SessionKeeper } from "../../src/session/keeper.ts";
@@ -139,12 +139,19 @@ test.each([
 
 test("/resume offers the other sessions, and /rollback hands on the state that it left", async () => {
   using space = workspace();
-  const keeper = new SessionKeeper(storeIn(space), () => {});
+  const keeper = new SessionKeeper(storeIn(space));
   const offered = [];
   const left = [];
   const choose = async (_question, choices) => offered.push(...choices) && choices[0].value;
   const afterRollback = async (abandoned) => void left.push(abandoned.state("edits"));
-  const commands = sessionCommands({ keeper, person: { present: true, choose }, afterRollback });
+  const host = {
+    commandLine: { value() {}, has() {} },
+    person: { present: true, choose },
+    agent: { features: [{ stage: "undo", afterRollback }] },
+    engines: {},
+    emit() {},
+  };
+  const { commands } = await sessionsFeature(host, keeper);
   const run = (name) => commands.find((command) => command.name === name).run("");
   keeper.current().append(user("the first"));
   await run("checkpoint");

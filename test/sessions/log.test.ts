@@ -175,7 +175,7 @@ test("nothing is written before the first message, and then only privately", asy
 test("a session left while it could not be saved still catches up", async () => {
   using space = workspace();
   const store = storeIn(space);
-  const keeper = new SessionKeeper(store, () => {});
+  const keeper = new SessionKeeper(store);
   writeFileSync(join(space.home, "sessions"), "in the way");
   keeper.current().append(user("one"));
   keeper.current().append(user("two"));

@@ -1,4 +1,4 @@
-import { findCommand } from "../../agent/commands.ts";
+import type { SessionKeeper } from "../../session/keeper.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { type Tool, effectsOf } from "../../core/tool.ts";
@@ -13,10 +13,9 @@ import { planFeature } from "./plan/plan.ts";
 import { tasksFeature } from "./tasks/tasks.ts";
 import { type WorkItems, workItems } from "./tasks/work-items.ts";
 
-export function wirePlanning(host: Host, mode: PlanMode): Feature[] {
+export function wirePlanning(host: Host, mode: PlanMode, sessions: SessionKeeper): Feature[] {
   const { settings, person, commandLine, agent } = host;
   const { feature: handingOver, request: handOver } = createHandOver();
-  const commands = () => agent.features.flatMap((feature) => feature.commands ?? []);
   const tools = () => agent.features.flatMap((feature) => feature.tools ?? []);
   const plan = planFeature({
     mode,
@@ -25,9 +24,9 @@ export function wirePlanning(host: Host, mode: PlanMode): Feature[] {
     // A plan kept in a worktree would block its removal, or be lost with it.
     folder: new PlanFolder(() => inMainCheckout(host.projectRoot)),
     refusedTools: () => tools().flatMap((tool) => (changesThings(tool) ? tool.spec.name : [])),
-    async startNewSession(signal) {
+    async startNewSession() {
       const folder = host.folder();
-      await findCommand(commands(), "new").run("", signal);
+      await sessions.startNew();
       // `/new` returns to where the run began, but a plan made in a worktree is meant for that worktree.
       if (host.folder() !== folder) {
         moveConversation(host.conversation(), worktreeAt(folder));

@@ -1,83 +1,137 @@
-import { inOrder } from "../../agent/pipeline.ts";
 import type { Feature } from "../../agent/feature.ts";
-import type { Host, Sessions } from "../../agent/host.ts";
-import type { CommandLine } from "../../config/configured.ts";
+import type { Host } from "../../agent/host.ts";
+import { inOrder } from "../../agent/pipeline.ts";
+import type { Configured } from "../../config/configured.ts";
 import type { Prefix } from "../../core/conversation.ts";
-import { EXIT, UsageError } from "../../core/failure.ts";
-import { flatLine } from "../../core/text.ts";
-import { findProjectRoot, openHome } from "../../platform/home.ts";
-import { realPath } from "../../platform/paths.ts";
+import { Failure, UsageError } from "../../core/failure.ts";
+import { flatLine, plural } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
-import { memoryConversation } from "../../session/memory.ts";
 import type { Session } from "../../session/session.ts";
 import { targetOf } from "../models/feature.ts";
 import { MODEL_STATE } from "../models/model-switch.ts";
 import { formatTarget, readTarget } from "../models/target.ts";
-import { recap, sessionCommands } from "./commands.ts";
-import { formatListing } from "./listing.ts";
+import { exportTranscript } from "./export.ts";
+import { describeSession, formatListing, localTime, oneLine } from "./listing.ts";
 
-const NO_PREFIX: Prefix = { system: "", tools: [], project: "" };
+/** No session is made, and `freshPrefix` is not called, until one is asked for. */
+export function openSessions(configured: Configured, freshPrefix: () => Prefix): SessionKeeper {
+  const { home, projectRoot: project, commandLine, emit } = configured;
+  return new SessionKeeper({ home, project, saving: !commandLine.has("no-session"), freshPrefix, emit });
+}
 
-export async function wireSessions(host: Host, freshPrefix: () => Prefix): Promise<Sessions> {
-  const { home, projectRoot: project, commandLine, emit } = host;
-  let stage: "none" | "opening" | "open" = "none";
-  const guardedPrefix = () => {
-    stage = stage === "none" ? "opening" : stage;
-    try {
-      return freshPrefix();
-    } finally {
-      stage = "open";
-    }
-  };
-  const store = { home, project, saving: !commandLine.has("no-session"), freshPrefix: guardedPrefix, emit };
-  const keeper = new SessionKeeper(store, (session) => {
-    stage = "open";
-    announceResumed(host, session);
-    if (host.engines.info !== undefined) {
-      pointToOwnModel(host, session);
-    }
-  });
+/** It resumes the session that the flags name, which may need a prefix, so it follows the features that add to one. */
+export async function sessionsFeature(host: Host, keeper: SessionKeeper): Promise<Feature> {
   await resumeAsAsked(host, keeper);
-  // Building a prefix can consult the policy, which reads the session's state. The first session has none yet.
-  const current = () => (stage === "opening" ? memoryConversation(NO_PREFIX) : keeper.current());
-  return { current, features: [sessionsFeature(host, keeper)] };
+  return {
+    commands: sessionCommands(host, keeper),
+    observe(event) {
+      if (event.type === "end") {
+        keeper.sync();
+      }
+    },
+    async close() {
+      const { id, journal, started } = keeper.current();
+      await keeper.close();
+      if (host.person.present && started && journal?.failing === false) {
+        host.emit({ type: "notice", text: `To go on later: plank --resume ${id}` });
+      }
+    },
+  };
 }
 
-export async function runSessionsCommand({ words }: CommandLine): Promise<number> {
-  if (words.length > 1) {
-    throw new UsageError("plank sessions takes no arguments. To resume one, use --resume ID.");
-  }
-  const { listSessions } = await import("../../session/catalog.ts");
-  const project = findProjectRoot(realPath(process.cwd(), "."));
-  process.stdout.write(`${formatListing([...listSessions(openHome(), project)])}\n`);
-  return EXIT.done;
+function sessionCommands(host: Host, keeper: SessionKeeper): SlashCommand[] {
+  return [
+    {
+      name: "sessions",
+      summary: "List this project's sessions",
+      immediate: true,
+      run: async () => formatListing([...(await keeper.list())], keeper.current().id),
+    },
+    {
+      name: "resume",
+      usage: "[ID]",
+      summary: "Switch to a saved session",
+      run: (id) => resumeCommand(host, keeper, id),
+    },
+    {
+      name: "new",
+      summary: "Start an empty session",
+      async run() {
+        await keeper.startNew();
+        return `Started session ${keeper.current().id}.`;
+      },
+    },
+    { name: "fork", summary: "Go on in a copy of this session", run: () => fork(keeper) },
+    {
+      name: "export",
+      usage: "[FILE]",
+      summary: "Write this session to a Markdown file",
+      async run(file) {
+        const session = keeper.current();
+        return `Exported to ${exportTranscript(session.id, session.history(), host.cwd, file)}`;
+      },
+    },
+    {
+      name: "checkpoint",
+      usage: "[NAME]",
+      summary: "Mark this point, for /rollback",
+      run: async (name) => checkpoint(keeper.current(), name),
+    },
+    {
+      name: "rollback",
+      usage: "[NAME]",
+      summary: "Return to a checkpoint",
+      run: (name) => rollback(host, keeper.current(), name),
+    },
+  ];
 }
 
-async function resumeAsAsked({ commandLine, emit }: Host, keeper: SessionKeeper): Promise<void> {
+async function resumeAsAsked(host: Host, keeper: SessionKeeper): Promise<void> {
+  const { commandLine, emit } = host;
   const id = commandLine.value("resume");
   if (id !== undefined && commandLine.has("continue")) {
     throw new UsageError("Give either --continue or --resume, not both.");
   }
   if (id !== undefined) {
-    await keeper.resume(id);
+    await resume(host, keeper, id);
   } else if (commandLine.has("continue")) {
     const [latest] = await keeper.list();
     if (latest === undefined) {
       emit({ type: "notice", text: "This project has no session to continue, so this is a new one." });
     } else {
-      await keeper.resume(latest.id);
+      await resume(host, keeper, latest.id);
     }
   }
 }
 
+async function resume(host: Host, keeper: SessionKeeper, id: string): Promise<boolean> {
+  const switched = await keeper.resume(id);
+  if (switched) {
+    announceResumed(host, keeper.current());
+    if (host.engines.info !== undefined) {
+      pointToOwnModel(host, keeper.current());
+    }
+  }
+  return switched;
+}
+
 function announceResumed({ commandLine, emit, person }: Host, session: Session): void {
-  emit({ type: "notice", text: recap(session, person) });
+  emit({ type: "notice", text: recap(session, person.present) });
   const system = commandLine.value("system")?.trim();
   if (system !== undefined && !`${session.prefix().system}\n`.startsWith(`${system}\n`)) {
     const text =
       "-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.";
     emit({ type: "notice", level: "warning", text });
   }
+}
+
+/** A line that says where a session stopped. A person is shown the last exchange by their UI. */
+function recap(session: Session, personPresent: boolean): string {
+  const history = session.history();
+  const prompt = history.findLast((message) => message.type === "user");
+  const opening = `Resumed session ${session.id}, with ${plural(history.length, "message")}.`;
+  return prompt === undefined || personPresent ? opening : `${opening} Last prompt: ${oneLine(prompt.text)}`;
 }
 
 /** `/resume` keeps the model that is loaded, since changing it can take minutes. */
@@ -89,30 +143,54 @@ function pointToOwnModel(host: Host, session: Session): void {
   }
 }
 
-function sessionsFeature(host: Host, keeper: SessionKeeper): Feature {
-  const { person, cwd, emit } = host;
-  return {
-    commands: sessionCommands({
-      keeper,
-      person,
-      cwd,
-      async afterRollback(abandoned) {
-        for (const feature of inOrder(host.agent.features, "afterRollback")) {
-          await feature.afterRollback?.(abandoned);
-        }
-      },
-    }),
-    observe(event) {
-      if (event.type === "end") {
-        keeper.sync();
-      }
-    },
-    async close() {
-      const { id, journal, started } = keeper.current();
-      await keeper.close();
-      if (person.present && started && journal?.failing === false) {
-        emit({ type: "notice", text: `To go on later: plank --resume ${id}` });
-      }
-    },
-  };
+async function resumeCommand(host: Host, keeper: SessionKeeper, typed: string): Promise<string | undefined> {
+  if (typed !== "") {
+    return (await resume(host, keeper, typed)) ? undefined : "That is the current session.";
+  }
+  const others = [...(await keeper.list())].filter(({ id }) => id !== keeper.current().id);
+  if (others.length === 0) {
+    return "This project has no other saved session.";
+  }
+  if (!host.person.present) {
+    return `${formatListing(others)}\nChoose one with /resume ID.`;
+  }
+  const choices = others.map((session) => ({
+    value: session.id,
+    label: `${localTime(session.updated)}  ${describeSession(session)}`,
+    hint: session.id,
+  }));
+  const id = await host.person.choose("Resume which session?", choices);
+  return id === undefined ? undefined : resumeCommand(host, keeper, id);
+}
+
+async function fork(keeper: SessionKeeper): Promise<string> {
+  const origin = keeper.current();
+  if (origin.history().length === 0) {
+    throw new Failure("This session is empty, so there is nothing to fork.");
+  }
+  await keeper.fork();
+  return `Now in session ${keeper.current().id}, a copy of ${origin.id}.`;
+}
+
+function checkpoint(session: Session, typed: string): string {
+  const taken = session.checkpoints();
+  let number = 1;
+  while (taken.includes(String(number))) {
+    number += 1;
+  }
+  const name = typed || String(number);
+  session.checkpoint(name);
+  return `${taken.includes(name) ? "Moved" : "Made"} checkpoint ${name}. Return to it with /rollback ${name}`;
+}
+
+async function rollback({ agent }: Host, session: Session, typed: string): Promise<string> {
+  const name = typed || session.lastCheckpoint();
+  if (name === undefined) {
+    throw new Failure("There is no checkpoint to return to. Make one with /checkpoint.");
+  }
+  const abandoned = session.rollback(name);
+  for (const feature of inOrder(agent.features, "afterRollback")) {
+    await feature.afterRollback?.(abandoned);
+  }
+  return `Rolled back to checkpoint ${name}, with ${plural(session.messages().length, "message")}.`;
 }

@@ -1,13 +1,23 @@
-export interface Listed {
-  id: string;
-  updated: Date;
-  title: string;
-  forkedFrom?: string;
-}
+import type { CommandLine } from "../../config/configured.ts";
+import { EXIT, UsageError } from "../../core/failure.ts";
+import { findProjectRoot, openHome } from "../../platform/home.ts";
+import { realPath } from "../../platform/paths.ts";
+import type { SessionSummary } from "../../session/catalog.ts";
 
 const TITLE_LENGTH = 60;
 
-export function formatListing(sessions: Listed[], currentId?: string): string {
+/** `plank sessions`. */
+export async function runSessionsCommand({ words }: CommandLine): Promise<number> {
+  if (words.length > 1) {
+    throw new UsageError("plank sessions takes no arguments. To resume one, use --resume ID.");
+  }
+  const { listSessions } = await import("../../session/catalog.ts");
+  const project = findProjectRoot(realPath(process.cwd(), "."));
+  process.stdout.write(`${formatListing([...listSessions(openHome(), project)])}\n`);
+  return EXIT.done;
+}
+
+export function formatListing(sessions: SessionSummary[], currentId?: string): string {
   if (sessions.length === 0) {
     return "This project has no saved sessions.";
   }
@@ -19,7 +29,7 @@ export function formatListing(sessions: Listed[], currentId?: string): string {
     .join("\n");
 }
 
-export function describeSession({ title, forkedFrom }: Listed): string {
+export function describeSession({ title, forkedFrom }: SessionSummary): string {
   const origin = forkedFrom === undefined ? "" : ` (fork of ${oneLine(forkedFrom)})`;
   return `${oneLine(title) || "(no prompt)"}${origin}`;
 }
