@@ -32,6 +32,8 @@ export interface Place {
 export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
   /** Base URLs that only a session's log has named. No key is sent to them. */
   keylessAddresses?: Set<string | undefined>;
+  /** The provider that the base URL was given for. It outlasts a switch to a local model, as the URL does. */
+  addressedTo?: Settings["provider.name"];
 }
 
 /** The origin of `engine.model` from the answer to the first start's question until the model has loaded. */

@@ -30,7 +30,7 @@ export function wireProviders(host: Host): Feature[] {
         return info;
       },
       conversation: () => host.conversation(),
-    }),
+    }, host),
   ];
 }
 

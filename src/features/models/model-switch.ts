@@ -1,4 +1,5 @@
 import type { Feature } from "../../agent/feature.ts";
+import type { Configured } from "../../config/configured.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { type EngineInfo, MAIN_LANE } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
@@ -21,8 +22,8 @@ export interface Switchboard {
   conversation(): Conversation;
 }
 
-export function modelSwitchFeature(board: Switchboard): Feature {
-  let addressedTo = board.present().provider;
+export function modelSwitchFeature(board: Switchboard, host: Pick<Configured, "addressedTo">): Feature {
+  host.addressedTo ??= board.present().provider;
   const describe = ({ model, contextWindow }: EngineInfo) =>
     `${model} (${board.present().provider ?? "local"}), with a window of ${plural(contextWindow, "token")}`;
   const show = async (signal: AbortSignal) => {
@@ -53,12 +54,12 @@ export function modelSwitchFeature(board: Switchboard): Feature {
           if (argument.trim() === "") {
             return show(signal);
           }
-          const target = parseTarget(argument, board.present(), addressedTo);
+          const target = parseTarget(argument, board.present(), host.addressedTo);
           if (target.baseUrl !== undefined && argument.trim().endsWith(target.baseUrl)) {
             board.named(target.baseUrl);
           }
           const info = await board.switchTo(target, signal);
-          addressedTo = target.provider ?? addressedTo;
+          host.addressedTo = target.provider ?? host.addressedTo;
           const conversation = board.conversation();
           conversation.rebuild("model", [...conversation.messages()]);
           note(conversation);

@@ -54,6 +54,7 @@ async function restoreLocal(configured: Configured, reference: string): Promise<
     ? findDownloaded(configured.home, reference, signal)
     : locateModel(configured, reference, signal);
   if (await finding.catch(() => undefined)) {
+    configured.addressedTo = configured.settings["provider.name"];
     apply(configured, { "provider.name": undefined, "engine.model": reference });
   } else {
     const text = `This session ran on ${flatLine(reference)}, which is gone or damaged.`;

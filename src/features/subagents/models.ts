@@ -47,7 +47,7 @@ export class SubagentModels {
 
   #target(reference: string): Target {
     const { "provider.name": provider, "provider.baseUrl": baseUrl } = this.#host.settings;
-    return parseTarget(reference, { provider, baseUrl }, provider);
+    return parseTarget(reference, { provider, baseUrl }, provider ?? this.#host.addressedTo);
   }
 
   #guest(target: Target): Promise<Engine> {
