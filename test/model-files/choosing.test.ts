@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { reciter, sayer } from "../models/reciter.ts";
 import { eventually, runJson, runPlank, workspace } from "../support/plank.ts";
@@ -91,6 +91,16 @@ test("the first start asks about the model first, and keeps a file once it has l
   expect(JSON.parse(readFileSync(join(space.home, "settings.json"), "utf8"))).toEqual({
     engine: { model: path },
   });
+});
+
+test("a file that fits the memory but not the plan is marked, and comes after the downloads", async () => {
+  using space = workspace();
+  truncateSync(put(space, ".lmstudio/models/o/r/large.gguf", smallGguf()), 14e9);
+  truncateSync(put(space, ".lmstudio/models/o/r/small.gguf", smallGguf()), 12e9);
+  await using terminal = startTerminal(space, [], { env: MACHINE, columns: 200 });
+  const shown = await terminal.see("None of these");
+  expect(shown).toMatch(/small.*12.0 GB[^]*Strongest[^]*large.*14.0 GB.*more than this machine can spare/);
+  expect(shown).not.toMatch(/small.*can spare/);
 });
 
 test("a declined or failed download is asked about again, and a finished one is the default", async () => {

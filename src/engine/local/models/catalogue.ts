@@ -23,6 +23,8 @@ export interface Suggestion extends Required<HubReference> {
   leastGpuBytes?: number;
 }
 
+type Sizes = Pick<Suggestion, "bytes" | "projectorBytes" | "cacheBytes">;
+
 const KIB = 1024;
 const QWEN_27B = { repository: "unsloth/Qwen3.8-27B-GGUF", projectorBytes: 0.93e9, cacheBytes: 64 * KIB };
 const DEEPSEEK = {
@@ -125,12 +127,17 @@ export function estimateSpeed(model: Suggestion, machine: MachineFacts, window =
   return (model.activeShare === undefined ? EFFICIENCY.dense : EFFICIENCY.mixture) / seconds;
 }
 
-function needAt({ bytes, projectorBytes, cacheBytes }: Suggestion, window: number): number {
+/** Whether the engine would load a file of this size. Its cache is not known, so that counts as nothing. */
+export function fileFits(bytes: number, machine: MachineFacts): boolean {
+  return plannedWindow({ bytes, projectorBytes: 0, cacheBytes: 0 }, machine) !== undefined;
+}
+
+function needAt({ bytes, projectorBytes, cacheBytes }: Sizes, window: number): number {
   return bytes + projectorBytes + WORKING_BYTES + cacheBytes * window;
 }
 
 /** The engine's own plan, made from an estimate of the need since there is no file to measure yet. */
-function plannedWindow(model: Suggestion, machine: MachineFacts, requested?: number): number | undefined {
+function plannedWindow(model: Sizes, machine: MachineFacts, requested?: number): number | undefined {
   const { memoryBytes, gpu } = machine;
   const at = (window: number) =>
     gpu
@@ -149,7 +156,7 @@ function plannedWindow(model: Suggestion, machine: MachineFacts, requested?: num
     holders: [],
   };
   try {
-    return planMemory(model.repository, need, idle, requested).window;
+    return planMemory("The model", need, idle, requested).window;
   } catch (error) {
     if (error instanceof Failure) {
       return undefined;

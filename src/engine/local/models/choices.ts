@@ -1,7 +1,7 @@
 // The one list of models that the first start, `/model` and `plank models` show.
 import type { Choice, Person } from "../../../core/person.ts";
 import { flatLine, formatBytes } from "../../../core/text.ts";
-import { type Offer, suggestModels } from "./catalogue.ts";
+import { type Offer, fileFits, suggestModels } from "./catalogue.ts";
 import { type Installed, installedElsewhere } from "./installed.ts";
 import { type MachineFacts, bandwidthOf } from "./machine.ts";
 import { listStored } from "./manage.ts";
@@ -47,14 +47,14 @@ export function askForModel(
     label: `${model.name}  ${describeInstalled(model, machine)}`,
   });
   const choices: Choice<string | undefined>[] = [
-    ...installed.filter((model) => !isTooLarge(model, machine)).map(have),
+    ...installed.filter(({ bytes }) => fileFits(bytes, machine)).map(have),
     ...downloads(store, installed, machine)
       .filter(({ reference }) => !installed.some((model) => isSame(model.reference, reference)))
       .map(({ kind, reference, figures }) => ({
         value: reference,
         label: `${kind}: ${reference.replace(/^.*\/|-GGUF/g, "")}  ${figures}`,
       })),
-    ...installed.filter((model) => isTooLarge(model, machine)).map(have),
+    ...installed.filter(({ bytes }) => !fileFits(bytes, machine)).map(have),
     { value: undefined, label: "None of these: use a server, or a file of your own" },
   ];
   const question = `Which model should plank use? This machine has ${describeMachine(machine)}.`;
@@ -85,12 +85,8 @@ function roughly(speed: number): number {
   return speed < 20 ? Math.max(1, Math.round(speed)) : 5 * Math.round(speed / 5);
 }
 
-function isTooLarge({ bytes }: Installed, { memoryBytes, gpu }: MachineFacts): boolean {
-  return bytes > memoryBytes + (gpu === undefined || gpu.unified ? 0 : gpu.bytes);
-}
-
 function describeInstalled(model: Installed, machine: MachineFacts): string {
-  const warning = isTooLarge(model, machine) ? ", larger than this machine's memory" : "";
+  const warning = fileFits(model.bytes, machine) ? "" : ", more than this machine can spare";
   return `${formatBytes(model.bytes)}, in ${model.source}${warning}`;
 }
 
