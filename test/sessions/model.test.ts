@@ -36,6 +36,17 @@ test("a session goes back to its server, which gets the key only once the user n
   expect(server.keys).toEqual([KEY, null, null, KEY, KEY]);
 });
 
+test("a server that wants the key that was withheld leads to the flags that send it", async () => {
+  using space = workspace();
+  using server = scriptedServer((_body, _index, request) =>
+    request.headers.has("authorization") ? "Served." : new Response("No key.", { status: 401 }),
+  );
+  await runJson(space, server.args, ["One"], { env });
+  const refusal = (await runJson(space, ["--continue"], ["Two"], { env })).notices.at(-1);
+  expect(refusal).toMatch(/answered 401.*pass --provider openai and --base-url/);
+  expect(refusal).not.toContain("Set OPENAI_API_KEY");
+});
+
 test("the session wins over the settings, and a flag or a variable over the session", async () => {
   using space = workspace();
   using own = keyRecorder();

@@ -115,7 +115,9 @@ function advice({ message, details: { kind, status, retryAfterMs } }: ServerErro
     return `It asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.`;
   }
   if (status === 401 || (status === 403 && !server.hasKey)) {
-    return `${server.hasKey ? "Check the key in" : "Set"} ${server.keyVariable}.`;
+    return server.withholdsKey
+      ? `Only the resumed session names this server. To send it ${server.keyVariable}, pass --provider ${server.provider} and --base-url.`
+      : `${server.hasKey ? "Check the key in" : "Set"} ${server.keyVariable}.`;
   }
   if (/does not support tools/.test(message)) {
     return "Choose a model that does, or run with --no-tools.";

@@ -16,6 +16,8 @@ export interface HostedOptions {
   retries: number;
   timeoutSeconds: number;
   environment: Record<string, string | undefined>;
+  /** Set for an address that only a session's log has named. */
+  withholdsKey?: boolean;
   /** For what happens while the engine opens. */
   emit: (event: StreamEvent) => void;
 }

@@ -13,7 +13,7 @@ const PASSED_HEADERS = ["accept", "content-type"];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
-type ServerOptions = Pick<HostedOptions, "provider" | "baseUrl" | "environment" | "timeoutSeconds">;
+type ServerOptions = Pick<HostedOptions, "provider" | "baseUrl" | "environment" | "timeoutSeconds" | "withholdsKey">;
 
 /** Where the user gives the key and the address, for a server that is not the chat model's. */
 type Names = Partial<Pick<Server, "keyVariable" | "addressOption">>;
@@ -24,15 +24,18 @@ export class Server {
   readonly keyVariable: string;
   readonly addressOption: string;
   readonly timeoutSeconds: number;
+  readonly withholdsKey: boolean;
   readonly #key: string | undefined;
   readonly #base: URL;
 
-  constructor({ provider, baseUrl, environment, timeoutSeconds }: ServerOptions, names: Names = {}) {
+  constructor(options: ServerOptions, names: Names = {}) {
+    const { provider, baseUrl, environment, timeoutSeconds, withholdsKey = false } = options;
     this.provider = provider;
     this.timeoutSeconds = timeoutSeconds;
     this.keyVariable = names.keyVariable ?? providers[provider].keyVariable;
     this.addressOption = names.addressOption ?? "--base-url";
-    this.#key = environment[this.keyVariable]?.trim() || undefined;
+    this.withholdsKey = withholdsKey;
+    this.#key = withholdsKey ? undefined : environment[this.keyVariable]?.trim() || undefined;
     this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl, provider);
     const addressVariable = `${provider.toUpperCase()}_BASE_URL`;
     if (baseUrl === undefined && environment[addressVariable]) {

@@ -47,8 +47,6 @@ export async function createEngine(configured: Configured): Promise<Engine> {
   });
 }
 
-const NO_KEYS = { OPENAI_API_KEY: undefined, ANTHROPIC_API_KEY: undefined };
-
 async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
   const { connectProvider } = await import("../../engine/hosted/connect.ts");
   return connectProvider({
@@ -58,9 +56,8 @@ async function createHostedEngine({ settings, emit, keylessAddresses }: Configur
     contextWindow: settings["engine.ctx"],
     retries: settings["provider.retries"],
     timeoutSeconds: settings["provider.timeoutSec"],
-    environment: keylessAddresses?.has(settings["provider.baseUrl"])
-      ? { ...process.env, ...NO_KEYS }
-      : process.env,
+    environment: process.env,
+    withholdsKey: keylessAddresses?.has(settings["provider.baseUrl"]),
     emit,
   });
 }
