@@ -31,7 +31,7 @@ export interface Host extends Configured {
   /** A request that continues `conversation` with the settings in force. */
   request(conversation: Conversation, lane: string): GenerationRequest;
   /** Generates beside the conversation, on the request's lane, and reports the usage. */
-  generate(generation: Generation): Promise<AssistantMessage>;
+  generate: (generation: Generation) => Promise<AssistantMessage>;
   /** Tells the UI that a feature's `pendingWakeUps` has grown. */
   wake(): void;
 }

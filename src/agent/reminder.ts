@@ -1,4 +1,8 @@
-import type { Conversation, Message, Prefix } from "../core/conversation.ts";
+import { asPrompted } from "../core/reasoning.ts";
+import { measure, sizeOf } from "./compaction/size.ts";
+import type { Host } from "./host.ts";
+import { hasOwnInstructions } from "./prefix.ts";
+import { keepsReasoningNow, laterRequest } from "./request.ts";
 import { estimateTokens } from "../core/text.ts";
 import type { Turn } from "../core/turn.ts";
 import type { Feature } from "./feature.ts";
@@ -11,30 +15,21 @@ const HOW_TO_CALL =
 const MOST_DISTANCE = 50_000;
 const DISTANCE_SHARE = 0.5;
 
-export interface ReminderParts {
-  /** Undefined scales it to the window. */
-  distance(): number | undefined;
-  isShort(): boolean;
-  /** The instructions that the user put in place of plank's own, if any. */
-  customSystem(prefix: Prefix): string | undefined;
-  callable(turn: Turn): string[];
-  count(conversation: Conversation, messages: readonly Message[]): number;
-  /** How many tokens can be added before the conversation is compacted. */
-  headroom(turn: Turn): number;
-}
-
 /** Repeats the gist of the system prompt once that lies far back. A new or compacted session starts afresh. */
-export function reminderFeature(parts: ReminderParts): Feature {
+export function reminderFeature(host: Host): Feature {
   function remind(turn: Turn): void {
     const { conversation, contextWindow } = turn;
     const messages = conversation.messages();
     const last = messages.findLastIndex(({ type, text }) => type === "note" && text.startsWith(OPENING));
-    const distance = parts.distance() ?? Math.min(MOST_DISTANCE, contextWindow * DISTANCE_SHARE);
-    if (parts.count(conversation, messages.slice(last + 1)) < distance) {
+    const distance =
+      host.settings["context.reminderTokens"] ?? Math.min(MOST_DISTANCE, contextWindow * DISTANCE_SHARE);
+    const keepsReasoning = keepsReasoningNow(host);
+    const { used, density } = measure(conversation, keepsReasoning);
+    if (sizeOf(asPrompted(messages.slice(last + 1), keepsReasoning)) * density < distance) {
       return;
     }
-    const text = [OPENING, ...reminderLines(parts, turn), CLOSING].join("\n");
-    if (estimateTokens(text) < parts.headroom(turn)) {
+    const text = [OPENING, ...reminderLines(host, turn), CLOSING].join("\n");
+    if (used + estimateTokens(text) < (contextWindow * host.settings["context.compactAtPercent"]) / 100) {
       conversation.append({ type: "note", text });
     }
   }
@@ -46,12 +41,13 @@ export function reminderFeature(parts: ReminderParts): Feature {
   };
 }
 
-function reminderLines(parts: ReminderParts, turn: Turn): string[] {
+function reminderLines(host: Host, turn: Turn): string[] {
   const prefix = turn.conversation.prefix();
-  const names = parts.callable(turn);
+  const names = laterRequest(host, turn).callable.map(({ name }) => name);
   const tools = names.length > 0 ? [`${HOW_TO_CALL} ${names.join(", ")}.`] : [];
-  if (parts.isShort()) {
-    return [...tools, STILL_APPLIES, parts.customSystem(prefix) ?? []].flat();
+  if (host.settings["context.shortReminder"]) {
+    // Read from the prefix and not the flag, which a resumed session is not given again.
+    return [...tools, STILL_APPLIES, ...(hasOwnInstructions(prefix.system) ? [] : [prefix.system])];
   }
   return [prefix.system, ...tools, ...prefix.tools.map((tool) => JSON.stringify(tool)), STILL_APPLIES];
 }

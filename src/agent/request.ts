@@ -1,3 +1,4 @@
+import type { Turn } from "../core/turn.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Conversation, ToolSpec } from "../core/conversation.ts";
 import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
@@ -53,4 +54,10 @@ export function firstToolChoice(settings: Settings, tools: ToolSpec[]): ToolChoi
     );
   }
   return { name: choice };
+}
+
+/** As for any step but the first, which may force a tool. */
+export function laterRequest(host: Host, turn: Turn): GenerationRequest {
+  const request = host.agent.request(turn, 1);
+  return turn.subagent ? request : { ...request, keepReasoning: keepsReasoningNow(host) };
 }

@@ -1,3 +1,12 @@
+import { compactionFeature } from "../agent/compaction/compaction.ts";
+import { reminderFeature } from "../agent/reminder.ts";
+import { readShape, schemaFeature } from "../agent/schema/schema.ts";
+import { loopGuardFeature } from "../agent/loop-guard/loop-guard.ts";
+import { recoveryFeature } from "../agent/recovery/recovery.ts";
+import { thinkingFeature } from "../features/models/thinking.ts";
+import { readQuietly } from "../features/files/quiet-read.ts";
+import { forgetReadsExcept } from "../features/files/reads.ts";
+import { splitProject } from "../features/instructions/files.ts";
 import { dispatch } from "../agent/dispatch.ts";
 import type { Feature } from "../agent/feature.ts";
 import type { Host } from "../agent/host.ts";
@@ -38,8 +47,7 @@ import { undoFeature } from "../features/undo/feature.ts";
 import { wireWeb } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
-import { wireContext } from "./context.ts";
-import { wireRecovery } from "./guards.ts";
+import { thinkingDial } from "./guards.ts";
 
 export interface Assembly {
   host: Host;
@@ -111,8 +119,7 @@ export async function assemble(
   };
   const instructions = instructionsFeature(host);
   const undo = undoFeature(host);
-  const context = wireContext(host, () => hooks);
-  const guards = await wireRecovery(host);
+  const shape = await readShape(commandLine.value("schema"));
   const diagnostics = wireDiagnostics(host);
   const engine = wireEngine(host);
   const shell = wireShell(host);
@@ -122,8 +129,17 @@ export async function assemble(
   const hooks = await wireHooks(host);
   features.push(
     ...instructions,
-    ...context,
-    ...guards,
+    compactionFeature(host, {
+      read: (path, turn) => readQuietly(host, path, turn),
+      forgetReadsExcept,
+      splitProject,
+      beforeSummary: hooks.beforeCompaction,
+    }),
+    reminderFeature(host),
+    ...(shape ? [schemaFeature(shape, settings["agent.schemaRetries"])] : []),
+    loopGuardFeature(host),
+    recoveryFeature(host, shape),
+    thinkingFeature(thinkingDial(host)),
     ...wireGuidance(host, () => planMode.on),
     filesFeature(host, undo),
     undo,

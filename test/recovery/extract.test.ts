@@ -1,13 +1,12 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { scanJson } from "../../src/agent/arguments/loose-json.ts";
 import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
-import { Curtain } from "../../src/agent/recovery/curtain.ts";
+import { OutputFilter } from "../../src/agent/recovery/curtain.ts";
 import { extractCalls, isProse, trailingCalls } from "../../src/agent/recovery/extract.ts";
 import { dialects } from "./dialects.ts";
 
 const specs = [{ name: "read" }, { name: "write" }];
-const reader = { scanJson, toolName: (written) => findToolSpec(written, specs)?.name };
+const reader = (written) => findToolSpec(written, specs)?.name;
 const extract = (text) => extractCalls(text, reader);
 const parsed = (calls) =>
   calls.map((call) => (call.incomplete ? "cut" : [call.name, JSON.parse(call.arguments)]));
@@ -33,9 +32,9 @@ const awkward = fc.constantFrom(
 const content = fc.string({ unit: fc.oneof(awkward, fc.string({ unit: "grapheme", maxLength: 2 })) });
 
 function shownOf(text, size) {
-  const curtain = new Curtain((held) => isProse(held, reader));
+  const filter = new OutputFilter((held) => isProse(held, reader));
   const pieces = text.match(new RegExp(`[^]{1,${size}}`, "g")) ?? [];
-  return pieces.map((piece) => curtain.push(piece)).join("");
+  return pieces.map((piece) => filter.push(piece)).join("");
 }
 
 describe.each(Object.entries(dialects))("%s", (_name, write) => {

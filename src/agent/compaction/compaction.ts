@@ -1,9 +1,14 @@
+import { Pager } from "../../core/pager.ts";
+import type { Host } from "../host.ts";
+import { mainTurn } from "../main-turn.ts";
+import { keepsReasoningNow } from "../request.ts";
+import { contextCommand } from "./context-report.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import type { Feature } from "../feature.ts";
-import { type NamedText, explainMisfit } from "./misfit.ts";
-import { Pass, type PassParts } from "./pass.ts";
+import { explainMisfit } from "./misfit.ts";
+import { Pass, type Collaborators } from "./pass.ts";
 import { measure } from "./size.ts";
 import { UnusableSummary } from "./summarise.ts";
 
@@ -15,36 +20,29 @@ const GOING_ON = "plank goes on without one, and asks again when the window is f
 
 const failedPasses = new WeakMap<Conversation, number>();
 
-export interface CompactionParts extends PassParts {
-  /** Brings `Turn.contextWindow` up to date: a reply or an overflow can teach the engine a smaller one. */
-  learnWindow(signal: AbortSignal): Promise<unknown>;
-  mainTurn(signal: AbortSignal): Turn;
-  splitProject(project: string): NamedText[];
-}
-
 /** Makes room before a prompt outgrows the window, and once more if the engine says that it has. */
-export function compactionFeature(parts: CompactionParts): Feature {
+export function compactionFeature(host: Host, others: Collaborators): Feature {
   return {
     stage: "compaction",
-    commands: [compactCommand(parts)],
+    commands: [compactCommand(host, others), contextCommand(host, others.splitProject)],
     // Not `beforeStep`: other features append there, and what they add has to fit too.
     async aroundGenerate(generation, next, turn) {
       const { conversation } = turn;
       const send = () =>
         next({ ...generation, request: { ...generation.request, messages: conversation.messages() } });
       const misfit = (cause?: Error) => {
-        const projectParts = parts.splitProject(conversation.prefix().project);
+        const projectParts = others.splitProject(conversation.prefix().project);
         return explainMisfit(conversation, projectParts, turn.contextWindow, cause);
       };
       let summarised = false;
       try {
-        summarised = (await makeRoom(parts, turn, false)) === "summarised";
-        if (measure(conversation, parts.keepsReasoning()).atLeast > turn.contextWindow * FULL) {
+        summarised = (await makeRoom(host, others, turn, false)) === "summarised";
+        if (measure(conversation, keepsReasoningNow(host)).atLeast > turn.contextWindow * FULL) {
           throw misfit();
         }
         return await send().catch(async (error: unknown) => {
           const mayRetry = error instanceof ContextOverflow && !summarised;
-          if (mayRetry && (await makeRoom(parts, turn, true))) {
+          if (mayRetry && (await makeRoom(host, others, turn, true))) {
             return send();
           }
           throw error;
@@ -58,12 +56,14 @@ export function compactionFeature(parts: CompactionParts): Feature {
 
 /** Cheapest first. After an overflow the engine's word counts for more than our own measure. */
 async function makeRoom(
-  parts: CompactionParts,
+  host: Host,
+  others: Collaborators,
   turn: Turn,
   overflowed: boolean,
 ): Promise<"cleared" | "summarised" | undefined> {
-  await parts.learnWindow(turn.signal);
-  const pass = new Pass(parts, turn);
+  // A reply or an overflow can teach the engine a smaller window.
+  await host.engines.refresh(turn.signal);
+  const pass = new Pass(host, others, turn);
   if (!pass.isDue) {
     failedPasses.delete(turn.conversation);
   }
@@ -104,18 +104,18 @@ async function trySummary(pass: Pass, turn: Turn, overflowed: boolean): Promise<
   }
 }
 
-function compactCommand(parts: CompactionParts): SlashCommand {
+function compactCommand(host: Host, others: Collaborators): SlashCommand {
   return {
     name: "compact",
     usage: "[INSTRUCTION]",
     summary: "Replace the older conversation with a summary",
     async run(instruction, signal) {
-      const turn = parts.mainTurn(signal);
+      const turn = mainTurn(host, new Pager(), signal);
       if (!turn.conversation.messages().some(({ type }) => type === "assistant")) {
         return "There is nothing to compact yet.";
       }
-      await parts.learnWindow(signal);
-      return new Pass(parts, turn).summarise(instruction.trim());
+      await host.engines.refresh(signal);
+      return new Pass(host, others, turn).summarise(instruction.trim());
     },
   };
 }

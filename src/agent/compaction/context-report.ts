@@ -1,33 +1,29 @@
-import type { Conversation, Message } from "../../core/conversation.ts";
+import type { SlashCommand } from "../../core/turn.ts";
+import type { Host } from "../host.ts";
+import { keepsReasoningNow } from "../request.ts";
+import type { SplitProject } from "./misfit.ts";
+import { measure, sizeOf } from "./size.ts";
+import type { Message } from "../../core/conversation.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
-import type { Feature } from "../feature.ts";
 
 const BAR_CELLS = 40;
 const ROW_CELLS = 20;
 
-export interface ReportParts {
-  conversation: () => Conversation;
-  window(signal: AbortSignal): Promise<number>;
-  /** The best count of the whole prompt. */
-  used(conversation: Conversation): number;
-  estimate: (messages: readonly Message[]) => number;
-  splitProject: (project: string) => { name: string; text: string }[];
-  compactAtPercent(): number;
-  keepsReasoning: () => boolean;
-}
-
 type Row = [label: string, tokens: number];
 
-export function contextReportFeature(parts: ReportParts): Feature {
-  const run = async (_argument: string, signal: AbortSignal) => report(parts, await parts.window(signal));
-  return { commands: [{ name: "context", summary: "Show what fills the window", immediate: true, run }] };
+export function contextCommand(host: Host, splitProject: SplitProject): SlashCommand {
+  async function run(_argument: string, signal: AbortSignal) {
+    const { contextWindow } = host.engines.info ?? (await host.engines.refresh(signal));
+    return report(host, splitProject, contextWindow);
+  }
+  return { name: "context", summary: "Show what fills the window", immediate: true, run };
 }
 
 /** Only the total is counted by the model, so it is shared out among the categories by their estimates. */
-function report(parts: ReportParts, window: number): string {
-  const used = parts.used(parts.conversation());
-  const estimates = categories(parts).filter(([, tokens]) => tokens > 0);
+function report(host: Host, splitProject: SplitProject, window: number): string {
+  const { used } = measure(host.conversation(), keepsReasoningNow(host));
+  const estimates = categories(host, splitProject).filter(([, tokens]) => tokens > 0);
   const total = estimates.reduce((sum, [, tokens]) => sum + tokens, 0);
   const rows: Row[] = [
     ...estimates.map(([label, tokens]): Row => [label, Math.round((tokens * used) / total)]),
@@ -37,17 +33,16 @@ function report(parts: ReportParts, window: number): string {
   const line = ([label, tokens]: Row) =>
     `${label.padEnd(width)} ${count(tokens).padStart(9)} ${percent(tokens / window).padStart(4)}  ${bar(tokens / window, ROW_CELLS)}`;
   return [
-    `Context: ${count(used)} of ${count(window)} tokens (${percent(used / window)}), compacted at ${parts.compactAtPercent()}%`,
+    `Context: ${count(used)} of ${count(window)} tokens (${percent(used / window)}), compacted at ${host.settings["context.compactAtPercent"]}%`,
     bar(used / window, BAR_CELLS),
     ...rows.map(line),
   ].join("\n");
 }
 
-function categories({ conversation, estimate, splitProject, keepsReasoning }: ReportParts): Row[] {
-  const { system, tools, project } = conversation().prefix();
-  const messages = asPrompted(conversation().messages(), keepsReasoning());
-  const ofType = (...types: Message["type"][]) =>
-    estimate(messages.filter(({ type }) => types.includes(type)));
+function categories(host: Host, splitProject: SplitProject): Row[] {
+  const { system, tools, project } = host.conversation().prefix();
+  const messages = asPrompted(host.conversation().messages(), keepsReasoningNow(host));
+  const ofType = (...types: Message["type"][]) => sizeOf(messages.filter(({ type }) => types.includes(type)));
   const thinking = estimateTokens(
     messages.map((message) => (message.type === "assistant" ? message.thinking : "")).join(""),
   );

@@ -1,3 +1,8 @@
+import { traitsOf } from "../../core/tool.ts";
+import type { Host } from "../host.ts";
+import { resolveCall } from "../resolve.ts";
+import { useTool } from "../tools/use-tool.ts";
+import { realPath } from "../../platform/paths.ts";
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
@@ -11,8 +16,6 @@ const MOST_BYTES_PER_TOKEN = 3;
 const MORE_TO_READ = /\n\[Lines? \d[^\n]*Call more[^\n]*\]$/;
 
 export interface FileAccess {
-  /** The real paths whose content a `read` or `write` call puts in the prompt. */
-  shownBy(call: ToolCall, turn: Turn): string[];
   /** Runs `read` through the gate, unless that would ask the user. Undefined if it gave no content. */
   read(path: string, turn: Turn): Promise<string | undefined>;
   /** From now on, only these files count as read. */
@@ -20,12 +23,7 @@ export interface FileAccess {
 }
 
 /** The files that `kept` still shows as `before` did, oldest first. */
-export function filesShown(
-  access: FileAccess,
-  turn: Turn,
-  before: readonly Message[],
-  kept = before,
-): string[] {
+export function filesShown(host: Host, turn: Turn, before: readonly Message[], kept = before): string[] {
   const original = new Set<unknown>(before.flatMap((message) => [message, ...callsOf(message)]));
   const shown = new Set<string>();
   let calls: ToolCall[] = [];
@@ -33,12 +31,25 @@ export function filesShown(
     calls = message.type === "assistant" ? message.calls : calls;
     const isWhole = message.type === "result" && message.ok && original.has(message);
     const call = isWhole ? calls.find(({ id }) => id === message.callId) : undefined;
-    for (const path of call && original.has(call) ? access.shownBy(call, turn) : []) {
+    for (const path of call && original.has(call) ? filesShownBy(host, call, turn) : []) {
       shown.delete(path);
       shown.add(path);
     }
   }
   return [...shown];
+}
+
+/** The real paths whose content a `read` or `write` call puts in the prompt. */
+function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] {
+  try {
+    const tools = [...agent.features.flatMap((feature) => feature.tools ?? []), useTool];
+    const { tool, args } = resolveCall(call, tools);
+    const bound = tool.bind(args);
+    const effects = traitsOf(tool.spec.name).showsFile && "effects" in bound ? bound.effects : [];
+    return effects.flatMap((effect) => ("path" in effect ? [realPath(cwd, effect.path)] : []));
+  } catch {
+    return [];
+  }
 }
 
 function callsOf(message: Message): ToolCall[] {

@@ -14,6 +14,9 @@ export interface NamedText {
   text: string;
 }
 
+/** Takes the project part of a prefix apart, for the user to see what is large. */
+export type SplitProject = (project: string) => NamedText[];
+
 interface Suspect extends NamedText {
   advice: string;
 }

@@ -1,5 +1,8 @@
+import type { Host } from "../host.ts";
+import { keepsReasoningNow, laterRequest } from "../request.ts";
+import type { SplitProject } from "./misfit.ts";
 import type { Message } from "../../core/conversation.ts";
-import { type GenerationRequest, MAIN_LANE } from "../../core/engine.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
@@ -7,7 +10,7 @@ import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, compose, layOut, sparedOf } from "./layout.ts";
 import { clearOldResults, squeeze } from "./shorten.ts";
 import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
-import { SUMMARY_LANE, type Summariser, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
+import { SUMMARY_LANE, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
 
 /** Shares of the window. Each rebuild is prefilled from nothing, so it has to buy a good many steps. */
 const LEAST_CLEARED = 0.2;
@@ -20,36 +23,35 @@ const MOST_FILE_TOKENS = 8000;
 /** Files are shown again only up to this share of the threshold. */
 const FILES_CEILING = 0.65;
 
-export interface PassParts {
-  request(turn: Turn): GenerationRequest;
-  generate: Summariser["generate"];
+/** What compaction needs of features, which it cannot import. */
+export interface Collaborators extends FileAccess {
+  splitProject: SplitProject;
   /** `emphasis` is undefined unless the user asked for the summary. */
-  beforeSummary?(turn: Turn, emphasis: string | undefined): Promise<void>;
-  /** What other features need the model to know afterwards. */
-  survivors(turn: Turn): string[];
-  files: FileAccess;
-  /** The share of the window at which room is made. */
-  threshold(): number;
-  keepsReasoning(): boolean;
+  beforeSummary(turn: Turn, emphasis: string | undefined): Promise<void>;
 }
 
 /** One attempt to make room in a conversation as it now stands. It changes nothing unless it succeeds. */
 export class Pass {
-  readonly #parts: PassParts;
+  readonly #host: Host;
+  readonly #others: Collaborators;
   readonly #turn: Turn;
   readonly #window: number;
+  /** The share of the window at which room is made. */
+  readonly #threshold: number;
   readonly #messages: readonly Message[];
   readonly #measure: Measure;
   /** These two are in estimated tokens, as all planning is. */
   readonly #capacity: number;
   readonly #prefix: number;
 
-  constructor(parts: PassParts, turn: Turn) {
-    this.#parts = parts;
+  constructor(host: Host, others: Collaborators, turn: Turn) {
+    this.#host = host;
+    this.#others = others;
+    this.#threshold = host.settings["context.compactAtPercent"] / 100;
     this.#turn = turn;
     this.#window = turn.contextWindow;
     this.#messages = [...turn.conversation.messages()];
-    this.#measure = measure(turn.conversation, parts.keepsReasoning());
+    this.#measure = measure(turn.conversation, keepsReasoningNow(host));
     this.#capacity = this.#window / this.#measure.density;
     this.#prefix = sizeOfPrefix(turn.conversation.prefix());
   }
@@ -59,7 +61,7 @@ export class Pass {
   }
 
   get isDue(): boolean {
-    return this.#measure.used >= this.#window * this.#parts.threshold();
+    return this.#measure.used >= this.#window * this.#threshold;
   }
 
   /** Whether there is anything to summarise, and what has to stay could fit afterwards. */
@@ -78,7 +80,7 @@ export class Pass {
   clearResults(): boolean {
     const cleared = clearOldResults(this.#messages);
     const freed = this.#sizeOf(this.#messages) - this.#sizeOf(cleared);
-    const ceiling = this.#capacity * (this.#parts.threshold() - LEAST_HEADROOM);
+    const ceiling = this.#capacity * (this.#threshold - LEAST_HEADROOM);
     if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + this.#sizeOf(cleared) > ceiling) {
       return false;
     }
@@ -89,12 +91,11 @@ export class Pass {
 
   /** Returns a line that says what was freed. */
   async summarise(emphasis?: string): Promise<string> {
-    await this.#parts.beforeSummary?.(this.#turn, emphasis);
+    await this.#others.beforeSummary(this.#turn, emphasis);
     const { lane } = this.#turn;
-    const { files } = this.#parts;
-    const { generate } = this.#turn.subagent ?? this.#parts;
+    const { generate } = this.#turn.subagent ?? this.#host;
     const request = {
-      ...this.#parts.request(this.#turn),
+      ...laterRequest(this.#host, this.#turn),
       lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,
     };
     const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
@@ -102,7 +103,7 @@ export class Pass {
     const notes = [summary, ...this.#survivors()];
     const layout = this.#layOut();
     const size = sizeOf(compose(layout, notes));
-    const limit = this.#capacity * this.#parts.threshold() - this.#prefix;
+    const limit = this.#capacity * this.#threshold - this.#prefix;
     if (size >= limit && size >= this.#sizeOf(this.#messages)) {
       const length = plural(estimateTokens(summary), "token");
       throw new UnusableSummary(
@@ -110,20 +111,21 @@ export class Pass {
       );
     }
     // Reading marks a file as known to the model, so nothing may fail from here on.
-    const inTail = filesShown(files, this.#turn, this.#messages, layout.tail);
-    const gone = filesShown(files, this.#turn, this.#messages).filter((path) => !inTail.includes(path));
+    const inTail = filesShown(this.#host, this.#turn, this.#messages, layout.tail);
+    const gone = filesShown(this.#host, this.#turn, this.#messages).filter((path) => !inTail.includes(path));
     const room = Math.min(this.#capacity * FILES_SHARE, MOST_FILE_TOKENS, limit * FILES_CEILING - size);
-    const sections = await readAgain(files, gone, room, this.#turn);
+    const sections = await readAgain(this.#others, gone, room, this.#turn);
     const rebuilt = compose(layout, [...notes, ...sections.values()]);
     return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
   }
 
   #sizeOf(messages: readonly Message[]): number {
-    return sizeOf(asPrompted(messages, this.#parts.keepsReasoning()));
+    return sizeOf(asPrompted(messages, keepsReasoningNow(this.#host)));
   }
 
   #survivors(): string[] {
-    const texts = this.#turn.lane === MAIN_LANE ? this.#parts.survivors(this.#turn) : [];
+    const features = this.#turn.lane === MAIN_LANE ? this.#host.agent.features : [];
+    const texts = features.flatMap((feature) => feature.survivesCompaction?.(this.#turn) ?? []);
     const notes = texts.map((text): Message => ({ type: "note", text }));
     return squeeze(notes, this.#capacity * SURVIVORS_SHARE).map(({ text }) => text);
   }
@@ -134,14 +136,13 @@ export class Pass {
 
   #commit(reason: string, messages: Message[], shownAgain: string[]): string {
     const { conversation } = this.#turn;
-    const { files } = this.#parts;
-    files.forgetReadsExcept(conversation, [
-      ...filesShown(files, this.#turn, this.#messages, messages),
+    this.#others.forgetReadsExcept(conversation, [
+      ...filesShown(this.#host, this.#turn, this.#messages, messages),
       ...shownAgain,
     ]);
     rememberDensity(conversation, this.#measure.density);
     conversation.rebuild(reason, messages);
     const before = this.#measure.used.toLocaleString("en-US");
-    return `from about ${before} to ${plural(measure(conversation, this.#parts.keepsReasoning()).used, "token")}`;
+    return `from about ${before} to ${plural(measure(conversation, keepsReasoningNow(this.#host)).used, "token")}`;
   }
 }

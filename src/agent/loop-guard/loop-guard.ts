@@ -1,15 +1,18 @@
+import type { Host } from "../host.ts";
+import { isGuided } from "../small-models.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Feature } from "../feature.ts";
 import { PATIENT, STRICT, TurnGuard } from "./turn-guard.ts";
 
 /** Each turn starts with a clean slate: after a new prompt, the same call may well be wanted again. */
-export function loopGuardFeature(isOn: () => boolean, isStrict: (turn: Turn) => boolean): Feature {
+export function loopGuardFeature(host: Host): Feature {
   const guards = new WeakMap<Turn, TurnGuard>();
   return {
     stage: "loop guard",
     async beforeTurn(turn) {
-      if (isOn()) {
-        guards.set(turn, new TurnGuard(turn.emit, isStrict(turn) ? STRICT : PATIENT));
+      if (host.settings["agent.loopGuard"]) {
+        const isStrict = turn.subagent === undefined && isGuided(host);
+        guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT));
       }
     },
     aroundGenerate: (generation, next, turn) =>

@@ -2,11 +2,6 @@ import type { ToolCall } from "../../core/conversation.ts";
 
 export type WrittenCall = Omit<ToolCall, "id">;
 
-export type ScanJson = (
-  text: string,
-  start: number,
-) => { value: unknown; end: number } | { problem: "cut" | "malformed" };
-
 /** A position in a reply, which the reader of a dialect moves forward. */
 export class Cursor {
   readonly text: string;

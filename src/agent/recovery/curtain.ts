@@ -4,12 +4,12 @@ import { type Quoting, scanLine, settledLength } from "./openers.ts";
 const COMPLETES_OPENER = /[>=\].:{\n]/;
 
 /** Lets streamed text through until a call may be opening, and holds all that follows unless it proves to be none. */
-export class Curtain {
+export class OutputFilter {
   readonly #isProse: (text: string) => boolean;
-  #drawn = false;
+  #holding = false;
   #shown = 0;
   #quoting: Quoting = {};
-  /** While the curtain is drawn, this runs on over every line that is held. */
+  /** While it is holding, this runs on over every line that is held. */
   #line = "";
   #shownOfLine = 0;
 
@@ -18,8 +18,8 @@ export class Curtain {
     this.#isProse = isProse;
   }
 
-  get drawn(): boolean {
-    return this.#drawn;
+  get holding(): boolean {
+    return this.#holding;
   }
 
   /** How many characters have been let through. */
@@ -31,7 +31,7 @@ export class Curtain {
   push(piece: string): string {
     let visible = "";
     for (const part of piece.split(/(?<=\n)/)) {
-      visible += this.#drawn ? this.#hold(part) : this.#extendLine(part);
+      visible += this.#holding ? this.#hold(part) : this.#extendLine(part);
     }
     this.#shown += visible.length;
     return visible;
@@ -45,7 +45,7 @@ export class Curtain {
     }
     const scanned = scanLine(this.#line, this.#quoting);
     if ("opener" in scanned) {
-      this.#drawn = true;
+      this.#holding = true;
       return this.#showUpTo(scanned.opener);
     }
     const visible = this.#showUpTo(settled);
@@ -69,7 +69,7 @@ export class Curtain {
       this.#quoting = "quoting" in scanned ? scanned.quoting : {};
     }
     const visible = this.#showUpTo(this.#line.length);
-    this.#drawn = false;
+    this.#holding = false;
     this.#startLine();
     return visible;
   }

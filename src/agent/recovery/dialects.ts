@@ -1,4 +1,4 @@
-import type { Cursor, ScanJson, WrittenCall } from "./cursor.ts";
+import type { Cursor, WrittenCall } from "./cursor.ts";
 import { readArguments, readNamedCalls } from "./json-dialects.ts";
 import { GLM, MINIMAX, QWEN, readXmlCall } from "./xml-dialects.ts";
 
@@ -18,19 +18,19 @@ const HARMONY_HEADER =
   /(?:[ \t]|<\|(?:start|channel)\|>|<\|constrain\|>\w*|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
 
 /** Reads the markup that opens at the cursor. Undefined means that it is ordinary text after all. */
-export function readMarkup(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
-  const markup = readOpened(cursor, scanJson);
+export function readMarkup(cursor: Cursor): Markup | undefined {
+  const markup = readOpened(cursor);
   cursor.take(CLOSERS);
   return markup;
 }
 
-function readOpened(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
+function readOpened(cursor: Cursor): Markup | undefined {
   if (cursor.take(/<tool_call>\s*/y) || cursor.peek(/<function=/y)) {
-    return found(readTagged(cursor, scanJson));
+    return found(readTagged(cursor));
   }
   // Qwen2.5-Coder's slips. The same tag can hold a list of tools, so the JSON must look like nothing but a call.
   if (cursor.take(/<(?:tools|function_call)>\s*/y)) {
-    return found(readNamedCalls(cursor, scanJson, false));
+    return found(readNamedCalls(cursor, false));
   }
   const invoked = cursor.take(/(?:<minimax:tool_call>\s*)?<invoke name="([\w.-]+)">(?=\s*(?:<|$))/y)?.[1];
   if (invoked !== undefined) {
@@ -38,18 +38,18 @@ function readOpened(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
   }
   const gemmaName = cursor.take(/<\|tool_call>\s*call:([\w.-]+)(?=\s*(?:\{|$))/y)?.[1];
   if (gemmaName !== undefined) {
-    return found([readArguments(cursor, gemmaName, scanJson)]);
+    return found([readArguments(cursor, gemmaName)]);
   }
   if (cursor.take(/\[TOOL_CALLS\]\s*|<\|python_tag\|>\s*/y)) {
     const name = cursor.take(/([\w.-]+)(?:\[CALL_ID\]\w*)?(?:\[ARGS\])?(?=\s*(?:\{|$))/y)?.[1];
-    return found(name ? [readArguments(cursor, name, scanJson)] : readNamedCalls(cursor, scanJson, true));
+    return found(name ? [readArguments(cursor, name)] : readNamedCalls(cursor, true));
   }
   if (cursor.peek(/[[{]/y)) {
-    const calls = readNamedCalls(cursor, scanJson, false);
+    const calls = readNamedCalls(cursor, false);
     cursor.take(/;/y);
     return calls.length > 0 ? { calls, bare: true } : undefined;
   }
-  return readHarmony(cursor, scanJson);
+  return readHarmony(cursor);
 }
 
 function found(calls: WrittenCall[]): Markup | undefined {
@@ -57,28 +57,28 @@ function found(calls: WrittenCall[]): Markup | undefined {
 }
 
 /** Hermes JSON, Qwen XML, Llama's `<function=…>` with JSON, and GLM. */
-function readTagged(cursor: Cursor, scanJson: ScanJson): WrittenCall[] {
+function readTagged(cursor: Cursor): WrittenCall[] {
   const qwenName = cursor.take(/<function=["']?([^<>"'\s]+)["']?>/y)?.[1];
   if (qwenName !== undefined && cursor.peek(JSON_OR_END)) {
-    return [readArguments(cursor, qwenName, scanJson)];
+    return [readArguments(cursor, qwenName)];
   }
   if (qwenName !== undefined) {
     return cursor.peek(/\s*</y) ? [readXmlCall(cursor, qwenName, QWEN)] : [];
   }
   const name = cursor.take(/([\w.-]+)(?=\s*(?:[<{]|$))/y)?.[1];
   if (name === undefined) {
-    return readNamedCalls(cursor, scanJson, true);
+    return readNamedCalls(cursor, true);
   }
-  return [cursor.peek(JSON_OR_END) ? readArguments(cursor, name, scanJson) : readXmlCall(cursor, name, GLM)];
+  return [cursor.peek(JSON_OR_END) ? readArguments(cursor, name) : readXmlCall(cursor, name, GLM)];
 }
 
 /** One gpt-oss message, whose recipient may come before or after its channel. */
-function readHarmony(cursor: Cursor, scanJson: ScanJson): Markup | undefined {
+function readHarmony(cursor: Cursor): Markup | undefined {
   const header = cursor.take(HARMONY_HEADER)?.[0] ?? "";
   const hasBody = cursor.take(/<\|message\|>/y) !== undefined;
   const name = /to=([\w.-]+)/.exec(header)?.[1];
   if (name !== undefined) {
-    return hasBody || cursor.peek(JSON_OR_END) ? found([readArguments(cursor, name, scanJson)]) : undefined;
+    return hasBody || cursor.peek(JSON_OR_END) ? found([readArguments(cursor, name)]) : undefined;
   }
   if (hasBody && header.includes("analysis")) {
     return { calls: [], thinking: cursor.take(/[^]*?(?=<\|(?:end|start|channel)\|>|$)/y)?.[0] };

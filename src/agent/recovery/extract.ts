@@ -1,12 +1,9 @@
-import { Cursor, type ScanJson, type WrittenCall } from "./cursor.ts";
+import { Cursor, type WrittenCall } from "./cursor.ts";
 import { type Markup, readMarkup } from "./dialects.ts";
 import { findOpener } from "./openers.ts";
 
-export interface Reader {
-  scanJson: ScanJson;
-  /** The real name of the registered tool that `written` means. */
-  toolName(written: string): string | undefined;
-}
+/** The real name of the registered tool that `written` means. */
+export type NameOf = (written: string) => string | undefined;
 
 export interface Extracted {
   calls: WrittenCall[];
@@ -23,8 +20,8 @@ interface Span extends Markup {
 const END_OF_THINKING = "</think>";
 
 /** Takes the calls out of a reply's text. */
-export function extractCalls(text: string, reader: Reader): Extracted {
-  const all = findSpans(text, reader);
+export function extractCalls(text: string, nameOf: NameOf): Extracted {
+  const all = findSpans(text, nameOf);
   const trailing = new Set(trailingSpans(text, all));
   // Raw output can still hold its thinking, and a call that the model reasoned past is only a quotation.
   const thinkingEnd = all.findLastIndex((span, index) => isStillThinking(text, span, all[index + 1]));
@@ -39,22 +36,22 @@ export function extractCalls(text: string, reader: Reader): Extracted {
 }
 
 /** Whether `text` has no call that could run, whatever follows it. Bare JSON that prose follows is none. */
-export function isProse(text: string, reader: Reader): boolean {
-  const spans = findSpans(text, reader);
+export function isProse(text: string, nameOf: NameOf): boolean {
+  const spans = findSpans(text, nameOf);
   return spans.every((span) => span.bare) && trailingSpans(text, spans).length === 0;
 }
 
 /** The calls that `thinking` ends with. */
-export function trailingCalls(thinking: string, reader: Reader): WrittenCall[] {
-  return trailingSpans(thinking, findSpans(thinking, reader)).flatMap((span) => span.calls);
+export function trailingCalls(thinking: string, nameOf: NameOf): WrittenCall[] {
+  return trailingSpans(thinking, findSpans(thinking, nameOf)).flatMap((span) => span.calls);
 }
 
-function findSpans(text: string, reader: Reader): Span[] {
+function findSpans(text: string, nameOf: NameOf): Span[] {
   const spans: Span[] = [];
   for (let start = findOpener(text, 0); start !== undefined;) {
     const cursor = new Cursor(text, start);
-    const markup = readMarkup(cursor, reader.scanJson);
-    const calls = markup?.calls.map((call) => ({ ...call, name: reader.toolName(call.name) ?? "" }));
+    const markup = readMarkup(cursor);
+    const calls = markup?.calls.map((call) => ({ ...call, name: nameOf(call.name) ?? "" }));
     if (markup !== undefined && calls?.every((call) => call.name !== "")) {
       spans.push({ ...markup, calls, start, end: cursor.position });
     }

@@ -1,5 +1,6 @@
+import { scanJson } from "../arguments/loose-json.ts";
 import { isJsonObject } from "../../core/json.ts";
-import type { Cursor, ScanJson, WrittenCall } from "./cursor.ts";
+import type { Cursor, WrittenCall } from "./cursor.ts";
 
 const ARGUMENT_KEYS = ["arguments", "parameters", "args", "input"];
 const NAME_FIRST =
@@ -7,7 +8,7 @@ const NAME_FIRST =
 const UP_TO_CLOSER = /[^]*?(?=<\/tool_call>|<tool_call\|>|<\/function>|<\|call\|>|\[TOOL_CALLS\]|$)/y;
 
 /** Reads the JSON arguments that follow a tool's name. */
-export function readArguments(cursor: Cursor, name: string, scanJson: ScanJson): WrittenCall {
+export function readArguments(cursor: Cursor, name: string): WrittenCall {
   const scanned = scanJson(cursor.text, cursor.position);
   if ("problem" in scanned) {
     return broken(cursor, name, scanned.problem);
@@ -20,7 +21,7 @@ export function readArguments(cursor: Cursor, name: string, scanJson: ScanJson):
  * Reads `{"name": …, "arguments": …}`, or a list of them.
  * Where no marker says that this is a call, it has to look like nothing else.
  */
-export function readNamedCalls(cursor: Cursor, scanJson: ScanJson, marked: boolean): WrittenCall[] {
+export function readNamedCalls(cursor: Cursor, marked: boolean): WrittenCall[] {
   const scanned = scanJson(cursor.text, cursor.position);
   if ("problem" in scanned) {
     const opening = cursor.take(NAME_FIRST);

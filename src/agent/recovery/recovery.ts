@@ -1,17 +1,14 @@
-import { type AssistantMessage, type ToolCall, type ToolSpec, UNREADABLE } from "../../core/conversation.ts";
-import type { Generation } from "../../core/engine.ts";
+import { type AnswerShape, isWholeAnswer } from "../../core/json-schema.ts";
+import { findToolSpec } from "../arguments/tool-names.ts";
+import type { Host } from "../host.ts";
+import { type AssistantMessage, type ToolCall, UNREADABLE } from "../../core/conversation.ts";
+import type { Generation, GenerationRequest } from "../../core/engine.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Feature, Verdict } from "../feature.ts";
-import type { ScanJson, WrittenCall } from "./cursor.ts";
-import { Curtain } from "./curtain.ts";
-import { type Reader, extractCalls, isProse, trailingCalls } from "./extract.ts";
+import type { WrittenCall } from "./cursor.ts";
+import { OutputFilter } from "./curtain.ts";
+import { type NameOf, extractCalls, isProse, trailingCalls } from "./extract.ts";
 import { findOpener } from "./openers.ts";
-
-export interface RecoveryCapabilities {
-  scanJson: ScanJson;
-  findToolSpec(written: string, specs: ToolSpec[]): ToolSpec | undefined;
-  runsCallsInThinking(): boolean;
-}
 
 type Next = (generation: Generation) => Promise<AssistantMessage>;
 
@@ -22,22 +19,25 @@ const NOTES = {
 };
 
 /** Turns calls written as text into calls, and never lets a reply with nothing in it end a turn quietly. */
-export function recoveryFeature(capabilities: RecoveryCapabilities): Feature {
+export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefined): Feature {
   const calledInThinking = new WeakSet<Turn>();
   const retried = new WeakSet<Turn>();
   return {
     stage: "recovery",
     async aroundGenerate(generation, next, turn) {
-      const reader = readerFor(generation, capabilities);
-      const reply = await (reader ? recoverFromText(generation, next, reader) : next(generation));
+      const nameOf = namesFor(generation.request);
+      const answerShape = turn.subagent ? turn.subagent.answerShape : shape;
+      const reply = await (nameOf
+        ? recoverFromText(generation, next, nameOf, answerShape)
+        : next(generation));
       if (reply.stop === "length") {
         const text = "The reply was cut off by the length limit (-n, the server's own, or the window).";
         generation.emit({ type: "notice", level: "warning", text });
       }
-      const mayHaveCalled = reader !== undefined && isEmpty(reply) && reply.stop !== "interrupted";
-      const calls = mayHaveCalled ? trailingCalls(reply.thinking, reader) : [];
+      const mayHaveCalled = nameOf !== undefined && isEmpty(reply) && reply.stop !== "interrupted";
+      const calls = mayHaveCalled ? trailingCalls(reply.thinking, nameOf) : [];
       calledInThinking.delete(turn);
-      if (calls.length > 0 && capabilities.runsCallsInThinking()) {
+      if (calls.length > 0 && settings["engine.thinkingToolCalls"]) {
         return { ...reply, calls: calls.map(withId) };
       }
       if (calls.length > 0) {
@@ -62,23 +62,19 @@ export function recoveryFeature(capabilities: RecoveryCapabilities): Feature {
 }
 
 /** Undefined when this generation may not call a tool. */
-function readerFor({ request }: Generation, capabilities: RecoveryCapabilities): Reader | undefined {
-  if (request.toolChoice === "none" || request.callable.length === 0) {
-    return undefined;
-  }
-  return {
-    scanJson: capabilities.scanJson,
-    toolName: (written) => capabilities.findToolSpec(written, request.callable)?.name,
-  };
+function namesFor({ toolChoice, callable }: GenerationRequest): NameOf | undefined {
+  const mayCall = toolChoice !== "none" && callable.length > 0;
+  return mayCall ? (written) => findToolSpec(written, callable)?.name : undefined;
 }
 
 async function recoverFromText(
   generation: Generation,
   next: Next,
-  reader: Reader,
+  nameOf: NameOf,
+  shape: AnswerShape | undefined,
 ): Promise<AssistantMessage> {
   const { emit } = generation;
-  const curtain = new Curtain((held) => isProse(held, reader));
+  const filter = new OutputFilter((held) => isProse(held, nameOf));
   const show = (type: "text" | "thinking", text: string) => text !== "" && emit({ type, text });
   const reply = await next({
     ...generation,
@@ -87,20 +83,21 @@ async function recoverFromText(
         emit(event);
         return;
       }
-      show("text", curtain.push(event.text));
-      if (curtain.drawn) {
+      show("text", filter.push(event.text));
+      if (filter.holding) {
         emit({ type: "call_delta", index: 0, name: "a call", text: event.text });
       }
     },
   });
-  const { calls, text, thinking } = extractCalls(reply.text, reader);
-  // Beside calls that the engine did parse, markup is an echo of them or a quotation.
-  if (text === reply.text || reply.calls.some(({ name }) => name !== UNREADABLE)) {
-    show("text", reply.text.slice(curtain.shown));
+  const { calls, text, thinking } = extractCalls(reply.text, nameOf);
+  // Beside calls that the engine did parse, markup is an echo of them or a quotation. An answer in JSON may look like a call.
+  const isAnswer = shape !== undefined && isWholeAnswer(reply.text, shape);
+  if (text === reply.text || isAnswer || reply.calls.some(({ name }) => name !== UNREADABLE)) {
+    show("text", reply.text.slice(filter.shown));
     return reply;
   }
   show("thinking", thinking);
-  show("text", text.trimEnd().slice(curtain.shown));
+  show("text", text.trimEnd().slice(filter.shown));
   // Markup that is still there is a call that nobody could read, which the model must hear about.
   const unread = calls.length === 0 && findOpener(text, 0) !== undefined ? reply.calls : [];
   return {

@@ -1,13 +1,13 @@
+import { readFileSync } from "node:fs";
+import { readJsonFile } from "../../config/jsonc.ts";
+import { Failure, UsageError, describeError } from "../../core/failure.ts";
+import type { JsonObject } from "../../core/json.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import { type AnswerShape, checkAnswer } from "../../core/json-schema.ts";
+import { type AnswerShape, checkAnswer, compileSchema } from "../../core/json-schema.ts";
 import { plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Feature, Verdict } from "../feature.ts";
-
-export interface SchemaOptions extends AnswerShape {
-  mostRetries: number;
-}
 
 interface Attempts {
   retries: number;
@@ -16,7 +16,7 @@ interface Attempts {
 }
 
 /** Makes each turn's answer bare JSON that fits a schema. A model with tools works freely until it first misses. */
-export function schemaFeature({ schema, validate, mostRetries }: SchemaOptions): Feature {
+export function schemaFeature({ schema, validate }: AnswerShape, mostRetries: number): Feature {
   const note = `Give your final answer as JSON alone, fitting this schema:\n${JSON.stringify(schema)}`;
   const turns = new WeakMap<Turn, Attempts>();
   return {
@@ -73,4 +73,26 @@ function retry(attempts: Attempts, mostRetries: number, { emit }: Turn): Verdict
     text: `The answer does not fit the schema (${problem}), so plank is asking again.`,
   });
   return { note: `That answer does not fit the schema: ${problem}. Reply with the corrected JSON alone.` };
+}
+
+/** `source` is the value of `--schema`. */
+export async function readShape(source: string | undefined): Promise<AnswerShape | undefined> {
+  if (source === undefined) {
+    return undefined;
+  }
+  const schema = readSchema(source);
+  return { schema, validate: await compileSchema(schema, source) };
+}
+
+function readSchema(path: string): JsonObject {
+  try {
+    const schema = readJsonFile(path);
+    // A missing or blank file reads as empty, and an empty schema would let any answer through.
+    if (Object.keys(schema).length === 0 && !readFileSync(path).includes("{")) {
+      throw new Failure(`${path} is empty.`);
+    }
+    return schema;
+  } catch (error) {
+    throw new UsageError(`--schema: ${describeError(error)}`);
+  }
 }

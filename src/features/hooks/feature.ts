@@ -18,7 +18,7 @@ export interface Hooks {
   /** Sees a whole prompt of the user's before anything is appended for it, and throws if a hook refuses it. */
   screenPrompt(prompt: string, turn: Turn): Promise<void>;
   /** `instruction` is undefined unless the user asked for the summary. */
-  beforeCompaction(turn: Turn, instruction: string | undefined): Promise<void>;
+  beforeCompaction: (turn: Turn, instruction: string | undefined) => Promise<void>;
 }
 
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */

@@ -1,3 +1,5 @@
+import type { NamedText } from "../../agent/compaction/misfit.ts";
+import { splitOverview } from "../../agent/prefix.ts";
 import { lstatSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Host } from "../../agent/host.ts";
@@ -57,7 +59,7 @@ function readOrWarn(path: string, warn: Warn, read: () => string): string {
 }
 
 /** Takes the project part of a prefix apart again: the instruction files by name, and what else it holds. */
-export function splitInstructions(project: string): {
+function splitInstructions(project: string): {
   files: { name: string; text: string }[];
   rest: string;
 } {
@@ -100,4 +102,10 @@ function readText(path: string): string {
     throw new Failure("it is not text.");
   }
   return text.trim();
+}
+
+export function splitProject(project: string): NamedText[] {
+  const { files, rest: others } = splitInstructions(project);
+  const { overview, rest } = splitOverview(others);
+  return [...files, { name: "Memory", text: rest }, { name: "Project overview", text: overview }];
 }
