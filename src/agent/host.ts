@@ -1,8 +1,10 @@
 import type { Configured } from "../config/configured.ts";
 import type { AssistantMessage, Conversation } from "../core/conversation.ts";
-import type { Generation, GenerationRequest } from "../core/engine.ts";
+import { type Generation, type GenerationRequest, MAIN_LANE } from "../core/engine.ts";
+import type { Pager } from "../core/pager.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
+import type { Turn } from "../core/turn.ts";
 import type { EngineSlot } from "../engine/slot.ts";
 import type { Feature } from "./feature.ts";
 import type { Gate } from "./gate.ts";
@@ -34,4 +36,21 @@ export interface Host extends Configured {
   generate: (generation: Generation) => Promise<AssistantMessage>;
   /** Tells the UI that a feature's `pendingWakeUps` has grown. */
   wake(): void;
+}
+
+/** A turn of the agent that the user talks to. */
+export function mainTurn(host: Host, pager: Pager, signal: AbortSignal): Turn {
+  return {
+    conversation: host.conversation(),
+    lane: MAIN_LANE,
+    get cwd() {
+      return host.folder();
+    },
+    get contextWindow() {
+      return host.engines.info?.contextWindow ?? Infinity;
+    },
+    pager,
+    signal,
+    emit: host.emit,
+  };
 }

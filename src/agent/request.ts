@@ -1,10 +1,15 @@
-import type { Turn } from "../core/turn.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Conversation, ToolSpec } from "../core/conversation.ts";
 import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
 import { UsageError } from "../core/failure.ts";
 import { keepsReasoning, profileOf } from "../core/profiles.ts";
+import type { Turn } from "../core/turn.ts";
 import type { Host } from "./host.ts";
+
+/** The smallest model that plank recommends has twice as many, and is left to itself. */
+const MOST_GUIDED_PARAMETERS = 2.1e9;
+/** The full prompt would take a quarter of it. */
+const LARGEST_CRAMPED_WINDOW = 8192;
 
 export function buildRequest(
   settings: Settings,
@@ -60,4 +65,19 @@ export function firstToolChoice(settings: Settings, tools: ToolSpec[]): ToolChoi
 export function laterRequest(host: Host, turn: Turn): GenerationRequest {
   const request = host.agent.request(turn, 1);
   return turn.subagent ? request : { ...request, keepReasoning: keepsReasoningNow(host) };
+}
+
+export function isGuided(host: Host): boolean {
+  const wish = host.settings["agent.guidance"];
+  return host.settings["tools.enabled"] && (wish === "auto" ? isSmall(host) : wish === "on");
+}
+
+export function wantsShortPrompt(host: Host): boolean {
+  const wish = host.settings["context.prompt"];
+  const isCramped = (host.engines.info?.contextWindow ?? Infinity) <= LARGEST_CRAMPED_WINDOW;
+  return wish === "auto" ? isSmall(host) || isGuided(host) || isCramped : wish === "short";
+}
+
+function isSmall({ engines }: Host): boolean {
+  return (engines.info?.parameters ?? Infinity) <= MOST_GUIDED_PARAMETERS;
 }

@@ -3,7 +3,7 @@ import { measure } from "../agent/compaction/size.ts";
 import type { Feature } from "../agent/feature.ts";
 import type { Host } from "../agent/host.ts";
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
-import { mainTurn } from "../agent/main-turn.ts";
+import { mainTurn } from "../agent/host.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";

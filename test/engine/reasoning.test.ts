@@ -1,8 +1,7 @@
-import { describe, expect, test } from "bun:test";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { commonLength } from "../../src/engine/local/chat/framer.ts";
-import { replayTraces } from "../../src/engine/local/chat/replay.ts";
+import { describe, expect, test } from "bun:test";
+import { commonLength, replayTraces } from "../../src/engine/local/chat/framer.ts";
 import {
   dictate,
   job,

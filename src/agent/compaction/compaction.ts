@@ -1,14 +1,13 @@
-import { Pager } from "../../core/pager.ts";
-import type { Host } from "../host.ts";
-import { mainTurn } from "../main-turn.ts";
-import { keepsReasoningNow } from "../request.ts";
-import { contextCommand } from "./context-report.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { ContextOverflow } from "../../core/failure.ts";
+import { Pager } from "../../core/pager.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import type { Feature } from "../feature.ts";
+import { type Host, mainTurn } from "../host.ts";
+import { keepsReasoningNow } from "../request.ts";
+import { contextCommand } from "./context-report.ts";
 import { explainMisfit } from "./misfit.ts";
-import { Pass, type Collaborators } from "./pass.ts";
+import { type Collaborators, Pass } from "./pass.ts";
 import { measure } from "./size.ts";
 import { UnusableSummary } from "./summarise.ts";
 

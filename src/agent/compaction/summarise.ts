@@ -22,7 +22,7 @@ const WRITTEN_CALL = /^(<\|?tool_call|<function|\[TOOL_CALLS\]|\{\s*"name"\s*:)/
 /** The model answered, but with nothing that could stand for the conversation. */
 export class UnusableSummary extends Failure {}
 
-export interface Summariser {
+interface Summariser {
   request: GenerationRequest;
   generate: (generation: Generation) => Promise<AssistantMessage>;
   /** In the model's tokens. */

@@ -1,6 +1,49 @@
-import type { Cursor, WrittenCall } from "./cursor.ts";
-import { readArguments, readNamedCalls } from "./json-dialects.ts";
+import type { ToolCall } from "../../core/conversation.ts";
+import { isJsonObject } from "../../core/json.ts";
+import { scanJson } from "../arguments/loose-json.ts";
 import { GLM, MINIMAX, QWEN, readXmlCall } from "./xml-dialects.ts";
+
+const CLOSERS =
+  /(?:[\s}]*(?:<\/(?:function|function_call|tools|(?:minimax:)?tool_call)>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
+const JSON_OR_END = /\s*(?:\{|$)/y;
+const HARMONY_HEADER =
+  /(?:[ \t]|<\|(?:start|channel)\|>|<\|constrain\|>\w*|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
+const ARGUMENT_KEYS = ["arguments", "parameters", "args", "input"];
+const NAME_FIRST =
+  /\s*\[?\s*\{\s*(?:["']type["']\s*:\s*["']function["']\s*,\s*)?["']?name["']?\s*:\s*["']([^"'\n]+)["']/y;
+const UP_TO_CLOSER = /[^]*?(?=<\/tool_call>|<tool_call\|>|<\/function>|<\|call\|>|\[TOOL_CALLS\]|$)/y;
+
+export type WrittenCall = Omit<ToolCall, "id">;
+
+/** A position in a reply, which the reader of a dialect moves forward. */
+export class Cursor {
+  readonly text: string;
+  position: number;
+
+  constructor(text: string, position: number) {
+    this.text = text;
+    this.position = position;
+  }
+
+  /** Matches a sticky pattern here, without moving. */
+  peek(pattern: RegExp): RegExpExecArray | undefined {
+    pattern.lastIndex = this.position;
+    return pattern.exec(this.text) ?? undefined;
+  }
+
+  take(pattern: RegExp): RegExpExecArray | undefined {
+    const match = this.peek(pattern);
+    this.position += match?.[0].length ?? 0;
+    return match;
+  }
+
+  /** Takes all that is left as a call whose end never came. */
+  cutOff(name: string): WrittenCall {
+    const rest = this.text.slice(this.position);
+    this.position = this.text.length;
+    return { name, arguments: rest, incomplete: true };
+  }
+}
 
 /** One stretch of a model's own markup. */
 export interface Markup {
@@ -10,12 +53,6 @@ export interface Markup {
   /** JSON with no marker, which is a call only at the end of the text. */
   bare?: boolean;
 }
-
-const CLOSERS =
-  /(?:[\s}]*(?:<\/(?:function|function_call|tools|(?:minimax:)?tool_call)>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
-const JSON_OR_END = /\s*(?:\{|$)/y;
-const HARMONY_HEADER =
-  /(?:[ \t]|<\|(?:start|channel)\|>|<\|constrain\|>\w*|to=[\w.-]+|assistant|commentary|analysis|final|json|code){1,16}/y;
 
 /** Reads the markup that opens at the cursor. Undefined means that it is ordinary text after all. */
 export function readMarkup(cursor: Cursor): Markup | undefined {
@@ -84,4 +121,54 @@ function readHarmony(cursor: Cursor): Markup | undefined {
     return { calls: [], thinking: cursor.take(/[^]*?(?=<\|(?:end|start|channel)\|>|$)/y)?.[0] };
   }
   return hasBody ? { calls: [] } : undefined;
+}
+
+/** Reads the JSON arguments that follow a tool's name. */
+export function readArguments(cursor: Cursor, name: string): WrittenCall {
+  const scanned = scanJson(cursor.text, cursor.position);
+  if ("problem" in scanned) {
+    return broken(cursor, name, scanned.problem);
+  }
+  cursor.position = scanned.end;
+  return { name, arguments: JSON.stringify(scanned.value) };
+}
+
+/**
+ * Reads `{"name": …, "arguments": …}`, or a list of them.
+ * Where no marker says that this is a call, it has to look like nothing else.
+ */
+function readNamedCalls(cursor: Cursor, marked: boolean): WrittenCall[] {
+  const scanned = scanJson(cursor.text, cursor.position);
+  if ("problem" in scanned) {
+    const opening = cursor.take(NAME_FIRST);
+    const isCall = marked || cursor.peek(/\s*,\s*["'](?:arguments|parameters)["']/y);
+    return opening?.[1] && isCall ? [broken(cursor, opening[1], scanned.problem)] : [];
+  }
+  cursor.position = scanned.end;
+  const calls = [scanned.value].flat().map((value: unknown) => toCall(value, marked));
+  return calls.every((call) => call !== undefined) ? calls : [];
+}
+
+function toCall(value: unknown, marked: boolean): WrittenCall | undefined {
+  const call = isJsonObject(value) && isJsonObject(value.function) ? value.function : value;
+  if (!isJsonObject(call) || typeof call.name !== "string") {
+    return undefined;
+  }
+  const { name, ...beside } = call;
+  const key = ARGUMENT_KEYS.find((candidate) => candidate in beside);
+  if (key === undefined) {
+    return marked ? { name, arguments: JSON.stringify(beside) } : undefined;
+  }
+  const { [key]: args, id: _id, type: _type, ...strays } = beside;
+  if (Object.keys(strays).length === 0) {
+    return { name, arguments: typeof args === "string" ? args : JSON.stringify(args) };
+  }
+  // An argument that slipped out of the braces is kept, for validation to judge.
+  const merged = isJsonObject(args) ? { ...strays, ...args } : beside;
+  return marked ? { name, arguments: JSON.stringify(merged) } : undefined;
+}
+
+/** Malformed text goes on as it is, to be refused with an error that shows it. */
+function broken(cursor: Cursor, name: string, problem: "cut" | "malformed"): WrittenCall {
+  return problem === "cut" ? cursor.cutOff(name) : { name, arguments: cursor.take(UP_TO_CLOSER)?.[0] ?? "" };
 }

@@ -1,11 +1,10 @@
-import { Cursor, type WrittenCall } from "./cursor.ts";
-import { type Markup, readMarkup } from "./dialects.ts";
+import { Cursor, type Markup, type WrittenCall, readMarkup } from "./dialects.ts";
 import { findOpener } from "./openers.ts";
 
 /** The real name of the registered tool that `written` means. */
 export type NameOf = (written: string) => string | undefined;
 
-export interface Extracted {
+interface Extracted {
   calls: WrittenCall[];
   /** The text without the markup that was understood. */
   text: string;

@@ -1,14 +1,14 @@
-import { type AnswerShape, isWholeAnswer } from "../../core/json-schema.ts";
-import { findToolSpec } from "../arguments/tool-names.ts";
-import type { Host } from "../host.ts";
 import { type AssistantMessage, type ToolCall, UNREADABLE } from "../../core/conversation.ts";
 import type { Generation, GenerationRequest } from "../../core/engine.ts";
+import { type AnswerShape, isWholeAnswer } from "../../core/json-schema.ts";
 import type { Turn } from "../../core/turn.ts";
+import { findToolSpec } from "../arguments/tool-names.ts";
 import type { Feature, Verdict } from "../feature.ts";
-import type { WrittenCall } from "./cursor.ts";
-import { OutputFilter } from "./curtain.ts";
+import type { Host } from "../host.ts";
+import type { WrittenCall } from "./dialects.ts";
 import { type NameOf, extractCalls, isProse, trailingCalls } from "./extract.ts";
 import { findOpener } from "./openers.ts";
+import { OutputFilter } from "./output-filter.ts";
 
 type Next = (generation: Generation) => Promise<AssistantMessage>;
 

@@ -1,4 +1,4 @@
-import type { Cursor, WrittenCall } from "./cursor.ts";
+import type { Cursor, WrittenCall } from "./dialects.ts";
 
 interface XmlDialect {
   /** Opens an argument, and captures its name. */

@@ -13,7 +13,10 @@ const PASSED_HEADERS = ["accept", "content-type"];
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
-type ServerOptions = Pick<HostedOptions, "provider" | "baseUrl" | "environment" | "timeoutSeconds" | "withholdsKey">;
+type ServerOptions = Pick<
+  HostedOptions,
+  "provider" | "baseUrl" | "environment" | "timeoutSeconds" | "withholdsKey"
+>;
 
 /** Where the user gives the key and the address, for a server that is not the chat model's. */
 type Names = Partial<Pick<Server, "keyVariable" | "addressOption">>;

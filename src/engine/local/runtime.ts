@@ -5,10 +5,9 @@ import { closingSentence, keepsReasoning, recommendedSampling } from "../../core
 import { PromptCache, type PromptPlan } from "./cache/prompt-cache.ts";
 import { turnStarts } from "./cache/turn-starts.ts";
 import { type Chat, openChat, templateFailure } from "./chat/chat.ts";
-import { effortOf, thinkingBudget } from "./chat/effort.ts";
 import { type Frame, commonLength } from "./chat/framer.ts";
 import { ReplyReader } from "./chat/reply.ts";
-import { describeSampling, samplerOptions, softmax } from "./chat/sampling.ts";
+import { describeSampling, effortOf, samplerOptions, softmax, thinkingBudget } from "./chat/sampling.ts";
 import { CopySources } from "./decode/copy-sources.ts";
 import { type Decoded, Decoder } from "./decode/decoder.ts";
 import { Speculator } from "./decode/speculator.ts";

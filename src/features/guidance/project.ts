@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { isGuided } from "../../agent/small-models.ts";
+import { isGuided } from "../../agent/request.ts";
 import type { Turn } from "../../core/turn.ts";
 import { readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";

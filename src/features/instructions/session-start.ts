@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { isGuided, wantsShortPrompt } from "../../agent/small-models.ts";
+import { isGuided, wantsShortPrompt } from "../../agent/request.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import { type GitOptions, runGit } from "../../platform/git.ts";

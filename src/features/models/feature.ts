@@ -18,19 +18,22 @@ export function wireProviders(host: Host): Feature[] {
       () => ({ name: engines.info?.model ?? "", local: settings["provider.name"] === undefined }),
       () => host.conversation(),
     ),
-    modelSwitchFeature({
-      present: () => ({ provider: settings["provider.name"], baseUrl: settings["provider.baseUrl"] }),
-      inUse: () => ({ ...inUse, model: inUse.model ?? targetOf(host).model }),
-      list: async (signal) => (await import("./locate.ts")).describeModels(host, signal),
-      named: (baseUrl) => host.keylessAddresses?.delete(baseUrl),
-      open: (signal) => engines.open(signal),
-      async switchTo(target, signal) {
-        const info = await switchTo(host, target, signal);
-        inUse = targetOf(host);
-        return info;
+    modelSwitchFeature(
+      {
+        present: () => ({ provider: settings["provider.name"], baseUrl: settings["provider.baseUrl"] }),
+        inUse: () => ({ ...inUse, model: inUse.model ?? targetOf(host).model }),
+        list: async (signal) => (await import("./locate.ts")).describeModels(host, signal),
+        named: (baseUrl) => host.keylessAddresses?.delete(baseUrl),
+        open: (signal) => engines.open(signal),
+        async switchTo(target, signal) {
+          const info = await switchTo(host, target, signal);
+          inUse = targetOf(host);
+          return info;
+        },
+        conversation: () => host.conversation(),
       },
-      conversation: () => host.conversation(),
-    }, host),
+      host,
+    ),
   ];
 }
 

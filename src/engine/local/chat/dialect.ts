@@ -10,9 +10,9 @@ import type {
   TemplateInputs,
   TemplateMessage,
 } from "../native/chat-layer.ts";
-import { type Effort, dialSettings, effortOf } from "./effort.ts";
 import { type Mark, toTemplateMessages } from "./exchanges.ts";
 import { extractPlainCall, plainMessage, plainPrefix } from "./plain-dialect.ts";
+import { type Effort, dialSettings, effortOf } from "./sampling.ts";
 import { type ApplyTemplate, allowedCalls, buildSyntax } from "./syntax.ts";
 
 /** How one model writes and reads tool calls: by its template's own rules, or by our plain dialect. */

@@ -12,7 +12,7 @@ import { argumentTags } from "./tagged-arguments.ts";
 /** What llama.cpp makes of the model's template for these tools. */
 export type ApplyTemplate = (tools: ToolSpec[], toolChoice: "auto" | "required") => Syntax;
 
-export interface AllowedCalls {
+interface AllowedCalls {
   tools: ToolSpec[];
   /** The reply must call one of them. Otherwise it may call anything, or nothing. */
   forced: boolean;

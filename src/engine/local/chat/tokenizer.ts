@@ -6,7 +6,7 @@ export interface Segment {
   from: "template" | "content";
 }
 
-export interface Vocabulary {
+interface Vocabulary {
   facts: Pick<ModelFacts, "specialTokens">;
   tokenize(text: string): number[];
 }

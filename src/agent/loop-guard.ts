@@ -1,22 +1,23 @@
-import type { AssistantMessage } from "../../core/conversation.ts";
-import type { Generation } from "../../core/engine.ts";
-import type { Emit } from "../../core/events.ts";
-import { Failure } from "../../core/failure.ts";
-import type { ToolOutput } from "../../core/tool.ts";
-import type { ResolvedCall } from "../../core/turn.ts";
-import type { Verdict } from "../feature.ts";
-import { RepeatedCalls } from "./repeated-calls.ts";
-import { RepeatedText } from "./repeated-text.ts";
+import type { AssistantMessage } from "../core/conversation.ts";
+import type { Generation } from "../core/engine.ts";
+import type { Emit } from "../core/events.ts";
+import { Failure } from "../core/failure.ts";
+import type { ToolOutput } from "../core/tool.ts";
+import type { ResolvedCall, Turn } from "../core/turn.ts";
+import type { Feature, Verdict } from "./feature.ts";
+import type { Host } from "./host.ts";
+import { RepeatedCalls, RepeatedText } from "./repetition.ts";
+import { isGuided } from "./request.ts";
 
-export interface Patience {
+interface Patience {
   warnAt: number;
   refuseAt: number;
   mostRefusedRounds: number;
 }
 
-export const PATIENT: Patience = { warnAt: 3, refuseAt: 6, mostRefusedRounds: 3 };
+const PATIENT: Patience = { warnAt: 3, refuseAt: 6, mostRefusedRounds: 3 };
 /** A very small model that has repeated a call hardly ever stops, whatever it is told. */
-export const STRICT: Patience = { warnAt: 2, refuseAt: 3, mostRefusedRounds: 1 };
+const STRICT: Patience = { warnAt: 2, refuseAt: 3, mostRefusedRounds: 1 };
 
 const ADVICE = "Use what you have, try something different, or tell the user what is in the way.";
 
@@ -29,7 +30,7 @@ interface Round {
 }
 
 /** Warns a model that goes in circles, and ends the turn if it keeps on. */
-export class TurnGuard {
+class TurnGuard {
   readonly #emit: Emit;
   readonly #patience: Patience;
   readonly #calls = new RepeatedCalls();
@@ -123,4 +124,22 @@ export class TurnGuard {
     this.#emit({ type: "notice", level: "error", text: `Stopped a loop: ${reason}.` });
     return { end: "loop" };
   }
+}
+
+/** Each turn starts with a clean slate: after a new prompt, the same call may well be wanted again. */
+export function loopGuardFeature(host: Host): Feature {
+  const guards = new WeakMap<Turn, TurnGuard>();
+  return {
+    stage: "loop guard",
+    async beforeTurn(turn) {
+      if (host.settings["agent.loopGuard"]) {
+        const isStrict = turn.subagent === undefined && isGuided(host);
+        guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT));
+      }
+    },
+    aroundGenerate: (generation, next, turn) =>
+      guards.get(turn)?.generate(generation, next) ?? next(generation),
+    aroundCall: (call, next, turn) => guards.get(turn)?.call(call, next) ?? next(call),
+    afterStep: async (reply, turn) => guards.get(turn)?.judge(reply),
+  };
 }

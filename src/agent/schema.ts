@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
-import { readJsonFile } from "../../config/jsonc.ts";
-import { Failure, UsageError, describeError } from "../../core/failure.ts";
-import type { JsonObject } from "../../core/json.ts";
-import type { AssistantMessage } from "../../core/conversation.ts";
-import { MAIN_LANE } from "../../core/engine.ts";
-import { type AnswerShape, checkAnswer, compileSchema } from "../../core/json-schema.ts";
-import { plural } from "../../core/text.ts";
-import type { Turn } from "../../core/turn.ts";
-import type { Feature, Verdict } from "../feature.ts";
+import { readJsonFile } from "../config/jsonc.ts";
+import type { AssistantMessage } from "../core/conversation.ts";
+import { MAIN_LANE } from "../core/engine.ts";
+import { Failure, UsageError, describeError } from "../core/failure.ts";
+import { type AnswerShape, checkAnswer, compileSchema } from "../core/json-schema.ts";
+import type { JsonObject } from "../core/json.ts";
+import { plural } from "../core/text.ts";
+import type { Turn } from "../core/turn.ts";
+import type { Feature, Verdict } from "./feature.ts";
 
 interface Attempts {
   retries: number;
