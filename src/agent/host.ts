@@ -6,9 +6,12 @@ import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Turn } from "../core/turn.ts";
 import type { EngineSlot } from "../engine/slot.ts";
+import { dispatch } from "./dispatch.ts";
 import type { Feature } from "./feature.ts";
 import type { Gate } from "./gate.ts";
 import type { Agent } from "./loop.ts";
+import { buildRequest, stepRequest } from "./request.ts";
+import type { Toolbox } from "./tools/toolbox.ts";
 
 export interface Safety {
   gate: Gate;
@@ -36,6 +39,50 @@ export interface Host extends Configured {
   generate: (generation: Generation) => Promise<AssistantMessage>;
   /** Tells the UI that a feature's `pendingWakeUps` has grown. */
   wake(): void;
+}
+
+/** `features` and `toolbox` are filled afterwards, since each feature is made with the host. */
+export function createHost(
+  configured: Configured,
+  features: Feature[],
+  toolbox: Toolbox,
+  { gate, sandbox }: Safety,
+  given: Pick<Host, "engines" | "conversation" | "folder" | "wake">,
+): Host {
+  const { settings, emit } = configured;
+  // Every generation passes through here, a side one too, so that each reports its usage once.
+  async function generate(generation: Generation): Promise<AssistantMessage> {
+    const reply = await given.engines.generate(generation);
+    if (reply.usage !== undefined) {
+      emit({ type: "usage", lane: generation.request.lane, ...reply.usage });
+    }
+    return reply;
+  }
+  const agent: Agent = {
+    features,
+    get maxSteps() {
+      return settings["agent.maxSteps"] ?? Infinity;
+    },
+    request: (turn, step) => stepRequest(host, toolbox, turn, step),
+    generate,
+    async dispatch(calls, turn) {
+      await dispatch({ tools: await toolbox.forCalls(calls, turn.signal), features, gate }, calls, turn);
+    },
+  };
+  const host: Host = {
+    ...configured,
+    ...given,
+    sandbox,
+    agent,
+    generate,
+    mayRead: (path) => gate.mayRead(path),
+    get tools() {
+      return toolbox.all();
+    },
+    request: (conversation, lane) =>
+      buildRequest(settings, toolbox.callable({ conversation }), conversation, lane),
+  };
+  return host;
 }
 
 /** A turn of the agent that the user talks to. */

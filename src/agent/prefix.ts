@@ -3,41 +3,60 @@ import { briefSignature } from "../core/signature.ts";
 import type { Tool } from "../core/tool.ts";
 import { findShell } from "../platform/environment.ts";
 import type { Feature } from "./feature.ts";
+import type { Host } from "./host.ts";
 import fullPrompt from "./prompts/full.md" with { type: "text" };
 import shortPrompt from "./prompts/short.md" with { type: "text" };
+import { wantsShortPrompt } from "./request.ts";
+import { toolWorks } from "./tools/discovery.ts";
 import type { Toolbox } from "./tools/toolbox.ts";
 
 const OVERVIEW = /^<project>\n[^]*?\n<\/project>$/m;
 
-export interface PrefixSources {
-  features: Feature[];
-  toolbox: Toolbox;
-  declareAll: boolean;
-  /** Replaces plank's own instructions. */
-  system: string | undefined;
-  /** For a very small model or window: few instructions, simple declarations, and other tools by name alone. */
-  isShort: boolean;
-  /** Whether a tool can work in this project and run. Undefined for one that depends on neither. */
-  works(tool: Tool): boolean | undefined;
-  /** Lines about the working folder. */
-  overview(): string[];
+/** A UI may ask for the session before the model is known, so a prefix that no model has answered yet is fitted again. */
+export function prefixBuilder(
+  host: Host,
+  toolbox: Toolbox,
+  overview: () => string[],
+): { fresh: () => Prefix; feature: Feature } {
+  const builtFor = new WeakMap<Prefix, string>();
+  const modelTraits = () => {
+    const tools = toolbox.exposed(toolbox.builtIn).map((tool) => [tool.spec.name, toolbox.isRevealed(tool)]);
+    const viewer = toolbox.builtIn.find(({ spec }) => spec.name === "view_image");
+    return [wantsShortPrompt(host), viewer && toolWorks(host, viewer), ...tools].join();
+  };
+  const declareAll = !host.settings["tools.toolSearch"];
+  const fresh = () => {
+    const prefix = buildPrefix(host, toolbox, declareAll, overview);
+    builtFor.set(prefix, modelTraits());
+    return prefix;
+  };
+  const refit = (conversation = host.conversation()) => {
+    const traits = builtFor.get(conversation.prefix());
+    const isStale = traits !== undefined && traits !== modelTraits();
+    if (isStale && !conversation.messages().some(({ type }) => type === "assistant")) {
+      conversation.rebuild("model", [...conversation.messages()], fresh());
+    }
+  };
+  return { fresh, feature: { observe: ({ type }) => (type === "session" ? refit() : undefined) } };
 }
 
 /**
  * The system text and the declared tools are cached on disk once for all projects, so whatever varies
  * with the project or the run goes in `project`.
  */
-export function buildPrefix(sources: PrefixSources): Prefix {
-  const { features, toolbox, declareAll } = sources;
+function buildPrefix(host: Host, toolbox: Toolbox, declareAll: boolean, describe: () => string[]): Prefix {
+  const { features } = host.agent;
   // Which late tools have come by now is chance, and the prefix must not depend on it.
   const tools = declareAll ? toolbox.all() : toolbox.exposed(toolbox.builtIn);
   const declared = tools.filter((tool) => declareAll || tool.core || toolbox.isRevealed(tool));
   const others = tools.filter((tool) => !declared.includes(tool));
-  const isShort = sources.isShort || tools.length === 0;
-  const { instructions, index, overview } = isShort ? shortParts(others) : fullParts(others, sources);
+  const isShort = wantsShortPrompt(host) || tools.length === 0;
+  const { instructions, index, overview } = isShort
+    ? shortParts(others)
+    : fullParts(others, host, describe());
   const featureText = tools.length > 0 ? features.map((feature) => feature.systemText) : [];
   return {
-    system: joinParts([sources.system ?? instructions, ...featureText, index], "\n"),
+    system: joinParts([host.commandLine.value("system") ?? instructions, ...featureText, index], "\n"),
     tools: declared.map(({ spec, simpleSpec = spec }) => (isShort ? simpleSpec : spec)),
     project: joinParts([...features.map((feature) => feature.projectText?.()), overview], "\n\n"),
   };
@@ -69,17 +88,18 @@ interface Parts {
   overview?: string;
 }
 
+/** For a very small model or window: few instructions, and other tools by name alone. */
 function shortParts(others: Tool[]): Parts {
   const names = others.map((tool) => tool.spec.name).join(", ");
   return { instructions: shortPrompt, index: names && `More tools, through use_tool: ${names}.` };
 }
 
-function fullParts(others: Tool[], sources: PrefixSources): Parts {
+function fullParts(others: Tool[], host: Host, overview: string[]): Parts {
   const index = (heading: string, works: true | undefined) => {
-    const listed = others.filter((tool) => sources.works(tool) === works);
+    const listed = others.filter((tool) => toolWorks(host, tool) === works);
     return listed.length > 0 ? [heading, ...listed.map(({ spec }) => briefSignature(spec))] : [];
   };
-  const here = [...sources.overview(), ...index("Also through use_tool:", true)];
+  const here = [...overview, ...index("Also through use_tool:", true)];
   return {
     instructions: `${fullPrompt}${describeSystem(process.platform, findShell())}`,
     index: index("More tools, through use_tool (tool_search gives details):", undefined).join("\n"),

@@ -1,10 +1,11 @@
 import type { Settings } from "../config/schema.ts";
 import type { Conversation, ToolSpec } from "../core/conversation.ts";
-import type { GenerationRequest, Sampling, ToolChoice } from "../core/engine.ts";
+import { type GenerationRequest, MAIN_LANE, type Sampling, type ToolChoice } from "../core/engine.ts";
 import { UsageError } from "../core/failure.ts";
 import { keepsReasoning, profileOf } from "../core/profiles.ts";
 import type { Turn } from "../core/turn.ts";
 import type { Host } from "./host.ts";
+import type { Toolbox } from "./tools/toolbox.ts";
 
 /** The smallest model that plank recommends has twice as many, and is left to itself. */
 const MOST_GUIDED_PARAMETERS = 2.1e9;
@@ -27,6 +28,16 @@ export function buildRequest(
     keepReasoning: settings["engine.keepReasoning"],
     sampling: samplingFrom(settings),
   };
+}
+
+export function stepRequest(host: Host, toolbox: Toolbox, turn: Turn, step: number): GenerationRequest {
+  const request = buildRequest(host.settings, toolbox.callable(turn), turn.conversation, turn.lane);
+  const opensPrompt = step === 0 && turn.lane === MAIN_LANE;
+  const toolChoice = opensPrompt ? firstToolChoice(host.settings, request.callable) : request.toolChoice;
+  const isForced = toolChoice !== "auto" && toolChoice !== "none";
+  const isSimple = isForced || isGuided(host) || wantsShortPrompt(host);
+  const simple = (spec: ToolSpec) => toolbox.builtIn.find((tool) => tool.spec === spec)?.simpleSpec ?? spec;
+  return { ...request, toolChoice, callable: isSimple ? request.callable.map(simple) : request.callable };
 }
 
 /** For measuring a prompt. A request leaves the choice open, since it may go to a model of another family. */

@@ -1,9 +1,8 @@
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "../agent/commands.ts";
 import { measure } from "../agent/compaction/size.ts";
 import type { Feature } from "../agent/feature.ts";
-import type { Host } from "../agent/host.ts";
+import { type Host, mainTurn } from "../agent/host.ts";
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
-import { mainTurn } from "../agent/host.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
@@ -41,7 +40,8 @@ export class AgentDriver implements Driver {
   #closing: Promise<void> | undefined;
 
   constructor(assembly: Assembly, wakeUps: EventTarget) {
-    const { host, agent } = assembly;
+    const { host } = assembly;
+    const { agent } = host;
     this.#assembly = assembly;
     this.#host = host;
     this.#agent = agent;

@@ -19,13 +19,13 @@ export async function preparePrompt(agent: Agent, typed: string, turn: Turn): Pr
 }
 
 /** Adds a prompt that was typed during the turn. The turn goes on even if the prompt is refused. */
-export async function joinTurn({ agent, hooks }: Assembly, text: string, turn: Turn): Promise<void> {
+export async function joinTurn({ host, hooks }: Assembly, text: string, turn: Turn): Promise<void> {
   try {
     await hooks.screenPrompt(text, turn);
   } catch (error) {
     turn.emit({ type: "notice", level: "warning", text: `Not sent: ${text}\n${describeError(error)}` });
     return;
   }
-  await preparePrompt(agent, text, turn);
+  await preparePrompt(host.agent, text, turn);
   turn.conversation.append({ type: "user", text: stripPrompt(text) });
 }
