@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Configured } from "../config/configured.ts";
+import { ANSWERED, saveSetting, setSetting } from "../config/store.ts";
 import type { Boundary } from "../core/boundary.ts";
+import { describeError } from "../core/failure.ts";
 import type { Effect } from "../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../core/worktree.ts";
-import { makeConsentStanding } from "../features/web/feature.ts";
 import { expandHome, realPath } from "../platform/paths.ts";
 import type { Action } from "../safety/action.ts";
 import { HOME_GRANT, type Policy, WEB_CONSENT } from "../safety/decide.ts";
@@ -67,7 +68,7 @@ export async function wireSafety(
       if (key === HOME_GRANT) {
         boundary().grants.push(boundary().plankHome);
       } else if (key === WEB_CONSENT && answer === "always") {
-        await makeConsentStanding(configured);
+        await saveWebConsent(configured);
       } else {
         approved.add(key);
       }
@@ -80,19 +81,29 @@ export async function wireSafety(
 }
 
 /** The linked folders that commands may write to. A project can ask for the links, but not for that. */
-function sharedFolders({ settings, origins, home }: Configured): string[] {
-  const origin = origins["worktree.symlinkDirectories"] ?? "";
-  const fromProject = origin.endsWith("settings.json") && origin !== join(home, "settings.json");
-  return fromProject ? [] : settings["worktree.symlinkDirectories"];
+function sharedFolders({ settings, origins }: Configured): string[] {
+  return origins["worktree.symlinkDirectories"]?.kind === "project"
+    ? []
+    : settings["worktree.symlinkDirectories"];
 }
 
 /** `enabled` in `sandbox.json` is another way to write `safety.sandbox`. A flag or variable overrides both. */
-function applySandboxSwitch({ settings, origins, home }: Configured, file: SandboxSettings): void {
-  const origin = origins["safety.sandbox"];
-  const setByUser = origin === undefined || origin === join(home, "settings.json");
-  if (setByUser && (file.required || (file.enabled === false && origin === undefined))) {
-    settings["safety.sandbox"] = file.required;
-    origins["safety.sandbox"] = file.origin;
+function applySandboxSwitch(configured: Configured, { required, enabled, origin }: SandboxSettings): void {
+  const setBy = configured.origins["safety.sandbox"]?.kind;
+  if (setBy === undefined ? required || enabled === false : required && setBy === "user") {
+    setSetting(configured, "safety.sandbox", required, origin);
+  }
+}
+
+/** The consent holds for this run even if it cannot be saved. */
+async function saveWebConsent(configured: Configured): Promise<void> {
+  setSetting(configured, "web.consent", true, ANSWERED);
+  try {
+    const file = await saveSetting(configured, "web.consent", true);
+    const text = `Saved web.consent in ${file}. To be asked again: /config web.consent false`;
+    configured.emit({ type: "notice", text });
+  } catch (error) {
+    configured.emit({ type: "notice", level: "warning", text: describeError(error) });
   }
 }
 
@@ -118,7 +129,7 @@ function watchPermissions(
     return { rules: parsed.rules, doubts: [...configured.doubts, ...unreadable] };
   };
   for (const { list, text } of parsed.problems) {
-    warn(`${origins[`permissions.${list}`]}: ${text}`);
+    warn(`${origins[`permissions.${list}`]?.name}: ${text}`);
   }
   if (current().doubts.length > 0) {
     warn("A permission rule may be missing, so every call needs approval until that is fixed.");

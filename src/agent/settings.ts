@@ -1,11 +1,19 @@
-import { flag, integer, oneOf, optional, setting } from "../config/setting.ts";
+import {
+  flag,
+  integer,
+  liveOptional,
+  liveSetting,
+  oneOf,
+  onlyOff,
+  onlyOn,
+  optional,
+  setting,
+} from "../config/setting.ts";
 
 export const agentSettings = {
-  "agent.maxSteps": optional(integer(1, 1_000_000), "The most generations in one turn."),
-  "agent.loopGuard": setting(flag, true, "Stop a model that keeps repeating a call or a text.", {
-    tighten: (user, project) => user || project,
-  }),
-  "agent.guidance": setting(
+  "agent.maxSteps": liveOptional(integer(1, 1_000_000), "The most generations in one turn."),
+  "agent.loopGuard": setting(flag, true, "Stop a model that keeps repeating a call or a text.", onlyOn),
+  "agent.guidance": liveSetting(
     oneOf("auto", "on", "off"),
     "auto",
     "Show the files that a prompt names, and make an order end in a call. `auto`: for a local model of up to 2B parameters.",
@@ -15,9 +23,7 @@ export const agentSettings = {
     2,
     "How often to ask again for an answer that fits `--schema`.",
   ),
-  "tools.enabled": setting(flag, true, "Offer tools to the model.", {
-    tighten: (user, project) => user && project,
-  }),
+  "tools.enabled": setting(flag, true, "Offer tools to the model.", onlyOff),
   "tools.toolSearch": setting(flag, true, "Declare only the core tools, and let the model find the rest."),
   "tools.applyPatch": optional(
     flag,

@@ -10,7 +10,7 @@ import { wireSafety } from "../agent/safety.ts";
 import { readShape, schemaFeature } from "../agent/schema.ts";
 import { fillToolbox } from "../agent/tools/discovery.ts";
 import { Toolbox } from "../agent/tools/toolbox.ts";
-import { wireConfigCommand } from "../config/configure.ts";
+import { configCommand } from "../config/command.ts";
 import type { Configured } from "../config/configured.ts";
 import { EngineSlot } from "../engine/slot.ts";
 import { checksFeature } from "../features/checks/feature.ts";
@@ -125,7 +125,7 @@ export async function assemble(
     ...wireProviders(host),
     ...wireDoctor(host, () => safety.describeRules()),
     ...safety.features,
-    wireConfigCommand(configured),
+    { commands: [configCommand(configured)] },
   );
   fillToolbox(host, toolbox, features, mcp.lateTools);
   firstToolChoice(

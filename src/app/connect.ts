@@ -1,5 +1,5 @@
 import type { Feature } from "../agent/feature.ts";
-import { wireSettings } from "../config/configure.ts";
+import { configure } from "../config/configured.ts";
 import type { CommandLine, Configured, Place } from "../config/configured.ts";
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
@@ -23,7 +23,7 @@ export function connector(commandLine: CommandLine): Connect {
     const place = await settlePlace({ ...start, mcpServers });
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
-    const configured = await wireSettings(place);
+    const configured = await configure(place);
     await settleModel(configured);
     return new AgentDriver(await assemble(configured, features, wake), wakeUps);
   };

@@ -1,15 +1,15 @@
 import type { Host } from "../agent/host.ts";
+import { setSetting } from "../config/store.ts";
 import { engineSettings } from "../engine/settings.ts";
 import type { ThinkingDial } from "../features/models/thinking.ts";
 
-export function thinkingDial({ settings, origins }: Host): ThinkingDial {
+export function thinkingDial(host: Host): ThinkingDial {
   return {
-    get: () => settings["engine.think"],
+    get: () => host.settings["engine.think"],
     set(typed) {
       const effort = engineSettings["engine.think"].schema.safeParse(typed);
       if (effort.success) {
-        settings["engine.think"] = effort.data;
-        origins["engine.think"] = "/think";
+        setSetting(host, "engine.think", effort.data, { kind: "run", name: "/think" });
       }
       return effort.success;
     },

@@ -1,43 +1,36 @@
-import type { Feature } from "../agent/feature.ts";
+import { UsageError, describeError } from "../core/failure.ts";
+import type { SlashCommand } from "../core/turn.ts";
+import type { Configured } from "./configured.ts";
+import { environmentName, findKey, unknownSetting } from "./keys.ts";
+import { fromText } from "./layers.ts";
+import { type SettingKey, type SettingValue, describeSetting, settingKeys } from "./schema.ts";
+import { anchorPath } from "./settings-file.ts";
+import { type Origin, saveSetting, setSetting } from "./store.ts";
 
-export interface SettingView {
-  key: string;
-  value: unknown;
-  default: unknown;
-  /** Where the value comes from, unless it is the default. */
-  origin: string | undefined;
-  description: string;
-  expected: string;
-  variable: string;
-}
+const BY_COMMAND: Origin = { kind: "run", name: "/config" };
 
-export interface ConfigParts {
-  all(): SettingView[];
-  /** Throws a `Failure` that suggests the nearest key. */
-  find(name: string): SettingView;
-  /** Applies and saves a typed value, and returns what the user should know about it. */
-  change(name: string, text: string): Promise<string[]>;
-}
-
-export function configFeature(parts: ConfigParts): Feature {
+export function configCommand(configured: Configured): SlashCommand {
   const run = async (argument: string) => {
     const [, name = "", text = ""] = /^([^\s=]*)\s*=?\s*(.*)$/s.exec(argument.trim()) ?? [];
-    const section = parts.all().filter(({ key }) => name === "" || key.startsWith(`${name.toLowerCase()}.`));
-    if (text !== "") {
-      const remarks = await parts.change(name, text);
-      return [assignment(parts.find(name)), ...remarks].join("\n");
+    const section = settingKeys.filter((key) => name === "" || key.startsWith(`${name.toLowerCase()}.`));
+    if (text === "" && section.length > 0) {
+      return list(configured, section);
     }
-    return section.length > 0 ? list(section) : explain(parts.find(name));
+    const key = findKey(name);
+    if (key === undefined) {
+      throw new UsageError(unknownSetting(name).replace("unknown", "Unknown"));
+    }
+    const lines = text === "" ? explain(configured, key) : await change(configured, key, text);
+    return [assignment(configured, key), ...lines].join("\n");
   };
-  return {
-    commands: [{ name: "config", usage: "[KEY [VALUE]]", summary: "Show the settings, or change one", run }],
-  };
+  return { name: "config", usage: "[KEY [VALUE]]", summary: "Show the settings, or change one", run };
 }
 
-function list(settings: SettingView[]): string {
-  const lines = settings.map(
-    (setting) => `${assignment(setting)}${setting.origin ? `  (${setting.origin})` : ""}`,
-  );
+function list(configured: Configured, keys: SettingKey[]): string {
+  const lines = keys.map((key) => {
+    const origin = configured.origins[key];
+    return `${assignment(configured, key)}${origin ? `  (${origin.name})` : ""}`;
+  });
   return [
     ...lines,
     "",
@@ -45,19 +38,51 @@ function list(settings: SettingView[]): string {
   ].join("\n");
 }
 
-function explain(setting: SettingView): string {
+function explain({ origins }: Configured, key: SettingKey): string[] {
+  const setting = describeSetting(key);
   return [
-    assignment(setting),
     setting.description,
     `Takes:    ${setting.expected}`,
     `Default:  ${spell(setting.default)}`,
-    `Variable: ${setting.variable}`,
-    ...(setting.origin ? [`Set by:   ${setting.origin}`] : []),
-  ].join("\n");
+    `Variable: ${environmentName(key)}`,
+    ...(origins[key] ? [`Set by:   ${origins[key].name}`] : []),
+  ];
 }
 
-function assignment({ key, value }: SettingView): string {
-  return `${key} = ${spell(value)}`;
+/** Applies and saves a typed value, and returns what the user should know about it. */
+async function change(configured: Configured, key: SettingKey, text: string): Promise<string[]> {
+  const setting = describeSetting(key);
+  const value = /^(default|null)$/i.test(text) ? null : anchorPath(key, readValue(key, text), configured.cwd);
+  const before = configured.origins[key];
+  setSetting(configured, key, value ?? setting.default, BY_COMMAND);
+  try {
+    const file = await saveSetting(configured, key, value);
+    const returns = before && before !== BY_COMMAND && before.kind !== "flag" && before.name !== file;
+    return [
+      `Saved in ${file}.`,
+      ...(returns ? [`${before.name} sets it too, and applies again at the next start.`] : []),
+      ...(setting.live ? [] : ["It takes effect in a new session: start plank again."]),
+    ];
+  } catch (error) {
+    return [`${describeError(error)}. The file is unchanged, and the value holds for this run only.`];
+  }
+}
+
+function readValue(key: SettingKey, text: string): SettingValue {
+  const setting = describeSetting(key);
+  const parsed = setting.schema.safeParse(fromText(text));
+  if (!parsed.success) {
+    throw new UsageError(`${key} cannot be ${text}: expected ${setting.expected}.`);
+  }
+  const objection = setting.objection?.(parsed.data);
+  if (objection !== undefined) {
+    throw new UsageError(`${key} ${objection}`);
+  }
+  return parsed.data;
+}
+
+function assignment({ settings }: Configured, key: SettingKey): string {
+  return `${key} = ${spell(settings[key])}`;
 }
 
 function spell(value: unknown): string {

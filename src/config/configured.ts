@@ -2,8 +2,10 @@ import type { Emit } from "../core/events.ts";
 import type { ServerEntry } from "../core/mcp-server.ts";
 import type { Person } from "../core/person.ts";
 import type { Worktree } from "../core/worktree.ts";
-import type { LoadedSettings } from "./layers.ts";
-import type { Settings } from "./schema.ts";
+import { type LoadedSettings, loadSettings } from "./layers.ts";
+import type { SettingKey, Settings } from "./schema.ts";
+import type { SettingsStore } from "./store.ts";
+import { createTrust } from "./trust.ts";
 
 export interface CommandLine {
   /** The subcommand and its arguments. */
@@ -36,5 +38,41 @@ export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
   addressedTo?: Settings["provider.name"];
 }
 
-/** The origin of `engine.model` from the answer to the first start's question until the model has loaded. */
-export const JUST_CHOSEN = "your answer";
+/** These make plank slow or forgetful, and nothing else on the screen would show why. */
+const ANNOUNCED: SettingKey[] = [
+  "engine.threads",
+  "engine.backend",
+  "engine.ctx",
+  "engine.gpuLayers",
+  "engine.cpuMoe",
+];
+
+/** Loads the settings for a place, and tells the user what is wrong or unusual in them. */
+export async function configure(place: Place): Promise<Configured> {
+  const { home, projectRoot, commandLine, person, emit } = place;
+  const warn = (text: string) => emit({ type: "notice", level: "warning", text });
+  const { warnings, ...loaded } = await loadSettings({
+    home,
+    projectRoot,
+    environment: process.env,
+    flags: commandLine.settings,
+    trust: createTrust({ home, person, trustAll: commandLine.has("trust-project"), warn }),
+  });
+  warnings.forEach(warn);
+  for (const text of settingsInEffect(loaded)) {
+    emit({ type: "notice", text });
+  }
+  return { ...place, ...loaded };
+}
+
+function settingsInEffect({ settings, origins }: SettingsStore): string[] {
+  const fromFiles = ANNOUNCED.filter(
+    (key) => origins[key]?.kind === "user" || origins[key]?.kind === "project",
+  );
+  return [...Map.groupBy(fromFiles, (key) => origins[key]?.name)].map(([file, keys]) => {
+    const values = keys.map(
+      (key) => `${key.replace("engine.", "")}=${JSON.stringify(settings[key]).replaceAll('"', "")}`,
+    );
+    return `settings in effect (${file}): ${values.join(", ")}`;
+  });
+}

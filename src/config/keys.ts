@@ -22,7 +22,7 @@ export function findKey(name: string): SettingKey | undefined {
   return OTHER_NAMES.get(foldName(name)) ?? fullKey(name);
 }
 
-export function suggestKey(name: string): string | undefined {
+export function suggestKey(name: string): SettingKey | undefined {
   const ending = `.${foldName(name).replace(/.*\./s, "")}`;
   return (
     nearestWord(name.slice(0, 100), settingKeys) ?? settingKeys.find((key) => foldName(key).endsWith(ending))

@@ -1,8 +1,16 @@
 import { join } from "node:path";
 import { realPath } from "../platform/paths.ts";
 import { environmentName } from "./keys.ts";
-import { type SettingKey, type Settings, defaultSettings, describeSetting, settingKeys } from "./schema.ts";
+import {
+  type SettingKey,
+  type SettingValue,
+  type Settings,
+  defaultSettings,
+  describeSetting,
+  settingKeys,
+} from "./schema.ts";
 import { type Layer, addEntry, emptyLayer, readSettingsFile } from "./settings-file.ts";
+import { type Origin, type SettingsStore, setSetting } from "./store.ts";
 import type { Trust } from "./trust.ts";
 
 export interface SettingsSources {
@@ -13,10 +21,7 @@ export interface SettingsSources {
   trust: Trust;
 }
 
-export interface LoadedSettings {
-  settings: Settings;
-  /** The file, variable or "command line" behind each key that is not at its default. */
-  origins: Partial<Record<SettingKey, string>>;
+export interface LoadedSettings extends SettingsStore {
   warnings: string[];
   /** What could not be read and may have held a permission rule. */
   doubts: string[];
@@ -28,6 +33,7 @@ export interface LoadedSettings {
 export async function loadSettings(sources: SettingsSources): Promise<LoadedSettings> {
   const { home, projectRoot, trust } = sources;
   const loaded: LoadedSettings = {
+    home,
     settings: defaultSettings(),
     origins: {},
     warnings: [],
@@ -35,7 +41,7 @@ export async function loadSettings(sources: SettingsSources): Promise<LoadedSett
     trust,
   };
   const userFile = join(home, "settings.json");
-  apply(loaded, readSettingsFile(userFile, home), userFile);
+  apply(loaded, readSettingsFile(userFile, home), { kind: "user", name: userFile });
   const folder = projectFolder(home, projectRoot);
   if (folder !== undefined) {
     await applyProjectFile(loaded, join(folder, "settings.json"), projectRoot);
@@ -46,10 +52,10 @@ export async function loadSettings(sources: SettingsSources): Promise<LoadedSett
     if (text) {
       const layer = emptyLayer();
       addEntry(layer, { name: key, value: fromText(text) }, variable);
-      apply(loaded, layer, variable);
+      apply(loaded, layer, { kind: "variable", name: variable });
     }
     if (key in sources.flags) {
-      apply(loaded, { ...emptyLayer(), values: new Map([[key, sources.flags[key]]]) }, "command line");
+      setSetting(loaded, key, sources.flags[key], { kind: "flag", name: "command line" });
     }
   }
   return loaded;
@@ -77,7 +83,7 @@ async function applyProjectFile(loaded: LoadedSettings, file: string, projectRoo
     .filter(([key]) => describeSetting(key).project === "trusted")
     .map(([key, value]) => `set ${key} to ${JSON.stringify(value)}`);
   const trusted = effects.length > 0 && (await loaded.trust({ path: file, content: layer.text, effects }));
-  const values = new Map<SettingKey, unknown>();
+  const values = new Map<SettingKey, SettingValue>();
   for (const [key, value] of layer.values) {
     const rule = describeSetting(key).project;
     const tightened = typeof rule === "object" ? rule.tighten(loaded.settings[key], value) : value;
@@ -92,13 +98,12 @@ async function applyProjectFile(loaded: LoadedSettings, file: string, projectRoo
       values.set(key, tightened);
     }
   }
-  apply(loaded, { ...layer, values }, file);
+  apply(loaded, { ...layer, values }, { kind: "project", name: file });
 }
 
-function apply(loaded: LoadedSettings, { values, warnings, doubts }: Layer, origin: string): void {
+function apply(loaded: LoadedSettings, { values, warnings, doubts }: Layer, origin: Origin): void {
   for (const [key, value] of values) {
-    Object.assign(loaded.settings, { [key]: value });
-    loaded.origins[key] = origin;
+    setSetting(loaded, key, value, origin);
   }
   loaded.warnings.push(...warnings);
   loaded.doubts.push(...doubts);

@@ -15,7 +15,7 @@ const BYTE_ORDER_MARK = "\uFEFF";
  * Sets one key in the user's settings and returns the file's path. Comments, order and spelling stay.
  * `null` stands for the default. A file that does not parse is left as it is, and this throws.
  */
-export function saveSetting(home: string, key: SettingKey, value: unknown): string {
+export function writeSetting(home: string, key: SettingKey, value: unknown): string {
   const path = join(home, "settings.json");
   try {
     const text = withSetting(readJsonDocument(path), key, value);

@@ -5,6 +5,8 @@ export interface Settings {}
 
 export type SettingKey = keyof Settings;
 
+export type SettingValue = Settings[SettingKey];
+
 type Schema = Record<string, Setting<unknown>>;
 
 export type ValuesOf<Keys extends Schema> = { [Key in keyof Keys]: Keys[Key]["default"] };
@@ -17,8 +19,8 @@ export function useSchema(all: Schema): void {
   settingKeys.push(...(Object.keys(all) as SettingKey[]));
 }
 
-export function describeSetting(key: SettingKey): Setting<unknown> {
-  return schema[key] as Setting<unknown>;
+export function describeSetting<Key extends SettingKey>(key: Key): Setting<Settings[Key]> {
+  return schema[key] as Setting<Settings[Key]>;
 }
 
 export function defaultSettings(): Settings {

@@ -10,18 +10,30 @@ export type ProjectRule<Value> =
   | "never"
   | { tighten(user: Value, project: Value): Value };
 
-export interface Setting<Value> {
-  schema: z.ZodType<Value>;
-  default: Value;
-  /** Completes the sentence "expected …". */
-  expected: string;
-  description: string;
-  project: ProjectRule<Value>;
-}
+export const onlyOff = { tighten: (user: boolean, project: boolean) => user && project };
+export const onlyOn = { tighten: (user: boolean, project: boolean) => user || project };
+export const onlyLower = { tighten: Math.min };
 
 export interface Kind<Value> {
   schema: z.ZodType<Value>;
+  /** Completes the sentence "expected …". */
   expected: string;
+  /** A relative value names a file, starting from the place where it was written. */
+  isPath?: boolean;
+  /** What stands in for a value that cannot be read, where the default could be looser than what was meant. */
+  strict?: Value;
+  /** It holds permission rules that forbid, so every call asks while it cannot be read. */
+  restricts?: boolean;
+  /** Why `/config` refuses a value that a file may hold, if it does. */
+  objection?(value: Value): string | undefined;
+}
+
+export interface Setting<Value> extends Kind<Value> {
+  default: Value;
+  description: string;
+  project: ProjectRule<Value>;
+  /** It is read afresh each time that it matters, so a change needs no restart. */
+  live?: boolean;
 }
 
 export function setting<Value>(
@@ -42,12 +54,17 @@ export function optional<Value>(
   return { ...kind, default: undefined, description, project };
 }
 
+export const liveSetting: typeof setting = (...given) => ({ ...setting(...given), live: true });
+export const liveOptional: typeof optional = (...given) => ({ ...optional(...given), live: true });
+
 /** Flags and the environment give every value as text, and people quote numbers in files too. */
 function numberFromText(value: unknown): unknown {
   return typeof value === "string" && /^\s*-?(\d+\.?\d*|\.\d+)\s*$/.test(value) ? Number(value) : value;
 }
 
 export const text: Kind<string> = { schema: z.string().min(1), expected: "text" };
+
+export const filePath: Kind<string> = { ...text, isPath: true };
 
 export const textList: Kind<string[]> = {
   schema: z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(z.string().min(1))),

@@ -5,32 +5,15 @@ import { isJsonObject } from "../core/json.ts";
 import { foldName } from "../core/text.ts";
 import { type JsonEntry, readJsonDocument } from "./jsonc.ts";
 import { findKey, settingEntries, suggestKey, unknownSetting } from "./keys.ts";
-import { type SettingKey, describeSetting } from "./schema.ts";
+import { type SettingKey, type SettingValue, describeSetting } from "./schema.ts";
 
 /** The values from one source, and what was wrong with it. */
 export interface Layer {
-  values: Map<SettingKey, unknown>;
+  values: Map<SettingKey, SettingValue>;
   warnings: string[];
   /** What could not be read and may have held a permission rule. */
   doubts: string[];
 }
-
-const RESTRICTIONS = ["permissions.deny", "permissions.ask"];
-
-/** What stands in for a value that cannot be read, where the default could be looser than what was meant. */
-const STRICT_VALUES = new Map<string | undefined, [SettingKey, unknown]>([
-  ["safety.approve", ["safety.approve", "ask"]],
-  ["safety.sandbox", ["safety.sandbox", true]],
-]);
-
-const FILE_SETTINGS: SettingKey[] = [
-  "engine.model",
-  "engine.draftModel",
-  "engine.chatTemplate",
-  "documents.languagesFolder",
-  "images.mmproj",
-  "index.embeddingModel",
-];
 
 export function emptyLayer(): Layer {
   return { values: new Map(), warnings: [], doubts: [] };
@@ -70,7 +53,7 @@ export function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">,
   if (!parsed.success) {
     reject(layer, key, `${origin}: ${key} ${describeMismatch(value, parsed.error)}, expected ${expected}`);
   } else if (Array.isArray(earlier) && Array.isArray(parsed.data)) {
-    layer.values.set(key, earlier.concat(parsed.data));
+    layer.values.set(key, [...earlier, ...parsed.data] as SettingValue);
   } else {
     if (earlier !== undefined) {
       layer.warnings.push(`${origin}: ${key} is set twice; the last value counts`);
@@ -93,22 +76,23 @@ function placeOf([issue]: z.core.$ZodIssue[]): string[] {
   return issue?.code === "unrecognized_keys" ? [...path, ...issue.keys.slice(0, 1)] : path;
 }
 
-function reject(layer: Layer, meant: string | undefined, problem: string): void {
-  const strict = STRICT_VALUES.get(meant);
-  const outcome = strict ? `${strict[0]} is taken as ${String(strict[1])}` : "it is ignored";
-  layer.warnings.push(
-    problem.endsWith("?") && !strict ? problem : `${problem}; ${outcome}`.replace("?;", "?"),
-  );
-  if (strict !== undefined) {
-    layer.values.set(...strict);
+function reject(layer: Layer, meant: SettingKey | undefined, problem: string): void {
+  const { strict, restricts } = meant === undefined ? {} : describeSetting(meant);
+  if (meant === undefined || strict === undefined) {
+    layer.warnings.push(problem.endsWith("?") ? problem : `${problem}; it is ignored`);
+  } else {
+    layer.warnings.push(
+      `${problem}; ${meant} is taken as ${JSON.stringify(strict).replaceAll('"', "")}`.replace("?;", "?"),
+    );
+    layer.values.set(meant, strict);
   }
-  if (RESTRICTIONS.includes(meant ?? "")) {
+  if (restricts) {
     layer.doubts.push(problem);
   }
 }
 
 /** Left relative, a path in the user's settings would name a file of whichever project is open. */
-export function anchorPath(key: SettingKey, value: unknown, base: string): unknown {
+export function anchorPath(key: SettingKey, value: SettingValue, base: string): SettingValue {
   const isRelative = typeof value === "string" && /[./]/.test(value) && !/^(hf:|~\/)/.test(value);
-  return FILE_SETTINGS.includes(key) && isRelative ? resolve(base, value) : value;
+  return describeSetting(key).isPath && isRelative ? resolve(base, value) : value;
 }

@@ -38,7 +38,7 @@ export function formatBytes(bytes: number): string {
 }
 
 /** The candidate closest to a mistyped word, if any is close enough to be what was meant. */
-export function nearestWord(word: string, candidates: string[]): string | undefined {
+export function nearestWord<Word extends string>(word: string, candidates: Word[]): Word | undefined {
   const ranked = candidates
     .map((candidate) => ({ candidate, distance: editDistance(word.toLowerCase(), candidate.toLowerCase()) }))
     .sort((left, right) => left.distance - right.distance);

@@ -1,8 +1,11 @@
 import {
   decimal,
   either,
+  filePath,
   flag,
   integer,
+  liveOptional,
+  liveSetting,
   oneOf,
   optional,
   setting,
@@ -13,7 +16,7 @@ import {
 const MOST_TOKENS = 16_777_216;
 
 export const engineSettings = {
-  "engine.model": optional(text, "A GGUF file, or `hf:OWNER/REPO[:QUANT]`.", "trusted"),
+  "engine.model": optional(filePath, "A GGUF file, or `hf:OWNER/REPO[:QUANT]`.", "trusted"),
   "engine.ctx": optional(
     tokenCount(512, MOST_TOKENS),
     "The window. By default the largest that fits, up to 64k.",
@@ -22,9 +25,17 @@ export const engineSettings = {
   "engine.backend": setting(oneOf("auto", "cpu", "metal", "vulkan"), "auto", "Where the model runs."),
   "engine.gpuLayers": optional(integer(0, 9999), "Layers to put on the GPU. By default as many as fit."),
   "engine.cpuMoe": setting(flag, false, "Keep a mixture-of-experts model's experts on the CPU."),
-  "engine.chatTemplate": optional(text, "A Jinja file that replaces the model's chat template.", "trusted"),
+  "engine.chatTemplate": optional(
+    filePath,
+    "A Jinja file that replaces the model's chat template.",
+    "trusted",
+  ),
   "engine.speculate": setting(flag, true, "Check several guessed tokens at once, where that is faster."),
-  "engine.draftModel": optional(text, "A small model with the same vocabulary, to guess tokens.", "trusted"),
+  "engine.draftModel": optional(
+    filePath,
+    "A small model with the same vocabulary, to guess tokens.",
+    "trusted",
+  ),
   "engine.batch": setting(integer(64, 4096), 512, "Tokens read in one batch."),
   "engine.flashAttention": setting(oneOf("auto", "on", "off"), "auto", "Flash attention."),
   "engine.kvType": setting(
@@ -40,28 +51,28 @@ export const engineSettings = {
   "cache.maxGb": setting(decimal(0, 100_000), 20, "The size of the KV cache on disk; 0 saves none.", "never"),
   "cache.maxAgeDays": setting(decimal(0, 3650), 30, "How long an unused KV snapshot is kept.", "never"),
   "cache.idleSaveSec": setting(decimal(0, 86_400), 300, "Save the KV cache after this long idle.", "never"),
-  "engine.toolChoice": setting(
+  "engine.toolChoice": liveSetting(
     text,
     "auto",
     "`auto`, `none`, `required` or a tool's name. The last two force a call at the first step of each turn.",
   ),
-  "engine.think": optional(
+  "engine.think": liveOptional(
     either(oneOf("off", "low", "medium", "max"), integer(0, 100)),
     "Thinking effort. A local model defaults to `low`.",
   ),
-  "engine.keepReasoning": optional(
+  "engine.keepReasoning": liveOptional(
     flag,
     "Keep the reasoning of finished turns in the prompt. By default it stays, unless the model's family forbids that.",
   ),
   "engine.thinkingToolCalls": setting(flag, true, "Run a call that the model writes inside its thinking."),
-  "sampling.maxTokens": optional(tokenCount(1, MOST_TOKENS), "The most tokens in one generation."),
-  "sampling.temperature": optional(
+  "sampling.maxTokens": liveOptional(tokenCount(1, MOST_TOKENS), "The most tokens in one generation."),
+  "sampling.temperature": liveOptional(
     decimal(0, 5),
     "Sampling temperature; 0 always takes the likeliest token.",
   ),
-  "sampling.topP": optional(decimal(0, 1), "Sample from the likeliest tokens that add up to this."),
-  "sampling.topK": optional(integer(0, 1_000_000), "Sample from this many tokens; 0 means all."),
-  "sampling.minP": optional(decimal(0, 1), "Drop tokens below this share of the likeliest one."),
-  "sampling.presencePenalty": optional(decimal(-2, 2), "Penalty on tokens that were used recently."),
-  "sampling.seed": optional(integer(0, 4_294_967_294), "Makes sampling repeatable."),
+  "sampling.topP": liveOptional(decimal(0, 1), "Sample from the likeliest tokens that add up to this."),
+  "sampling.topK": liveOptional(integer(0, 1_000_000), "Sample from this many tokens; 0 means all."),
+  "sampling.minP": liveOptional(decimal(0, 1), "Drop tokens below this share of the likeliest one."),
+  "sampling.presencePenalty": liveOptional(decimal(-2, 2), "Penalty on tokens that were used recently."),
+  "sampling.seed": liveOptional(integer(0, 4_294_967_294), "Makes sampling repeatable."),
 };

@@ -1,7 +1,7 @@
-import { flag, setting } from "../config/setting.ts";
+import { flag, liveSetting } from "../config/setting.ts";
 
 export const uiSettings = {
-  "ui.showThinking": setting(flag, true, "Show the model's thinking."),
-  "ui.showToolCalls": setting(flag, false, "Show each call's arguments in full."),
-  "ui.showToolResults": setting(flag, false, "Show each call's result in full."),
+  "ui.showThinking": liveSetting(flag, true, "Show the model's thinking."),
+  "ui.showToolCalls": liveSetting(flag, false, "Show each call's arguments in full."),
+  "ui.showToolResults": liveSetting(flag, false, "Show each call's result in full."),
 };

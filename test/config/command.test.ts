@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { lstatSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { saveSetting } from "../../src/config/save.ts";
+import { writeSetting } from "../../src/config/save.ts";
 import { readSettingsFile } from "../../src/config/settings-file.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
@@ -62,7 +62,7 @@ test("saving changes the value alone, through a link too", () => {
   const before = '\uFEFF// top\r\n{\r\n\t"UI": { "show_tool_calls": false }, // why\r\n}\r\n';
   using space = workspace({ "dotfiles.json": before });
   symlinkSync(join(space.cwd, "dotfiles.json"), join(space.home, "settings.json"));
-  saveSetting(space.home, "ui.showToolCalls", true);
+  writeSetting(space.home, "ui.showToolCalls", true);
   expect(space.read("dotfiles.json")).toBe(before.replace("false", "true"));
   expect(lstatSync(join(space.home, "settings.json")).isSymbolicLink()).toBe(true);
 });
@@ -86,7 +86,7 @@ test("whatever the file's shape, saved values read back and comments stay", asyn
   const holds = (shape, changes) => {
     writeFileSync(file, shape);
     for (const [key, value] of changes) {
-      saveSetting(space.home, key, value);
+      writeSetting(space.home, key, value);
     }
     const { values, warnings } = readSettingsFile(file, space.home);
     expect(Object.fromEntries(values)).toMatchObject(Object.fromEntries(changes));

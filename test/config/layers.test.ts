@@ -46,7 +46,7 @@ test("each layer overrides the one before, key by key", async () => {
     "engine.ctx": 4096,
     "permissions.deny": ["bash", "edit"],
   });
-  expect(origins["engine.gpuLayers"]).toBe("PLANK_ENGINE_GPU_LAYERS");
+  expect(origins["engine.gpuLayers"]).toEqual({ kind: "variable", name: "PLANK_ENGINE_GPU_LAYERS" });
   expect(warnings).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
-import { flag, setting } from "../../config/setting.ts";
+import { flag, liveSetting } from "../../config/setting.ts";
 
 export const checksSettings = {
-  "tools.syntaxCheck": setting(flag, true, "Tell the model of a syntax error that its edit brought in."),
+  "tools.syntaxCheck": liveSetting(flag, true, "Tell the model of a syntax error that its edit brought in."),
 };

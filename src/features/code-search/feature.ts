@@ -1,6 +1,6 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { Configured } from "../../config/configured.ts";
+import { saveSetting } from "../../config/store.ts";
 import type { Tool } from "../../core/tool.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { codeGraphTool } from "./graph/tool.ts";
@@ -28,7 +28,7 @@ export function wireProjectIndex(host: Host): Feature[] {
       ...access,
       conversation: () => host.conversation(),
       byDefault: () => settings["index.retrieval"],
-      saveDefault: (on) => saveRetrieval(host, on),
+      saveDefault: (on) => saveSetting(host, "index.retrieval", on),
       tokens: () => settings["index.retrievalTokens"],
     }),
   ];
@@ -47,12 +47,4 @@ function wireTool(host: Host, access: WiredIndex): Tool {
       return isBuilt(host.home, root) || isBuilt(host.home, inMainCheckout(root));
     },
   };
-}
-
-async function saveRetrieval({ settings, origins, home }: Configured, on: boolean): Promise<string> {
-  const { saveSetting } = await import("../../config/save.ts");
-  const file = saveSetting(home, "index.retrieval", on);
-  settings["index.retrieval"] = on;
-  origins["index.retrieval"] = file;
-  return file;
 }

@@ -1,33 +1,51 @@
-import { flag, integer, oneOf, optional, setting, text, tokenCount } from "../../config/setting.ts";
-
-const onlyOff = { tighten: (user: boolean, project: boolean) => user && project };
-const onlyLower = { tighten: Math.min };
+import {
+  filePath,
+  flag,
+  integer,
+  liveSetting,
+  oneOf,
+  onlyLower,
+  onlyOff,
+  optional,
+  setting,
+  text,
+  tokenCount,
+} from "../../config/setting.ts";
 
 export const indexSettings = {
   "index.enabled": setting(flag, true, "Offer the project index: `/index`, retrieval and its tool.", onlyOff),
-  "index.retrieval": setting(flag, false, "Add matching code from the index to each prompt.", onlyOff),
-  "index.retrievalTokens": setting(
+  "index.retrieval": liveSetting(flag, false, "Add matching code from the index to each prompt.", onlyOff),
+  "index.retrievalTokens": liveSetting(
     tokenCount(128, 32_768),
     1024,
     "The most that retrieval adds to one prompt.",
     onlyLower,
   ),
-  "index.ranking": setting(oneOf("both", "keywords", "embeddings"), "both", "How a search ranks the code."),
-  "index.maxFileBytes": setting(
+  "index.ranking": liveSetting(
+    oneOf("both", "keywords", "embeddings"),
+    "both",
+    "How a search ranks the code.",
+  ),
+  "index.maxFileBytes": liveSetting(
     integer(1000, 16_000_000),
     1_000_000,
     "A larger file is left out of the index.",
     onlyLower,
   ),
-  "index.maxFiles": setting(integer(1, 2_000_000), 200_000, "A project with more is not indexed.", onlyLower),
+  "index.maxFiles": liveSetting(
+    integer(1, 2_000_000),
+    200_000,
+    "A project with more is not indexed.",
+    onlyLower,
+  ),
   "tools.searchProject": setting(flag, true, "Offer the model `search_project`.", onlyOff),
-  "tools.searchProjectTokens": setting(
+  "tools.searchProjectTokens": liveSetting(
     tokenCount(128, 131_072),
     4096,
     "The most tokens in a result of `search_project`.",
     onlyLower,
   ),
-  "tools.searchProjectBytes": setting(
+  "tools.searchProjectBytes": liveSetting(
     integer(512, 1_000_000),
     32_768,
     "The most bytes in a result of `search_project`.",
@@ -37,7 +55,7 @@ export const indexSettings = {
 
 export const embeddingSettings = {
   "index.embeddingModel": optional(
-    text,
+    filePath,
     "The [embedding model](embeddings.md) for project search: a GGUF file, or `hf:OWNER/REPO[:QUANT]`.",
     "trusted",
   ),

@@ -1,5 +1,5 @@
 import { wireSafety } from "../../agent/safety.ts";
-import { wireSettings } from "../../config/configure.ts";
+import { configure } from "../../config/configured.ts";
 import type { CommandLine } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT } from "../../core/failure.ts";
@@ -26,7 +26,7 @@ export async function runIndexCommand(commandLine: CommandLine): Promise<number>
   };
   const cwd = realPath(process.cwd(), ".");
   const projectRoot = findProjectRoot(cwd);
-  const configured = await wireSettings({
+  const configured = await configure({
     commandLine,
     home: openHome(),
     cwd,

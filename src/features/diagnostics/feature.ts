@@ -63,7 +63,7 @@ function createFeature(configured: Configured, rest: Pick<DiagnosticsParts, "fol
 function ignoredEntries({ home, projectRoot, origins }: Configured): LanguageServerEntries {
   const folder = projectFolder(home, projectRoot);
   const file = folder && join(folder, "settings.json");
-  if (file === undefined || origins["lsp.servers"] === file) {
+  if (file === undefined || origins["lsp.servers"]?.kind === "project") {
     return {};
   }
   return (readSettingsFile(file, projectRoot).values.get("lsp.servers") ?? {}) as LanguageServerEntries;

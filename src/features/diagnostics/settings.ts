@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Kind, flag, integer, setting, textList } from "../../config/setting.ts";
+import { type Kind, flag, integer, liveSetting, setting, textList } from "../../config/setting.ts";
 import type { LanguageServerEntries } from "../../core/language-server.ts";
 
 const word = z.string().regex(/^[^\0]*$/);
@@ -29,7 +29,7 @@ export const diagnosticsSettings = {
     "Whether the model may ask language servers for diagnostics.",
     "trusted",
   ),
-  "lsp.settleTimeoutMs": setting(
+  "lsp.settleTimeoutMs": liveSetting(
     integer(50, 300_000),
     5000,
     "A call waits for a language server at most twice this long, plus a second.",

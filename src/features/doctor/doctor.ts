@@ -89,7 +89,7 @@ export function doctorParts(configured: Configured): Omit<DoctorParts, "describe
     version: manifest.version,
     home,
     settings: settingKeys.flatMap((key) => {
-      const origin = origins[key];
+      const origin = origins[key]?.name;
       return origin === undefined || settings[key] === undefined ? [] : { key, value: settings[key], origin };
     }),
     checks: [

@@ -1,7 +1,7 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { wireSafety } from "../../agent/safety.ts";
-import { wireSettings } from "../../config/configure.ts";
+import { configure } from "../../config/configured.ts";
 import type { CommandLine, Configured } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
@@ -38,7 +38,7 @@ export async function runDoctorCommand(commandLine: CommandLine): Promise<number
   };
   const cwd = realPath(process.cwd(), ".");
   const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit };
-  const configured = await wireSettings({ ...place, person: nobody });
+  const configured = await configure({ ...place, person: nobody });
   const safety = await wireSafety(configured);
   try {
     await runDoctor(configured, () => safety.describeRules(), shutdown.signal);

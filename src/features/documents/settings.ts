@@ -1,8 +1,8 @@
-import { integer, optional, setting, text } from "../../config/setting.ts";
+import { filePath, integer, onlyLower, optional, setting, text } from "../../config/setting.ts";
 
 export const documentsSettings = {
   "documents.languagesFolder": optional(
-    text,
+    filePath,
     "A folder of Tesseract `.traineddata` files, for OCR.",
     "trusted",
   ),
@@ -14,15 +14,13 @@ export const documentsSettings = {
     integer(1, 3600),
     180,
     "Seconds that converting one page or image may take.",
-    {
-      tighten: Math.min,
-    },
+    onlyLower,
   ),
 };
 
 export const imagesSettings = {
   "images.mmproj": optional(
-    text,
+    filePath,
     "The local model's vision projector, or `none`. By default the one that lies beside the model.",
     "trusted",
   ),

@@ -1,5 +1,14 @@
 import { z } from "zod";
-import { type Kind, type Setting, decimal, flag, integer, optional, setting } from "../../config/setting.ts";
+import {
+  type Kind,
+  type Setting,
+  decimal,
+  flag,
+  integer,
+  onlyOff,
+  optional,
+  setting,
+} from "../../config/setting.ts";
 
 const points = decimal(-100, 100);
 
@@ -22,9 +31,7 @@ function budget(type: string, bytes: number): Setting<number> {
 }
 
 export const memorySettings = {
-  "tools.remember": setting(flag, true, "Offer the `remember` and `forget` tools.", {
-    tighten: (user, project) => user && project,
-  }),
+  "tools.remember": setting(flag, true, "Offer the `remember` and `forget` tools.", onlyOff),
   "memory.budgets.user": budget("user", 4096),
   "memory.budgets.feedback": budget("feedback", 4096),
   "memory.budgets.project": budget("project", 6144),

@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { samplingFrom } from "../../agent/request.ts";
-import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
+import type { Configured } from "../../config/configured.ts";
+import { ANSWERED } from "../../config/store.ts";
 import { type Engine, MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
@@ -31,12 +32,12 @@ export async function createEngine(configured: Configured): Promise<Engine> {
     emit: configured.emit,
     async prepare(signal) {
       const { settings, origins } = configured;
-      reference ??= settings["engine.model"] ??= await (await firstModel()).requireModel(configured, signal);
+      reference ??= settings["engine.model"] ?? (await (await firstModel()).requireModel(configured, signal));
       return engineOptions(frozen, reference, signal).catch(async (error: unknown) => {
         if (
           signal.aborted ||
           reference !== settings["engine.model"] ||
-          origins["engine.model"] !== JUST_CHOSEN
+          origins["engine.model"] !== ANSWERED
         ) {
           throw error;
         }
@@ -133,7 +134,7 @@ export function wireEngine(host: Host): Feature[] {
   };
   const savingChoice: Feature = {
     observe({ type }) {
-      if (type === "session" && host.origins["engine.model"] === JUST_CHOSEN) {
+      if (type === "session" && host.origins["engine.model"] === ANSWERED) {
         void firstModel().then(({ saveChoice }) => saveChoice(host));
       }
     },

@@ -1,7 +1,9 @@
 import { resolve } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
+import type { Configured } from "../../config/configured.ts";
+import type { SettingKey, SettingValue } from "../../config/schema.ts";
+import { ANSWERED, setSetting } from "../../config/store.ts";
 import type { EngineInfo } from "../../core/engine.ts";
 import { createEngine } from "./engine.ts";
 import { modelSwitchFeature } from "./model-switch.ts";
@@ -66,10 +68,9 @@ async function switchTo(
     await createEngine({ ...host, settings: { ...host.settings, ...changes } }),
     signal,
   );
-  Object.assign(host.settings, changes);
-  // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
-  if (host.origins["engine.model"] === JUST_CHOSEN) {
-    host.origins["engine.model"] = undefined;
+  for (const [key, value] of Object.entries(changes) as [SettingKey, SettingValue][]) {
+    // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
+    setSetting(host, key, value, host.origins[key] === ANSWERED ? undefined : host.origins[key]);
   }
   return info;
 }

@@ -1,6 +1,6 @@
 // Which local model to run when no flag, session or setting names one.
-import { type Configured, JUST_CHOSEN } from "../../config/configured.ts";
-import { saveSetting } from "../../config/save.ts";
+import type { Configured } from "../../config/configured.ts";
+import { ANSWERED, saveSetting, setSetting } from "../../config/store.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
 import { suggestModels } from "../../engine/local/models/catalogue.ts";
@@ -18,7 +18,6 @@ const justDeclined = new WeakSet<Person>();
 /** Asks before any feature can, since their questions suppose a model. The download waits for the load. */
 export async function askFirst(configured: Configured): Promise<void> {
   const reference = await pick(configured, new AbortController().signal);
-  configured.settings["engine.model"] = reference;
   if (reference === undefined) {
     justDeclined.add(configured.person);
   }
@@ -35,7 +34,7 @@ export async function requireModel(configured: Configured, signal: AbortSignal):
   }
   const found = await defaultModel({ store: new ModelStore(home), signal, emit }, plannedMemory(settings));
   if (found !== undefined) {
-    return formatReference(found);
+    return useDefault(configured, formatReference(found));
   }
   const name = formatReference(suggestModels(await machineFacts(configured, signal)).strongest.model);
   throw new Failure(
@@ -44,21 +43,26 @@ export async function requireModel(configured: Configured, signal: AbortSignal):
 }
 
 async function pick(configured: Configured, signal: AbortSignal): Promise<string | undefined> {
-  const { person, home, settings, origins } = configured;
+  const { person, home, settings } = configured;
   const store = new ModelStore(home);
   const stored = defaultStored(store, plannedMemory(settings));
   if (stored !== undefined) {
-    return formatReference(stored);
+    return useDefault(configured, formatReference(stored));
   }
   const { askForModel } = await import("../../engine/local/models/choices.ts");
   const reference = await askForModel(person, store, await machineFacts(configured, signal));
-  origins["engine.model"] = reference && JUST_CHOSEN;
+  setSetting(configured, "engine.model", reference, reference === undefined ? undefined : ANSWERED);
+  return reference;
+}
+
+function useDefault(configured: Configured, reference: string): string {
+  setSetting(configured, "engine.model", reference, undefined);
   return reference;
 }
 
 /** For a choice that cannot be had. The next prompt asks again. */
-export function withdrawChoice({ settings, origins }: Configured, error: unknown): Failure {
-  settings["engine.model"] = origins["engine.model"] = undefined;
+export function withdrawChoice(configured: Configured, error: unknown): Failure {
+  setSetting(configured, "engine.model", undefined, undefined);
   return new Failure(`${describeError(error)}\nYour next prompt asks again. ${OTHER_WAYS}`);
 }
 
@@ -66,14 +70,15 @@ export function withdrawChoice({ settings, origins }: Configured, error: unknown
  * Called once the model has loaded, so that one which does not is never the one to start with. An `hf:` model
  * is in the store by now, which makes it the default until it is removed.
  */
-export function saveChoice({ home, settings, origins, emit }: Configured): void {
-  origins["engine.model"] = undefined;
+export async function saveChoice(configured: Configured): Promise<void> {
+  const { settings, emit } = configured;
+  setSetting(configured, "engine.model", settings["engine.model"], undefined);
   if (settings["engine.model"]?.startsWith("hf:")) {
     return;
   }
   try {
-    origins["engine.model"] = saveSetting(home, "engine.model", settings["engine.model"]);
-    emit({ type: "notice", text: `Saved as engine.model in ${origins["engine.model"]}.` });
+    const file = await saveSetting(configured, "engine.model", settings["engine.model"]);
+    emit({ type: "notice", text: `Saved as engine.model in ${file}.` });
   } catch (error) {
     emit({ type: "notice", level: "warning", text: `${describeError(error)}. It holds for this run only.` });
   }

@@ -1,8 +1,8 @@
 // A session notes its model or server, and goes back to it when it is resumed.
 import { readFileSync } from "node:fs";
 import type { Configured } from "../../config/configured.ts";
-import { environmentName } from "../../config/keys.ts";
-import type { SettingKey } from "../../config/schema.ts";
+import type { SettingKey, SettingValue } from "../../config/schema.ts";
+import { type Origin, setSetting } from "../../config/store.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { flatLine } from "../../core/text.ts";
 import { normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
@@ -11,12 +11,12 @@ import { logPath } from "../../session/files.ts";
 import { MODEL_STATE } from "./model-switch.ts";
 import { type Provider, type Target, loggedAddress, readTarget } from "./target.ts";
 
-const ORIGIN = "the resumed session";
+const ORIGIN: Origin = { kind: "run", name: "the resumed session" };
 
 /** Runs before the features are wired, which read these settings. Flags and variables win over the session. */
 export async function restoreModel(configured: Configured): Promise<void> {
   const { commandLine, home, projectRoot, origins } = configured;
-  const isGiven = (key: SettingKey) => ["command line", environmentName(key)].includes(origins[key] ?? "");
+  const isGiven = (key: SettingKey) => origins[key]?.kind === "flag" || origins[key]?.kind === "variable";
   if (isGiven("engine.model") || isGiven("provider.name") || isGiven("provider.baseUrl")) {
     return;
   }
@@ -84,11 +84,10 @@ function restoreServer(configured: Configured, target: Target & { provider: Prov
   emit({ type: "notice", text: `Using this session's server, ${address ?? provider}.${withheld}` });
 }
 
-function apply({ settings, origins }: Configured, changes: Partial<Configured["settings"]>): void {
-  for (const [key, value] of Object.entries(changes) as [SettingKey, unknown][]) {
-    if (settings[key] !== value) {
-      Object.assign(settings, { [key]: value });
-      origins[key] = ORIGIN;
+function apply(configured: Configured, changes: Partial<Configured["settings"]>): void {
+  for (const [key, value] of Object.entries(changes) as [SettingKey, SettingValue][]) {
+    if (configured.settings[key] !== value) {
+      setSetting(configured, key, value, ORIGIN);
     }
   }
 }

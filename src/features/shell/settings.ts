@@ -1,4 +1,4 @@
-import { flag, integer, setting } from "../../config/setting.ts";
+import { flag, integer, onlyLower, onlyOff, setting } from "../../config/setting.ts";
 
 export const shellSettings = {
   "tools.bashNotify": setting(flag, false, "Start a turn when a background job finishes."),
@@ -7,14 +7,12 @@ export const shellSettings = {
     3600,
     "Seconds after which a command is stopped, unless it sets `timeout_sec` or `background`.",
   ),
-  "tools.maxJobs": setting(integer(1, 1024), 64, "The most jobs that run at once.", { tighten: Math.min }),
+  "tools.maxJobs": setting(integer(1, 1024), 64, "The most jobs that run at once.", onlyLower),
   "tools.jobOutputBytes": setting(
     integer(1024, 1_000_000_000),
     4_000_000,
     "How much of a job's output its file keeps, besides the end.",
-    { tighten: Math.min },
+    onlyLower,
   ),
-  "tools.runPython": setting(flag, true, "Offer the `run_python` tool.", {
-    tighten: (user, project) => user && project,
-  }),
+  "tools.runPython": setting(flag, true, "Offer the `run_python` tool.", onlyOff),
 };

@@ -1,7 +1,5 @@
-import { flag, setting } from "../../config/setting.ts";
+import { flag, onlyOff, setting } from "../../config/setting.ts";
 
 export const skillsSettings = {
-  "skills.enabled": setting(flag, true, "Offer skills, the built-in ones too.", {
-    tighten: (user, project) => user && project,
-  }),
+  "skills.enabled": setting(flag, true, "Offer skills, the built-in ones too.", onlyOff),
 };

@@ -1,13 +1,11 @@
-import { decimal, integer, optional, setting, textList } from "../../config/setting.ts";
+import { decimal, integer, onlyLower, optional, setting, textList } from "../../config/setting.ts";
 
 export const subagentSettings = {
   "agents.maxDepth": setting(
     integer(0, 3),
     1,
     "How many levels of subagents there may be. 0 turns them off.",
-    {
-      tighten: Math.min,
-    },
+    onlyLower,
   ),
   "agents.maxLive": optional(
     integer(1, 64),

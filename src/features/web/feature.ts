@@ -1,7 +1,6 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Configured } from "../../config/configured.ts";
-import { describeError } from "../../core/failure.ts";
 import { documentsFor } from "../documents/feature.ts";
 import type { SearchService, Web } from "./parts.ts";
 import { visitPageTool } from "./visit-page.ts";
@@ -30,18 +29,4 @@ function searchService({ settings }: Configured): SearchService {
   return key
     ? { name: "Brave", url: settings["web.braveUrl"], key }
     : { name: "DuckDuckGo", url: settings["web.duckduckgoUrl"] };
-}
-
-/** The consent holds for this run even if it cannot be saved. */
-export async function makeConsentStanding({ settings, origins, home, emit }: Configured): Promise<void> {
-  const { saveSetting } = await import("../../config/save.ts");
-  settings["web.consent"] = true;
-  try {
-    const file = saveSetting(home, "web.consent", true);
-    origins["web.consent"] = file;
-    const text = `Saved web.consent in ${file}. To be asked again: /config web.consent false`;
-    emit({ type: "notice", text });
-  } catch (error) {
-    emit({ type: "notice", level: "warning", text: describeError(error) });
-  }
 }

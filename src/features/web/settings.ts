@@ -1,5 +1,15 @@
 import { z } from "zod";
-import { type Kind, decimal, flag, integer, optional, setting, textList } from "../../config/setting.ts";
+import {
+  type Kind,
+  decimal,
+  flag,
+  integer,
+  liveOptional,
+  liveSetting,
+  onlyLower,
+  onlyOff,
+  textList,
+} from "../../config/setting.ts";
 
 const webAddress: Kind<string> = {
   schema: z
@@ -10,32 +20,33 @@ const webAddress: Kind<string> = {
 };
 
 export const webSettings = {
-  "web.consent": setting(flag, false, "Let the model use the web without asking.", {
-    tighten: (user, project) => user && project,
-  }),
-  "web.allowHosts": setting(
+  "web.consent": liveSetting(flag, false, "Let the model use the web without asking.", onlyOff),
+  "web.allowHosts": liveSetting(
     textList,
     [],
     "Private hosts that the model may visit, such as `localhost:3000`.",
     "never",
   ),
-  "web.timeoutSec": setting(
+  "web.timeoutSec": liveSetting(
     decimal(0.1, 3600),
     15,
     "How long a page or a search may take, from connecting to converting.",
-    { tighten: Math.min },
+    onlyLower,
   ),
-  "web.maxBytes": setting(integer(1000, 500_000_000), 20_000_000, "The largest page, once decompressed.", {
-    tighten: Math.min,
-  }),
-  "web.searxngUrl": optional(webAddress, "Search with this SearXNG server.", "never"),
-  "web.braveUrl": setting(
+  "web.maxBytes": liveSetting(
+    integer(1000, 500_000_000),
+    20_000_000,
+    "The largest page, once decompressed.",
+    onlyLower,
+  ),
+  "web.searxngUrl": liveOptional(webAddress, "Search with this SearXNG server.", "never"),
+  "web.braveUrl": liveSetting(
     webAddress,
     "https://api.search.brave.com/res/v1/web/search",
     "Where searches go when `BRAVE_API_KEY` is set.",
     "never",
   ),
-  "web.duckduckgoUrl": setting(
+  "web.duckduckgoUrl": liveSetting(
     webAddress,
     "https://html.duckduckgo.com/html/",
     "Where searches go by default.",

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { type JsonEntry, entriesOf, readJsonDocument } from "../../config/jsonc.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { flag, textList } from "../../config/setting.ts";
+import type { Origin } from "../../config/store.ts";
 import { describeError } from "../../core/failure.ts";
 import { foldName, nearestWord } from "../../core/text.ts";
 
@@ -17,7 +18,7 @@ export interface SandboxFile {
 
 export interface SandboxSettings extends SandboxFile {
   /** The file that decided `enabled`. */
-  origin: string;
+  origin: Origin;
   /** The project insists on the sandbox. */
   required: boolean;
 }
@@ -30,7 +31,7 @@ export function loadSandboxSettings(home: string, projectRoot: string): SandboxS
   const user = readSandboxFile(userFile);
   const folder = projectFolder(home, projectRoot);
   if (folder === undefined) {
-    return { ...user, origin: userFile, required: false };
+    return { ...user, origin: { kind: "user", name: userFile }, required: false };
   }
   const projectFile = join(folder, "sandbox.json");
   const project = readSandboxFile(projectFile);
@@ -46,7 +47,7 @@ export function loadSandboxSettings(home: string, projectRoot: string): SandboxS
     ...user,
     network: user.network && project.network,
     warnings: [...user.warnings, ...project.warnings, ...ignored],
-    origin: required ? projectFile : userFile,
+    origin: required ? { kind: "project", name: projectFile } : { kind: "user", name: userFile },
     required,
   };
 }
