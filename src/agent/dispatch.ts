@@ -1,9 +1,9 @@
 import type { ToolCall } from "../core/conversation.ts";
-import { Failure, Refusal, describeError } from "../core/failure.ts";
+import { Failure, describeError } from "../core/failure.ts";
 import { parseJsonObject } from "../core/json.ts";
 import { Pager } from "../core/pager.ts";
 import { listToolNames } from "../core/tool-list.ts";
-import type { BoundCall, Tool, ToolContext, ToolOutput } from "../core/tool.ts";
+import { type BoundCall, type Tool, type ToolContext, type ToolOutput, failedCall } from "../core/tool.ts";
 import type { ResolvedCall, Turn } from "../core/turn.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";
 import type { Feature } from "./feature.ts";
@@ -34,7 +34,7 @@ export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: 
     const text = capResult(output.text.toWellFormed(), resultTokenLimit(turn.contextWindow), turn.pager);
     const images = output.images && { images: output.images };
     turn.conversation.append({ type: "result", callId: id, name, ok, text, ...images });
-    turn.emit({ type: "tool_result", id, name: shownName(pending), ok, text, display: output.display });
+    turn.emit({ ...output, type: "tool_result", id, name: shownName(pending), ok, text });
   }
 }
 
@@ -90,13 +90,13 @@ async function start(
     resolved instanceof Failure ? (parseJsonObject(call.arguments) ?? call.arguments) : resolved.args;
   turn.emit({ type: "tool_call", id: call.id, name: shownName(pending), arguments: args });
   if (resolved instanceof Failure) {
-    return toolError(resolved);
+    return failedCall(resolved);
   }
   const run = inOrder(dispatcher.features, "aroundCall").reduceRight(
     (next, feature) => (wrapped: ResolvedCall) => feature.aroundCall?.(wrapped, next, turn) ?? next(wrapped),
-    (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, toolsTurn).catch(toolError),
+    (wrapped: ResolvedCall) => passGate(dispatcher, wrapped, toolsTurn).catch(failedCall),
   );
-  return run(resolved).catch(toolError);
+  return run(resolved).catch(failedCall);
 }
 
 async function passGate(dispatcher: Dispatcher, call: ResolvedCall, turn: Turn): Promise<ToolOutput> {
@@ -120,8 +120,4 @@ function bind({ tool, args }: ResolvedCall): BoundCall {
     throw new Failure(bound.problems.join("; "));
   }
   return bound;
-}
-
-function toolError(error: unknown): ToolOutput {
-  return { ok: false, refused: error instanceof Refusal, text: `Tool error: ${describeError(error)}` };
 }

@@ -71,7 +71,7 @@ export class PolicyGate implements Gate {
       this.#approvedCommands.set(call.args, questions);
     }
     if (decision.verdict === "preview") {
-      return { text: describePreview(preview), display: preview };
+      return { text: describePreview(preview), display: preview, previewed: true };
     }
     if (!Bun.deepEquals(actions, resolve())) {
       throw new Failure("a path changed while this call waited, so it was not run. Look again, then retry.");

@@ -38,7 +38,7 @@ export class RepeatedCalls {
 
   /** While a job runs, anything may change. */
   recordPoll(output: ToolOutput): void {
-    if (output.text.includes("status=running")) {
+    if (output.running) {
       this.#runs.clear();
     }
   }

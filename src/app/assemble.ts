@@ -21,7 +21,7 @@ import { wireImages } from "../features/documents/images/feature.ts";
 import { readQuietly } from "../features/files/attachments.ts";
 import { filesFeature } from "../features/files/feature.ts";
 import { forgetReadsExcept } from "../features/files/reads.ts";
-import { wireGuidance } from "../features/guidance/project.ts";
+import { guidanceFeature } from "../features/guidance/feature.ts";
 import { type Hooks, wireHooks } from "../features/hooks/feature.ts";
 import { instructionsFeature } from "../features/instructions/feature.ts";
 import { splitProject } from "../features/instructions/files.ts";
@@ -102,7 +102,7 @@ export async function assemble(
     loopGuardFeature(host),
     recoveryFeature(host, shape),
     thinkingFeature(thinkingDial(host)),
-    ...wireGuidance(host, () => planMode.on),
+    guidanceFeature(host, () => planMode.on),
     filesFeature(host, undo),
     undo,
     ...wireProjectIndex(host),

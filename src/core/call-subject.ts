@@ -1,3 +1,4 @@
+import type { ToolOutput } from "./tool.ts";
 import { isJsonObject } from "./json.ts";
 import { oneLine } from "./sanitize.ts";
 
@@ -16,8 +17,7 @@ export function callSubject(args: unknown): string {
   return oneLine(words.join(" ").slice(0, MOST_CHARACTERS));
 }
 
-/** The reason of a call that could not run, or undefined if it ran. */
-export function toolError(result: string): string | undefined {
-  const reason = /^Tool error: (.*)/.exec(result)?.[1];
-  return reason === undefined ? undefined : oneLine(reason.slice(0, MOST_CHARACTERS));
+/** The first line of the reason why a call failed, if it did. */
+export function errorLine({ error }: ToolOutput): string | undefined {
+  return error && oneLine(error.reason.slice(0, MOST_CHARACTERS).replace(/[\r\n].*/s, ""));
 }

@@ -1,6 +1,6 @@
 import type { Usage } from "./conversation.ts";
 import type { EngineInfo } from "./engine.ts";
-import type { Display } from "./tool.ts";
+import type { ToolOutput } from "./tool.ts";
 
 export type EndReason = "done" | "interrupted" | "max_steps" | "loop" | "error";
 
@@ -23,7 +23,7 @@ export type AgentEvent =
   /** The answer to a slash command or a typed shell command. It carries its own line breaks. */
   | { type: "output"; text: string }
   | { type: "tool_call"; id: string; name: string; arguments: unknown }
-  | { type: "tool_result"; id: string; name: string; ok: boolean; text: string; display?: Display }
+  | ({ type: "tool_result"; id: string; name: string; ok: boolean } & ToolOutput)
   /** Ends each generation. `model` is set when it was not the one in use. */
   | ({ type: "usage"; lane: string; model?: { name: string; local: boolean } } & Usage)
   /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. */

@@ -19,6 +19,9 @@ export class UsageError extends Failure {
 /** A rule or a person said no to a call. Unlike a mistake, it is no reason to try again. */
 export class Refusal extends Failure {}
 
+/** A file that was to be read as text is not text. */
+export class BinaryFile extends Failure {}
+
 /** The prompt does not fit the model's window. Making room and asking again may succeed. */
 export class ContextOverflow extends Failure {
   readonly contextWindow: number | undefined;

@@ -14,6 +14,10 @@ export interface Position {
 
 export interface Page {
   text: string;
+  /** `text` without the last line, if that says how to go on. */
+  body: string;
+  /** The lines without their numbers, if they reach the end of the text and none is cut. */
+  content?: string;
   /** Where the next page starts, if anything is left. */
   next?: Position;
 }
@@ -27,7 +31,8 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   }
   const room = Math.max(FOOTER_TOKENS, tokens - FOOTER_TOKENS);
   const whole = mostLines === 1 || from.column !== undefined;
-  const first = text.slice(offset + (from.column ?? 0), lineEnd(text, offset));
+  const start = offset + (from.column ?? 0);
+  const first = text.slice(start, lineEnd(text, offset));
   if (estimateTokens(whole ? first : clipLine(first, LONGEST_LINE)) > room) {
     return partOfLine(first, from, room);
   }
@@ -50,18 +55,22 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   if (clipped !== undefined) {
     rows.push(`[To see a cut line, read it alone: start_line=${clipped}, max_lines=1]`);
   }
+  const body = rows.join("\n");
   if (next > total) {
-    return { text: rows.join("\n") };
+    const content = clipped === undefined ? text.slice(start, offset - 1) : undefined;
+    return { text: body, body, content };
   }
-  rows.push(`[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`);
-  return { text: rows.join("\n"), next: { line: next } };
+  const footer = `[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`;
+  return { text: `${body}\n${footer}`, body, next: { line: next } };
 }
 
 function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Page {
   const head = headWithin(rest, room);
   const left = plural(rest.length - head.length, "more character");
+  const body = numbered(head, line);
   return {
-    text: `${numbered(head, line)}\n[Line ${line} has ${left}. Call more to read them]`,
+    body,
+    text: `${body}\n[Line ${line} has ${left}. Call more to read them]`,
     next: { line, column: column + head.length },
   };
 }

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import type { Page } from "./page.ts";
+import { BinaryFile, Refusal, describeError } from "./failure.ts";
 import type { Image, ToolSpec } from "./conversation.ts";
 import type { JsonObject } from "./json.ts";
 import type { Turn } from "./turn.ts";
@@ -28,14 +30,30 @@ export interface FileDiff {
 /** For the screen only: the model never sees it. */
 export type Display = { kind: "diff"; files: FileDiff[] } | { kind: "command"; command: string };
 
+/** The model gets `text` and `images`. The rest is for other code, which never parses the text, and is not stored. */
 export interface ToolOutput {
   text: string;
-  /** False when the tool ran and its subject failed, as a command with a non-zero status does. */
+  /** False when the call failed, or the tool ran and its subject did, as a command with a non-zero status does. */
   ok?: boolean;
-  /** The call was not run, because of a `Refusal`. */
-  refused?: boolean;
+  /** Why the call itself failed. */
+  error?: { code: "refused" | "binary" | "failed"; reason: string };
   display?: Display;
   images?: Image[];
+  /** Preview mode showed `display` in place of running the call. */
+  previewed?: boolean;
+  /** The part of a file that was read. */
+  page?: Page;
+  /** The job or subagent that it reports on has not ended. */
+  running?: boolean;
+  /** Of a command that has ended. */
+  exitStatus?: number;
+}
+
+/** The result of a call that failed. `error` is what was thrown, or else the reason. */
+export function failedCall(error: unknown): ToolOutput {
+  const reason = describeError(error);
+  const code = error instanceof Refusal ? "refused" : error instanceof BinaryFile ? "binary" : "failed";
+  return { ok: false, error: { code, reason }, text: `Tool error: ${reason}` };
 }
 
 export interface ToolContext {

@@ -1,4 +1,4 @@
-import { traitsOf } from "../../core/tool.ts";
+import { traitsOf, type ToolOutput } from "../../core/tool.ts";
 import type { Host } from "../host.ts";
 import { resolveCall } from "../resolve.ts";
 import { useTool } from "../tools/use-tool.ts";
@@ -12,12 +12,10 @@ import type { Turn } from "../../core/turn.ts";
 const MOST_FILES = 5;
 /** No file that is worth showing again is larger, and it is not opened to find out. */
 const MOST_BYTES_PER_TOKEN = 3;
-/** How `read` ends a page that is not the last. */
-const MORE_TO_READ = /\n\[Lines? \d[^\n]*Call more[^\n]*\]$/;
 
 export interface FileAccess {
   /** Runs `read` through the gate, unless that would ask the user. Undefined if it gave no content. */
-  read(path: string, turn: Turn): Promise<string | undefined>;
+  read(path: string, turn: Turn): Promise<ToolOutput | undefined>;
   /** From now on, only these files count as read. */
   forgetReadsExcept(conversation: Conversation, paths: string[]): void;
 }
@@ -67,9 +65,9 @@ export async function readAgain(
   let left = tokens;
   for (const path of paths.toReversed()) {
     const mayFit = sections.size < MOST_FILES && bytesOf(path) <= left * MOST_BYTES_PER_TOKEN;
-    const text = mayFit ? await access.read(path, turn) : undefined;
-    const section = `${relative(turn.cwd, path)} now reads:\n${text}`;
-    if (text !== undefined && !MORE_TO_READ.test(text) && estimateTokens(section) <= left) {
+    const output = mayFit ? await access.read(path, turn) : undefined;
+    const section = `${relative(turn.cwd, path)} now reads:\n${output?.text}`;
+    if (output !== undefined && output.page?.next === undefined && estimateTokens(section) <= left) {
       sections.set(path, section);
       left -= estimateTokens(section) + 1;
     }

@@ -7,7 +7,6 @@ import type { ConvertedPage } from "./library.ts";
 
 /** Each takes seconds, so a scan is handed over in short parts. */
 const MOST_SLOW_PAGES = 2;
-const FOOTER = /\n\[Lines \d+-\d+ of \d+\. [^\n]*\]$/;
 
 /** Takes only as many pages as the excerpt needs. Until the last, the number of lines is unknown. */
 export async function excerptOf(
@@ -43,5 +42,5 @@ export async function excerptOf(
   }
   const reached = `to page ${lastLines.findIndex((line) => line >= next.line - 1) + 1} of ${taken.pageCount}`;
   const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more, or read with start_line=${next.line}]`;
-  return { text: `${page.text.replace(FOOTER, "")}\n${footer}`, next };
+  return { text: `${page.body}\n${footer}`, body: page.body, next };
 }

@@ -3,11 +3,13 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { unescape as decodePercent } from "node:querystring";
 import type { Host } from "../../agent/host.ts";
-import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
+import type { Agent } from "../../agent/loop.ts";
+import type { Conversation, Message } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
 import { isImagePath } from "../../core/images.ts";
 import { Pager } from "../../core/pager.ts";
 import { estimateTokens } from "../../core/text.ts";
+import type { ToolOutput } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { realPath } from "../../platform/paths.ts";
 import { memoryConversation } from "../../session/memory.ts";
@@ -15,10 +17,6 @@ import { memoryConversation } from "../../session/memory.ts";
 /** The rest of the window is left for the conversation and the answer. */
 const MOST_SHARE_OF_WINDOW = 1 / 3;
 const TOKENS_PER_IMAGE = 400;
-
-interface AttachmentParts {
-  dispatch(calls: ToolCall[], turn: Turn): Promise<void>;
-}
 
 /** An `@` that starts a word, so never that of an address. A space in the path is quoted or escaped. */
 const MENTION = /(?<=^|[\s(])@(?:"([^"\n]{1,1024})"|((?:\\ |\S){1,1024}))/g;
@@ -28,12 +26,12 @@ const PASTED =
 const CLOSING_PUNCTUATION = /[.,;:!?)'"]+$|'s$/;
 
 /** Appends a note for each file that `text` mentions. Each is an ordinary call, so the gate decides. */
-export async function attachMentions(parts: AttachmentParts, text: string, turn: Turn): Promise<void> {
+export async function attachMentions(agent: Agent, text: string, turn: Turn): Promise<void> {
   const paths = new Set([...findMentions(text, turn.cwd), ...findPastedImages(text, turn.cwd)]);
-  await attachFiles(parts, [...paths], turn);
+  await attachFiles(agent, [...paths], turn);
 }
 
-export async function attachFiles(parts: AttachmentParts, given: string[], turn: Turn): Promise<void> {
+export async function attachFiles(agent: Agent, given: string[], turn: Turn): Promise<void> {
   const paths = [...given];
   let room = turn.contextWindow * MOST_SHARE_OF_WINDOW;
   while (room > 0 && paths.length > 0 && !turn.signal.aborted) {
@@ -45,15 +43,19 @@ export async function attachFiles(parts: AttachmentParts, given: string[], turn:
         return message;
       }
       room -= estimateTokens(message.text) + (message.images?.length ?? 0) * TOKENS_PER_IMAGE;
-      const opening = message.ok ? `The user attached ${path}:` : `${path} could not be attached.`;
+      const opening = message.ok ? attachmentHeading(path) : `${path} could not be attached.`;
       const images = message.images && { images: message.images };
       return { type: "note", text: `${opening}\n${message.text}`.toWellFormed(), ...images };
     });
-    await parts.dispatch([call], { ...turn, conversation });
+    await agent.dispatch([call], { ...turn, conversation });
   }
   if (paths.length > 0 && room <= 0) {
     turn.emit({ type: "notice", level: "warning", text: `No room to attach ${paths.join(", ")}.` });
   }
+}
+
+export function attachmentHeading(path: string): string {
+  return `The user attached ${path}:`;
 }
 
 /** The model made no call, so a result would have nothing to answer: it is stored as `convert` makes it. */
@@ -106,7 +108,7 @@ export async function readQuietly(
   path: string,
   turn: Turn,
   emit: Emit = () => {},
-): Promise<string | undefined> {
+): Promise<ToolOutput | undefined> {
   if (!host.mayRead(realPath(turn.cwd, path))) {
     return undefined;
   }
@@ -116,7 +118,11 @@ export async function readQuietly(
     setState: (key, value) => turn.conversation.setState(key, value),
   };
   const call = { id: `reread_${crypto.randomUUID()}`, name: "read", arguments: JSON.stringify({ path }) };
-  await host.agent.dispatch([call], { ...turn, conversation, pager: new Pager(), emit });
-  const result = conversation.messages().find((message) => message.type === "result");
-  return result?.ok ? result.text : undefined;
+  let output: ToolOutput | undefined;
+  const watch: Emit = (event) => {
+    output = event.type === "tool_result" && event.ok ? event : output;
+    emit(event);
+  };
+  await host.agent.dispatch([call], { ...turn, conversation, pager: new Pager(), emit: watch });
+  return output;
 }

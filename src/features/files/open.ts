@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Failure } from "../../core/failure.ts";
+import { BinaryFile, Failure } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
@@ -34,7 +34,9 @@ export async function decodeText({ bytes }: Entry, given: string): Promise<TextF
   }
   const file = await TextFile.decode(bytes);
   if (file === undefined) {
-    throw new Failure(`${given} is a binary file (${formatBytes(bytes.length)}), not text. Use bash on it.`);
+    throw new BinaryFile(
+      `${given} is a binary file (${formatBytes(bytes.length)}), not text. Use bash on it.`,
+    );
   }
   return file;
 }

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
-import { Failure, describeError } from "../../core/failure.ts";
+import { BinaryFile, Failure, describeError } from "../../core/failure.ts";
 import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
@@ -65,7 +65,7 @@ export function readTool(host: Host): Tool {
       const [only, ...others] = pathsOf(args);
       context.turn.pager.hold(undefined);
       if (only !== undefined && others.length === 0) {
-        return { text: await readOne(host, only, range, context) };
+        return readOne(host, only, range, context);
       }
       return readSeveral(host, pathsOf(args), range, context);
     },
@@ -89,29 +89,33 @@ async function readSeveral(
 ): Promise<ToolOutput> {
   const sections: string[] = [];
   let room = context.resultTokens;
-  let failures = 0;
+  const failures: unknown[] = [];
   for (const [index, given] of paths.entries()) {
     context.signal.throwIfAborted();
     const heading = headingOf(given);
     const resultTokens = room / (paths.length - index) - estimateTokens(heading) - 1;
-    const body = await readOne(host, given, range, { ...context, resultTokens }).catch((error: unknown) => {
-      failures += 1;
-      return `[${describeError(error)}]`;
-    });
-    sections.push(heading + body);
-    room -= estimateTokens(heading + body) + 1;
+    const { text } = await readOne(host, given, range, { ...context, resultTokens }).catch(
+      (error: unknown) => {
+        failures.push(error);
+        return { text: `[${describeError(error)}]` };
+      },
+    );
+    sections.push(heading + text);
+    room -= estimateTokens(heading + text) + 1;
   }
-  if (failures === paths.length) {
-    throw new Failure(`none of the files could be read.\n${sections.join("\n")}`);
+  if (failures.length === paths.length) {
+    const Kind = failures.some((error) => error instanceof BinaryFile) ? BinaryFile : Failure;
+    throw new Kind(`none of the files could be read.\n${sections.join("\n")}`);
   }
   return { text: sections.join("\n\n") };
 }
 
-async function readOne(host: Host, given: string, range: Range, context: ToolContext): Promise<string> {
+async function readOne(host: Host, given: string, range: Range, context: ToolContext): Promise<ToolOutput> {
   if (isFolder(realPath(context.cwd, given))) {
-    return `${given} is a folder. It holds:\n${await listFolder(host.home, given, context)}`;
+    return { text: `${given} is a folder. It holds:\n${await listFolder(host.home, given, context)}` };
   }
-  return show(host, given, openEntry(context.cwd, given), range, context);
+  const page = await show(host, given, openEntry(context.cwd, given), range, context);
+  return { text: page.text, page };
 }
 
 function isFolder(path: string): boolean {
@@ -128,16 +132,16 @@ async function show(
   opened: Opened,
   range: Range,
   context: ToolContext,
-): Promise<string> {
+): Promise<Page> {
   const { bytes } = opened.entry;
-  const { text, next } =
+  const page =
     /\.pdf$/i.test(given) || isPdf(bytes)
       ? await showPdf(host, given, opened, range, context)
       : await showText(given, opened, range, context);
-  if (next !== undefined) {
-    context.turn.pager.hold(continuation(host, given, hashOf(bytes), { ...range, from: next }));
+  if (page.next !== undefined) {
+    context.turn.pager.hold(continuation(host, given, hashOf(bytes), { ...range, from: page.next }));
   }
-  return text;
+  return page;
 }
 
 async function showText(
@@ -152,8 +156,9 @@ async function showText(
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
   }
   markSeen(context.turn.conversation, path, entry.bytes);
+  const empty = `[${given} is empty]`;
   return total === 0
-    ? { text: `[${given} is empty]` }
+    ? { text: empty, body: empty }
     : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
 }
 
@@ -185,6 +190,7 @@ function continuation(host: Host, given: string, hash: string, range: Range): Co
     // After several reads, the model may expect another file.
     const heading = headingOf(given);
     const resultTokens = context.resultTokens - estimateTokens(heading);
-    return heading + (await show(host, given, opened, { ...range, mostLines }, { ...context, resultTokens }));
+    const page = await show(host, given, opened, { ...range, mostLines }, { ...context, resultTokens });
+    return heading + page.text;
   };
 }

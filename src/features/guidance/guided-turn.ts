@@ -1,10 +1,11 @@
+import type { Host } from "../../agent/host.ts";
 import type { ToolSpec } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
 import { isJsonObject } from "../../core/json.ts";
-import type { ToolOutput } from "../../core/tool.ts";
+import { type ToolOutput, effectsOf, failedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import type { Errand, Library } from "./briefing.ts";
-import { type Intent, filesByName, holdsWord } from "./prompt.ts";
+import { findFiles, peek } from "./project.ts";
+import { type Intent, filesByName, holdsWord, type UserRequest } from "./prompt.ts";
 import { allowsLoss, describeLoss, mendSlips } from "./slips.ts";
 
 /** After this many the model may speak, if only to say that it cannot do the job. */
@@ -31,27 +32,27 @@ const ARGUMENTS: Record<string, string[]> = {
 
 /** One prompt of the user's. If it is an order, the model's reply must be a call until it has been acted on. */
 export class GuidedTurn {
-  readonly #library: Library;
-  readonly #errand: Errand;
+  readonly #host: Host;
+  readonly #asked: UserRequest;
   readonly #turn: Turn;
   #outstanding: Intent;
   #forcedSteps = 0;
 
-  constructor(library: Library, errand: Errand, turn: Turn) {
-    this.#library = library;
-    this.#errand = errand;
+  constructor(host: Host, asked: UserRequest, turn: Turn) {
+    this.#host = host;
+    this.#asked = asked;
     this.#turn = turn;
-    this.#outstanding = errand.intent;
+    this.#outstanding = asked.intent;
   }
 
   /** A prompt typed during the turn adds to what was asked. It alone says what is forced, so "stop" ends that. */
-  joinedBy({ prompt, intent, subjects }: Errand): GuidedTurn {
+  joinedBy({ prompt, intent, subjects }: UserRequest): GuidedTurn {
     const joined = {
-      prompt: `${this.#errand.prompt}\n${prompt}`,
+      prompt: `${this.#asked.prompt}\n${prompt}`,
       intent,
-      subjects: [...new Set([...this.#errand.subjects, ...subjects])],
+      subjects: [...new Set([...this.#asked.subjects, ...subjects])],
     };
-    return new GuidedTurn(this.#library, joined, this.#turn);
+    return new GuidedTurn(this.#host, joined, this.#turn);
   }
 
   /** Nothing more is forced. */
@@ -72,12 +73,12 @@ export class GuidedTurn {
   }
 
   async call(written: ResolvedCall, next: (call: ResolvedCall) => Promise<ToolOutput>): Promise<ToolOutput> {
-    const call = await mendSlips(this.#library, written, this.#errand, this.#turn);
+    const call = await mendSlips(this.#host, written, this.#asked, this.#turn);
     const path = String(call.args.path);
-    const current = () => this.#library.peek(path, this.#turn, Infinity) ?? "";
-    const loss = allowsLoss(this.#errand.prompt) ? undefined : describeLoss(call, current);
+    const current = () => peek(this.#host, path, this.#turn, Infinity) ?? "";
+    const loss = allowsLoss(this.#asked.prompt) ? undefined : describeLoss(call, current);
     if (loss !== undefined) {
-      return { ok: false, text: `Tool error: ${loss}` };
+      return failedCall(loss);
     }
     const output = await next(call).catch((error: unknown) => {
       this.release();
@@ -85,7 +86,8 @@ export class GuidedTurn {
     });
     const succeeded = output.ok !== false;
     const unfinished = succeeded ? await this.#unfinishedRename(call) : undefined;
-    if (output.refused || this.#outstanding === "run" || (settlesOrder(call, succeeded) && !unfinished)) {
+    const wasRefused = output.error?.code === "refused";
+    if (wasRefused || this.#outstanding === "run" || (settlesOrder(call, succeeded) && !unfinished)) {
       this.release();
     }
     const mended = call.args.path === written.args.path ? undefined : `[The path was taken to mean ${path}]`;
@@ -95,14 +97,14 @@ export class GuidedTurn {
   /** A small model renames in one file and reports that it has done them all. */
   async #unfinishedRename({ tool, args: { old } }: ResolvedCall): Promise<string | undefined> {
     const isName = tool.spec.name === "edit" && typeof old === "string" && /^\w+$/.test(old);
-    const { prompt } = this.#errand;
+    const { prompt } = this.#asked;
     if (!isName || !/\brename\b/i.test(prompt) || !holdsWord(prompt, old)) {
       return undefined;
     }
     const named = REACHES_FURTHER.test(prompt)
       ? []
-      : filesByName(prompt, await this.#library.files(this.#turn));
-    const holders = await this.#library.files(this.#turn, [old]);
+      : filesByName(prompt, await findFiles(this.#host, this.#turn));
+    const holders = await findFiles(this.#host, this.#turn, [old]);
     const users = holders
       .filter((path) => named.length === 0 || named.includes(path))
       .slice(0, MOST_LISTED_USERS);
@@ -120,9 +122,7 @@ function settlesOrder({ tool, args }: ResolvedCall, succeeded: boolean): boolean
   if (tool.spec.name === "delete") {
     return true;
   }
-  const bound = tool.bind(args);
-  const effects = "effects" in bound ? bound.effects : [];
-  return effects.some((effect) =>
+  return effectsOf(tool, args).some((effect) =>
     effect.kind === "execute"
       ? CHANGES.test(effect.command) || (succeeded && !onlyLooks(effect.command))
       : succeeded && effect.kind !== "read",

@@ -3,6 +3,13 @@ import { basename, parse } from "node:path";
 /** What a prompt plainly orders. It reads English only, and a prompt that it cannot place is left to the model. */
 export type Intent = "change" | "run" | undefined;
 
+export interface UserRequest {
+  prompt: string;
+  intent: Intent;
+  /** The files that the prompt is about. */
+  subjects: string[];
+}
+
 const SENTENCE_START = /(?:^|[.!?]\s|[,;:]\s(?=please)|\n)\s*/;
 /** What may stand before a sentence's verb. */
 const PREAMBLE =

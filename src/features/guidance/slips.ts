@@ -1,11 +1,12 @@
 import { statSync } from "node:fs";
 import { basename, normalize, resolve } from "node:path";
+import type { Host } from "../../agent/host.ts";
 import { errorCode } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import type { Errand, Library } from "./briefing.ts";
-import { pathsIn } from "./prompt.ts";
+import { findFiles, peek } from "./project.ts";
+import { pathsIn, type UserRequest } from "./prompt.ts";
 
 /** About a page. */
 const SHORT_FILE_CHARACTERS = 2000;
@@ -20,9 +21,9 @@ const LEAST_LOSS = 2;
 
 /** The call as it was meant. */
 export async function mendSlips(
-  library: Library,
+  host: Host,
   call: ResolvedCall,
-  { prompt, subjects }: Errand,
+  { prompt, subjects }: UserRequest,
   turn: Turn,
 ): Promise<ResolvedCall> {
   const { name } = call.tool.spec;
@@ -38,9 +39,9 @@ export async function mendSlips(
   );
   const isStray = !isPlaced && isMissing(written, turn, name === "edit");
   const otherwise = name === "edit" && typed.length === 0 ? subjects : [];
-  const path = (isStray ? await onlyCandidate(library, written, otherwise, turn) : undefined) ?? written;
+  const path = (isStray ? await onlyCandidate(host, written, otherwise, turn) : undefined) ?? written;
   // A small model makes up a line to start at, and then misses what it came for.
-  const isShort = name === "read" && (library.peek(path, turn)?.length ?? Infinity) < SHORT_FILE_CHARACTERS;
+  const isShort = name === "read" && (peek(host, path, turn)?.length ?? Infinity) < SHORT_FILE_CHARACTERS;
   const { start_line: _, ...fromTheTop } = call.args;
   return { ...call, args: { ...(isShort ? fromTheTop : call.args), path } };
 }
@@ -54,9 +55,9 @@ function isMissing(path: string, { cwd }: Turn, needsFile: boolean): boolean {
 }
 
 /** A small model puts invented folders before a real name. */
-async function onlyCandidate(library: Library, path: string, otherwise: string[], turn: Turn) {
+async function onlyCandidate(host: Host, path: string, otherwise: string[], turn: Turn) {
   const name = basename(path).toLowerCase();
-  const namesakes = (await library.files(turn)).filter((file) => basename(file).toLowerCase() === name);
+  const namesakes = (await findFiles(host, turn)).filter((file) => basename(file).toLowerCase() === name);
   const candidates = namesakes.length === 0 ? otherwise : namesakes;
   return candidates.length === 1 ? candidates[0] : undefined;
 }

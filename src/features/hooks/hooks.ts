@@ -2,10 +2,10 @@ import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { AssistantMessage, Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
-import { Failure } from "../../core/failure.ts";
+import { Failure, Refusal } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { headWithin, plural } from "../../core/text.ts";
-import type { ToolOutput } from "../../core/tool.ts";
+import { type ToolOutput, failedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { untilAborted } from "../../core/waiting.ts";
 import { type Hook, type HookEvent, describeHook } from "./hook.ts";
@@ -89,14 +89,12 @@ export class HooksFeature implements Feature {
     const details = { tool_name: name, tool_input: call.args, tool_use_id: call.id };
     const before = await this.#run("PreToolUse", name, details, turn);
     if (before.objection !== "") {
-      return {
-        ok: false,
-        refused: true,
-        text: `Tool error: a hook of the user's blocked this call: ${fitted(before.objection, turn)}`,
-      };
+      return failedCall(
+        new Refusal(`a hook of the user's blocked this call: ${fitted(before.objection, turn)}`),
+      );
     }
     const output = await next(call);
-    if (output.ok === false && output.text.startsWith("Tool error: ")) {
+    if (output.error !== undefined) {
       return output;
     }
     const response = { ...details, tool_response: output.text, tool_ok: output.ok ?? true };

@@ -25,7 +25,7 @@ export function nestedInstructions(host: Host, warn: Warn): Feature {
     stage: "nested instructions",
     async aroundCall(call, next, turn) {
       const output = await next(call);
-      if (!output.refused) {
+      if (output.error?.code !== "refused") {
         touched.set(turn.conversation, [...(touched.get(turn.conversation) ?? []), ...pathsOf(call, turn)]);
       }
       return output;

@@ -1,8 +1,8 @@
-import { type Dirent, readFileSync, readdirSync, statSync } from "node:fs";
+import { type Dirent, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isJsonObject, parseJsonObject } from "../../core/json.ts";
 import { estimateTokens, quoteName } from "../../core/text.ts";
-import { realPath } from "../../platform/paths.ts";
+import { peekText } from "../../platform/files/entry.ts";
 
 const MOST_LISTING_TOKENS = 120;
 const LONGEST_NAME = 60;
@@ -35,7 +35,7 @@ export function describeFolder(folder: string, mayRead: (path: string) => boolea
   const entries = entriesOf(folder);
   const names = new Set(entries.map(({ name }) => name));
   const listing = list(entries, (name) => mayRead(join(folder, name)));
-  const commands = testCommands(names, (name) => readManifest(folder, name, mayRead));
+  const commands = testCommands(names, (name) => peekText(folder, name, mayRead, MOST_MANIFEST_BYTES) ?? "");
   return [
     ...(listing === "" ? [] : [`Top level at the start: ${listing}`]),
     ...(commands.length === 0 ? [] : [`Tests, going by the build files: ${commands.join(", ")}`]),
@@ -84,15 +84,4 @@ function hasTestScript(manifest: string): boolean {
   const scripts = parseJsonObject(manifest)?.scripts;
   const script = isJsonObject(scripts) ? scripts.test : undefined;
   return typeof script === "string" && !script.includes("no test specified");
-}
-
-function readManifest(folder: string, name: string, mayRead: (path: string) => boolean): string {
-  try {
-    const path = realPath(folder, name);
-    const stats = statSync(path);
-    const isOpen = stats.isFile() && stats.size <= MOST_MANIFEST_BYTES && mayRead(path);
-    return isOpen ? readFileSync(path, "utf8") : "";
-  } catch {
-    return "";
-  }
 }

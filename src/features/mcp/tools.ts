@@ -5,7 +5,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { type Validator, compileSchema } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
-import { type Tool, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
+import { type Tool, type ToolOutput, declareTool, defineTool, failedCall } from "../../core/tool.ts";
 import { plainText, simplifySchema } from "./schema.ts";
 import type { Server } from "./server.ts";
 
@@ -173,8 +173,7 @@ export async function toolOutput(result: CallToolResult, prepare: PrepareImage):
   }
   const text = parts.join("\n") || "(no output)";
   return {
-    ok: !isError,
-    text: isError ? `Tool error: ${text}` : text,
+    ...(isError ? failedCall(text) : { text }),
     ...(images.length > 0 ? { images } : {}),
   };
 }

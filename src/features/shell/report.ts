@@ -34,7 +34,8 @@ export async function reportJob(
   ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
   const denial = job.typed ? undefined : explainDenial?.(output, job.cwd);
-  return { ok, text: [heading, body, denial, ...remarks].filter(Boolean).join("\n") };
+  const text = [heading, body, denial, ...remarks].filter(Boolean).join("\n");
+  return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined };
 }
 
 function remarksOn(job: Job, fromStart: boolean): string[] {

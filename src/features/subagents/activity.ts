@@ -41,16 +41,14 @@ export class Activity {
     }
   }
 
-  #result({ ok, text, display }: Extract<AgentEvent, { type: "tool_result" }>): void {
-    // A preview carries its diff too.
-    const changed = ok && display?.kind === "diff" && !text.startsWith("Preview mode:") ? display.files : [];
+  #result({ ok, display, previewed, error }: Extract<AgentEvent, { type: "tool_result" }>): void {
+    const changed = ok && display?.kind === "diff" && !previewed ? display.files : [];
     for (const { path, added, removed } of changed) {
       this.changedFiles.add(path);
       this.say(`changed ${path} (+${added} -${removed})`);
     }
-    const error = /^Tool error: (.{0,200})/.exec(text)?.[1];
     if (error !== undefined) {
-      this.say(`failed: ${error}`);
+      this.say(`failed: ${error.reason.slice(0, 200).replace(/[\r\n].*/s, "")}`);
     }
   }
 }

@@ -130,7 +130,8 @@ function waitTool({ team, waitMs }: Desk): Tool {
       await team.wait(Promise.all(agents.map(({ done }) => done)), turn, timeout_ms);
       // A single long report is left to dispatch, which keeps all of it for `more`.
       const room = agents.length === 1 ? Infinity : resultTokens;
-      return { text: reportAll(team.collect(agents, turn.lane), room) };
+      const running = agents.some(({ status }) => status === "running");
+      return { text: reportAll(team.collect(agents, turn.lane), room), running };
     },
   });
 }

@@ -2,6 +2,7 @@ import { type Stats, closeSync, constants, fstatSync, lstatSync, openSync } from
 import { readFileSync, readlinkSync } from "node:fs";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
+import { realPath } from "../paths.ts";
 
 /** Files are held in memory whole, several times over while they are edited. */
 const MOST_FILE_BYTES = 100_000_000;
@@ -29,6 +30,23 @@ export function readEntry(path: string, shown: string): Entry | undefined {
       return undefined;
     }
     throw explainFileError(error, shown);
+  }
+}
+
+/** A file's text as UTF-8, for plank's own use. Undefined if it is large, may not be read or cannot be. */
+export function peekText(
+  cwd: string,
+  given: string,
+  mayRead: (path: string) => boolean,
+  mostBytes: number,
+): string | undefined {
+  try {
+    const path = realPath(cwd, given);
+    return mayRead(path) && lstatSync(path).size <= mostBytes
+      ? readEntry(path, path)?.bytes.toString()
+      : undefined;
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,8 +1,9 @@
-import { callSubject, toolError } from "../../core/call-subject.ts";
+import { callSubject, errorLine } from "../../core/call-subject.ts";
 import type { DisplaySettings } from "../../core/driver.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { Sanitizer, oneLine, sanitize } from "../../core/sanitize.ts";
+import type { ToolOutput } from "../../core/tool.ts";
 import { stderr, stdout } from "../outlet.ts";
 import type { Printer } from "./printer.ts";
 import { Ticker } from "./ticker.ts";
@@ -40,7 +41,7 @@ export class TextPrinter implements Printer {
         this.#call(event.name, event.arguments);
         break;
       case "tool_result":
-        this.#result(event.text);
+        this.#result(event);
         break;
       case "end":
         this.#end(event.answer);
@@ -75,9 +76,11 @@ export class TextPrinter implements Printer {
     );
   }
 
-  #result(text: string): void {
-    const error = toolError(text);
-    this.#line(this.display?.().showToolResults ? text : error === undefined ? "" : `  failed: ${error}`);
+  #result(result: ToolOutput): void {
+    const error = errorLine(result);
+    this.#line(
+      this.display?.().showToolResults ? result.text : error === undefined ? "" : `  failed: ${error}`,
+    );
   }
 
   #end(answer: string | undefined): void {

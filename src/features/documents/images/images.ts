@@ -1,5 +1,6 @@
 import type { Feature } from "../../../agent/feature.ts";
 import { isImagePath } from "../../../core/images.ts";
+import { failedCall } from "../../../core/tool.ts";
 import { type ImageParts, viewImageTool } from "../view-image.ts";
 
 export function images(parts: ImageParts): Feature {
@@ -11,13 +12,10 @@ export function images(parts: ImageParts): Feature {
       const output = await next(call);
       const { path } = call.args;
       const readImage = call.tool.spec.name === "read" && typeof path === "string" && isImagePath(path);
-      if (!readImage || output.ok !== false || !output.text.includes("binary file")) {
+      if (!readImage || output.error?.code !== "binary") {
         return output;
       }
-      return {
-        ...output,
-        text: `Tool error: ${path} is an image. Call view_image with ${JSON.stringify({ path })}.`,
-      };
+      return failedCall(`${path} is an image. Call view_image with ${JSON.stringify({ path })}.`);
     },
   };
 }

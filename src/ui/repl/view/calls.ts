@@ -1,4 +1,4 @@
-import { callSubject, toolError } from "../../../core/call-subject.ts";
+import { callSubject, errorLine } from "../../../core/call-subject.ts";
 import type { DisplaySettings } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { isJsonObject } from "../../../core/json.ts";
@@ -25,7 +25,7 @@ export function callLine(mark: string, call: Call, width: number, ending = ""): 
 /** One dim line, or the card of a change, and more if the settings ask for it. */
 export function renderResult(call: Call, result: Result, settings: DisplaySettings, width: number): string[] {
   const card = result.display && !call.previewed ? renderCard(result.display, width, false) : [];
-  const status = result.ok ? undefined : /\bexit_status=(\d+)/.exec(result.text)?.[1];
+  const status = result.ok ? undefined : result.exitStatus;
   const mark = result.ok ? style.dim("●") : style.red("✗");
   const line = callLine(mark, call, width, status === undefined ? "" : ` · exit ${status}`);
   const cardSaysAll = result.display?.kind === "diff" && result.ok;
@@ -37,8 +37,8 @@ export function renderResult(call: Call, result: Result, settings: DisplaySettin
   ];
 }
 
-function errorRows({ ok, text }: Result, width: number): string[] {
-  const reason = ok ? undefined : toolError(text);
+function errorRows(result: Result, width: number): string[] {
+  const reason = errorLine(result);
   return reason === undefined ? [] : wrap(reason, width, "  ").slice(0, MOST_ERROR_ROWS).map(style.dim);
 }
 
