@@ -1,4 +1,4 @@
-import { flag, integer, oneOf, optional, setting, tokenCount } from "../config/setting.ts";
+import { flag, integer, liveOptional, liveSetting, oneOf, setting, tokenCount } from "../config/setting.ts";
 
 export const contextSettings = {
   "context.prompt": setting(
@@ -6,17 +6,17 @@ export const contextSettings = {
     "auto",
     "Which system prompt a session gets. `auto` is `short` for a very small or guided model, or a window of up to 8,192 tokens.",
   ),
-  "context.compactAtPercent": setting(
+  "context.compactAtPercent": liveSetting(
     integer(50, 95),
     85,
     "How full the window gets before it is compacted.",
   ),
-  "context.shortReminder": setting(
+  "context.shortReminder": liveSetting(
     flag,
     true,
     "Remind the model in a few lines. If false, repeat the whole system prompt and its tools.",
   ),
-  "context.reminderTokens": optional(
+  "context.reminderTokens": liveOptional(
     tokenCount(256, 16_777_216),
     "Tokens between reminders. Unset, it is half of the window, up to 50,000.",
   ),
@@ -25,7 +25,7 @@ export const contextSettings = {
     true,
     "Tell the model the date, the working folder, the sandbox and the git status.",
   ),
-  "context.gitStatusMs": setting(
+  "context.gitStatusMs": liveSetting(
     integer(0, 60_000),
     1000,
     "How long a new session waits for `git status`. With 0 it is not run.",

@@ -12,7 +12,7 @@ import {
 
 export const agentSettings = {
   "agent.maxSteps": liveOptional(integer(1, 1_000_000), "The most generations in one turn."),
-  "agent.loopGuard": setting(flag, true, "Stop a model that keeps repeating a call or a text.", onlyOn),
+  "agent.loopGuard": liveSetting(flag, true, "Stop a model that keeps repeating a call or a text.", onlyOn),
   "agent.guidance": liveSetting(
     oneOf("auto", "on", "off"),
     "auto",

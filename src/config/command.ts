@@ -5,9 +5,7 @@ import { environmentName, findKey, unknownSetting } from "./keys.ts";
 import { fromText } from "./layers.ts";
 import { type SettingKey, type SettingValue, describeSetting, settingKeys } from "./schema.ts";
 import { anchorPath } from "./settings-file.ts";
-import { type Origin, saveSetting, setSetting } from "./store.ts";
-
-const BY_COMMAND: Origin = { kind: "run", name: "/config" };
+import { saveSetting, setSetting } from "./store.ts";
 
 export function configCommand(configured: Configured): SlashCommand {
   const run = async (argument: string) => {
@@ -54,10 +52,10 @@ async function change(configured: Configured, key: SettingKey, text: string): Pr
   const setting = describeSetting(key);
   const value = /^(default|null)$/i.test(text) ? null : anchorPath(key, readValue(key, text), configured.cwd);
   const before = configured.origins[key];
-  setSetting(configured, key, value ?? setting.default, BY_COMMAND);
+  setSetting(configured, key, value ?? setting.default, { kind: "run", name: "/config" });
   try {
     const file = await saveSetting(configured, key, value);
-    const returns = before && before !== BY_COMMAND && before.kind !== "flag" && before.name !== file;
+    const returns = before && before.kind !== "run" && before.kind !== "flag" && before.name !== file;
     return [
       `Saved in ${file}.`,
       ...(returns ? [`${before.name} sets it too, and applies again at the next start.`] : []),

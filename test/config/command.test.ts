@@ -52,6 +52,14 @@ test.each([
   expect(space.read(USER_FILE)).toBe("{}");
 });
 
+test("a value that another command set for this run is not said to come back", async () => {
+  using space = workspace();
+  using server = scriptedServer([]);
+  const { text } = await runJson(space, server.args, ["/think off", "/config engine.think low"]);
+  expect(text).toContain("Saved in");
+  expect(text).not.toContain("next start");
+});
+
 test("a file that does not parse is never rewritten", async () => {
   using space = workspace({ [USER_FILE]: '{\n"a": }' });
   expect((await config(space, "ui.showToolCalls on")).stdout).toMatch(/settings.json:2: .*this run only/);

@@ -112,7 +112,7 @@ scenario("settings", { files: LAYERS, logs: false }, async (stage) => {
 // The one key that says otherwise than it does has a scenario of its own.
 scenario("settings-that-wait", {}, async (stage) => {
   const listing = await runJson(stage.space, stage.model.args, ["/config"]);
-  const keys = listing.text.match(/^[a-z]+\.[\w.]+/gm).filter((key) => key !== "tools.bashTimeoutSec");
+  const keys = listing.text.match(/^[a-z]+\.[\w.]+/gm);
   const { events } = await runJson(
     stage.space,
     stage.model.args,

@@ -20,7 +20,7 @@ scenario(
   (stage) => stage.talk(["--no-session"], ({ say }) => say("Break it", calls(BREAK), "Broken.")),
 );
 
-scenario("fault-bash-timeout-applies-at-once", {}, (stage) =>
+scenario("setting-applies-at-once", {}, (stage) =>
   stage.talk(["--no-session"], async ({ say }) => {
     await say("/config tools.bashTimeoutSec 1");
     await say("Wait", call("bash", { command: "sleep 600", refresh_sec: 30 }), "Stopped.");

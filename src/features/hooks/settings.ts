@@ -1,7 +1,7 @@
-import { integer, setting } from "../../config/setting.ts";
+import { integer, liveSetting } from "../../config/setting.ts";
 
 export const hooksSettings = {
-  "hooks.maxStopBlocks": setting(
+  "hooks.maxStopBlocks": liveSetting(
     integer(1, 100),
     3,
     "How often in one turn a `Stop` hook may send the model back to work.",

@@ -5,8 +5,9 @@ import {
   decimal,
   flag,
   integer,
+  liveSetting,
   onlyOff,
-  optional,
+  liveOptional,
   setting,
 } from "../../config/setting.ts";
 
@@ -19,7 +20,7 @@ const biases: Kind<number | Record<string, number>> = {
 
 /** A pass costs time or money, so a project may turn it off but not on. */
 const autoExtract: Setting<boolean | undefined> = {
-  ...optional(
+  ...liveOptional(
     flag,
     "Update memory from finished turns while idle. By default, only with a model on this machine.",
   ),
@@ -37,12 +38,16 @@ export const memorySettings = {
   "memory.budgets.project": budget("project", 6144),
   "memory.budgets.reference": budget("reference", 2048),
   "memory.autoExtract": autoExtract,
-  "memory.extractEveryNTurns": setting(integer(1, 1000), 1, "How many turns one memory pass waits for."),
-  "memory.minTurnSeconds": setting(decimal(0, 86_400), 30, "A shorter turn is left for a later memory pass."),
-  "memory.gate": setting(flag, false, "Ask a local model yes or no before each memory pass."),
-  "memory.gatePercent": setting(decimal(0, 100), 60, "How sure of a yes the model must be."),
-  "memory.gateBias": setting(biases, 0, "Points added to `memory.gatePercent`; see `/memory calibrate`."),
-  "memory.heldSpanCap": setting(
+  "memory.extractEveryNTurns": liveSetting(integer(1, 1000), 1, "How many turns one memory pass waits for."),
+  "memory.minTurnSeconds": liveSetting(
+    decimal(0, 86_400),
+    30,
+    "A shorter turn is left for a later memory pass.",
+  ),
+  "memory.gate": liveSetting(flag, false, "Ask a local model yes or no before each memory pass."),
+  "memory.gatePercent": liveSetting(decimal(0, 100), 60, "How sure of a yes the model must be."),
+  "memory.gateBias": liveSetting(biases, 0, "Points added to `memory.gatePercent`; see `/memory calibrate`."),
+  "memory.heldSpanCap": liveSetting(
     integer(0, 100),
     0,
     "How many rejected spans wait to be judged with the next.",

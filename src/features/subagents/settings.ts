@@ -1,4 +1,12 @@
-import { decimal, integer, onlyLower, optional, setting, textList } from "../../config/setting.ts";
+import {
+  decimal,
+  integer,
+  liveOptional,
+  liveSetting,
+  onlyLower,
+  setting,
+  textList,
+} from "../../config/setting.ts";
 
 export const subagentSettings = {
   "agents.maxDepth": setting(
@@ -7,23 +15,23 @@ export const subagentSettings = {
     "How many levels of subagents there may be. 0 turns them off.",
     onlyLower,
   ),
-  "agents.maxLive": optional(
+  "agents.maxLive": liveOptional(
     integer(1, 64),
     "How many subagents work at once. By default 1 with a local model, and up to 4 with a provider.",
     "trusted",
   ),
-  "agents.maxSteps": setting(integer(1, 10_000), 50, "The steps after which a subagent must report."),
-  "agents.maxResultSchemaRetries": setting(
+  "agents.maxSteps": liveSetting(integer(1, 10_000), 50, "The steps after which a subagent must report."),
+  "agents.maxResultSchemaRetries": liveSetting(
     integer(0, 20),
     2,
     "How often to ask a subagent again for an answer that fits its `result_schema`.",
   ),
-  "agents.waitTimeoutSec": setting(
+  "agents.waitTimeoutSec": liveSetting(
     decimal(0.001, 86_400),
     900,
     "The default `timeout_ms` of `wait_agent` and `fanout`, in seconds.",
   ),
-  "agents.adversarialVerifyModels": setting(
+  "agents.adversarialVerifyModels": liveSetting(
     textList,
     [],
     "A different model for each skeptic of `adversarial_verify`, written as for `/model`.",
