@@ -1,8 +1,9 @@
 // Runs one job for plank, and sees to it that none of the job's processes outlives it.
 //
-//   job-keeper WHOLE_BYTES adopt|leave PROGRAM [ARGUMENT...]
+//   job-keeper WHOLE_BYTES adopt|leave job|server PROGRAM [ARGUMENT...]
 //
 // The job's output and exit status go to stdout, as the frames that src/platform/keeper.ts reads.
+// A server reads descriptor 3 and writes to descriptor 4, so only its stderr counts as output.
 // The end of stdin stops the job: plank asks for a stop that way, and killing plank has the same effect.
 // The keeper exits once the job's last process has.
 
@@ -34,6 +35,8 @@ constexpr int64_t GIVE_UP_MS = 5000;
 // The pace of looking for processes that are not our children, whose exit sends no signal.
 constexpr int IDLE_TICK_MS = 250;
 constexpr int BUSY_TICK_MS = 10;
+constexpr int SERVER_INPUT = 3;
+constexpr int SERVER_OUTPUT = 4;
 
 int wakeUps[2];
 volatile sig_atomic_t stopWanted = 0;
@@ -92,13 +95,17 @@ void stop(Job& job, Relay& relay) {
   }
 }
 
-[[noreturn]] void becomeCommand(char** argv, int output) {
+[[noreturn]] void becomeCommand(char** argv, int output, bool serves) {
   setpgid(0, 0);
   // From here, so that plank knows the group before anything in it can kill the keeper.
   send(STARTED, getpid());
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
+  dup2(serves ? SERVER_INPUT : open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(serves ? SERVER_OUTPUT : output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
+  if (serves) {
+    close(SERVER_INPUT);
+    close(SERVER_OUTPUT);
+  }
   // An ignored signal would stay ignored in the command.
   for (int number = 1; number < NSIG; number++) {
     signal(number, SIG_DFL);
@@ -152,8 +159,8 @@ int fail(const char* step) {
 }  // namespace
 
 int main(int count, char** argv) {
-  if (count < 4) {
-    fputs("usage: job-keeper WHOLE_BYTES adopt|leave PROGRAM [ARGUMENT...]\n", stderr);
+  if (count < 5) {
+    fputs("usage: job-keeper WHOLE_BYTES adopt|leave job|server PROGRAM [ARGUMENT...]\n", stderr);
     return 2;
   }
   // Everything in the session is taken for the job's, so it has to be a new one.
@@ -167,13 +174,13 @@ int main(int count, char** argv) {
   }
   catchSignals();
   const bool adopts = strcmp(argv[2], "adopt") == 0 && adoptOrphans();
-  std::vector<char*> arguments = takeCommand(argv + 3);
+  std::vector<char*> arguments = takeCommand(argv + 4);
   const pid_t command = fork();
   if (command < 0) {
     return fail("fork");
   }
   if (command == 0) {
-    becomeCommand(arguments.data(), output[1]);
+    becomeCommand(arguments.data(), output[1], strcmp(argv[3], "server") == 0);
   }
   // Both sides set the group, so that it exists whichever of them runs first.
   setpgid(command, command);

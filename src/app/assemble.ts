@@ -15,18 +15,18 @@ import type { Configured } from "../config/configured.ts";
 import { EngineSlot } from "../engine/slot.ts";
 import { checksFeature } from "../features/checks/feature.ts";
 import { wireProjectIndex } from "../features/code-search/feature.ts";
-import { wireDiagnostics } from "../features/diagnostics/feature.ts";
+import { diagnosticsFeature } from "../features/diagnostics/feature.ts";
 import { wireDoctor } from "../features/doctor/feature.ts";
 import { wireImages } from "../features/documents/images/feature.ts";
 import { readQuietly } from "../features/files/attachments.ts";
 import { filesFeature } from "../features/files/feature.ts";
 import { forgetReadsExcept } from "../features/files/reads.ts";
 import { guidanceFeature } from "../features/guidance/feature.ts";
-import { type Hooks, wireHooks } from "../features/hooks/feature.ts";
+import { type Hooks, hooksFeature } from "../features/hooks/feature.ts";
 import { instructionsFeature } from "../features/instructions/feature.ts";
 import { splitProject } from "../features/instructions/files.ts";
 import { describeFolder } from "../features/instructions/overview.ts";
-import { wireMcp } from "../features/mcp/feature.ts";
+import { mcpFeature } from "../features/mcp/feature.ts";
 import { wireMemory } from "../features/memory/feature.ts";
 import { createEngine, wireEngine } from "../features/models/engine.ts";
 import { wireProviders } from "../features/models/feature.ts";
@@ -34,7 +34,7 @@ import { thinkingFeature } from "../features/models/thinking.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan/mode.ts";
 import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
-import { type Shell, wireShell } from "../features/shell/feature.ts";
+import { type Shell, shellFeature } from "../features/shell/feature.ts";
 import { wireSkills } from "../features/skills/feature.ts";
 import type { Skills } from "../features/skills/skills.ts";
 import { wireSubagents } from "../features/subagents/feature.ts";
@@ -82,13 +82,13 @@ export async function assemble(
   const instructions = instructionsFeature(host);
   const undo = undoFeature(host);
   const shape = await readShape(commandLine.value("schema"));
-  const diagnostics = wireDiagnostics(host);
+  const diagnostics = diagnosticsFeature(host);
   const engine = wireEngine(host);
-  const shell = wireShell(host);
+  const shell = shellFeature(host);
   const workshop = openWorkshop(host, shell.jobs);
   const skills = wireSkills(host);
-  const mcp = await wireMcp(host);
-  const hooks = await wireHooks(host);
+  const mcp = await mcpFeature(host);
+  const hooks = await hooksFeature(host);
   features.push(
     ...instructions,
     compactionFeature(host, {
@@ -107,8 +107,8 @@ export async function assemble(
     undo,
     ...wireProjectIndex(host),
     checksFeature(host),
-    ...diagnostics,
-    ...shell.features,
+    diagnostics,
+    shell,
     ...engine,
     ...wirePlanning(host, planMode, sessions),
     ...wireWorktrees(host, whereabouts, workshop),
@@ -120,7 +120,7 @@ export async function assemble(
     ...wireWeb(host),
     skills,
     mcp,
-    ...hooks.features,
+    hooks,
     ...wireMemory(host),
     ...wireProviders(host),
     ...wireDoctor(host, () => safety.describeRules()),

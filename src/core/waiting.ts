@@ -27,18 +27,18 @@ export function oneAtATime(): <Result>(work: () => Promise<Result>) => Promise<R
 export async function waitFor(
   event: Promise<unknown>,
   seconds: number | undefined,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<void> {
-  if (signal.aborted) {
+  if (signal?.aborted) {
     return;
   }
   const { promise, resolve } = Promise.withResolvers<void>();
   const giveUp = () => resolve();
   const timer = after(seconds, giveUp);
-  signal.addEventListener("abort", giveUp);
+  signal?.addEventListener("abort", giveUp);
   await Promise.race([event, promise]);
   clearTimeout(timer);
-  signal.removeEventListener("abort", giveUp);
+  signal?.removeEventListener("abort", giveUp);
 }
 
 /** A longer delay overflows, and the timer fires at once. */

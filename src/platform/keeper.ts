@@ -1,8 +1,10 @@
+// The keeper, native/jobs/keeper.cpp, runs a program and ends all of its processes when plank asks or dies.
+import { join } from "node:path";
 import { Failure, describeError } from "../core/failure.ts";
+import { unpackBundle } from "./assets.ts";
 
 export interface KeeperOptions {
-  /** The path of the program built from native/jobs/keeper.cpp. */
-  program: string;
+  home: string;
   argv: string[];
   cwd: string;
   environment: Record<string, string | undefined>;
@@ -23,12 +25,19 @@ export type KeeperEvent =
 /** A frame is a letter and a 64-bit number. Output follows its frame, whose number is its length. */
 const HEADER_BYTES = 9;
 
-/** The process that runs one job, and ends all of it when plank asks or dies. */
+export function keeperCommand(options: KeeperOptions, kind: "job" | "server"): [string, ...string[]] {
+  const { home, wholeBytes, adoptDaemons, argv } = options;
+  const program = join(unpackBundle(home, "jobs"), "job-keeper");
+  return [program, String(wholeBytes), adoptDaemons ? "adopt" : "leave", kind, ...argv];
+}
+
+/** The keeper of one job, which has no input. */
 export class Keeper {
   readonly #process: Bun.Subprocess<"pipe", "pipe", "pipe">;
 
-  constructor({ program, argv, cwd, environment, wholeBytes, adoptDaemons }: KeeperOptions) {
-    const command = [program, String(wholeBytes), adoptDaemons ? "adopt" : "leave", ...argv];
+  constructor(options: KeeperOptions) {
+    const { cwd, environment } = options;
+    const command = keeperCommand(options, "job");
     try {
       this.#process = Bun.spawn(command, { cwd, env: environment, stdio: ["pipe", "pipe", "pipe"] });
     } catch (error) {

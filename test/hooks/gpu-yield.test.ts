@@ -3,8 +3,8 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { dispatch } from "../../src/agent/dispatch.ts";
 import { EngineSlot } from "../../src/engine/slot.ts";
-import { wireHooks } from "../../src/features/hooks/feature.ts";
-import { wireShell } from "../../src/features/shell/feature.ts";
+import { hooksFeature } from "../../src/features/hooks/feature.ts";
+import { shellFeature } from "../../src/features/shell/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { Pager } from "../../src/core/pager.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
@@ -29,11 +29,10 @@ test("hooks see both runs of a GPU yield, and the first run's warning stays", as
     projectRoot: space.cwd,
     settings: defaultSettings(),
     sandbox: { confine: (argv) => argv, explainDenial: () => undefined },
-    jobTables: [],
     folder: () => space.cwd,
     conversation: () => conversation,
   };
-  const features = [...wireShell(host), ...(await wireHooks(host))];
+  const features = [shellFeature(host), await hooksFeature(host)];
   const tools = features.flatMap((feature) => feature.tools ?? []);
   const gate = { pass: async (_call, bound, context) => (await bound.stage(context)).run() };
   const command =

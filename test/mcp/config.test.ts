@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { readMcpFile } from "../../src/features/mcp/config-file.ts";
 import { createTrust } from "../../src/config/trust.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
-import { wireMcp } from "../../src/features/mcp/feature.ts";
+import { mcpFeature } from "../../src/features/mcp/feature.ts";
 import { startEditor } from "../acp/editor.ts";
 import { runPlank, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
@@ -36,7 +36,7 @@ test("the question names commands and variables but no values, and returns when 
     commandLine: { value() {} },
     trust,
   };
-  const open = async () => (await wireMcp(host))[0].close();
+  const open = async () => (await mcpFeature(host)).close();
   await open();
   await open();
   expect(questions).toEqual([expect.stringMatching(/run K=\$\{PATH\} true.*give it your \$PATH/)]);

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, s
 import { dirname, join } from "node:path";
 import { dispatch } from "../../src/agent/dispatch.ts";
 import { EngineSlot } from "../../src/engine/slot.ts";
-import { wireShell } from "../../src/features/shell/feature.ts";
+import { shellFeature } from "../../src/features/shell/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { Failure } from "../../src/core/failure.ts";
 import { Pager } from "../../src/core/pager.ts";
@@ -45,11 +45,10 @@ function rig({ inner = [], refuses = false } = {}) {
     engines: new EngineSlot(engine),
     sandbox,
     folder: () => space.cwd,
-    jobTables: [],
     emit,
     conversation: () => conversation,
   };
-  const features = [...wireShell(host), ...inner];
+  const features = [shellFeature(host), ...inner];
   const tools = features.flatMap((feature) => feature.tools ?? []);
   const pass = async (_call, bound, context) =>
     refuses ? Promise.reject(new Failure("no")) : (await bound.stage(context)).run();
@@ -74,7 +73,7 @@ function rig({ inner = [], refuses = false } = {}) {
       await dispatch(dispatcher, calls, { ...agent, signal, emit });
       return texts("tool_result").slice(-calls.length);
     },
-    type: (text) => features.find((feature) => "claimInput" in feature).claimInput(text, signal),
+    type: (text) => features[0].runTyped(text, signal),
     async [Symbol.asyncDispose]() {
       for (const feature of features) {
         await feature.close?.();
@@ -162,7 +161,7 @@ test("the model stays loaded for a background job, and for a call that the gate 
 test("an inner wrapper sees both runs, and what it added to the first stays", async () => {
   let runs = 0;
   const aroundCall = async (call, next) => ({ text: `${(await next(call)).text}\nwarning ${++runs}` });
-  await using plank = rig({ inner: [{ aroundCall }] });
+  await using plank = rig({ inner: [{ stage: "hooks", aroundCall }] });
   expect(bodyOf((await plank.turn({ command: needingGpu(BY_FILE) }))[0])).toBe("drawn\nwarning 2\nwarning 1");
 });
 

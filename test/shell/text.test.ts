@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { estimateTokens } from "../../src/core/text.ts";
 import { Excerpt, condense } from "../../src/features/shell/excerpt.ts";
 import { Lines, PlainText } from "../../src/features/shell/plain-text.ts";
-import { endsInAmpersand } from "../../src/features/shell/job-table.ts";
+import { endsInAmpersand } from "../../src/features/shell/gpu-yield.ts";
 import { readFrames } from "../../src/platform/keeper.ts";
 
 const seeded = { seed: 4, numRuns: 200 };

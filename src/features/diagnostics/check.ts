@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens, formatBytes, plural } from "../../core/text.ts";
 import type { ToolContext, ToolOutput } from "../../core/tool.ts";
@@ -7,8 +8,8 @@ import { worktreeAt } from "../../core/worktree.ts";
 import { readEntry } from "../../platform/files/entry.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
-import type { Pool } from "./pool.ts";
-import { type Diagnostic, SEVERITY } from "./protocol.ts";
+import { type Pool, checkoutOf } from "./pool.ts";
+import { type Diagnostic, SEVERITY, oneLine } from "./protocol.ts";
 import type { Findings, Setback } from "./server.ts";
 import type { Source } from "./session.ts";
 
@@ -19,16 +20,15 @@ const SLACK_MS = 500;
 const MOST_LISTED = 50;
 const MOST_OTHER_FILES = 10;
 const LONGEST_MESSAGE = 400;
-const LONGEST_DETAIL = 900;
 const LABELS = ["error", "warning", "note"];
 /** rust-analyzer's only sign that it does not check a file is a hint. */
 const NOT_CHECKED_HINT = "unlinked-file";
 const MORE_MAY_FOLLOW = "This server does not say when it has finished. Run the build to be sure.";
 
 export async function checkFile(
+  host: Host,
   pool: Pool,
   given: string,
-  settleMs: number,
   context: ToolContext,
 ): Promise<ToolOutput> {
   const { cwd, signal } = context;
@@ -36,19 +36,18 @@ export async function checkFile(
   const show = (file: string) => oneLine(relative(cwd, file));
   const read = () => readSource(path, given);
   await read();
-  const checkout = worktreeAt(path)?.path ?? pool.checkoutOf(cwd);
-  if (!isWithin(checkout, path) || !isWithin(pool.checkoutOf(cwd), checkout)) {
-    throw new Failure(`${given} is outside ${pool.checkoutOf(cwd)}, so no language server covers it.`);
+  const own = checkoutOf(host, cwd);
+  const checkout = worktreeAt(path)?.path ?? own;
+  if (!isWithin(checkout, path) || !isWithin(own, checkout)) {
+    throw new Failure(`${given} is outside ${own}, so no language server covers it.`);
   }
   const server = await pool.serverFor(path, checkout);
   if ("status" in server) {
     return { ok: false, text: describeSetback(show(path), "its language server", server) };
   }
-  const { name } = server.parts.definition;
-  const outcome = await server.check(
-    read,
-    AbortSignal.any([signal, AbortSignal.timeout(2 * settleMs + SLACK_MS)]),
-  );
+  const { name } = server.definition;
+  const deadline = AbortSignal.timeout(2 * host.settings["lsp.settleTimeoutMs"] + SLACK_MS);
+  const outcome = await server.check(read, AbortSignal.any([signal, deadline]));
   if (signal.aborted) {
     throw new Failure(`the user interrupted the check of ${given}.`);
   }
@@ -76,34 +75,26 @@ async function readSource(path: string, given: string): Promise<Source> {
   return { path, text: file.text };
 }
 
-/** A server's words as one short line, with nothing in it that a terminal would obey. */
-export function oneLine(text: string, longest = LONGEST_DETAIL): string {
-  const plain = Bun.stripANSI(text.slice(0, longest * 10))
-    .replaceAll(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
-    .trim();
-  return (plain.length > longest ? `${plain.slice(0, longest)}…` : plain).toWellFormed();
-}
-
-export function describeSetback(shown: string, server: string, { status, detail }: Setback): string {
+function describeSetback(shown: string, server: string, { status, detail }: Setback): string {
   return `${shown} was not checked. Status of ${server}: ${status}. ${oneLine(detail)}`;
 }
 
 /** `failingFiles` are as they should be shown. */
-export function describeFindings(shown: string, server: string, findings: Findings, tokens: number): string {
-  const { source, diagnostics, failingFiles, doubt, isConclusive } = findings;
+function describeFindings(shown: string, server: string, findings: Findings, tokens: number): string {
+  const { source, diagnostics, failingFiles, warning, isConclusive } = findings;
   const problems = listProblems(diagnostics, source.text);
   const counts = LABELS.flatMap((label) => {
     const count = problems.filter((problem) => problem.label === label).length;
     return count === 0 ? [] : [plural(count, label)];
   });
-  const isSure = isConclusive && doubt === undefined && failingFiles.length === 0;
+  const isSure = isConclusive && warning === undefined && failingFiles.length === 0;
   const summary =
     counts.join(", ") || (isSure ? "no problems" : "nothing reported, but the check may be incomplete");
   const others = failingFiles.slice(0, MOST_OTHER_FILES).join(", ");
   const head = [
     `${shown}: ${summary} (${server})`,
     ...(isConclusive || problems.length > 0 ? [] : [MORE_MAY_FOLLOW]),
-    ...(doubt === undefined ? [] : [`The server warns: ${oneLine(doubt)}`]),
+    ...(warning === undefined ? [] : [`The server warns: ${oneLine(warning)}`]),
     ...(others === "" ? [] : [`Errors in ${plural(failingFiles.length, "other file")}: ${oneLine(others)}`]),
   ];
   let room = tokens - estimateTokens(`${head.join("\n")}\n[1,000,000 more not shown]`);

@@ -2,12 +2,14 @@ import * as rpc from "vscode-jsonrpc/node";
 import type { z } from "zod";
 import { describeError } from "../../core/failure.ts";
 import { waitFor } from "../../core/waiting.ts";
+import type { KeeperOptions } from "../../platform/keeper.ts";
+import { ServerProcess } from "../../platform/server-process.ts";
 import type { Definition } from "./definitions.ts";
-import { type Launch, ServerProcess } from "./process.ts";
 import * as protocol from "./protocol.ts";
 import { ServerState } from "./state.ts";
 
 const FAREWELL_SECONDS = 0.2;
+const KEPT_LOG = 600;
 const LONGEST_START_MS = 120_000;
 
 /** The library leaves a failed write as an unhandled rejection, and the server's exit says more. */
@@ -25,8 +27,9 @@ export class Client {
   readonly #process: ServerProcess;
   readonly #connection: rpc.MessageConnection;
 
-  constructor(definition: Definition, launch: Launch) {
-    this.#process = new ServerProcess(launch);
+  constructor(definition: Definition, launch: KeeperOptions) {
+    let log = "";
+    this.#process = new ServerProcess(launch, (text) => (log = (log + text).slice(-KEPT_LOG)));
     const reader = new rpc.StreamMessageReader(this.#process.output);
     reader.partialMessageTimeout = 0;
     reader.onError((error) => this.#end(`it does not speak the protocol: ${error.message}`));
@@ -34,7 +37,7 @@ export class Client {
     this.#listen();
     this.#answer(definition, launch.cwd);
     this.#connection.listen();
-    void this.#process.ended.then((ending) => this.#end(ending));
+    void this.#process.exited.then((status) => this.#end(describeExit(status, log.trim())));
     void this.#initialize(definition, launch.cwd);
   }
 
@@ -65,7 +68,7 @@ export class Client {
       const patience = AbortSignal.timeout(FAREWELL_SECONDS * 1000);
       await this.request("shutdown", undefined, patience).catch(ignore);
       this.notify("exit");
-      await waitFor(this.#process.ended.then(ignore), undefined, patience);
+      await waitFor(this.#process.exited, undefined, patience);
     }
     this.#end("it was stopped");
     await this.#process.stop();
@@ -137,6 +140,12 @@ export class Client {
       this.#connection.onRequest(method, (given: unknown) => answer(given) ?? null);
     }
   }
+}
+
+function describeExit(status: number | undefined, log: string): string {
+  return status === undefined
+    ? "its keeper was killed"
+    : `it ended with status ${status}${log && `, after: ${log}`}`;
 }
 
 function ignore(): void {}

@@ -1,7 +1,7 @@
 import { extname } from "node:path";
-import type { LanguageServerEntries, LanguageServerEntry } from "../../core/language-server.ts";
+import type { ServerEntries, ServerEntry } from "./settings.ts";
 
-export interface Definition extends LanguageServerEntry {
+export interface Definition extends ServerEntry {
   name: string;
   command: string;
   extensions: string[];
@@ -85,7 +85,7 @@ const LANGUAGES = {
 };
 
 /** The servers that the settings name, and then the other ready ones. */
-export function defineServers(entries: LanguageServerEntries): { servers: Definition[]; problems: string[] } {
+export function defineServers(entries: ServerEntries): { servers: Definition[]; problems: string[] } {
   const servers: Definition[] = [];
   const problems: string[] = [];
   for (const [name, entry] of Object.entries(entries)) {

@@ -1,14 +1,9 @@
-import { join } from "node:path";
 import { z } from "zod";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Configured } from "../../config/configured.ts";
-import { projectFolder } from "../../config/layers.ts";
-import { readSettingsFile } from "../../config/settings-file.ts";
-import { Failure, UsageError } from "../../core/failure.ts";
-import type { LanguageServerEntries } from "../../core/language-server.ts";
+import { UsageError } from "../../core/failure.ts";
 import { declareTool, defineTool } from "../../core/tool.ts";
-import type { Check } from "../doctor/checks.ts";
 import { defineServers } from "./definitions.ts";
 import type { Pool } from "./pool.ts";
 
@@ -19,65 +14,17 @@ const LSP_DIAGNOSTICS = declareTool("lsp_diagnostics", {
 });
 
 /** Lets `/doctor` find the servers of its own session. */
-const wired = new WeakMap<Configured, DiagnosticsFeature>();
+const pools = new WeakMap<Configured, () => Promise<Pool>>();
 
-export function wireDiagnostics(host: Host): Feature[] {
+export function diagnosticsFeature(host: Host): Feature {
   if (!host.settings["lsp.enabled"]) {
-    return [];
-  }
-  for (const text of defineServers(host.settings["lsp.servers"]).problems) {
-    host.emit({ type: "notice", level: "warning", text });
-  }
-  const feature = createFeature(host, {
-    folder: () => host.folder(),
-    confine: (argv, checkout, scratch) => host.sandbox.confineReader(argv, checkout, scratch),
-  });
-  wired.set(host, feature);
-  return [feature];
-}
-
-export function languageServerChecks(configured: Configured): Check[] {
-  const confine = () => {
-    throw new Failure("plank doctor starts no language server.");
-  };
-  const feature = () =>
-    wired.get(configured) ?? createFeature(configured, { folder: () => configured.cwd, confine });
-  const check = { name: "Language servers", remedy: "Correct lsp.servers.", run: () => feature().describe() };
-  return configured.settings["lsp.enabled"] ? [check] : [];
-}
-
-function createFeature(configured: Configured, rest: Pick<DiagnosticsParts, "folder" | "confine">) {
-  const { settings, home, projectRoot, trust } = configured;
-  return diagnosticsFeature({
-    ...rest,
-    home,
-    projectRoot,
-    trust,
-    entries: settings["lsp.servers"],
-    ignoredEntries: () => ignoredEntries(configured),
-    settleTimeoutMs: () => settings["lsp.settleTimeoutMs"],
-  });
-}
-
-/** They are read only to tell the model why a file has no server. Nothing in them runs. */
-function ignoredEntries({ home, projectRoot, origins }: Configured): LanguageServerEntries {
-  const folder = projectFolder(home, projectRoot);
-  const file = folder && join(folder, "settings.json");
-  if (file === undefined || origins["lsp.servers"]?.kind === "project") {
     return {};
   }
-  return (readSettingsFile(file, projectRoot).values.get("lsp.servers") ?? {}) as LanguageServerEntries;
-}
-
-export interface DiagnosticsFeature extends Feature {
-  /** A line for each server. */
-  describe(): Promise<string>;
-}
-
-export function diagnosticsFeature(parts: DiagnosticsParts): DiagnosticsFeature {
+  const { servers, problems } = defineServers(host.settings["lsp.servers"]);
+  problems.forEach((text) => host.emit({ type: "notice", level: "warning", text }));
   let opened: Promise<Pool> | undefined;
-  const pool = () => (opened ??= import("./pool.ts").then(({ Pool }) => new Pool(parts)));
-  const describe = async () => (await pool()).describe().join("\n") || "Every server is turned off.";
+  const pool = () => (opened ??= import("./pool.ts").then(({ Pool }) => new Pool(host, servers)));
+  pools.set(host, pool);
   const tool = defineTool({
     name: LSP_DIAGNOSTICS,
     description:
@@ -89,40 +36,33 @@ export function diagnosticsFeature(parts: DiagnosticsParts): DiagnosticsFeature 
     effects: ({ path }) => [{ kind: "read", path }],
     async run({ path }, context) {
       const { checkFile } = await import("./check.ts");
-      return checkFile(await pool(), path, parts.settleTimeoutMs(), context);
+      return checkFile(host, await pool(), path, context);
     },
   });
   const run = async (argument: string) => {
     if (argument === "restart") {
-      await (await pool()).reset();
+      await (await opened)?.reset();
       return "The language servers are stopped. Each starts again when it is next needed.";
     }
     if (argument !== "") {
       throw new UsageError("Use /lsp, or /lsp restart.");
     }
-    return describe();
+    return (await pool()).describe();
   };
   return {
     tools: [tool],
     commands: [
       { name: "lsp", usage: "[restart]", summary: "Show the language servers, or restart them", run },
     ],
-    describe,
     beforeStep: async () => (await opened)?.prune(),
     close: async () => (await opened)?.reset(),
   };
 }
 
-export interface DiagnosticsParts {
-  home: string;
-  projectRoot: string;
-  entries: LanguageServerEntries;
-  /** Those in the project's settings that were ignored for want of trust. */
-  ignoredEntries(): LanguageServerEntries;
-  settleTimeoutMs(): number;
-  /** The main agent's working folder. */
-  folder(): string;
-  trust(request: { path: string; content: string; effects: string[] }): Promise<boolean>;
-  /** Throws a `Failure` if the server may not run for want of a sandbox. */
-  confine(argv: string[], checkout: string, scratch: string): string[];
+/** A line for each server. It starts none. `plank doctor` has settings and no session. */
+export async function describeLanguageServers(configured: Configured): Promise<string> {
+  const pool = await pools.get(configured)?.();
+  const { describeServers } = await import("./pool.ts");
+  const { servers } = defineServers(configured.settings["lsp.servers"]);
+  return pool?.describe() ?? describeServers(configured, configured.cwd, servers, []);
 }

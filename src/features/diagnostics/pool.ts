@@ -1,20 +1,25 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, extname, isAbsolute, join, relative } from "node:path";
+import type { Host } from "../../agent/host.ts";
+import type { Configured } from "../../config/configured.ts";
+import { projectFolder } from "../../config/layers.ts";
+import { readSettingsFile } from "../../config/settings-file.ts";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
-import { unpackBundle } from "../../platform/assets.ts";
 import { evict, markUsed } from "../../platform/disk-cache.ts";
+import { jobEnvironment } from "../../platform/environment.ts";
 import { hashOf, readEntry } from "../../platform/files/entry.ts";
+import type { KeeperOptions } from "../../platform/keeper.ts";
 import { realPath } from "../../platform/paths.ts";
-import { oneLine } from "./check.ts";
 import { type Definition, defineServers, serves } from "./definitions.ts";
-import type { DiagnosticsParts } from "./feature.ts";
-import type { Launch } from "./process.ts";
+import { oneLine } from "./protocol.ts";
 import { Server, type Setback } from "./server.ts";
+import type { ServerEntries } from "./settings.ts";
 
 /** Each can take gigabytes, which the model needs more. The one that was used longest ago makes room. */
 const MOST_SERVERS = 4;
+const WHOLE_LOG_BYTES = 1_000_000;
 const HOW_TO_TRUST = "The user must trust it when plank asks, or pass --trust-project.";
 
 const PROJECT_PROGRAMS = ["node_modules/.bin", ".venv/bin", "venv/bin"];
@@ -25,21 +30,20 @@ const OWN_NAME = /^[0-9a-f]{16}$/;
 
 /** Chooses the server for a file, and keeps those that run. */
 export class Pool {
-  readonly #parts: DiagnosticsParts;
+  readonly #host: Host;
   readonly #definitions: Definition[];
   readonly #servers = new Map<string, Server>();
   /** The user is asked each question once in a run, whatever the answer. */
   readonly #answers = new Map<string, Promise<boolean>>();
   #closing: Promise<unknown> = Promise.resolve();
 
-  constructor(parts: DiagnosticsParts) {
-    this.#parts = parts;
-    this.#definitions = defineServers(parts.entries).servers;
+  constructor(host: Host, definitions: Definition[]) {
+    this.#host = host;
+    this.#definitions = definitions;
   }
 
-  /** The copy of the project that an agent in this folder works on. */
-  checkoutOf(cwd: string): string {
-    return worktreeAt(cwd)?.path ?? inMainCheckout(this.#parts.projectRoot);
+  describe(): string {
+    return describeServers(this.#host, this.#host.folder(), this.#definitions, [...this.#servers.values()]);
   }
 
   async serverFor(path: string, checkout: string): Promise<Server | Setback> {
@@ -57,40 +61,22 @@ export class Pool {
           : await this.#lacksTrust(definition, program, rootFile ?? root);
         if (lacking === undefined) {
           const launch = () => this.#launch(definition, program, root, checkout);
-          return this.#keep(
-            key,
-            this.#servers.get(key) ?? new Server({ definition, root, checkout, launch }),
-          );
+          return this.#keep(key, this.#servers.get(key) ?? new Server(definition, root, checkout, launch));
         }
         untrusted ??= `${definition.name} would run this project's code, through ${lacking}.`;
       }
     }
-    const ignored = defineServers(this.#parts.ignoredEntries()).servers.find(
-      (definition) =>
-        serves(definition, path) && Object.hasOwn(this.#parts.ignoredEntries(), definition.name),
-    );
+    const ignored = untrustedServers(this.#host).find((definition) => serves(definition, path));
     untrusted ??= ignored && `${ignored.name} is defined in this project's .plank/settings.json.`;
     return untrusted === undefined
       ? missing(suitable, path)
       : { status: "untrusted", detail: `${untrusted} ${HOW_TO_TRUST}` };
   }
 
-  /** A line for each server. It starts none. */
-  describe(): string[] {
-    const folder = this.#parts.folder();
-    return this.#definitions.flatMap((definition) => {
-      const running = [...this.#servers.values()].filter(({ parts }) => parts.definition === definition);
-      const [program] = findPrograms(definition, this.checkoutOf(folder), folder);
-      const idle = program === undefined ? "missing" : `not started (${program})`;
-      const states = running.map(({ state, parts }) => `${state} (in ${parts.root})`);
-      return (states.length > 0 ? states : [idle]).map((state) => oneLine(`${definition.name}: ${state}`));
-    });
-  }
-
   /** Stops the servers of worktrees that have been removed. */
   prune(): void {
-    for (const [key, { parts }] of this.#servers) {
-      if (!existsSync(parts.root)) {
+    for (const [key, { root }] of this.#servers) {
+      if (!existsSync(root)) {
         this.#drop(key);
       }
     }
@@ -118,7 +104,7 @@ export class Pool {
   /** The file that the user would have to trust, and does not. */
   async #lacksTrust(definition: Definition, program: string, rootFile: string): Promise<string | undefined> {
     const { name, runsProjectCode } = definition;
-    const project = inMainCheckout(this.#parts.projectRoot);
+    const project = inMainCheckout(this.#host.projectRoot);
     // A home folder holds what the user has installed.
     const isProjects =
       !isWithin(project, realPath("/", "~")) &&
@@ -130,22 +116,64 @@ export class Pool {
     const effect = isProjects ? `run as the language server ${name}` : `have ${name} run this project's code`;
     const request = { path: inMainCheckout(path), content: contentOf(path), effects: [effect] };
     const key = JSON.stringify(request);
-    const answer = this.#answers.get(key) ?? this.#parts.trust(request);
+    const answer = this.#answers.get(key) ?? this.#host.trust(request);
     this.#answers.set(key, answer);
     return (await answer) ? undefined : relative(project, request.path) || ".";
   }
 
-  #launch({ args = [], env }: Definition, program: string, root: string, checkout: string): Launch {
-    const { home } = this.#parts;
+  #launch({ args = [], env }: Definition, program: string, root: string, checkout: string): KeeperOptions {
+    const { home, sandbox } = this.#host;
     const scratch = claimScratch(home, root);
+    const variables = {
+      CARGO_TARGET_DIR: join(scratch, "cargo"),
+      GOPLSCACHE: join(scratch, "gopls"),
+      ...env,
+    };
+    // They are set inside the sandbox, since one such as LD_PRELOAD could otherwise act on its launcher.
+    const assignments = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+    // `env` would take a program whose path holds `=` for one more of them.
+    const argv = ["/usr/bin/env", ...assignments, "/bin/sh", "-c", 'exec "$0" "$@"', program, ...args];
     return {
-      keeper: join(unpackBundle(home, "jobs"), "job-keeper"),
-      argv: [program, ...args],
+      home,
+      argv: sandbox.confineReader(argv, checkout, scratch),
       cwd: root,
-      variables: { CARGO_TARGET_DIR: join(scratch, "cargo"), GOPLSCACHE: join(scratch, "gopls"), ...env },
-      confine: (argv) => this.#parts.confine(argv, checkout, scratch),
+      environment: { ...jobEnvironment(root, undefined), PLANK_GPU_YIELD: undefined },
+      wholeBytes: WHOLE_LOG_BYTES,
+      adoptDaemons: true,
     };
   }
+}
+
+export function describeServers(
+  configured: Configured,
+  folder: string,
+  all: Definition[],
+  running: Server[],
+): string {
+  const lines = all.flatMap((definition) => {
+    const own = running.filter((server) => server.definition === definition);
+    const [program] = findPrograms(definition, checkoutOf(configured, folder), folder);
+    const idle = program === undefined ? "missing" : `not started (${program})`;
+    const states = own.map(({ state, root }) => `${state} (in ${root})`);
+    return (states.length > 0 ? states : [idle]).map((state) => oneLine(`${definition.name}: ${state}`));
+  });
+  return lines.join("\n") || "Every server is turned off.";
+}
+
+/** Those in the project's settings that were ignored for want of trust. Nothing in them runs. */
+function untrustedServers({ home, projectRoot, origins }: Host): Definition[] {
+  const folder = projectFolder(home, projectRoot);
+  const file = folder && join(folder, "settings.json");
+  if (file === undefined || origins["lsp.servers"]?.kind === "project") {
+    return [];
+  }
+  const entries = (readSettingsFile(file, projectRoot).values.get("lsp.servers") ?? {}) as ServerEntries;
+  return defineServers(entries).servers.filter(({ name }) => Object.hasOwn(entries, name));
+}
+
+/** The copy of the project that an agent in this folder works on. */
+export function checkoutOf({ projectRoot }: Configured, cwd: string): string {
+  return worktreeAt(cwd)?.path ?? inMainCheckout(projectRoot);
 }
 
 function contentOf(path: string): string {
@@ -167,7 +195,7 @@ function missing(suitable: Definition[], path: string): Setback {
 }
 
 /** Where a server is installed, as seen from a folder of the checkout, with the user's own copy last. */
-export function findPrograms({ command, env }: Definition, checkout: string, folder: string): string[] {
+function findPrograms({ command, env }: Definition, checkout: string, folder: string): string[] {
   // A worktree lies in the main checkout, and seldom has packages of its own.
   const local = foldersUpTo(inMainCheckout(checkout), folder).flatMap((above) =>
     PROJECT_PROGRAMS.map((programs) => join(above, programs)),
@@ -180,7 +208,7 @@ export function findPrograms({ command, env }: Definition, checkout: string, fol
 }
 
 /** The outermost folder with one of the server's root files, since a workspace holds its members. */
-export function findRoot({ rootFiles = [] }: Definition, checkout: string, folder: string) {
+function findRoot({ rootFiles = [] }: Definition, checkout: string, folder: string) {
   const marker = foldersUpTo(checkout, folder)
     .toReversed()
     .flatMap((above) => rootFiles.map((name) => ({ root: above, rootFile: join(above, name) })))
@@ -213,7 +241,7 @@ function typescriptVersion(folder: string): number | undefined {
 }
 
 /** The folder where a root's servers keep their caches. Those of other roots go once they have long been unused. */
-export function claimScratch(home: string, root: string): string {
+function claimScratch(home: string, root: string): string {
   const parent = join(realPath("/", home), "lsp");
   // Worktrees share the project's folder, so that none is left behind for each.
   const scratch = join(parent, hashOf(Buffer.from(inMainCheckout(root))).slice(0, 16));

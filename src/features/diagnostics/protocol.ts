@@ -10,6 +10,8 @@ export type FileChange = (typeof FILE_CHANGE)[keyof typeof FILE_CHANGE];
 /** ContentModified, ServerCancelled and RequestCancelled. */
 export const ASK_AGAIN_CODES = [-32_801, -32_802, -32_800];
 
+const LONGEST_DETAIL = 900;
+
 const diagnostic = z.object({
   /** From 0, in UTF-16 units. */
   range: z.object({ start: z.object({ line: z.number(), character: z.number() }) }),
@@ -111,4 +113,12 @@ export function configurationOf(
   return section === ""
     ? (settings ?? {})
     : (inner(all, section) ?? section.split(".").reduce(inner, all) ?? null);
+}
+
+/** A server's words as one short line, with nothing in it that a terminal would obey. */
+export function oneLine(text: string, longest = LONGEST_DETAIL): string {
+  const plain = Bun.stripANSI(text.slice(0, longest * 10))
+    .replaceAll(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
+    .trim();
+  return (plain.length > longest ? `${plain.slice(0, longest)}…` : plain).toWellFormed();
 }

@@ -1,8 +1,8 @@
 import { Failure, describeError } from "../../core/failure.ts";
 import { waitFor } from "../../core/waiting.ts";
+import type { KeeperOptions } from "../../platform/keeper.ts";
 import { Client } from "./client.ts";
 import type { Definition } from "./definitions.ts";
-import type { Launch } from "./process.ts";
 import { type Diagnostic, SEVERITY } from "./protocol.ts";
 import { Session, type Source } from "./session.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -16,7 +16,7 @@ export interface Findings {
   diagnostics: Diagnostic[];
   /** Other files in which a check of the whole project found errors. */
   failingFiles: string[];
-  doubt: string | undefined;
+  warning: string | undefined;
   /** False if more may follow. */
   isConclusive: boolean;
 }
@@ -27,17 +27,13 @@ export interface Setback {
   detail: string;
 }
 
-export interface ServerParts {
-  definition: Definition;
-  root: string;
-  /** All of it is looked at for changes, since a file may import from outside the root. */
-  checkout: string;
-  launch(): Launch;
-}
-
 /** One server for one root, through all of its runs. It takes one question at a time. */
 export class Server {
-  readonly parts: ServerParts;
+  readonly definition: Definition;
+  readonly root: string;
+  /** All of it is looked at for changes, since a file may import from outside the root. */
+  readonly #checkout: string;
+  readonly #launch: () => KeeperOptions;
   #session: Session | undefined;
   #crashes = 0;
   #lastCrash = "";
@@ -45,8 +41,11 @@ export class Server {
   #stopping: Promise<unknown> = Promise.resolve();
   #closed = false;
 
-  constructor(parts: ServerParts) {
-    this.parts = parts;
+  constructor(definition: Definition, root: string, checkout: string, launch: () => KeeperOptions) {
+    this.definition = definition;
+    this.root = root;
+    this.#checkout = checkout;
+    this.#launch = launch;
   }
 
   get state(): string {
@@ -61,7 +60,7 @@ export class Server {
 
   /** `read` gives the file as it is at that moment. The signal ends the wait, and leaves the server at work. */
   async check(read: () => Promise<Source>, signal: AbortSignal): Promise<Findings | Setback> {
-    const earlier = this.#queue.then(() => {});
+    const earlier = this.#queue;
     const outcome = waitFor(earlier, undefined, signal).then(() => this.#check(read, signal));
     this.#queue = Promise.allSettled([earlier, outcome]);
     return outcome;
@@ -77,7 +76,7 @@ export class Server {
     let surveyed = false;
     try {
       signal.throwIfAborted();
-      let now = await survey(this.parts.checkout, signal);
+      let now = await survey(this.#checkout, signal);
       surveyed = true;
       for (;;) {
         const source = await read();
@@ -89,7 +88,7 @@ export class Server {
           throw new Error(describeError(error));
         });
         // A job or another agent may have been at work meanwhile.
-        now = await survey(this.parts.checkout, signal);
+        now = await survey(this.#checkout, signal);
         if (session.isCurrent(now)) {
           return findings(session, source, diagnostics);
         }
@@ -108,11 +107,10 @@ export class Server {
       this.#retire();
     }
     if (this.#closed) {
-      throw new Failure(`${this.parts.definition.name} has been stopped. Call again.`);
+      throw new Failure(`${this.definition.name} has been stopped. Call again.`);
     }
     if (this.#session === undefined && this.#crashes <= MOST_RESTARTS) {
-      const { definition } = this.parts;
-      this.#session = new Session(definition, new Client(definition, this.parts.launch()), now);
+      this.#session = new Session(this.definition, new Client(this.definition, this.#launch()), now);
     }
     return this.#session;
   }
@@ -161,10 +159,10 @@ export class Server {
     if (state.activity !== undefined) {
       return { status: "analyzing", detail: `Call again shortly. It is busy with: ${state.activity}` };
     }
-    const doubt = state.doubt === undefined ? "" : ` It said: ${state.doubt}`;
+    const warning = state.warning === undefined ? "" : ` It said: ${state.warning}`;
     return {
       status: "timed out",
-      detail: `It gave no result for the file as it is now. Call again, or run the build.${doubt}`,
+      detail: `It gave no result for the file as it is now. Call again, or run the build.${warning}`,
     };
   }
 }
@@ -175,5 +173,5 @@ function findings({ client, isConclusive }: Session, source: Source, diagnostics
     .filter(([, publication]) => publication.diagnostics.some(({ severity }) => severity === SEVERITY.error))
     .map(([path]) => path)
     .filter((path) => path !== source.path);
-  return { source, diagnostics, failingFiles, doubt: state.doubt, isConclusive };
+  return { source, diagnostics, failingFiles, warning: state.warning, isConclusive };
 }

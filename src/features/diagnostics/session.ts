@@ -51,7 +51,7 @@ interface OpenDocument extends Source {
   checksBefore: number;
   answered: boolean;
   /** It has once been called clean by a server that was at work. */
-  doubted?: boolean;
+  askedAgain?: boolean;
   /** A question outlasts the call that asked it, or a slow server would begin again at every call. */
   question?: Promise<Diagnostic[] | undefined>;
   closing: AbortController;
@@ -197,17 +197,13 @@ export class Session {
       return this.#pushed(open) ?? [];
     }
     const question = (open.question ??= pull(this.client, open.path, open.closing.signal));
-    await waitFor(
-      Promise.allSettled([question]).then(() => {}),
-      undefined,
-      signal,
-    );
+    await waitFor(Promise.allSettled([question]), undefined, signal);
     signal.throwIfAborted();
     open.question = undefined;
     const pulled = await question;
     // Only once, since some servers show progress for each question.
-    if (pulled?.length === 0 && state.activity !== undefined && !open.doubted) {
-      open.doubted = true;
+    if (pulled?.length === 0 && state.activity !== undefined && !open.askedAgain) {
+      open.askedAgain = true;
       return undefined;
     }
     const pushed = state.checksOnSave || state.namesVersions ? this.#pushed(open) : undefined;
@@ -248,7 +244,7 @@ export class Session {
   }
 }
 
-export function canBeAsked(client: Client): boolean {
+function canBeAsked(client: Client): boolean {
   return client.state.providers.length > 0 || frontsTsserver(client);
 }
 

@@ -5,7 +5,7 @@ import * as protocol from "./protocol.ts";
 /** Of `window/showMessage`: errors and warnings are 1 and 2. */
 const MILDEST_COMPLAINT = 2;
 
-export interface Publication {
+interface Publication {
   version: number | undefined;
   diagnostics: protocol.Diagnostic[];
 }
@@ -97,7 +97,7 @@ export class ServerState {
   }
 
   /** Why its results may be incomplete, if it has said so. */
-  get doubt(): string | undefined {
+  get warning(): string | undefined {
     const { health = "ok", message } = this.status ?? {};
     return health === "ok" ? this.complaint : (message ?? `its health is "${health}"`);
   }

@@ -9,7 +9,7 @@ import { describeFiles, findDownloaded } from "../../engine/local/self-test/mode
 import { selfTest } from "../../engine/local/self-test/self-test.ts";
 import { landlock } from "../../safety/sandbox/landlock.ts";
 import { seatbelt } from "../../safety/sandbox/seatbelt.ts";
-import { languageServerChecks } from "../diagnostics/feature.ts";
+import { describeLanguageServers } from "../diagnostics/feature.ts";
 import { ripgrep, rootOf } from "../files/search/ripgrep.ts";
 import { locateModel } from "../models/locate.ts";
 import { type Check, type Finding, type Result, runChecks } from "./checks.ts";
@@ -134,6 +134,12 @@ async function search(home: string, folder: string, word: string, signal: AbortS
     throw new Failure(`ripgrep failed: ${stderr.trim()}`);
   }
   return found;
+}
+
+function languageServerChecks(configured: Configured): Check[] {
+  const run = () => describeLanguageServers(configured);
+  const check = { name: "Language servers", remedy: "Correct lsp.servers.", run };
+  return configured.settings["lsp.enabled"] ? [check] : [];
 }
 
 function modelChecks(configured: Configured): Check[] {

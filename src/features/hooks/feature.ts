@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { entriesOf, readJsonDocument } from "../../config/jsonc.ts";
@@ -8,13 +7,9 @@ import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
 import { reveal } from "../../core/sanitize.ts";
 import type { Turn } from "../../core/turn.ts";
-import { JobTable } from "../shell/job-table.ts";
-import { type Hook, type HookFile, describeHook, hooksCommand } from "./hook.ts";
+import { type HookFile, describeHook, hooksCommand } from "./hook.ts";
 
-const MOST_LOGGED_BYTES = 1_000_000;
-
-export interface Hooks {
-  features: Feature[];
+export interface Hooks extends Feature {
   /** Sees a whole prompt of the user's before anything is appended for it, and throws if a hook refuses it. */
   screenPrompt(prompt: string, turn: Turn): Promise<void>;
   /** `instruction` is undefined unless the user asked for the summary. */
@@ -22,7 +17,7 @@ export interface Hooks {
 }
 
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */
-export async function wireHooks(host: Host): Promise<Hooks> {
+export async function hooksFeature(host: Host): Promise<Hooks> {
   const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
   const folder = projectFolder(host.home, host.projectRoot);
   const files = [
@@ -36,12 +31,12 @@ export async function wireHooks(host: Host): Promise<Hooks> {
     }
   }
   const hooks = files.flatMap((file) => (file.trusted ? file.hooks : []));
-  const live = hooks.length > 0 ? await running(host, hooks, warn) : undefined;
-  return {
-    features: [{ commands: [hooksCommand(files)] }, ...(live ? [live] : [])],
-    screenPrompt: async (prompt, turn) => live?.screenPrompt(prompt, turn),
-    beforeCompaction: async (turn, instruction) => live?.beforeCompaction(turn, instruction),
-  };
+  const commands = [hooksCommand(files)];
+  if (hooks.length === 0) {
+    return { commands, async screenPrompt() {}, async beforeCompaction() {} };
+  }
+  const { HookEvents } = await import("./events.ts");
+  return Object.assign(new HookEvents(host, hooks), { commands });
 }
 
 async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
@@ -60,21 +55,4 @@ async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
   } catch (error) {
     return { ...empty, problems: [`${describeError(error)}; none of its hooks will run`] };
   }
-}
-
-async function running(host: Host, hooks: Hook[], warn: (text: string) => void) {
-  const { HooksFeature } = await import("./hooks.ts");
-  const specs = () => host.tools.map((tool) => tool.spec);
-  const limits = () => ({ jobs: Infinity, outputBytes: MOST_LOGGED_BYTES });
-  return new HooksFeature({
-    hooks,
-    // A table of their own keeps hooks out of `/jobs` and out of the model's reach.
-    jobs: new JobTable({ home: host.home, limits, onEnd() {} }),
-    projectRoot: host.projectRoot,
-    cwd: () => host.folder(),
-    conversation: () => host.conversation(),
-    findTool: (written) => findToolSpec(written, specs())?.name,
-    mostStopBlocks: () => host.settings["hooks.maxStopBlocks"],
-    warn,
-  });
 }

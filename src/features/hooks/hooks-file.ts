@@ -11,7 +11,7 @@ const HARMLESS = /^(?:name|description|statusmessage|version|\$?comment|\/\/.*|#
 
 const LIST_OF_NAMES = /^[\w\s,|-]+$/;
 
-export interface ParsedHooks {
+interface ParsedHooks {
   hooks: Hook[];
   problems: string[];
 }
@@ -136,7 +136,7 @@ export function namesIn(matcher: string): string[] | undefined {
 }
 
 /** Throws if the matcher is not a regular expression. A `*` after a name means "anything", as people expect. */
-export function patternOf(matcher: string): RegExp {
+function patternOf(matcher: string): RegExp {
   const source = matcher.replaceAll(/(?<!\\.?|[.)\]])\*/g, ".*").replaceAll(/\s*\|\s*/g, "|");
   return new RegExp(`^(?:${new RegExp(source).source})$`, "i");
 }

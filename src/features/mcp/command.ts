@@ -1,3 +1,4 @@
+import type { LateTools } from "../../agent/feature.ts";
 import { UsageError } from "../../core/failure.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
 import { plural } from "../../core/text.ts";
@@ -9,31 +10,30 @@ const LOG_LINES = 8;
 const LONGEST_LOG_LINE = 200;
 const USAGE = "[tools|resources|restart] [SERVER]";
 
-export interface CommandParts {
-  servers: Server[];
-  /** What was wrong with the configuration. */
-  remarks: string[];
-  /** Gives servers that are starting a moment. */
-  wait(signal: AbortSignal): Promise<unknown>;
-}
-
-export function mcpCommand(parts: CommandParts): SlashCommand {
+/** `warnings` say what was wrong with the configuration. */
+export function mcpCommand(servers: Server[], warnings: string[], lateTools: LateTools): SlashCommand {
   return {
     name: "mcp",
     usage: USAGE,
     summary: "Show the MCP servers, their tools or resources, or restart one",
-    run: (argument, signal) => run(parts, argument, signal),
+    run: (argument, signal) => run(servers, warnings, lateTools, argument, signal),
   };
 }
 
-async function run(parts: CommandParts, argument: string, signal: AbortSignal): Promise<string> {
+async function run(
+  all: Server[],
+  warnings: string[],
+  lateTools: LateTools,
+  argument: string,
+  signal: AbortSignal,
+) {
   const [, action = "", name = ""] = /^(\S*)\s*(.*)$/s.exec(argument.trim()) ?? [];
   if (!["", "tools", "resources", "restart"].includes(action)) {
     throw new UsageError(`Use /mcp ${USAGE}.`);
   }
-  const servers = name === "" ? parts.servers : [findServer(parts.servers, name)];
+  const servers = name === "" ? all : [findServer(all, name)];
   if (servers.length === 0) {
-    return ["No MCP servers are in use. They are set in .mcp.json.", ...parts.remarks].join("\n");
+    return ["No MCP servers are in use. They are set in .mcp.json.", ...warnings].join("\n");
   }
   if (action === "resources") {
     return listResources(servers, signal);
@@ -41,10 +41,9 @@ async function run(parts: CommandParts, argument: string, signal: AbortSignal): 
   if (action === "restart") {
     await Promise.all(servers.map((server) => server.stop()));
   }
-  await parts.wait(signal);
-  return [...servers.flatMap(action === "tools" ? describeTools : describeState), ...parts.remarks].join(
-    "\n",
-  );
+  // Servers that are starting get the moment that a search gives them.
+  await lateTools.beforeSearch("", signal);
+  return [...servers.flatMap(action === "tools" ? describeTools : describeState), ...warnings].join("\n");
 }
 
 function heading({ name, entry, state, reason, tools }: Server): string {
@@ -61,7 +60,7 @@ function describeState(server: Server): string[] {
   const log = server.log.split("\n").filter((line) => line.trim() !== "");
   return [
     heading(server),
-    ...[...server.problems].map((problem) => `  ${problem}`),
+    ...[...server.warnings].map((warning) => `  ${warning}`),
     ...log.slice(-LOG_LINES).map((line) => `  | ${line.slice(-LONGEST_LOG_LINE)}`),
   ];
 }

@@ -16,17 +16,17 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
+import manifest from "../../../package.json" with { type: "json" };
+import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
+import { waitFor } from "../../core/waiting.ts";
 import { expandHome, isFolder, realPath } from "../../platform/paths.ts";
 import { StdioTransport } from "./stdio.ts";
 
-export interface LinkParts {
+interface Options {
   address: ServerAddress;
-  folder: string;
-  workingFolder: () => string;
-  version: string;
   callTimeoutMs: number;
   log: (text: string) => void;
   toolsChanged: () => void;
@@ -45,20 +45,22 @@ const FAREWELL_MS = 500;
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** How long a server has to ask for the new root before the model goes on. */
-const ASK_AGAIN_MS = 1000;
+const ASK_AGAIN_SECONDS = 1;
 
 /** The server has forgotten the session, so it did not act on the request. */
 export class SessionLost extends Failure {}
 
 /** One connection to one server. */
 export class Link {
-  readonly #parts: LinkParts;
+  readonly #host: Host;
+  readonly #options: Options;
   #client: Client | undefined;
   #transport: Transport | undefined;
   #roots: Roots | undefined;
 
-  constructor(parts: LinkParts) {
-    this.#parts = parts;
+  constructor(host: Host, options: Options) {
+    this.#host = host;
+    this.#options = options;
   }
 
   /** Older servers may exit on a request that they do not know, so their handshake is tried first. */
@@ -128,11 +130,11 @@ export class Link {
 
   async #connect(mode: "legacy" | "auto", signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const { address, folder, workingFolder, version, toolsChanged, closed } = this.#parts;
-    const client = new Client({ name: "plank", version }, { versionNegotiation: { mode } });
+    const { address, toolsChanged, closed } = this.#options;
+    const client = new Client({ name: "plank", version: manifest.version }, { versionNegotiation: { mode } });
     client.setNotificationHandler("notifications/tools/list_changed", toolsChanged);
-    this.#roots = wantsRoots(address, folder) ? new Roots(client, workingFolder) : undefined;
-    this.#transport = openTransport(this.#parts);
+    this.#roots = wantsRoots(address, this.#host.cwd) ? new Roots(client, this.#host) : undefined;
+    this.#transport = openTransport(this.#host, this.#options);
     await client.connect(this.#transport, { timeout: LONGEST_TIMEOUT_MS });
     this.#client = client;
     // An SSE session ends with its stream. Left open, the client would wait for answers that cannot come.
@@ -147,7 +149,7 @@ export class Link {
   ): Promise<Result> {
     const client = this.#connected();
     // A server reports progress only to a caller that listens.
-    const patience = { timeout: this.#parts.callTimeoutMs, resetTimeoutOnProgress: true, onprogress() {} };
+    const patience = { timeout: this.#options.callTimeoutMs, resetTimeoutOnProgress: true, onprogress() {} };
     try {
       return await send(client, { signal, ...patience });
     } catch (error) {
@@ -169,21 +171,21 @@ export class Link {
     if (status === 401 || status === 403) {
       return new Failure(`it refused with HTTP ${status}; give it a token in "headers"`);
     }
-    const { address } = this.#parts;
+    const { address, callTimeoutMs } = this.#options;
     if ((status === 404 || status === 405) && address.transport === "http" && /\/sse\b/.test(address.url)) {
       return new Failure(`it refused with HTTP ${status}; an SSE server needs "type": "sse"`);
     }
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
-      return new Failure(`it did not answer in ${this.#parts.callTimeoutMs / 1000} s (mcp.callTimeoutSec)`);
+      return new Failure(`it did not answer in ${callTimeoutMs / 1000} s (mcp.callTimeoutSec)`);
     }
     const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
     return new Failure(ending ?? `${status === undefined ? "" : `HTTP ${status}: `}${describeError(error)}`);
   }
 }
 
-function openTransport({ address, folder, log }: LinkParts): Transport {
+function openTransport(host: Host, { address, log }: Options): Transport {
   if (address.transport === "stdio") {
-    return new StdioTransport(address, folder, log);
+    return new StdioTransport(host, address, log);
   }
   const url = URL.parse(address.url);
   if (url === null || !/^https?:$/.test(url.protocol)) {
@@ -210,19 +212,19 @@ function emptyIfUnknown(error: unknown): JsonObject {
 }
 
 /** Tells one server which folder the model works in. */
-export class Roots {
+class Roots {
   readonly #client: Client;
-  readonly #folder: () => string;
+  readonly #host: Host;
   /** Undefined until the server asks: one that never does has no use for them. */
   #told: string | undefined;
   #asked: (() => void) | undefined;
 
-  constructor(client: Client, folder: () => string) {
+  constructor(client: Client, host: Host) {
     this.#client = client;
-    this.#folder = folder;
+    this.#host = host;
     client.registerCapabilities({ roots: { listChanged: true } });
     client.setRequestHandler("roots/list", () => {
-      this.#told = folder();
+      this.#told = host.folder();
       this.#asked?.();
       return { roots: [{ uri: pathToFileURL(this.#told).href, name: basename(this.#told) }] };
     });
@@ -230,18 +232,16 @@ export class Roots {
 
   /** If the folder has moved, says so, and waits until the server has had the new one. */
   async follow(): Promise<void> {
-    if (this.#told === undefined || this.#told === this.#folder()) {
+    if (this.#told === undefined || this.#told === this.#host.folder()) {
       return;
     }
-    this.#told = this.#folder();
+    this.#told = this.#host.folder();
     const { promise: asked, resolve: goOn } = Promise.withResolvers<void>();
-    const timer = setTimeout(goOn, ASK_AGAIN_MS);
     // The ping follows the answer, so its reply shows that the server has read that.
     this.#asked = () => setImmediate(() => void this.#client.ping().then(() => goOn(), goOn));
     this.#client.sendRootsListChanged().catch(goOn);
-    await asked;
+    await waitFor(asked, ASK_AGAIN_SECONDS);
     this.#asked = undefined;
-    clearTimeout(timer);
   }
 }
 
@@ -249,7 +249,7 @@ export class Roots {
  * A remote server has no use for a local path. File servers let roots replace the folders on their command
  * line, so a server that the user has pointed at another folder gets none.
  */
-export function wantsRoots(address: ServerAddress, start: string): boolean {
+function wantsRoots(address: ServerAddress, start: string): boolean {
   if (address.transport !== "stdio") {
     return false;
   }

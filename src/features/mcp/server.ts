@@ -1,47 +1,32 @@
+import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { JsonObject } from "../../core/json.ts";
 import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
 import { untilAborted } from "../../core/waiting.ts";
 import type { Link } from "./link.ts";
-import { type PrepareImage, serverName, toolsOf } from "./tools.ts";
-
-export interface ServerParts {
-  /** Where a server's program runs. */
-  folder: string;
-  /** Where the main agent works now. */
-  workingFolder: () => string;
-  version: string;
-  environment: Environment;
-  startTimeoutMs: number;
-  callTimeoutMs: number;
-  prepareImage: PrepareImage;
-  warn: (text: string) => void;
-}
+import { serverName, toolsOf } from "./tools.ts";
 
 const KEPT_LOG = 4000;
 const LONGEST_REASON = 500;
-
 /** `${NAME}`, `${NAME:-fallback}`, and `${env:NAME}` as editors write it. */
 const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 /** Masking a shorter value would garble ordinary text. */
 const SHORTEST_SECRET = 8;
 
-export type Environment = Record<string, string | undefined>;
-
 /** One configured server, through its starts and deaths. Nothing that it does reaches another. */
 export class Server {
   readonly name: string;
   readonly entry: ServerEntry;
-  readonly prepareImage: PrepareImage;
+  readonly host: Host;
   state: "idle" | "starting" | "ready" | "failed" = "idle";
   /** Why it failed. */
   reason = "";
   /** They outlast a death, since the next call starts the server again. */
   tools: Tool[] = [];
-  readonly problems = new Set<string>();
+  readonly warnings = new Set<string>();
   startedAt = 0;
-  readonly #parts: ServerParts;
+  readonly #startTimeoutMs: number;
+  readonly #callTimeoutMs: number;
   #link: Link | undefined;
   #life = new AbortController();
   /** The start, or the listing of changed tools, that is under way. It never rejects. */
@@ -49,20 +34,21 @@ export class Server {
   #isStale = false;
   #log = "";
 
-  constructor(entry: ServerEntry, parts: ServerParts) {
+  constructor(host: Host, entry: ServerEntry) {
     this.name = serverName(entry.name);
     this.entry = entry;
-    this.prepareImage = parts.prepareImage;
-    this.#parts = parts;
+    this.host = host;
+    this.#startTimeoutMs = Math.round(host.settings["mcp.startTimeoutSec"] * 1000);
+    this.#callTimeoutMs = Math.round(host.settings["mcp.callTimeoutSec"] * 1000);
   }
 
   /** The end of what it wrote to stderr, and to stdout that was no message. */
   get log(): string {
-    return this.#mask(this.#log);
+    return maskVariables(this.#log, this.entry.address);
   }
 
   /** Why it cannot be used now, if it cannot. */
-  get trouble(): string | undefined {
+  get problem(): string | undefined {
     const state = this.state === "failed" ? `failed: ${this.reason}` : "is still starting";
     return this.state === "ready" ? undefined : `MCP server ${this.name} ${state}.`;
   }
@@ -119,10 +105,10 @@ export class Server {
   }
 
   /** Tells the user once, and keeps it for `/mcp`. */
-  report(problem: string): void {
-    if (!this.problems.has(problem)) {
-      this.problems.add(problem);
-      this.#parts.warn(`MCP server ${this.name}: ${problem}.`);
+  report(warning: string): void {
+    if (!this.warnings.has(warning)) {
+      this.warnings.add(warning);
+      this.#warn(`MCP server ${this.name}: ${warning}.`);
     }
   }
 
@@ -135,27 +121,27 @@ export class Server {
   }
 
   async #open(life: AbortSignal): Promise<void> {
-    const { startTimeoutMs, environment } = this.#parts;
     let deadline: AbortSignal | undefined;
     let link: Link | undefined;
     try {
       const { address, expands } = this.entry;
-      link = new (await import("./link.ts")).Link({
-        ...this.#parts,
-        address: expands ? expandVariables(address, environment) : address,
+      const { Link } = await import("./link.ts");
+      link = new Link(this.host, {
+        address: expands ? expandVariables(address) : address,
+        callTimeoutMs: this.#callTimeoutMs,
         log: (text) => (this.#log = (this.#log + text.slice(-KEPT_LOG)).slice(-KEPT_LOG)),
         toolsChanged: () => (this.#isStale = true),
         closed: (reason) => this.state === "ready" && this.#fail(reason),
       });
-      deadline = AbortSignal.timeout(startTimeoutMs);
+      deadline = AbortSignal.timeout(this.#startTimeoutMs);
       const signal = AbortSignal.any([life, deadline]);
       await untilAborted(link.open(signal), signal);
-      this.#adopt(await link.list("tools", signal));
+      this.tools = toolsOf(this, await link.list("tools", signal));
       life.throwIfAborted();
       this.#link = link;
       this.state = "ready";
     } catch (error) {
-      const late = `it did not start in ${startTimeoutMs / 1000} s (mcp.startTimeoutSec)`;
+      const late = `it did not start in ${this.#startTimeoutMs / 1000} s (mcp.startTimeoutSec)`;
       if (!life.aborted) {
         this.#fail(deadline?.aborted ? late : this.#describe(error));
       }
@@ -165,32 +151,28 @@ export class Server {
 
   async #relist(): Promise<void> {
     try {
-      const signal = AbortSignal.any([this.#life.signal, AbortSignal.timeout(this.#parts.startTimeoutMs)]);
-      this.#adopt((await this.#link?.list("tools", signal)) ?? []);
+      const signal = AbortSignal.any([this.#life.signal, AbortSignal.timeout(this.#startTimeoutMs)]);
+      this.tools = toolsOf(this, (await this.#link?.list("tools", signal)) ?? []);
     } catch {
       // The tools that it had are the best guess, and a call to one reports what is wrong.
     }
   }
 
-  #adopt(definitions: JsonObject[]): void {
-    this.tools = toolsOf(this, definitions);
-  }
-
   #fail(reason: string): void {
     this.state = "failed";
     this.reason = reason;
-    this.#parts.warn(`${this.trouble} See /mcp.`);
+    this.#warn(`${this.problem} See /mcp.`);
   }
 
   #describe(error: unknown): string {
-    return this.#mask(describeError(error))
+    return maskVariables(describeError(error), this.entry.address)
       .replaceAll(/\s+/g, " ")
       .slice(0, LONGEST_REASON)
       .replace(/\.$/, "");
   }
 
-  #mask(text: string): string {
-    return maskVariables(text, this.entry.address, this.#parts.environment);
+  #warn(text: string): void {
+    this.host.emit({ type: "notice", level: "warning", text });
   }
 }
 
@@ -205,10 +187,10 @@ export function variablesOf(address: ServerAddress): string[] {
   return [...names];
 }
 
-export function expandVariables(address: ServerAddress, environment: Environment): ServerAddress {
+function expandVariables(address: ServerAddress): ServerAddress {
   return mapTexts(address, (text) =>
     text.replaceAll(VARIABLE, (_whole, name: string, fallback: string | undefined) => {
-      const value = fallback === undefined ? environment[name] : environment[name] || fallback;
+      const value = fallback === undefined ? process.env[name] : process.env[name] || fallback;
       if (value === undefined) {
         throw new Failure(`the variable ${name} is not set`);
       }
@@ -218,9 +200,9 @@ export function expandVariables(address: ServerAddress, environment: Environment
 }
 
 /** Puts `${NAME}` back where an error or a log repeats a value that the server was given. */
-export function maskVariables(text: string, address: ServerAddress, environment: Environment): string {
+function maskVariables(text: string, address: ServerAddress): string {
   return variablesOf(address).reduce((masked, name) => {
-    const value = environment[name] ?? "";
+    const value = process.env[name] ?? "";
     return value.length < SHORTEST_SECRET ? masked : masked.replaceAll(value, () => `\${${name}}`);
   }, text);
 }

@@ -1,8 +1,13 @@
+import { constants } from "node:os";
 import { resolve } from "node:path";
 import { type JSONRPCMessage, type Transport, deserializeMessage } from "@modelcontextprotocol/client";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import type { Host } from "../../agent/host.ts";
+import { Failure } from "../../core/failure.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
-import { expandHome } from "../../platform/paths.ts";
+import { waitFor } from "../../core/waiting.ts";
+import type { KeeperOptions } from "../../platform/keeper.ts";
+import { expandHome, isFolder } from "../../platform/paths.ts";
+import { ServerProcess } from "../../platform/server-process.ts";
 import { standingFolder } from "../../platform/standing-folder.ts";
 
 type Program = Extract<ServerAddress, { transport: "stdio" }>;
@@ -12,9 +17,7 @@ const INHERITED =
   /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|(WAYLAND_)?DISPLAY|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_\w+|NODE_EXTRA_CA_CERTS)$/i;
 const LONGEST_LINE = 64_000_000;
 /** How long a server has to leave by itself once its input is closed. */
-const GRACE_MS = 200;
-/** Its input closes when plank lets go or dies, even by SIGKILL. It then ends the server's whole group. */
-const WATCHDOG = 'read -r _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
+const GRACE_SECONDS = 0.2;
 
 /** The client's own stdio transport leaves a server in plank's process group, where Ctrl-C would end it. */
 export class StdioTransport implements Transport {
@@ -22,61 +25,45 @@ export class StdioTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   /** Why the server is gone, once it is. */
   ending: string | undefined;
-  readonly #server: Bun.Subprocess<"pipe", "pipe", "pipe">;
-  readonly #watchdog: Bun.Subprocess<"pipe", "ignore", "ignore">;
+  /** The client knows a stdio transport by these two. */
+  readonly pid = null;
+  readonly stderr = null;
+  readonly #server: ServerProcess;
   readonly #log: (text: string) => void;
 
-  constructor(program: Program, folder: string, log: (text: string) => void) {
+  constructor(host: Host, program: Program, log: (text: string) => void) {
     this.#log = log;
-    this.#server = spawnServer(program, folder);
-    this.#watchdog = Bun.spawn(["/bin/sh", "-c", WATCHDOG, "plank-mcp", String(this.#server.pid)], {
-      env: { PATH: `/bin:/usr/bin:${process.env.PATH}` },
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-    });
-    this.#watchdog.unref();
-  }
-
-  /** The client knows a stdio transport by `pid` and `stderr`. */
-  readonly stderr = null;
-
-  get pid(): number {
-    return this.#server.pid;
+    this.#server = new ServerProcess(keeperOptions(host, program), log);
   }
 
   async start(): Promise<void> {
-    void this.#watch(Promise.allSettled([this.#readMessages(), this.#readErrors()]));
+    void this.#watch(this.#readMessages().catch(() => undefined));
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    try {
-      await this.#server.stdin.write(`${JSON.stringify(message)}\n`);
-      await this.#server.stdin.flush();
-    } catch {
-      // The server has gone, and its exit status says more than a broken pipe does.
-      await this.close();
-    }
+    this.#server.input.write(`${JSON.stringify(message)}\n`);
   }
 
   async close(): Promise<void> {
-    void closeInput(this.#server);
-    await Promise.race([this.#server.exited, pause(GRACE_MS)]);
-    await closeInput(this.#watchdog);
-    await this.#server.exited;
+    this.#server.input.end();
+    await waitFor(this.#server.exited, GRACE_SECONDS);
+    await this.#server.stop();
   }
 
   async #watch(drained: Promise<unknown>): Promise<void> {
     const status = await this.#server.exited;
-    await closeInput(this.#watchdog);
-    // A process that it left behind may hold the pipes open.
-    await Promise.race([drained, pause(GRACE_MS)]);
-    this.ending ??= `it ended with ${this.#server.signalCode ?? `status ${status}`}`;
+    // A process that it left behind may hold the pipe open.
+    await waitFor(drained, GRACE_SECONDS);
+    void this.#server.stop();
+    const signal = Object.entries(constants.signals).find(([, number]) => 128 + number === status)?.[0];
+    this.ending ??=
+      status === undefined ? "its keeper was killed" : `it ended with ${signal ?? `status ${status}`}`;
     this.onclose?.();
   }
 
   async #readMessages(): Promise<void> {
     let pending = "";
-    for await (const text of this.#server.stdout.pipeThrough(new TextDecoderStream())) {
+    for await (const text of this.#server.output.setEncoding("utf8") as AsyncIterable<string>) {
       const [rest = "", ...lines] = text.split("\n");
       pending += rest;
       for (const line of lines) {
@@ -101,39 +88,25 @@ export class StdioTransport implements Transport {
     }
     this.onmessage?.(message);
   }
-
-  async #readErrors(): Promise<void> {
-    for await (const text of this.#server.stderr.pipeThrough(new TextDecoderStream())) {
-      this.#log(text);
-    }
-  }
 }
 
-function spawnServer({ command, args, env, cwd = "." }: Program, folder: string) {
+function keeperOptions(host: Host, { command, args, env, cwd = "." }: Program): KeeperOptions {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const place = resolve(standingFolder(folder), expandHome(cwd));
-  try {
-    return Bun.spawn([expandHome(command), ...args], {
-      cwd: place,
-      env: { ...Object.fromEntries(inherited), ...env },
-      stdio: ["pipe", "pipe", "pipe"],
-      detached: true,
-    });
-  } catch (error) {
+  const environment = { ...Object.fromEntries(inherited), ...env };
+  const place = resolve(standingFolder(host.cwd), expandHome(cwd));
+  const program = Bun.which(expandHome(command), { PATH: environment.PATH, cwd: place });
+  if (program === null || !isFolder(place)) {
     const advice = /\s/.test(command) ? '; its arguments belong in "args"' : "";
-    const missing = `there is no program ${JSON.stringify(command)} to run in ${place}${advice}`;
-    throw new Failure(errorCode(error) === "ENOENT" ? missing : describeError(error));
+    throw new Failure(`there is no program ${JSON.stringify(command)} to run in ${place}${advice}`);
   }
-}
-
-async function closeInput({ stdin }: { stdin: Bun.FileSink }): Promise<void> {
-  try {
-    await stdin.end();
-  } catch {
-    // It was closed already.
-  }
-}
-
-function pause(milliseconds: number): Promise<void> {
-  return new Promise((done) => setTimeout(done, milliseconds).unref());
+  // No part of the log is skipped, since a secret that was cut in two could not be masked.
+  const wholeBytes = Number.MAX_SAFE_INTEGER;
+  return {
+    home: host.home,
+    argv: [program, ...args],
+    cwd: place,
+    environment,
+    wholeBytes,
+    adoptDaemons: false,
+  };
 }

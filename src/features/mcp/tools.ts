@@ -1,11 +1,13 @@
-import type { CallToolResult, ContentBlock, ReadResourceResult } from "@modelcontextprotocol/client";
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { z } from "zod";
+import type { Host } from "../../agent/host.ts";
 import type { Image } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type Validator, compileSchema } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
 import { type Tool, type ToolOutput, declareTool, defineTool, failedCall } from "../../core/tool.ts";
+import { scaleImage } from "../documents/scale.ts";
 import { plainText, simplifySchema } from "./schema.ts";
 import type { Server } from "./server.ts";
 
@@ -26,9 +28,6 @@ const MOST_IMAGES = 4;
 /** The longest tool name that every provider takes. */
 const LONGEST_NAME = 64;
 const LONGEST_SERVER = 32;
-
-/** Makes an image fit for the model. It rejects one that is damaged, which would fail every later request. */
-export type PrepareImage = (bytes: Uint8Array) => Promise<Image>;
 
 /** A server's tools as plank's own. One that is malformed is named and left out. */
 export function toolsOf(server: Server, definitions: JsonObject[]): Tool[] {
@@ -72,7 +71,7 @@ function remoteTool(server: Server, definition: JsonObject): Tool {
           throw new Failure(`${name} was not run: ${problem}.\nExpected: ${JSON.stringify(parameters)}`);
         }
         const send = () => server.use(signal, (link) => link.call(original, schema, args, signal));
-        return { run: async () => toolOutput(await send(), server.prepareImage) };
+        return { run: async () => toolOutput(await send(), server.host) };
       },
     }),
   };
@@ -92,11 +91,11 @@ function exampleOf({ required }: JsonObject): JsonObject {
 }
 
 /** Stands in for a tool of a server that is not there, so that the call is answered with the reason. */
-export function absentTool(name: string, trouble: string): Tool {
+export function absentTool(name: string, problem: string): Tool {
   return {
     spec: { name, description: "", parameters: { type: "object" } },
     example: {},
-    bind: () => ({ effects: [], stage: () => Promise.reject(new Failure(`${trouble} Tell the user.`)) }),
+    bind: () => ({ effects: [], stage: () => Promise.reject(new Failure(`${problem} Tell the user.`)) }),
   };
 }
 
@@ -121,7 +120,11 @@ export function resourceTools(servers: Server[]): Tool[] {
     effects: () => [],
     async run({ server: name, uri }, { signal }) {
       const server = findServer(servers, name);
-      return resourceOutput(await server.use(signal, (link) => link.read(uri, signal)), server.prepareImage);
+      const { contents } = await server.use(signal, (link) => link.read(uri, signal));
+      return toolOutput(
+        { content: contents.map((resource) => ({ type: "resource", resource })) },
+        server.host,
+      );
     },
   });
   return [list, read];
@@ -157,13 +160,13 @@ function describe({ uri, uriTemplate, name, description }: JsonObject): string {
   return [address, ...words.map((text) => text.slice(0, LONGEST_LINE))].join("  ").replaceAll("\n", " ");
 }
 
-export async function toolOutput(result: CallToolResult, prepare: PrepareImage): Promise<ToolOutput> {
+async function toolOutput(result: CallToolResult, host: Host): Promise<ToolOutput> {
   const { content, structuredContent, isError } = result;
   const images: Image[] = [];
   const parts: string[] = [];
   for (const block of content) {
     const base64 = images.length < MOST_IMAGES ? imageIn(block) : undefined;
-    const image = base64 && (await prepare(Buffer.from(base64, "base64")).catch(() => undefined));
+    const image = base64 && (await prepareImage(base64, host));
     images.push(...(image ? [image] : []));
     parts.push(image ? `[image ${images.length}]` : describeBlock(block));
   }
@@ -178,8 +181,10 @@ export async function toolOutput(result: CallToolResult, prepare: PrepareImage):
   };
 }
 
-export function resourceOutput({ contents }: ReadResourceResult, prepare: PrepareImage): Promise<ToolOutput> {
-  return toolOutput({ content: contents.map((resource) => ({ type: "resource", resource })) }, prepare);
+/** Undefined for an image that is damaged, which would fail every later request. */
+async function prepareImage(base64: string, { settings }: Host): Promise<Image | undefined> {
+  const scaling = scaleImage(Buffer.from(base64, "base64"), "It", settings["images.maxTokens"]);
+  return (await scaling.catch(() => undefined))?.image;
 }
 
 function imageIn(block: ContentBlock): string | undefined {

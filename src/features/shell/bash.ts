@@ -1,11 +1,12 @@
 import { z } from "zod";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Sandbox } from "../../core/sandbox.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
-import { type JobTable, checkCommand, shellArguments } from "./job-table.ts";
+import { isLocal } from "../../engine/slot.ts";
+import { type JobTable, checkCommand } from "./job-table.ts";
 import type { Job } from "./job.ts";
-import { type ReportOptions, listJobs, reportJob } from "./report.ts";
+import { listJobs, reportJob } from "./report.ts";
 
 const BASH = declareTool("bash", {
   kind: "execute",
@@ -27,6 +28,7 @@ const BASH_STOP = declareTool("bash_stop", {
 const DEFAULT_REFRESH_SECONDS = 60;
 /** Long enough for a background command that cannot start to say so. */
 const BACKGROUND_REFRESH_SECONDS = 0.25;
+const LONGEST_WAIT_SECONDS = 600;
 
 /** The here-document takes the place of the pipe, so Python never sees the piped data. */
 const PIPE_INTO_INLINE_PYTHON =
@@ -42,23 +44,6 @@ const args = z.object({
 /** The GPU yield reads this argument. Any value is let through, since one that it does not know is ignored. */
 const argsWithSuspend = args.extend({ suspend_model: z.boolean().optional().catch(undefined) });
 
-const LONGEST_WAIT_SECONDS = 600;
-
-export interface BashOptions {
-  /** Whether the model is told about `suspend_model`. */
-  local: boolean;
-  /** Whether `run_python` is there to point the model to. */
-  python: boolean;
-  control?: RunControl;
-}
-
-/** What the shell tools share. */
-export interface Shell {
-  jobs: JobTable;
-  sandbox: Sandbox;
-  defaultTimeoutSeconds(): number;
-}
-
 /** How one run of a command is steered, and learnt about, by whoever may give it the GPU. */
 export interface RunControl {
   /** Awaited once the command is allowed, just before it starts. */
@@ -69,32 +54,34 @@ export interface RunControl {
   onReport?: (job: Job, text: string) => void;
 }
 
-export function bashTool(shell: Shell, { local, python, control = {} }: BashOptions): Tool {
+export function bashTool(host: Host, jobs: JobTable, control: RunControl = {}): Tool {
+  const hasPython = host.settings["tools.runPython"];
   return defineTool({
     name: BASH,
     description:
       "Run a command, such as a script, tests, git, mv or rm, in a new shell. After refresh_sec (60) it goes on as a job.",
     core: true,
-    args: local ? argsWithSuspend : args,
+    args: isLocal(host.engines.engine) ? argsWithSuspend : args,
     example: { command: "git status" },
     effects: ({ command }) => [{ kind: "execute", command }],
     async stage(input, context) {
       checkCommand(input.command);
-      if (python && PIPE_INTO_INLINE_PYTHON.test(input.command.slice(0, 1000))) {
+      if (hasPython && PIPE_INTO_INLINE_PYTHON.test(input.command.slice(0, 1000))) {
         throw new Failure(
           "the here-document replaces the piped input. Call run_python with script and input_command instead.",
         );
       }
       return {
         preview: { kind: "command", command: input.command },
-        run: () => run(shell, input, context, control),
+        run: () => run(host, jobs, input, context, control),
       };
     },
   });
 }
 
 async function run(
-  shell: Shell,
+  { sandbox, settings }: Host,
+  jobs: JobTable,
   input: z.output<typeof args>,
   context: ToolContext,
   control: RunControl,
@@ -104,21 +91,21 @@ async function run(
   if (context.signal.aborted) {
     throw new Failure("the user interrupted the turn, so the command was not run.");
   }
-  const job = shell.jobs.start({
-    argv: shell.sandbox.confine(shellArguments(command, shell.jobs), command, context.cwd),
+  const job = jobs.start({
+    argv: sandbox.confine(jobs.shellArguments(command), command, context.cwd),
     label: command,
     cwd: context.cwd,
     lane: context.turn.lane,
-    timeoutSeconds: input.timeout_sec || (background ? undefined : shell.defaultTimeoutSeconds()),
+    timeoutSeconds: input.timeout_sec || (background ? undefined : settings["tools.bashTimeoutSec"]),
   });
   const refresh = background ? BACKGROUND_REFRESH_SECONDS : (input.refresh_sec ?? DEFAULT_REFRESH_SECONDS);
   await job.attend(control.toEnd ? undefined : refresh, context.signal);
-  const output = await observe(shell, job, { tokens: context.resultTokens, fromStart: true });
+  const output = await reportJob(job, sandbox, { tokens: context.resultTokens, fromStart: true });
   control.onReport?.(job, output.text);
   return output;
 }
 
-export function bashStatusTool(shell: Shell): Tool {
+export function bashStatusTool({ sandbox }: Host, jobs: JobTable): Tool {
   return defineTool({
     name: BASH_STATUS,
     description:
@@ -129,17 +116,17 @@ export function bashStatusTool(shell: Shell): Tool {
     effects: () => [],
     async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
       if (id === undefined) {
-        return { text: listJobs(modelsJobs(shell)) };
+        return { text: listJobs(modelsJobs(jobs)) };
       }
-      const job = findJob(shell, id);
+      const job = findJob(jobs, id);
       // An interrupt ends only the wait: the user did not ask for a server to be stopped.
       await waitFor(job.ended, Math.min(seconds, LONGEST_WAIT_SECONDS), signal);
-      return observe(shell, job, { tokens: resultTokens });
+      return reportJob(job, sandbox, { tokens: resultTokens });
     },
   });
 }
 
-export function bashStopTool(shell: Shell): Tool {
+export function bashStopTool({ sandbox }: Host, jobs: JobTable): Tool {
   return defineTool({
     name: BASH_STOP,
     description: "Stop a background job and kill all its processes.",
@@ -148,16 +135,16 @@ export function bashStopTool(shell: Shell): Tool {
     // It changes the machine as the command would, so plan mode and approvals treat it as that.
     effects: ({ job }) => [{ kind: "execute", command: `kill %${job ?? ""}` }],
     async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
-      const job = id === undefined ? onlyRunningJob(shell) : findJob(shell, id);
+      const job = id === undefined ? onlyRunningJob(jobs) : findJob(jobs, id);
       job.awaited = false;
       await waitFor(job.stop("stop"), seconds || undefined, signal);
-      return { ...(await observe(shell, job, { tokens: resultTokens })), ok: true };
+      return { ...(await reportJob(job, sandbox, { tokens: resultTokens })), ok: true };
     },
   });
 }
 
-function onlyRunningJob(shell: Shell): Job {
-  const running = modelsJobs(shell).filter((job) => job.running);
+function onlyRunningJob(jobs: JobTable): Job {
+  const running = modelsJobs(jobs).filter((job) => job.running);
   const [only] = running;
   if (only === undefined) {
     throw new Failure("no job is running.");
@@ -168,17 +155,13 @@ function onlyRunningJob(shell: Shell): Job {
   return only;
 }
 
-export function observe({ sandbox }: Shell, job: Job, options: ReportOptions): Promise<ToolOutput> {
-  return reportJob(job, { ...options, explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd) });
-}
-
 /** The output of a `!!` command is for the user alone, and that of a `!` command is already recorded. */
-export function modelsJobs({ jobs }: Shell): Job[] {
+function modelsJobs(jobs: JobTable): Job[] {
   return jobs.all().filter((job) => !job.typed);
 }
 
-export function findJob(shell: Shell, id: number): Job {
-  const jobs = modelsJobs(shell);
+function findJob(table: JobTable, id: number): Job {
+  const jobs = modelsJobs(table);
   const job = jobs.find((candidate) => candidate.id === id);
   if (job === undefined) {
     const running = jobs.filter((candidate) => candidate.running).map((candidate) => candidate.id);

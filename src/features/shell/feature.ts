@@ -2,87 +2,52 @@ import { resultTokenLimit } from "../../agent/cap.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { Sandbox } from "../../core/sandbox.ts";
 import { plural } from "../../core/text.ts";
-import { type RunControl, bashStatusTool, bashStopTool, bashTool } from "./bash.ts";
-import { GpuLender, gpuYieldFeature } from "./gpu-yield.ts";
+import type { Turn } from "../../core/turn.ts";
+import { bashStatusTool, bashStopTool, bashTool } from "./bash.ts";
+import { GpuYield } from "./gpu-yield.ts";
 import { JobTable } from "./job-table.ts";
 import type { Job } from "./job.ts";
-import notifyText from "./notify.md" with { type: "text" };
 import { listJobs, reportJob, shortLabel } from "./report.ts";
 import { runPythonTool } from "./run-python.ts";
-import { type TypedCommandParts, runTyped } from "./typed-commands.ts";
+import { runTyped } from "./typed-commands.ts";
 
-export interface Shell {
-  features: Feature[];
+const SUSPEND_TEXT = "If a command needs the GPU, call bash with suspend_model: true.";
+const NOTIFY_TEXT = "Do not poll a running job: end your turn, and you will be told when it exits.";
+
+export interface Shell extends Feature {
   jobs: JobTable;
   /** Runs input that starts with `!`. */
   runTyped(text: string, signal: AbortSignal): Promise<void>;
 }
 
-export function wireShell(host: Host): Shell {
-  const { settings, engines, sandbox, emit } = host;
-  const notifies = () => settings["tools.bashNotify"];
-  const resultTokens = () => resultTokenLimit(engines.info?.contextWindow ?? Infinity);
+export function shellFeature(host: Host): Shell {
+  const { settings } = host;
   const jobs = new JobTable({
     home: host.home,
     limits: () => ({ jobs: settings["tools.maxJobs"], outputBytes: settings["tools.jobOutputBytes"] }),
     onEnd(job) {
-      if (job.awaited && job.lane === MAIN_LANE && notifies()) {
+      if (unannounced(MAIN_LANE).includes(job)) {
         host.wake();
       }
     },
   });
-  const lender = new GpuLender({
-    release: () => engines.engine.release && (() => engines.vacate()),
-    reload: (signal) => engines.reoccupy(signal),
-    emit,
-  });
-
-  const shell = { jobs, sandbox, defaultTimeoutSeconds: () => settings["tools.bashTimeoutSec"] };
-  const python = settings["tools.runPython"];
-  const bash = (control?: RunControl) => bashTool(shell, { local: lender.hasModel, python, control });
-  const features: Feature[] = [
-    {
-      tools: [bash(), bashStatusTool(shell), bashStopTool(shell), ...(python ? [runPythonTool(shell)] : [])],
-    },
-    // It closes before the jobs do, or stopping a command that has the GPU would reload the model.
-    gpuYieldFeature(lender, bash),
-    jobsFeature({
-      jobs,
-      notifies,
-      resultTokens,
-      explainDenial: (output, cwd) => sandbox.explainDenial(output, cwd),
-    }),
-  ];
-  const typed = (): TypedCommandParts => ({
-    jobs,
-    cwd: host.folder(),
-    emit,
-    conversation: () => host.conversation(),
-    resultTokens,
-    sharingGpu: (run, signal) => lender.runTyped(run, signal),
-  });
-  return { features, jobs, runTyped: (text, signal) => runTyped(typed(), text, signal) };
-}
-
-export interface JobsParts {
-  jobs: JobTable;
-  notifies(): boolean;
-  /** The most tokens that one step's announcements may take together. */
-  resultTokens(): number;
-  explainDenial: Sandbox["explainDenial"];
-}
-
-/** Shows the jobs to the user, tells the model of those that end behind its back, and stops them at exit. */
-export function jobsFeature(parts: JobsParts): Feature {
-  const { jobs, explainDenial } = parts;
+  const gpu = new GpuYield(host, jobs);
+  /** The jobs that have ended behind an agent's back. */
   const unannounced = (lane: string): Job[] =>
-    parts.notifies() ? jobs.all().filter((job) => job.lane === lane && job.awaited && !job.running) : [];
+    jobs
+      .all()
+      .filter((job) => settings["tools.bashNotify"] && job.lane === lane && job.awaited && !job.running);
   return {
-    get systemText() {
-      return parts.notifies() ? notifyText : undefined;
-    },
+    jobs,
+    runTyped: (text, signal) => runTyped(host, jobs, gpu, text, signal),
+    stage: "gpu yield",
+    tools: [
+      bashTool(host, jobs),
+      bashStatusTool(host, jobs),
+      bashStopTool(host, jobs),
+      ...(settings["tools.runPython"] ? [runPythonTool(host, jobs)] : []),
+    ],
     commands: [
       {
         name: "jobs",
@@ -91,6 +56,10 @@ export function jobsFeature(parts: JobsParts): Feature {
         run: async () => listJobs(jobs.all()),
       },
     ],
+    get systemText() {
+      const lines = [gpu.hasModel && SUSPEND_TEXT, settings["tools.bashNotify"] && NOTIFY_TEXT];
+      return lines.filter(Boolean).join("\n");
+    },
     status() {
       const { length } = jobs.running();
       return length > 0 ? `⧗ ${plural(length, "job")}` : undefined;
@@ -101,32 +70,27 @@ export function jobsFeature(parts: JobsParts): Feature {
     },
     pendingWakeUps: () => unannounced(MAIN_LANE).length,
     async beforeTurn({ lane, signal }) {
+      // A subagent's signal fires when its turn ends, after which nobody would look after its jobs.
       if (lane !== MAIN_LANE) {
-        signal.addEventListener("abort", () => stopJobsOf(jobs, lane), { once: true });
+        signal.addEventListener("abort", () => void jobs.stopAll(lane), { once: true });
       }
     },
-    async beforeStep({ conversation, lane, emit }) {
-      const finished = unannounced(lane);
-      for (const job of finished) {
-        const { text } = await reportJob(job, {
-          tokens: parts.resultTokens() / finished.length,
-          explainDenial,
-        });
-        conversation.append({ type: "note", text: `[BACKGROUND JOB NOTIFICATION]\n${text}` });
-        emit({
-          type: "notice",
-          text: `Job ${job.id} ended with status ${job.exitStatus}: ${shortLabel(job)}`,
-        });
-      }
+    beforeStep: (turn) => announce(host, unannounced(turn.lane), turn),
+    aroundCall: (call, next, turn) => gpu.aroundCall(call, next, turn),
+    close() {
+      // First, or stopping a command that has the GPU would reload the model.
+      gpu.close();
+      return jobs.close();
     },
-    close: () => jobs.close(),
   };
 }
 
-/** A subagent's signal fires when its turn ends, after which nobody would look after its jobs. */
-function stopJobsOf(jobs: JobTable, lane: string): void {
-  for (const job of jobs.all().filter((each) => each.lane === lane)) {
-    job.awaited = false;
-    void job.stop("stop");
+/** One step's announcements together take no more room than one result. */
+async function announce(host: Host, finished: Job[], { conversation, emit }: Turn): Promise<void> {
+  const tokens = resultTokenLimit(host.engines.info?.contextWindow ?? Infinity) / finished.length;
+  for (const job of finished) {
+    const { text } = await reportJob(job, host.sandbox, { tokens });
+    conversation.append({ type: "note", text: `[BACKGROUND JOB NOTIFICATION]\n${text}` });
+    emit({ type: "notice", text: `Job ${job.id} ended with status ${job.exitStatus}: ${shortLabel(job)}` });
   }
 }

@@ -1,35 +1,19 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
-import { unpackBundle } from "../../platform/assets.ts";
 import { evict } from "../../platform/disk-cache.ts";
 import { findShell, jobEnvironment } from "../../platform/environment.ts";
 import { newSignalPath } from "../../platform/gpu-signal.ts";
 import { Keeper } from "../../platform/keeper.ts";
 import { hasEnded } from "../../platform/liveness.ts";
-import { Job } from "./job.ts";
+import { Job, type JobRequest } from "./job.ts";
 import { JobOutput, OutputFile } from "./output.ts";
 
-export interface TableOptions {
+interface TableOptions {
   home: string;
   limits(): { jobs: number; outputBytes: number };
-  onEnd(job: Job): void;
-}
-
-export interface JobRequest {
-  argv: string[];
-  label: string;
-  cwd: string;
-  /** Of the agent that starts it, by default the main one. */
-  lane?: string;
-  timeoutSeconds?: number;
-  variables?: Record<string, string>;
-  /** The user typed it: a daemon that it starts is theirs, and is left alone. */
-  typed?: boolean;
-  /** Gets the output as it comes, without colour and unmasked. */
-  onText?: (text: string) => void;
+  onEnd?(job: Job): void;
 }
 
 /** Older finished jobs are forgotten, and their output files deleted. */
@@ -48,7 +32,6 @@ export class JobTable {
   #lastId = 0;
   #lastScript = 0;
   #folder: string | undefined;
-  #program: string | undefined;
   #closed = false;
 
   constructor(options: TableOptions) {
@@ -64,7 +47,7 @@ export class JobTable {
   }
 
   start(request: JobRequest): Job {
-    const { argv, label, cwd, lane = MAIN_LANE, timeoutSeconds, variables, typed = false, onText } = request;
+    const { argv, cwd, variables, typed, onText } = request;
     const limits = this.#options.limits();
     // The user's own command may be the one that ends some of them.
     if (!typed && this.running().length >= limits.jobs) {
@@ -75,7 +58,7 @@ export class JobTable {
     const folder = this.#openFolder();
     const signalPath = newSignalPath();
     const keeper = new Keeper({
-      program: this.#keeperProgram(),
+      home: this.#options.home,
       argv,
       cwd,
       environment: { ...jobEnvironment(cwd, signalPath), ...variables },
@@ -84,9 +67,9 @@ export class JobTable {
     });
     const id = ++this.#lastId;
     const output = new JobOutput(new OutputFile(join(folder, `${id}.log`), limits.outputBytes), onText);
-    const job = new Job({ id, label, cwd, typed, lane, timeoutSeconds, signalPath, keeper, output });
+    const job = new Job(id, request, keeper, output, signalPath);
     this.#jobs.set(id, job);
-    void job.ended.then(() => this.#options.onEnd(job));
+    void job.ended.then(() => this.#options.onEnd?.(job));
     this.#forgetOldest();
     return job;
   }
@@ -102,13 +85,27 @@ export class JobTable {
     return path;
   }
 
+  /** The argument list that runs a checked `command`. */
+  shellArguments(command: string): string[] {
+    if (Buffer.byteLength(command) > MOST_ARGUMENT_BYTES) {
+      return [findShell(), this.saveScript(command, "sh")];
+    }
+    return [findShell(), "-c", "--", command];
+  }
+
+  /** Stops the jobs of one agent, or of all. No agent is told that they have ended. */
+  async stopAll(lane?: string): Promise<void> {
+    const jobs = this.all().filter((job) => lane === undefined || job.lane === lane);
+    for (const job of jobs) {
+      job.awaited = false;
+    }
+    await Promise.all(jobs.map((job) => job.stop("stop")));
+  }
+
   /** Stops every job and deletes all output. */
   async close(): Promise<void> {
     this.#closed = true;
-    for (const job of this.all()) {
-      job.awaited = false;
-    }
-    await Promise.all(this.running().map((job) => job.stop("stop")));
+    await this.stopAll();
     if (this.#folder !== undefined) {
       rmSync(this.#folder, { recursive: true, force: true });
     }
@@ -124,13 +121,6 @@ export class JobTable {
     return this.#folder;
   }
 
-  #keeperProgram(): string {
-    if (this.#program === undefined || !existsSync(this.#program)) {
-      this.#program = join(unpackBundle(this.#options.home, "jobs"), "job-keeper");
-    }
-    return this.#program;
-  }
-
   #forgetOldest(): void {
     const finished = this.all().filter((job) => !job.running && !job.awaited);
     for (const job of finished.slice(0, -MOST_FINISHED)) {
@@ -144,7 +134,7 @@ export class JobTable {
  * Makes the folder for this run's output files and scripts, and removes those that a killed plank left.
  * It lies under plank's home, where a sandboxed command cannot swap a file for a link.
  */
-export function createJobFolder(home: string): string {
+function createJobFolder(home: string): string {
   const parent = join(home, "jobs");
   try {
     mkdirSync(parent, { recursive: true, mode: 0o700 });
@@ -162,17 +152,4 @@ export function checkCommand(command: string): void {
   if (Buffer.byteLength(command) > MOST_COMMAND_BYTES) {
     throw new Failure(`a command can be at most ${formatBytes(MOST_COMMAND_BYTES)}. Put the data in a file.`);
   }
-}
-
-/** The argument list that runs a checked `command`. */
-export function shellArguments(command: string, jobs: Pick<JobTable, "saveScript">): string[] {
-  if (Buffer.byteLength(command) > MOST_ARGUMENT_BYTES) {
-    return [findShell(), jobs.saveScript(command, "sh")];
-  }
-  return [findShell(), "-c", "--", command];
-}
-
-/** Whether the command puts its last part in the background. */
-export function endsInAmpersand(command: string): boolean {
-  return /(?<![&\\>])&$/.test(command.trimEnd().slice(-2));
 }

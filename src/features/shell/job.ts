@@ -1,28 +1,29 @@
+import { MAIN_LANE } from "../../core/engine.ts";
 import { EXIT, describeError } from "../../core/failure.ts";
 import { after, waitFor } from "../../core/waiting.ts";
 import { takeSignal } from "../../platform/gpu-signal.ts";
 import type { Keeper, KeeperEvent } from "../../platform/keeper.ts";
 import type { JobOutput } from "./output.ts";
 
-export type StopReason = "timeout" | "interrupt" | "stop";
+type StopReason = "timeout" | "interrupt" | "stop";
 
 /** What a shell reports for SIGTERM and SIGKILL. */
 const STOPPED_STATUS = 143;
 const KILLED_STATUS = 137;
 
-export interface JobParts {
-  id: number;
+export interface JobRequest {
+  argv: string[];
   /** What the job is called in lists. */
   label: string;
   cwd: string;
-  /** The user typed it, so the model is never told when it ends. */
-  typed: boolean;
-  /** Of the agent that started it. */
-  lane: string;
-  timeoutSeconds: number | undefined;
-  signalPath: string | undefined;
-  keeper: Keeper;
-  output: JobOutput;
+  /** Of the agent that starts it, by default the main one. */
+  lane?: string;
+  timeoutSeconds?: number;
+  variables?: Record<string, string>;
+  /** The user typed it: the model is never told when it ends, and a daemon that it starts is left alone. */
+  typed?: boolean;
+  /** Gets the output as it comes, without colour and unmasked. */
+  onText?: (text: string) => void;
 }
 
 /** One command and every process that it starts. */
@@ -34,8 +35,6 @@ export class Job {
   readonly lane: string;
   readonly timeoutSeconds: number | undefined;
   readonly output: JobOutput;
-  /** Settles when the command itself has exited, which may leave other processes running. */
-  readonly exited: Promise<void>;
   /** Settles when no process is left and all output is in. It never rejects. */
   readonly ended: Promise<void>;
   /** The command's process id, which is also its group's. */
@@ -49,21 +48,21 @@ export class Job {
   /** The model has been shown this job running, and not yet that it has ended. */
   awaited = false;
   readonly #keeper: Keeper;
+  /** Settles when the command itself has exited, which may leave other processes running. */
   readonly #exit = Promise.withResolvers<void>();
   readonly #startedAt = performance.now();
   #endedAt: number | undefined;
 
-  constructor(parts: JobParts) {
-    this.id = parts.id;
-    this.label = parts.label;
-    this.cwd = parts.cwd;
-    this.typed = parts.typed;
-    this.lane = parts.lane;
-    this.timeoutSeconds = parts.timeoutSeconds;
-    this.output = parts.output;
-    this.#keeper = parts.keeper;
-    this.exited = this.#exit.promise;
-    this.ended = this.#follow(parts.signalPath);
+  constructor(id: number, request: JobRequest, keeper: Keeper, output: JobOutput, signalPath?: string) {
+    this.id = id;
+    this.label = request.label;
+    this.cwd = request.cwd;
+    this.typed = request.typed ?? false;
+    this.lane = request.lane ?? MAIN_LANE;
+    this.timeoutSeconds = request.timeoutSeconds;
+    this.output = output;
+    this.#keeper = keeper;
+    this.ended = this.#follow(signalPath);
   }
 
   get running(): boolean {
@@ -84,7 +83,7 @@ export class Job {
 
   /** Waits up to `seconds` for the command to exit. An abort stops the job. */
   async attend(seconds: number | undefined, signal: AbortSignal): Promise<void> {
-    await waitFor(this.exited, seconds, signal);
+    await waitFor(this.#exit.promise, seconds, signal);
     if (signal.aborted || this.stopReason !== undefined) {
       await this.stop("interrupt");
     }

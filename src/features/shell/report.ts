@@ -8,11 +8,10 @@ const RESERVED_TOKENS = 120;
 const FEWEST_TOKENS = 40;
 const LISTED_FINISHED = 10;
 
-export interface ReportOptions {
+interface ReportOptions {
   tokens: number;
   /** A tighter limit for the output alone. */
   outputTokens?: number;
-  explainDenial?: Sandbox["explainDenial"];
   /** The call that started the job is done once the command is, even if other processes run on. */
   fromStart?: boolean;
 }
@@ -20,20 +19,21 @@ export interface ReportOptions {
 /** What the model is told about a job: a line of fields, the output it has not seen, and any remarks. */
 export async function reportJob(
   job: Job,
-  { tokens, outputTokens = Infinity, explainDenial, fromStart }: ReportOptions,
+  sandbox: Sandbox,
+  { tokens, outputTokens = Infinity, fromStart = false }: ReportOptions,
 ): Promise<ToolOutput> {
-  const done = !job.running || (fromStart === true && job.exitStatus !== undefined);
+  const done = !job.running || (fromStart && job.exitStatus !== undefined);
   const status = done ? `status=done exit_status=${job.exitStatus}` : "status=running";
   const heading = `job=${job.id} ${status} output_file=${job.output.file.path}`;
   const ok = !done || job.exitStatus === 0;
-  const remarks = remarksOn(job, fromStart === true);
+  const remarks = remarksOn(job, fromStart);
   job.awaited = job.running && !job.typed;
   const room = tokens - estimateTokens([heading, ...remarks].join("\n")) - RESERVED_TOKENS;
   const output = (
     await job.output.view(Math.max(Math.min(room, outputTokens), FEWEST_TOKENS), done)
   ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
-  const denial = job.typed ? undefined : explainDenial?.(output, job.cwd);
+  const denial = job.typed ? undefined : sandbox.explainDenial(output, job.cwd);
   const text = [heading, body, denial, ...remarks].filter(Boolean).join("\n");
   return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined };
 }

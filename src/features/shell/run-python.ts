@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import {
   type Effect,
@@ -10,8 +11,8 @@ import {
 } from "../../core/tool.ts";
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
-import { type Shell, observe } from "./bash.ts";
-import { checkCommand } from "./job-table.ts";
+import { type JobTable, checkCommand } from "./job-table.ts";
+import { reportJob } from "./report.ts";
 
 const RUN_PYTHON = declareTool("run_python", { kind: "execute", subject: "command", aliases: "python" });
 
@@ -32,7 +33,7 @@ const args = z.object({
 
 type Input = z.output<typeof args>;
 
-export function runPythonTool(shell: Shell): Tool {
+export function runPythonTool(host: Host, jobs: JobTable): Tool {
   return defineTool({
     name: RUN_PYTHON,
     description: "Run a Python script.",
@@ -49,7 +50,10 @@ export function runPythonTool(shell: Shell): Tool {
       const place = cwd === context.cwd ? "" : `# in ${cwd}\n`;
       const source = input.input_command ? `${input.input_command} | ` : "";
       const command = `${place}${source}python3, with this script:\n${input.script}`;
-      return { preview: { kind: "command", command }, run: () => run(shell, input, { ...context, cwd }) };
+      return {
+        preview: { kind: "command", command },
+        run: () => run(host, jobs, input, { ...context, cwd }),
+      };
     },
   });
 }
@@ -70,18 +74,19 @@ function check({ script, input_command: input = "" }: Input, cwd: string): void 
 }
 
 async function run(
-  shell: Shell,
+  { sandbox }: Host,
+  jobs: JobTable,
   input: Input,
   { cwd, signal, resultTokens, turn }: ToolContext,
 ): Promise<ToolOutput> {
   // From a file, so that tracebacks quote the source and a process pool can import it.
-  const path = shell.jobs.saveScript(input.script, "py");
+  const path = jobs.saveScript(input.script, "py");
   const argv = input.input_command
     ? [findShell(), "-c", PIPELINE, findShell(), input.input_command, path]
     : ["python3", path];
-  const job = shell.jobs.start({
+  const job = jobs.start({
     // With no command line to match, an exclusion meant for one half cannot free the other.
-    argv: shell.sandbox.confine(argv, "", turn.cwd),
+    argv: sandbox.confine(argv, "", turn.cwd),
     label: `python3: ${input.script}`,
     cwd,
     lane: turn.lane,
@@ -91,5 +96,5 @@ async function run(
   });
   await job.attend(undefined, signal);
   const outputTokens = (input.max_output_bytes ?? Infinity) / BYTES_PER_TOKEN;
-  return observe(shell, job, { tokens: resultTokens, outputTokens, fromStart: true });
+  return reportJob(job, sandbox, { tokens: resultTokens, outputTokens, fromStart: true });
 }

@@ -1,24 +1,21 @@
-import type { Conversation } from "../../core/conversation.ts";
-import type { Emit } from "../../core/events.ts";
+import { resultTokenLimit } from "../../agent/cap.ts";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
-import { type JobTable, checkCommand, shellArguments } from "./job-table.ts";
+import type { GpuYield } from "./gpu-yield.ts";
+import { type JobTable, checkCommand } from "./job-table.ts";
 import type { Job } from "./job.ts";
 import { reportJob } from "./report.ts";
 
-export interface TypedCommandParts {
-  jobs: JobTable;
-  cwd: string;
-  emit: Emit;
-  conversation: () => Pick<Conversation, "append">;
-  resultTokens: () => number;
-  /** Calls `run`, and once more without the model if the command asks for the GPU. Returns the run that counts. */
-  sharingGpu: (run: () => Promise<Job>, signal: AbortSignal) => Promise<Job>;
-}
-
 /** `!command` shows its output and records it for the model, and `!!command` only shows it. Neither is confined. */
-export async function runTyped(parts: TypedCommandParts, text: string, signal: AbortSignal): Promise<void> {
+export async function runTyped(
+  host: Host,
+  jobs: JobTable,
+  gpu: GpuYield,
+  text: string,
+  signal: AbortSignal,
+): Promise<void> {
   const recorded = !text.startsWith("!!");
   const command = text.slice(recorded ? 1 : 2).trim();
   if (command === "") {
@@ -27,28 +24,25 @@ export async function runTyped(parts: TypedCommandParts, text: string, signal: A
     );
   }
   checkCommand(command);
-  const job = await parts.sharingGpu(() => run(parts, command, signal), signal);
-  reportEnd(parts.emit, job);
+  const job = await gpu.runTyped(() => run(host, jobs, command, signal), signal);
+  reportEnd(host, job);
   if (recorded) {
-    await record(parts, job);
+    await record(host, job);
   }
 }
 
-async function run(
-  { jobs, cwd, emit }: TypedCommandParts,
-  command: string,
-  signal: AbortSignal,
-): Promise<Job> {
+async function run(host: Host, jobs: JobTable, command: string, signal: AbortSignal): Promise<Job> {
   let shown = true;
   let atLineStart = true;
   const onText = (text: string) => {
     // What the command leaves running would otherwise write over the prompt.
     if (shown) {
-      emit({ type: "output", text });
+      host.emit({ type: "output", text });
       atLineStart = text.endsWith("\n");
     }
   };
-  const job = jobs.start({ argv: shellArguments(command, jobs), label: command, cwd, typed: true, onText });
+  const argv = jobs.shellArguments(command);
+  const job = jobs.start({ argv, label: command, cwd: host.folder(), typed: true, onText });
   await job.attend(undefined, signal);
   if (!atLineStart) {
     onText("\n");
@@ -57,7 +51,7 @@ async function run(
   return job;
 }
 
-function reportEnd(emit: Emit, job: Job): void {
+function reportEnd({ emit }: Host, job: Job): void {
   if (job.problem !== undefined) {
     emit({ type: "notice", level: "error", text: `The command failed: ${job.problem}.` });
   } else if (job.exitStatus !== 0) {
@@ -68,12 +62,11 @@ function reportEnd(emit: Emit, job: Job): void {
   }
 }
 
-async function record({ conversation, resultTokens }: TypedCommandParts, job: Job): Promise<void> {
+async function record(host: Host, job: Job): Promise<void> {
+  const room = resultTokenLimit(host.engines.info?.contextWindow ?? Infinity);
   const command = await new SecretMasker(process.env).maskFragment(job.label);
-  const opening = `The user ran this command:\n${headWithin(command, resultTokens() / 4)}\n`;
-  const { text } = await reportJob(job, {
-    tokens: resultTokens() - estimateTokens(opening),
-    fromStart: true,
-  });
-  conversation().append({ type: "note", text: (opening + text).toWellFormed() });
+  const opening = `The user ran this command:\n${headWithin(command, room / 4)}\n`;
+  const tokens = room - estimateTokens(opening);
+  const { text } = await reportJob(job, host.sandbox, { tokens, fromStart: true });
+  host.conversation().append({ type: "note", text: (opening + text).toWellFormed() });
 }

@@ -1,5 +1,6 @@
 import type { Feature, Verdict } from "../../agent/feature.ts";
-import type { AssistantMessage, Conversation } from "../../core/conversation.ts";
+import type { Host } from "../../agent/host.ts";
+import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { Failure, Refusal } from "../../core/failure.ts";
@@ -10,7 +11,7 @@ import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { untilAborted } from "../../core/waiting.ts";
 import { type Hook, type HookEvent, describeHook } from "./hook.ts";
 import { namesIn } from "./hooks-file.ts";
-import { type Answer, Runner, type RunnerParts } from "./runner.ts";
+import { type Answer, Runner } from "./runner.ts";
 
 /** How much of what hooks say on one occasion reaches the model. */
 const WINDOW_SHARE = 1 / 16;
@@ -19,55 +20,48 @@ const MOST_TOKENS = 4000;
 /** How long a `SessionStart` that is still running may hold up plank's exit. */
 const START_GRACE_MS = 2000;
 
-export interface HooksParts extends RunnerParts {
-  conversation(): Conversation;
-  cwd(): string;
-  mostStopBlocks(): number;
-}
-
-export interface SessionParts {
-  runner: Runner;
-  cwd(): string;
-  warn(text: string): void;
-}
-
 /** Runs the user's commands at each event. It exists only when there is a hook. */
-export class HooksFeature implements Feature {
+export class HookEvents implements Feature {
   readonly stage = "hooks";
-  readonly #parts: HooksParts;
+  readonly #host: Host;
   readonly #runner: Runner;
-  readonly #session: SessionHooks;
   readonly #stopBlocks = new WeakMap<Turn, number>();
   readonly #promptContext = new WeakMap<Turn, string>();
+  readonly #closing = new AbortController();
   #unchecked: Hook[];
+  #sessionId: string | undefined;
+  /** What the latest `SessionStart` printed, until it is taken. */
+  #startContext = Promise.resolve("");
 
-  constructor(parts: HooksParts) {
-    this.#parts = parts;
-    this.#runner = new Runner(parts);
-    this.#session = new SessionHooks({ ...parts, runner: this.#runner });
-    this.#unchecked = parts.hooks.filter(({ event }) => event.endsWith("ToolUse"));
+  constructor(host: Host, hooks: Hook[]) {
+    this.#host = host;
+    this.#runner = new Runner(host, hooks);
+    this.#unchecked = hooks.filter(({ event }) => event.endsWith("ToolUse"));
   }
 
   observe({ type }: AgentEvent): void {
     if (type === "session") {
-      this.#session.enter(this.#parts.conversation());
+      this.#enterSession();
       this.#checkMatchers();
     }
   }
 
-  async screenPrompt(prompt: string, turn: Turn): Promise<void> {
-    await this.#session.started(turn.signal);
+  readonly screenPrompt = async (prompt: string, turn: Turn): Promise<void> => {
+    turn.signal.throwIfAborted();
+    await untilAborted(this.#startContext, turn.signal);
     const { objection, context } = await this.#run("UserPromptSubmit", undefined, { prompt }, turn);
     turn.signal.throwIfAborted();
     if (objection !== "") {
       throw new Failure(`A UserPromptSubmit hook refused the prompt: ${objection}`);
     }
     this.#promptContext.set(turn, context);
-  }
+  };
 
   async beforePrompt(_text: string, turn: Turn): Promise<void> {
     const { conversation } = turn;
-    const atStart = noteOf("SessionStart", await this.#session.takeContext(), turn);
+    const context = this.#startContext;
+    this.#startContext = context.then(() => "");
+    const atStart = noteOf("SessionStart", await context, turn);
     // A resumed session may have been told the same already.
     const isNews = atStart !== "" && !conversation.messages().some(({ text }) => text === atStart);
     const notes = [
@@ -117,8 +111,8 @@ export class HooksFeature implements Feature {
     if (objection === "") {
       return undefined;
     }
-    if (blocks >= this.#parts.mostStopBlocks()) {
-      this.#parts.warn(
+    if (blocks >= this.#host.settings["hooks.maxStopBlocks"]) {
+      this.#runner.warn(
         `A Stop hook still objects after ${plural(blocks, "more attempt")} (hooks.maxStopBlocks): ${fitted(objection, turn)}`,
       );
       return { end: "loop" };
@@ -129,38 +123,64 @@ export class HooksFeature implements Feature {
     return { note: `${note}\nDeal with that before you finish.` };
   }
 
-  async beforeCompaction(turn: Turn, instruction: string | undefined): Promise<void> {
+  readonly beforeCompaction = async (turn: Turn, instruction: string | undefined): Promise<void> => {
     const trigger = instruction === undefined ? "auto" : "manual";
     const details = { trigger, custom_instructions: instruction ?? "" };
     const { objection } = await this.#run("PreCompact", trigger, details, turn);
     if (objection !== "") {
-      this.#parts.warn(noteOf("PreCompact", objection, turn));
+      this.#runner.warn(noteOf("PreCompact", objection, turn));
+    }
+  };
+
+  async close(): Promise<void> {
+    const timer = setTimeout(() => this.#closing.abort(), START_GRACE_MS);
+    await this.#startContext;
+    clearTimeout(timer);
+    await this.#endSession(this.#sessionId, "exit");
+    await this.#runner.close();
+  }
+
+  #run(event: HookEvent, subject: string | undefined, details: JsonObject, turn: Turn): Promise<Answer> {
+    const common = { hook_event_name: event, session_id: this.#host.conversation().id, cwd: turn.cwd };
+    return this.#runner.run({ ...common, ...details, subagent: turn.subagent?.name }, subject, turn.signal);
+  }
+
+  /** Keeps `SessionStart` and `SessionEnd` in step with the session in use, without holding up the UI. */
+  #enterSession(): void {
+    const conversation = this.#host.conversation();
+    const left = this.#sessionId;
+    if (conversation.id === left) {
+      return;
+    }
+    this.#sessionId = conversation.id;
+    const fresh = left === undefined ? "startup" : "clear";
+    const source = conversation.messages().length > 0 ? "resume" : fresh;
+    this.#startContext = this.#startContext.then(async () => {
+      await this.#endSession(left, "clear");
+      return this.#runForSession("SessionStart", conversation.id, { source }, this.#closing.signal);
+    });
+  }
+
+  async #endSession(id: string | undefined, reason: string): Promise<void> {
+    if (id !== undefined) {
+      await this.#runForSession("SessionEnd", id, { reason }, new AbortController().signal);
     }
   }
 
-  async close(): Promise<void> {
-    await this.#session.close();
-    await this.#parts.jobs.close();
-  }
-
-  #run(event: HookEvent, subject: string | undefined, given: JsonObject, turn: Turn): Promise<Answer> {
-    const { cwd, signal, subagent } = turn;
-    const details = { ...given, subagent: subagent?.name };
-    return this.#runner.run({
-      event,
-      subject,
-      sessionId: this.#parts.conversation().id,
-      cwd,
-      details,
-      signal,
-    });
+  async #runForSession(event: HookEvent, id: string, details: Record<string, string>, signal: AbortSignal) {
+    const payload = { hook_event_name: event, session_id: id, cwd: this.#host.folder(), ...details };
+    const { objection, context } = await this.#runner.run(payload, details.source ?? details.reason, signal);
+    if (objection !== "") {
+      this.#runner.warn(`A ${event} hook says: ${objection}`);
+    }
+    return context;
   }
 
   /** A guard with a mistyped matcher would never run, and nobody would know. */
   #checkMatchers(): void {
-    const isTool = (name: string) => /^mcp_/i.test(name) || this.#parts.findTool(name) !== undefined;
+    const isTool = (name: string) => /^mcp_/i.test(name) || this.#runner.findTool(name) !== undefined;
     for (const hook of this.#unchecked.filter(({ matcher }) => namesIn(matcher)?.some(isTool) === false)) {
-      this.#parts.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
+      this.#runner.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
     }
     this.#unchecked = [];
   }
@@ -173,77 +193,4 @@ function noteOf(event: HookEvent, text: string, turn: Turn): string {
 function fitted(text: string, { contextWindow }: Turn): string {
   const head = headWithin(text, Math.min(MOST_TOKENS, contextWindow * WINDOW_SHARE));
   return head === text ? text : `${head}\n[the rest is left out]`;
-}
-
-/** Runs `SessionStart` and `SessionEnd` in step with the session in use, without holding up the UI. */
-export class SessionHooks {
-  readonly #parts: SessionParts;
-  readonly #closing = new AbortController();
-  #id: string | undefined;
-  /** What the latest `SessionStart` printed, until it is taken. */
-  #context: Promise<string> = Promise.resolve("");
-
-  constructor(parts: SessionParts) {
-    this.#parts = parts;
-  }
-
-  enter(conversation: Conversation): void {
-    const left = this.#id;
-    if (conversation.id === left) {
-      return;
-    }
-    this.#id = conversation.id;
-    const fresh = left === undefined ? "startup" : "clear";
-    const source = conversation.messages().length > 0 ? "resume" : fresh;
-    this.#context = this.#context.then(async () => {
-      await this.#end(left, "clear");
-      return this.#run("SessionStart", conversation.id, { source }, this.#closing.signal);
-    });
-  }
-
-  /** Waits for `SessionStart`, unless the user interrupts. */
-  async started(signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    await untilAborted(this.#context, signal);
-  }
-
-  takeContext(): Promise<string> {
-    const context = this.#context;
-    this.#context = context.then(() => "");
-    return context;
-  }
-
-  async close(): Promise<void> {
-    const timer = setTimeout(() => this.#closing.abort(), START_GRACE_MS);
-    await this.#context;
-    clearTimeout(timer);
-    await this.#end(this.#id, "exit");
-  }
-
-  async #end(sessionId: string | undefined, reason: string): Promise<void> {
-    if (sessionId !== undefined) {
-      await this.#run("SessionEnd", sessionId, { reason }, new AbortController().signal);
-    }
-  }
-
-  async #run(
-    event: "SessionStart" | "SessionEnd",
-    sessionId: string,
-    details: Record<string, string>,
-    signal: AbortSignal,
-  ): Promise<string> {
-    const subject = details.source ?? details.reason;
-    const answer = await this.#parts.runner.run({
-      event,
-      subject,
-      sessionId,
-      cwd: this.#parts.cwd(),
-      details,
-      signal,
-    });
-    if (answer.objection !== "") {
-      this.#parts.warn(`A ${event} hook says: ${answer.objection}`);
-    }
-    return answer.context;
-  }
 }
