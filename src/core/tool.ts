@@ -97,6 +97,8 @@ export interface ToolTraits {
   keepsResult?: boolean;
   /** After a call, the model has seen the text of the file. */
   showsFile?: boolean;
+  /** What stands for an argument that other agents give in another unit or shape, if this is one. */
+  translate?: (key: string, value: unknown, args: JsonObject) => JsonObject | undefined;
 }
 
 /** A name that `declareTool` has recorded. */

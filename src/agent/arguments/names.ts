@@ -1,7 +1,7 @@
 import type { ToolSpec } from "../../core/conversation.ts";
 import { propertiesOf } from "../../core/json-schema.ts";
-import { type JsonObject, isJsonObject } from "../../core/json.ts";
-import { translateIdioms } from "./idioms.ts";
+import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
+import { traitsOf } from "../../core/tool.ts";
 import { fold } from "./tool-names.ts";
 
 /** Other names for an argument. One applies only to a tool that lacks it and has the argument meant. */
@@ -73,6 +73,26 @@ export function renameArguments(received: JsonObject, spec: ToolSpec): Renamed {
     }
   }
   return { args: Object.fromEntries(args), problems };
+}
+
+/** Rewrites the arguments that other agents give in another unit or shape, not only under another name. */
+function translateIdioms(tool: string, args: JsonObject): JsonObject {
+  const { translate } = traitsOf(tool);
+  const entries = Object.entries(args).flatMap(([key, value]) =>
+    Object.entries(
+      translate?.(key, value, args) ?? translate?.(key, unspelled(key, value), args) ?? { [key]: value },
+    ),
+  );
+  const translated = Object.fromEntries(entries);
+  // A translation that lands on a name in use would hide one of the two.
+  return Object.keys(translated).length === entries.length ? translated : args;
+}
+
+/** Formats such as Qwen's XML write every value as text. What is to be written stays as it is spelled. */
+function unspelled(key: string, value: unknown): unknown {
+  const isSpelled =
+    typeof value === "string" && key !== "content" && /^\s*(?:true|false|\[\s*["{][^]*\])\s*$/.test(value);
+  return isSpelled ? (parseJsonObject(`{"value":${value}}`)?.value ?? value) : value;
 }
 
 function declaredName(key: string, declared: string[], open: boolean): string | undefined {

@@ -6,6 +6,7 @@ import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
+import type { JsonObject } from "../../core/json.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -21,6 +22,7 @@ const READ = declareTool("read", {
   aliases: "read_file read_files read_many_files read_text_file view view_file open_file cat file_read",
   ruleAliases: "read_file",
   showsFile: true,
+  translate: translateRead,
 });
 
 const MOST_PATHS = 20;
@@ -193,4 +195,13 @@ function continuation(host: Host, given: string, hash: string, range: Range): Co
     const page = await show(host, given, opened, { ...range, mostLines }, { ...context, resultTokens });
     return heading + page.text;
   };
+}
+
+function translateRead(key: string, value: unknown, args: JsonObject): JsonObject | undefined {
+  if (key === "path" && Array.isArray(value)) {
+    return { paths: value };
+  }
+  const start = Math.max(1, Number(args.start_line ?? args.line_start ?? args.offset ?? args.start ?? 1));
+  const isEnd = key === "end_line" || key === "line_end";
+  return isEnd && Number(value) >= start ? { max_lines: Number(value) - start + 1 } : undefined;
 }

@@ -15,6 +15,14 @@ const WRITE = declareTool("write", {
   aliases: "write_file write_to_file create_file save_file file_write",
   ruleAliases: "write_file",
   showsFile: true,
+  translate(key, value, { path, file_path: filePath, filename }) {
+    const isJson = [path, filePath, filename].some(
+      (name) => typeof name === "string" && name.endsWith(".json"),
+    );
+    return key === "content" && isJson && Array.isArray(value)
+      ? { content: JSON.stringify(value) }
+      : undefined;
+  },
 });
 
 export function writeTool(undo: Undo): Tool {

@@ -1,12 +1,17 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import type { Choice, Person } from "../../core/person.ts";
+import { isJsonObject } from "../../core/json.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 
 const ASK = declareTool("ask", {
   aliases: "ask_user ask_user_question ask_followup_question question",
   keepsResult: true,
+  translate: (key, value) =>
+    key === "questions" && Array.isArray(value) && value.length === 1 && isJsonObject(value[0])
+      ? value[0]
+      : undefined,
 });
 
 export interface AskParts {

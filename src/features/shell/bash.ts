@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
+import type { JsonObject } from "../../core/json.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
@@ -8,16 +9,21 @@ import { type JobTable, checkCommand } from "./job-table.ts";
 import type { Job } from "./job.ts";
 import { listJobs, reportJob } from "./report.ts";
 
+/** Agents differ on the unit of a bare `timeout`. From here up it is too long to be seconds. */
+const SURELY_MILLISECONDS = 10_000;
+
 const BASH = declareTool("bash", {
   kind: "execute",
   subject: "command",
   aliases:
     "shell sh powershell terminal exec execute container.exec exec_command execute_command execute_bash local_shell shell_command run_command run_shell_command run_terminal_cmd run_in_terminal",
   ruleAliases: "shell",
+  translate: translateBash,
 });
 const BASH_STATUS = declareTool("bash_status", {
   kind: "execute",
   aliases: "bash_output read_background_output read_exec_output list_background_processes",
+  translate: (key, value) => (key === "wait_ms" ? seconds("refresh_sec", value) : undefined),
 });
 const BASH_STOP = declareTool("bash_stop", {
   kind: "execute",
@@ -169,4 +175,35 @@ function findJob(table: JobTable, id: number): Job {
     throw new Failure(`there is no job ${id}. ${advice}`);
   }
   return job;
+}
+
+function translateBash(key: string, value: unknown): JsonObject | undefined {
+  if (key === "timeout_ms" || (key === "timeout" && Number(value) >= SURELY_MILLISECONDS)) {
+    return seconds("timeout_sec", value);
+  }
+  if ((key === "workdir" || key === "cwd") && (value === "." || value === "./")) {
+    return {};
+  }
+  if (
+    (key === "command" || key === "cmd") &&
+    Array.isArray(value) &&
+    value.every((word) => typeof word === "string")
+  ) {
+    return { [key]: commandLine(value) };
+  }
+  return undefined;
+}
+
+/** An argument list stays one command, whatever its words contain. */
+function commandLine(words: string[]): string {
+  const [program = "", option = "", script = ""] = words;
+  if (words.length === 3 && /(?:^|\/)(?:ba)?sh$/.test(program) && /^-l?c$/.test(option)) {
+    return script;
+  }
+  const quote = (word: string) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+  return words.length === 1 ? program : words.map(quote).join(" ");
+}
+
+function seconds(key: string, milliseconds: unknown): JsonObject | undefined {
+  return Number(milliseconds) > 0 ? { [key]: Number(milliseconds) / 1000 } : undefined;
 }

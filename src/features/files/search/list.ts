@@ -19,6 +19,8 @@ const LIST = declareTool("list", {
   kind: "read",
   subject: "path",
   aliases: "ls list_dir list_directory list_files print_tree",
+  // One level is listed, and the result shows which entries are folders.
+  translate: (key) => (key === "depth" ? {} : undefined),
 });
 
 const GLOB = declareTool("glob", {

@@ -20,6 +20,10 @@ const SEARCH = declareTool("search", {
   subject: "path",
   aliases: "grep rg ripgrep grep_files grep_search search_text search_file_content",
   ruleAliases: "grep",
+  translate(key, value) {
+    const isInverse = ["ignore_case", "ignoreCase", "case_insensitive", "-i"].includes(key);
+    return isInverse && typeof value === "boolean" ? { case_sensitive: !value } : undefined;
+  },
 });
 
 /** A local model pays for every line in prefill, and a longer list calls for a better query. */

@@ -6,7 +6,11 @@ import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { formatCount, formatTask, formatTasks } from "./format.ts";
 import { type Draft, MOST_TASKS, STATUSES, TaskList } from "./list.ts";
 
-const TASK = declareTool("task", { aliases: "write_tasks update_plan todo_write" });
+const TASK = declareTool("task", {
+  aliases: "write_tasks update_plan todo_write",
+  // With `merge: true` the list is partial, so setting it would drop the other tasks.
+  translate: (key, value) => (key === "merge" && value === false ? {} : undefined),
+});
 
 const MOST_CHARACTERS = 500;
 const MOST_ID_CHARACTERS = 40;
