@@ -6,6 +6,8 @@ export interface Lock {
 }
 
 const EXCLUSIVE_WITHOUT_WAITING = 2 | 4;
+const FIRST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 100;
 
 let flock: ((descriptor: number, operation: number) => number) | undefined;
 
@@ -31,6 +33,30 @@ export function tryLock(path: string): Lock | undefined {
       }
     },
   };
+}
+
+/** Waits for the lock at `path`, and rejects at the signal. `onBusy` is called each time another holder has it. */
+export async function waitForLock(path: string, signal?: AbortSignal, onBusy?: () => void): Promise<Lock> {
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    const lock = tryLock(path);
+    if (lock !== undefined) {
+      return lock;
+    }
+    onBusy?.();
+    await Bun.sleep(pause);
+    signal?.throwIfAborted();
+  }
+}
+
+/** For the engine's thread, which never yields. */
+export function waitForLockSync(path: string): Lock {
+  for (;;) {
+    const lock = tryLock(path);
+    if (lock !== undefined) {
+      return lock;
+    }
+    Bun.sleepSync(FIRST_PAUSE_MS);
+  }
 }
 
 /** The id of the process that last took the lock, for messages. */

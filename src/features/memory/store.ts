@@ -4,7 +4,7 @@ import { formatBytes } from "../../core/text.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import { type FileChange, applyChanges } from "../../platform/files/change.ts";
 import { type Splice, TextFile } from "../../platform/files/text-file.ts";
-import { tryLock } from "../../platform/lock.ts";
+import { waitForLock } from "../../platform/lock.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
 import {
   type Counters,
@@ -31,8 +31,7 @@ export interface Plan {
   changes: Change[];
 }
 
-const LOCK_RETRY_MS = 10;
-const LOCK_ATTEMPTS = 1000;
+const LOCK_WAIT_MS = 10_000;
 
 /** The memory files. Every write reads the file afresh under a lock, changes only its own lines, and is logged. */
 export class MemoryStore {
@@ -123,14 +122,13 @@ export class MemoryStore {
   }
 
   async #locked<Result>(work: () => Promise<Result>): Promise<Result> {
-    for (let attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-      const lock = tryLock(join(this.home, "memory.lock"));
-      if (lock !== undefined) {
-        return work().finally(() => lock.release());
-      }
-      await Bun.sleep(LOCK_RETRY_MS);
-    }
-    throw new Failure("Another plank is still writing to memory, so nothing was changed. Try again.");
+    const deadline = AbortSignal.timeout(LOCK_WAIT_MS);
+    const lock = await waitForLock(join(this.home, "memory.lock"), deadline).catch((error: unknown) => {
+      throw deadline.aborted
+        ? new Failure("Another plank is still writing to memory, so nothing was changed. Try again.")
+        : error;
+    });
+    return work().finally(() => lock.release());
   }
 }
 

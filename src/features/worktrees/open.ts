@@ -4,13 +4,11 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { WORKTREES_FOLDER, type Worktree, branchOf } from "../../core/worktree.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
 import { type GitOptions, runCheckoutGit, skippedFilters } from "../../platform/git.ts";
-import { type Lock, tryLock } from "../../platform/lock.ts";
+import { waitForLock } from "../../platform/lock.ts";
 import { findWorktreeDirectories, plainFolder } from "../../platform/worktree-folders.ts";
 import { copyIncluded, linkFolders } from "./furnish.ts";
 import { commitOf, git } from "./git.ts";
 import { addIgnoreLine, requireUnlinked } from "./hide.ts";
-
-const LOCK_RETRY_MS = 100;
 
 export interface Layout {
   sparsePaths: string[];
@@ -36,7 +34,10 @@ export async function openWorktree(
       `${worktree.root}/.git is a link or points elsewhere, so plank makes no worktree here.`,
     );
   }
-  const lock = await waitForLock(join(repository, "plank-worktrees.lock"), options);
+  // Without it, a plank that lost the race for a name would take back the winner's worktree.
+  const lockPath = join(repository, "plank-worktrees.lock");
+  requireUnlinked(lockPath);
+  const lock = await waitForLock(lockPath, options.signal);
   try {
     const existing = findWorktreeDirectories(worktree);
     if (existing === undefined) {
@@ -49,18 +50,6 @@ export async function openWorktree(
   } finally {
     lock.release();
   }
-}
-
-/** Otherwise a plank that lost the race for a name would take back the winner's worktree. */
-async function waitForLock(path: string, { signal }: GitOptions): Promise<Lock> {
-  requireUnlinked(path);
-  let lock = tryLock(path);
-  while (lock === undefined) {
-    signal?.throwIfAborted();
-    await Bun.sleep(LOCK_RETRY_MS);
-    lock = tryLock(path);
-  }
-  return lock;
 }
 
 function unfetched(base: Base): string {

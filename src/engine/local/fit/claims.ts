@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseJsonObject } from "../../../core/json.ts";
-import { type Lock, tryLock } from "../../../platform/lock.ts";
+import { type Lock, tryLock, waitForLockSync } from "../../../platform/lock.ts";
 import type { Machine, Plan } from "./plan.ts";
 
 /**
@@ -15,22 +15,12 @@ export function claimMemory<Made extends Plan>(
 ): Made & Lock {
   const folder = join(home, "engines");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const turn = waitForLock(join(folder, "planning.lock"));
+  const turn = waitForLockSync(join(folder, "planning.lock"));
   try {
     const plan = decide(listHolders(folder));
     return { ...plan, ...takeSlot(folder, plan.bytes) };
   } finally {
     turn.release();
-  }
-}
-
-function waitForLock(path: string): Lock {
-  for (;;) {
-    const lock = tryLock(path);
-    if (lock !== undefined) {
-      return lock;
-    }
-    Bun.sleepSync(5);
   }
 }
 

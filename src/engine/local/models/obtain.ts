@@ -1,9 +1,8 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Failure, describeError, errorCode } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { type Lock, tryLock } from "../../../platform/lock.ts";
+import { waitForLock } from "../../../platform/lock.ts";
 import { checkModel } from "./check.ts";
 import { findBlob, findInHubCache } from "./hub-cache.ts";
 import { type HubFile, findOnHub } from "./hub.ts";
@@ -14,7 +13,6 @@ import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./st
 import { transferFile } from "./transfer.ts";
 import { chooseVariant } from "./variants.ts";
 
-const LOCK_POLL_MS = 100;
 
 export interface Errand {
   store: ModelStore;
@@ -152,8 +150,11 @@ function describeModel(repository: string, quant: string, [first, ...rest]: Stor
 
 /** Runs `work` as the only plank that writes this model. A try that brought nothing leaves no trace. */
 async function whileClaimed(model: StoredModel, errand: Errand, work: () => Promise<void>): Promise<void> {
-  const { store } = errand;
-  const lock = await waitForLock(model, errand);
+  const { store, signal, emit } = errand;
+  const report = meter(totalSize(model.files), emit);
+  const lock = await waitForLock(store.lockOf(model), signal, () =>
+    report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model)),
+  );
   try {
     store.claim(model);
     await work().catch((error: unknown) => {
@@ -164,17 +165,5 @@ async function whileClaimed(model: StoredModel, errand: Errand, work: () => Prom
     });
   } finally {
     lock.release();
-  }
-}
-
-async function waitForLock(model: StoredModel, { store, signal, emit }: Errand): Promise<Lock> {
-  const path = store.lockOf(model);
-  const report = meter(totalSize(model.files), emit);
-  for (let lock = tryLock(path); ; lock = tryLock(path)) {
-    if (lock !== undefined) {
-      return lock;
-    }
-    report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model));
-    await sleep(LOCK_POLL_MS, undefined, { signal });
   }
 }

@@ -1,7 +1,7 @@
 import { Failure, describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { createDatabase, isDamage, isSound, makeIndexFolder, namingFile } from "./database.ts";
-import { findIndex, sweepIndexes, waitForLock } from "./folder.ts";
+import { findIndex, sweepIndexes, lockIndex } from "./folder.ts";
 import { indexPath, isBuilt } from "./location.ts";
 import type { IndexParts, Work } from "./parts.ts";
 import { Store } from "./store.ts";
@@ -27,7 +27,7 @@ export async function buildIndex(parts: IndexParts, root: string, work: Work): P
   makeIndexFolder(path);
   const existed = await findIndex(parts.home, root, work);
   sweepIndexes(parts.home);
-  const lock = await waitForLock(path, work);
+  const lock = await lockIndex(path, work);
   try {
     work.progress("listing files");
     const listed = await listTree(parts, root, work.signal);

@@ -4,13 +4,12 @@ import { dirname } from "node:path";
 import { Database } from "bun:sqlite";
 import { inMainCheckout, worktreeAt } from "../../../core/worktree.ts";
 import { type CacheEntry, evict, markUsed } from "../../../platform/disk-cache.ts";
-import { type Lock, lockHolder, tryLock } from "../../../platform/lock.ts";
+import { type Lock, lockHolder, tryLock, waitForLock } from "../../../platform/lock.ts";
 import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
 import { indexFolder, indexPath, isBuilt } from "./location.ts";
 import type { Work } from "./parts.ts";
 import { Store } from "./store.ts";
 
-const LOCK_POLL_MS = 100;
 const INDEX_OR_LOCK = /^[\da-f]+\.sqlite(?:\.lock)?$/;
 const UNUSED_MS = 90 * 24 * 60 * 60 * 1000;
 
@@ -21,7 +20,7 @@ export async function findIndex(home: string, root: string, work: Work): Promise
   if (!isBuilt(home, root) && isBuilt(home, main)) {
     touch(indexPath(home, main));
     sweepIndexes(home);
-    const lock = await waitForLock(path, work);
+    const lock = await lockIndex(path, work);
     try {
       copyIndex(indexPath(home, main), path, root);
     } finally {
@@ -40,17 +39,10 @@ function touch(path: string): void {
   }
 }
 
-export async function waitForLock(path: string, { signal, progress }: Work): Promise<Lock> {
-  for (;;) {
-    const lock = tryLock(`${path}.lock`);
-    if (lock !== undefined) {
-      return lock;
-    }
-    const holder = lockHolder(`${path}.lock`) ?? "unknown";
-    progress(`waiting for process ${holder}, which is building this index`);
-    await Bun.sleep(LOCK_POLL_MS);
-    signal.throwIfAborted();
-  }
+export function lockIndex(path: string, { signal, progress }: Work): Promise<Lock> {
+  return waitForLock(`${path}.lock`, signal, () =>
+    progress(`waiting for process ${lockHolder(`${path}.lock`) ?? "unknown"}, which is building this index`),
+  );
 }
 
 /** Every file of the copy is then judged and hashed anew, so it holds nothing that the worktree does not. */
