@@ -1,5 +1,6 @@
 import type { Continuation, Pager } from "../core/pager.ts";
-import { estimateTokens, headWithin, plural, tailWithin } from "../core/text.ts";
+import { estimateTokens, headWithin, plural } from "../core/text.ts";
+import { splitEnds, toLineEnd } from "../core/truncate.ts";
 
 const MOST_RESULT_TOKENS = 12_000;
 /** Room for the line that says what was left out. */
@@ -14,10 +15,7 @@ export function capResult(text: string, tokens: number, pager: Pager): string {
   if (estimateTokens(text) <= tokens) {
     return text;
   }
-  const half = (tokens - MARKER_TOKENS) / 2;
-  const head = wholeLinesAtStart(headWithin(text, half));
-  const tail = wholeLinesAtEnd(tailWithin(text, half));
-  const middle = text.slice(head.length, text.length - tail.length);
+  const { head, middle, tail } = splitEnds(text, tokens - MARKER_TOKENS, { wholeLines: true });
   pager.hold(pagesOf(middle, pager));
   return `${head}${leftOut(head, middle)}\n${tail}`;
 }
@@ -25,7 +23,7 @@ export function capResult(text: string, tokens: number, pager: Pager): string {
 function pagesOf(text: string, pager: Pager): Continuation {
   return async (lines, { resultTokens }) => {
     const fitting = headWithin(text, resultTokens - MARKER_TOKENS);
-    const page = firstLines(fitting === text ? text : wholeLinesAtStart(fitting), lines);
+    const page = firstLines(fitting === text ? text : toLineEnd(fitting), lines);
     const rest = text.slice(page.length);
     if (rest === "") {
       return page;
@@ -42,15 +40,4 @@ function leftOut(before: string, text: string): string {
 
 function firstLines(text: string, count: number | undefined): string {
   return text.split(/(?<=\n)/, count).join("");
-}
-
-/** A line is cut only when ending at a line break would waste over half of the room. */
-function wholeLinesAtStart(text: string): string {
-  const end = text.lastIndexOf("\n") + 1;
-  return end > text.length / 2 ? text.slice(0, end) : text;
-}
-
-function wholeLinesAtEnd(text: string): string {
-  const start = text.indexOf("\n") + 1;
-  return start < text.length / 2 ? text.slice(start) : text;
 }

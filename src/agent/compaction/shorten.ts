@@ -1,7 +1,8 @@
 import type { Message, ToolCall } from "../../core/conversation.ts";
 import { parseJsonObject } from "../../core/json.ts";
-import { estimateTokens, headWithin, tailWithin } from "../../core/text.ts";
+import { estimateTokens } from "../../core/text.ts";
 import { traitsOf } from "../../core/tool.ts";
+import { splitEnds } from "../../core/truncate.ts";
 import { lastReplyIndex, sizeOf, sizeOfMessage } from "./size.ts";
 
 const CUT = "\n[... cut to make room ...]\n";
@@ -42,8 +43,8 @@ function cutText(text: string, tokens: number): string {
   if (estimateTokens(text) <= tokens) {
     return text;
   }
-  const half = (tokens - estimateTokens(CUT)) / 2;
-  return headWithin(text, half) + CUT + tailWithin(text, half);
+  const { head, tail } = splitEnds(text, tokens - estimateTokens(CUT));
+  return head + CUT + tail;
 }
 
 /** Returns the same object if the message is short enough. */

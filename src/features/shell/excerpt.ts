@@ -1,4 +1,5 @@
 import { estimateTokens, headWithin, plural, tailWithin } from "../../core/text.ts";
+import { fromLineStart, splitEnds } from "../../core/truncate.ts";
 
 /** Enough that, with passing tests condensed, a failure in the middle of a long run is still there. */
 const KEPT_CHARACTERS = 131_072;
@@ -75,19 +76,8 @@ function clipLine(line: string): string {
 
 function cutMiddle(text: string, tokens: number, headShare: number): string {
   const room = tokens - estimateTokens(MARKER) - 1;
-  const head = toLineEnd(headWithin(text, room * headShare));
-  const tail = fromLineStart(tailWithin(text, room * (1 - headShare)));
-  return [head, MARKER, tail].filter(Boolean).join("\n");
-}
-
-function toLineEnd(text: string): string {
-  const end = text.lastIndexOf("\n");
-  return end > text.length / 2 ? text.slice(0, end) : text;
-}
-
-function fromLineStart(text: string): string {
-  const start = text.indexOf("\n") + 1;
-  return start < text.length / 2 ? text.slice(start) : text;
+  const { head, tail } = splitEnds(text, room, { headShare, wholeLines: true });
+  return [head.replace(/\n$/, ""), MARKER, tail].filter(Boolean).join("\n");
 }
 
 /** Shortens what a model gains nothing from reading again and again. Each omission is counted in its place. */

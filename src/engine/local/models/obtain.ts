@@ -13,7 +13,6 @@ import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./st
 import { transferFile } from "./transfer.ts";
 import { chooseVariant } from "./variants.ts";
 
-
 export interface Errand {
   store: ModelStore;
   signal: AbortSignal;
