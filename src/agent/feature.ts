@@ -52,8 +52,8 @@ export interface Feature {
   survivesCompaction?(turn: Turn): string | undefined;
   /** Runs after `/rollback`, with the state of the tip that was left behind. */
   afterRollback?(abandoned: Pick<Conversation, "state">): Promise<void>;
-  /** Work for when nobody waits on plank. It must stop soon after the signal. */
-  idle?(signal: AbortSignal): Promise<void>;
+  /** Work for when nobody waits on plank. It must end soon after the signal. "stop" skips that of later features. */
+  idle?(signal: AbortSignal): Promise<"stop" | void>;
   /** How many things have happened that call for a turn with no prompt. */
   pendingWakeUps?(): number;
   /** Sees every event that the UI does. */

@@ -28,9 +28,8 @@ import { splitProject } from "../features/instructions/files.ts";
 import { describeFolder } from "../features/instructions/overview.ts";
 import { mcpFeature } from "../features/mcp/feature.ts";
 import { wireMemory } from "../features/memory/feature.ts";
-import { createEngine, wireEngine } from "../features/models/engine.ts";
-import { wireProviders } from "../features/models/feature.ts";
-import { thinkingFeature } from "../features/models/thinking.ts";
+import { createEngine } from "../features/models/engine.ts";
+import { modelsFeature } from "../features/models/feature.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan/mode.ts";
 import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
@@ -42,7 +41,6 @@ import { undoFeature } from "../features/undo/feature.ts";
 import { wireWeb } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
-import { thinkingDial } from "./guards.ts";
 
 export interface Assembly {
   host: Host;
@@ -83,7 +81,7 @@ export async function assemble(
   const undo = undoFeature(host);
   const shape = await readShape(commandLine.value("schema"));
   const diagnostics = diagnosticsFeature(host);
-  const engine = wireEngine(host);
+  const models = modelsFeature(host);
   const shell = shellFeature(host);
   const workshop = openWorkshop(host, shell.jobs);
   const skills = wireSkills(host);
@@ -101,7 +99,7 @@ export async function assemble(
     ...(shape ? [schemaFeature(shape, settings["agent.schemaRetries"])] : []),
     loopGuardFeature(host),
     recoveryFeature(host, shape),
-    thinkingFeature(thinkingDial(host)),
+    ...models.thinking,
     guidanceFeature(host, () => planMode.on),
     filesFeature(host, undo),
     undo,
@@ -109,7 +107,7 @@ export async function assemble(
     checksFeature(host),
     diagnostics,
     shell,
-    ...engine,
+    ...models.engine,
     ...wirePlanning(host, planMode, sessions),
     ...wireWorktrees(host, whereabouts, workshop),
     ...wireSubagents(host, hooks, {
@@ -122,7 +120,7 @@ export async function assemble(
     mcp,
     hooks,
     ...wireMemory(host),
-    ...wireProviders(host),
+    ...models.choice,
     ...wireDoctor(host, () => safety.describeRules()),
     ...safety.features,
     { commands: [configCommand(configured)] },

@@ -25,11 +25,11 @@ export class IdleWork {
   }
 
   async #run(signal: AbortSignal): Promise<void> {
+    const report = (error: unknown) => signal.aborted || this.#report(error);
     for (const feature of this.#features) {
-      if (signal.aborted) {
+      if (signal.aborted || (await feature.idle?.(signal).catch(report)) === "stop") {
         return;
       }
-      await feature.idle?.(signal).catch((error: unknown) => signal.aborted || this.#report(error));
     }
   }
 }

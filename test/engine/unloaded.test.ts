@@ -3,7 +3,9 @@ import { copyFileSync, existsSync, readdirSync, rmSync, writeFileSync } from "no
 import { join } from "node:path";
 import { compileNative } from "../../native/toolchain/compile.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
+import { IdleWork } from "../../src/app/idle.ts";
 import { LocalEngine } from "../../src/engine/local/engine.ts";
+import { modelsFeature } from "../../src/features/models/feature.ts";
 import { unpackBundle } from "../../src/platform/assets.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { request, user } from "../support/engine.ts";
@@ -32,14 +34,21 @@ test("idle work neither loads a model nor goes on without one", async () => {
   const engine = new LocalEngine({ home: "", wait: false, emit() {}, prepare: () => prepared.push(1) });
   const idle = new AbortController();
   const generation = { request: request([user("Hello")]), emit() {}, signal: idle.signal };
-  const order = [];
-  const warmed = engine.warm(generation.request, idle.signal).then(() => order.push("warmed"));
   expect(await engine.weigh(generation, ["A"])).toBeUndefined();
+  const host = {
+    commandLine: { has: () => false },
+    settings: {},
+    engines: { engine },
+    conversation() {},
+    request: () => generation.request,
+  };
+  const worked = [];
+  const work = (name) => ({ idle: async () => void worked.push(name) });
+  new IdleWork([work("earlier"), ...modelsFeature(host).engine, work("later")], (error) =>
+    worked.push(error),
+  ).start();
   await new Promise(setImmediate);
-  order.push("prompt");
-  idle.abort();
-  await warmed;
-  expect([order, prepared]).toEqual([["prompt", "warmed"], []]);
+  expect([worked, prepared]).toEqual([["earlier"], []]);
 });
 
 test("/model is no GPU yield, and coming back to a model reads nothing twice", async () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { parseTarget } from "../../src/features/models/target.ts";
-import { usageFeature } from "../../src/features/models/usage.ts";
+import { usageTotals } from "../../src/features/models/usage.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, startJson, workspace } from "../support/plank.ts";
@@ -38,10 +38,11 @@ test("/usage still counts the turns from before a resume or a rollback", async (
 
 test("/usage sets reused against prefilled tokens for a local model", async () => {
   const session = memoryConversation({ system: "", tools: [], project: "" });
-  const feature = usageFeature(
-    () => ({ name: "small", local: true }),
-    () => session,
-  );
+  const feature = usageTotals({
+    engines: { info: { model: "small" } },
+    settings: {},
+    conversation: () => session,
+  });
   feature.observe({ type: "usage", lane: "main", promptTokens: 1000, reusedTokens: 900, generatedTokens: 7 });
   expect(squeeze(await feature.commands[0].run())).toEndWith("Reused 900 Prefilled 100 Hit rate 90%");
 });

@@ -63,8 +63,7 @@ export class LocalEngine implements Engine {
     return this.#loaded?.call("weigh", { request, answers }, emit, signal);
   }
 
-  /** With no model loaded this lasts until aborted, so that the idle work after it waits for the next prompt. */
-  async warm(request: GenerationRequest, signal: AbortSignal): Promise<void> {
+  async warm(request: GenerationRequest, signal: AbortSignal): Promise<boolean> {
     const { emit } = this.#setup;
     await this.#loaded?.call("warm", request, emit, signal).catch((error: unknown) => {
       if (!(error instanceof EngineCrash)) {
@@ -72,9 +71,7 @@ export class LocalEngine implements Engine {
       }
       emit({ type: "notice", level: "error", text: this.#afterCrash(error, request) });
     });
-    if (this.#loaded === undefined && !signal.aborted) {
-      await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
-    }
+    return this.#loaded !== undefined;
   }
 
   /** Yielding to a command that needs the GPU has a log of its own, until the model is back. */

@@ -1,16 +1,13 @@
 import { readFileSync } from "node:fs";
-import type { Feature } from "../../agent/feature.ts";
-import type { Host } from "../../agent/host.ts";
 import { samplingFrom } from "../../agent/request.ts";
 import type { Configured } from "../../config/configured.ts";
 import { ANSWERED } from "../../config/store.ts";
-import { type Engine, MAIN_LANE } from "../../core/engine.ts";
+import type { Engine } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { decodeTypedText } from "../../core/typed-text.ts";
 import type { EngineOptions } from "../../engine/local/protocol.ts";
 import { unpackBundle } from "../../platform/assets.ts";
 import { realPath } from "../../platform/paths.ts";
-import { speedCharts } from "./speed/speed.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 /** About the point where prefilling again takes longer than writing a long session's state. */
@@ -115,29 +112,4 @@ function readTemplate({ settings, cwd }: Configured): string | undefined {
   } catch (error) {
     throw new Failure(`Cannot use the chat template ${path}: ${describeError(error)}`);
   }
-}
-
-/** Without this, `--model my.gguf` would quietly run some other model. */
-function warnOfProviderFlags({ settings, commandLine, emit }: Host): void {
-  const flag = ["model", "base-url"].find((name) => commandLine.has(name));
-  if (flag !== undefined && settings["provider.name"] === undefined) {
-    const text = `--${flag} is for a server, and needs --provider. To name a local model, use -m.`;
-    emit({ type: "notice", level: "warning", text });
-  }
-}
-
-export function wireEngine(host: Host): Feature[] {
-  warnOfProviderFlags(host);
-  // It comes before the other idle work, which it holds back while no model is loaded.
-  const warming: Feature = {
-    idle: async (signal) => host.engines.engine.warm?.(host.request(host.conversation(), MAIN_LANE), signal),
-  };
-  const savingChoice: Feature = {
-    observe({ type }) {
-      if (type === "session" && host.origins["engine.model"] === ANSWERED) {
-        void firstModel().then(({ saveChoice }) => saveChoice(host));
-      }
-    },
-  };
-  return [warming, savingChoice, speedCharts()];
 }

@@ -1,9 +1,11 @@
+import { resolve } from "node:path";
 import { z } from "zod";
+import type { Configured } from "../../config/configured.ts";
 import { Failure } from "../../core/failure.ts";
 
 export type Provider = "openai" | "anthropic";
 
-export interface Address {
+interface Address {
   provider: Provider | undefined;
   baseUrl: string | undefined;
 }
@@ -12,6 +14,9 @@ export interface Address {
 export interface Target extends Address {
   model: string | undefined;
 }
+
+/** The key under which a session notes its model, as a `Target`. */
+export const MODEL_STATE = "model";
 
 const LOCAL_MODEL = /^(hf:|[~.]{0,2}\/)|\.gguf$/i;
 const LOOPBACK = /^(https?:\/\/)?(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
@@ -32,6 +37,21 @@ export function parseTarget(argument: string, present: Address, addressedTo: Pro
     throw new Failure(`The base URL was set for ${addressedTo}. Give the address too: /model ${name} URL.`);
   }
   return { provider, model: (named ? name.slice(named.length + 1).trim() : name) || undefined, baseUrl };
+}
+
+/** A path is made absolute, since a session can be resumed from any folder. */
+export function targetOf({ settings, cwd }: Configured): Target {
+  const provider = settings["provider.name"];
+  if (provider !== undefined) {
+    return {
+      provider,
+      baseUrl: loggedAddress(settings["provider.baseUrl"]),
+      model: settings["provider.model"],
+    };
+  }
+  const model = settings["engine.model"];
+  const isRelative = model !== undefined && !/^(hf:|~\/)/.test(model);
+  return { provider, baseUrl: undefined, model: isRelative ? resolve(cwd, model) : model };
 }
 
 /** A base URL as a session's log may hold it: without its query, which can be a key. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import type { Conversation, Usage } from "../../core/conversation.ts";
 import { plural } from "../../core/text.ts";
 
@@ -18,38 +19,38 @@ const storedTotals = z.array(
 );
 
 type Totals = z.infer<typeof storedTotals>[number];
-type ModelInUse = Pick<Totals, "name" | "local">;
-type Ledger = Pick<Conversation, "state" | "setState">;
 
 /** Adds up what each model has read and written, side requests included. The sums are kept in the session. */
-export function usageFeature(modelInUse: () => ModelInUse, session: () => Ledger): Feature {
+export function usageTotals(host: Host): Feature {
   return {
+    stage: "usage",
     observe(event) {
       if (event.type === "usage") {
-        record(session(), event.model ?? modelInUse(), event);
+        const inUse = {
+          name: host.engines.info?.model ?? "",
+          local: host.settings["provider.name"] === undefined,
+        };
+        record(host.conversation(), event.model ?? inUse, event);
       }
     },
+    // A rollback gives no tokens back.
+    afterRollback: async (abandoned) => host.conversation().setState(STATE_KEY, totalsIn(abandoned)),
     commands: [
       {
         name: "usage",
         summary: "Show the tokens used, and how many came from the cache",
         immediate: true,
-        run: async () => totalsIn(session()).map(report).join("\n\n") || "No tokens used yet.",
+        run: async () => totalsIn(host.conversation()).map(report).join("\n\n") || "No tokens used yet.",
       },
     ],
   };
 }
 
-/** A rollback gives no tokens back. */
-export function carryUsage(abandoned: Pick<Ledger, "state">, session: Ledger): void {
-  session.setState(STATE_KEY, totalsIn(abandoned));
-}
-
-function totalsIn(session: Pick<Ledger, "state">): Totals[] {
+function totalsIn(session: Pick<Conversation, "state">): Totals[] {
   return storedTotals.safeParse(session.state(STATE_KEY)).data ?? [];
 }
 
-function record(session: Ledger, model: ModelInUse, usage: Usage): void {
+function record(session: Conversation, model: Pick<Totals, "name" | "local">, usage: Usage): void {
   const totals = totalsIn(session);
   const known = totals.find(({ name, local }) => name === model.name && local === model.local);
   const sum = known ?? { ...model, requests: 0, prompt: 0, reused: 0, written: 0, generated: 0 };

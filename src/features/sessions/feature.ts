@@ -8,9 +8,7 @@ import { flatLine, plural } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
 import type { Session } from "../../session/session.ts";
-import { targetOf } from "../models/feature.ts";
-import { MODEL_STATE } from "../models/model-switch.ts";
-import { formatTarget, readTarget } from "../models/target.ts";
+import { MODEL_STATE, formatTarget, readTarget, targetOf } from "../models/target.ts";
 import { exportTranscript } from "./export.ts";
 import { describeSession, formatListing, localTime, oneLine } from "./listing.ts";
 
