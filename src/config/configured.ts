@@ -34,8 +34,6 @@ export interface Place {
 export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
   /** Base URLs that only a session's log has named. No key is sent to them. */
   keylessAddresses?: Set<string | undefined>;
-  /** The provider that the base URL was given for. It outlasts a switch to a local model, as the URL does. */
-  addressedTo?: Settings["provider.name"];
 }
 
 /** These make plank slow or forgetful, and nothing else on the screen would show why. */

@@ -22,6 +22,8 @@ export interface SettingsSources {
 }
 
 export interface LoadedSettings extends SettingsStore {
+  /** The provider that the base URL was given for. It outlasts a switch to a local model, as the URL does. */
+  addressedTo?: Settings["provider.name"];
   warnings: string[];
   /** What could not be read and may have held a permission rule. */
   doubts: string[];
@@ -105,6 +107,7 @@ function apply(loaded: LoadedSettings, { values, warnings, doubts }: Layer, orig
   for (const [key, value] of values) {
     setSetting(loaded, key, value, origin);
   }
+  loaded.addressedTo = loaded.settings["provider.name"] ?? loaded.addressedTo;
   loaded.warnings.push(...warnings);
   loaded.doubts.push(...doubts);
 }

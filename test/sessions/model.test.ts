@@ -92,17 +92,23 @@ test("a local model is found again from another folder, and one that is gone giv
   expect(without.text).toBe("Served.");
 });
 
-test("after a resume on a local model, the settings' address is still only for their provider", async () => {
+test("on a local model, by -m or a resume, the settings' address is still only for their provider", async () => {
   using space = workspace();
   using server = keyRecorder();
   await addLocalModel(space);
   // Both providers may share a loopback address, and this spelling of one is taken for another host.
   const baseUrl = `http://127.1:${new URL(server.url).port}/v1`;
   space.settings({ provider: { name: "openai", baseUrl } });
-  await runJson(space, [], ["/model mine.gguf", "One"], { env });
-  const run = await runJson(space, ["--continue"], ["/model anthropic:m", "/model openai:m", "Two"], {
-    env: { ...env, ANTHROPIC_API_KEY: "sk-of-the-other" },
-  });
-  expect(run.notices.join("\n")).toContain("The base URL was set for openai");
+  const keys = { env: { ...env, ANTHROPIC_API_KEY: "sk-of-the-other" } };
+  const first = await runJson(space, ["-m", "mine.gguf"], ["/model anthropic:m", "One"], keys);
+  const resumed = await runJson(
+    space,
+    ["--continue"],
+    ["/model anthropic:m", "/model openai:m", "Two"],
+    keys,
+  );
+  for (const { notices } of [first, resumed]) {
+    expect(notices.join("\n")).toContain("The base URL was set for openai");
+  }
   expect(server.keys).toEqual([KEY]);
 });

@@ -61,7 +61,6 @@ function thinkCommand(host: Host): SlashCommand {
 
 /** `/model`, and the session's note of the model that it runs on. */
 function modelSwitch(host: Host): Feature {
-  host.addressedTo ??= host.settings["provider.name"];
   // `/config` can change the settings without changing the engine.
   let inUse = targetOf(host);
   let noted = "";

@@ -53,7 +53,6 @@ async function restoreLocal(configured: Configured, reference: string): Promise<
     ? findDownloaded(configured.home, reference, signal)
     : locateModel(configured, reference, signal);
   if (await finding.catch(() => undefined)) {
-    configured.addressedTo = configured.settings["provider.name"];
     apply(configured, { "provider.name": undefined, "engine.model": reference });
   } else {
     const text = `This session ran on ${flatLine(reference)}, which is gone or damaged.`;
@@ -67,6 +66,7 @@ function restoreServer(configured: Configured, target: Target & { provider: Prov
   const { provider, baseUrl, model } = target;
   const isTheirProvider = (settings["provider.name"] ?? provider) === provider;
   apply(configured, { "provider.name": provider, "provider.model": model });
+  configured.addressedTo = provider;
   if (isTheirProvider && loggedAddress(settings["provider.baseUrl"]) === baseUrl) {
     return;
   }
