@@ -1,8 +1,6 @@
 import { contextSettings } from "../agent/context-settings.ts";
 import { agentSettings } from "../agent/settings.ts";
 import { type ValuesOf, useSchema } from "../config/schema.ts";
-import { providerSettings } from "../engine/provider-settings.ts";
-import { engineSettings } from "../engine/settings.ts";
 import { checksSettings } from "../features/checks/settings.ts";
 import { embeddingSettings, indexSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
@@ -10,6 +8,7 @@ import { documentsSettings, imagesSettings } from "../features/documents/setting
 import { hooksSettings } from "../features/hooks/settings.ts";
 import { mcpSettings } from "../features/mcp/settings.ts";
 import { memorySettings } from "../features/memory/settings.ts";
+import { modelsSettings } from "../features/models/settings.ts";
 import { planningSettings } from "../features/planning/settings.ts";
 import { shellSettings } from "../features/shell/settings.ts";
 import { skillsSettings } from "../features/skills/settings.ts";
@@ -22,8 +21,7 @@ import { uiSettings } from "../ui/settings.ts";
 
 /** In the order that `/config` lists them. */
 const schema = {
-  ...engineSettings,
-  ...providerSettings,
+  ...modelsSettings,
   ...agentSettings,
   ...planningSettings,
   ...subagentSettings,

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { brailleChart } from "../../src/features/models/speed/chart.ts";
+import { brailleChart } from "../../src/features/models/speed.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, workspace } from "../support/plank.ts";
 

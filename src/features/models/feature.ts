@@ -7,9 +7,9 @@ import { type EngineInfo, MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { engineSettings } from "../../engine/settings.ts";
 import { createEngine } from "./engine.ts";
-import { speedCharts } from "./speed/speed.ts";
+import { modelsSettings } from "./settings.ts";
+import { speedCharts } from "./speed.ts";
 import { MODEL_STATE, type Target, parseTarget, targetOf } from "./target.ts";
 import { usageTotals } from "./usage.ts";
 
@@ -48,7 +48,7 @@ function thinkCommand(host: Host): SlashCommand {
   const usage = "[off|low|medium|max|0-100]";
   const run = async (typed: string) => {
     if (typed !== "") {
-      const effort = engineSettings["engine.think"].schema.safeParse(typed);
+      const effort = modelsSettings["engine.think"].schema.safeParse(typed);
       if (!effort.success) {
         throw new UsageError(`"${typed}" is not a thinking effort. Use /think ${usage}.`);
       }

@@ -11,11 +11,11 @@ import {
   setting,
   text,
   tokenCount,
-} from "../config/setting.ts";
+} from "../../config/setting.ts";
 
 const MOST_TOKENS = 16_777_216;
 
-export const engineSettings = {
+export const modelsSettings = {
   "engine.model": optional(filePath, "A GGUF file, or `hf:OWNER/REPO[:QUANT]`.", "trusted"),
   "engine.ctx": optional(
     tokenCount(512, MOST_TOKENS),
@@ -75,4 +75,17 @@ export const engineSettings = {
   "sampling.minP": liveOptional(decimal(0, 1), "Drop tokens below this share of the likeliest one."),
   "sampling.presencePenalty": liveOptional(decimal(-2, 2), "Penalty on tokens that were used recently."),
   "sampling.seed": liveOptional(integer(0, 4_294_967_294), "Makes sampling repeatable."),
+  "provider.name": optional(
+    oneOf("openai", "anthropic"),
+    "Use a server instead of a local model.",
+    "trusted",
+  ),
+  "provider.baseUrl": optional(text, "The server's address.", "trusted"),
+  "provider.model": optional(text, "The model to ask the server for. By default the only one it serves."),
+  "provider.retries": setting(integer(0, 20), 3, "How often to try again when a server is busy or failing."),
+  "provider.timeoutSec": setting(
+    decimal(0.1, 86_400),
+    1800,
+    "How long a server may stay silent before plank gives up.",
+  ),
 };
