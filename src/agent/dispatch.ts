@@ -28,7 +28,7 @@ export async function dispatch(dispatcher: Dispatcher, calls: ToolCall[], turn: 
   const batch = calls.map((call) => ({ call, resolved: tryResolve(call, dispatcher.tools, turn) }));
   const started = batch.every(onlyReads) ? batch.map((pending) => startEarly(dispatcher, pending, turn)) : [];
   for (const [index, pending] of batch.entries()) {
-    const output = await (started[index]?.() ?? start(dispatcher, pending, turn));
+    const { changes: _, ...output } = await (started[index]?.() ?? start(dispatcher, pending, turn));
     const { id, name } = pending.call;
     const ok = output.ok ?? true;
     const text = capResult(output.text.toWellFormed(), resultTokenLimit(turn.contextWindow), turn.pager);

@@ -27,6 +27,11 @@ export interface FileDiff {
   hunks: string;
 }
 
+export interface ChangedFile extends Pick<FileDiff, "path" | "change"> {
+  /** Its text before the change, with LF line endings. Empty for a new or binary file. */
+  textBefore(): Promise<string>;
+}
+
 /** For the screen only: the model never sees it. */
 export type Display = { kind: "diff"; files: FileDiff[] } | { kind: "command"; command: string };
 
@@ -41,6 +46,8 @@ export interface ToolOutput {
   images?: Image[];
   /** Preview mode showed `display` in place of running the call. */
   previewed?: boolean;
+  /** The files that it created, changed or deleted. */
+  changes?: ChangedFile[];
   /** The part of a file that was read. */
   page?: Page;
   /** The job or subagent that it reports on has not ended. */

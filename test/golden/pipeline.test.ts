@@ -12,7 +12,7 @@ const CODE = { "a.py": "def first():\n    return 1\n\n\ndef second():\n    retur
 const BREAK = ["edit", { path: "a.py", old: "return 1", new: "return (1" }];
 
 scenario(
-  "fault-hook-changes-the-file",
+  "syntax-warning-survives-a-hook",
   {
     files: CODE,
     hooks: { PostToolUse: [hook("{ echo '# formatted'; cat a.py; } > b && mv b a.py", "edit")] },

@@ -1,10 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "bun:test";
-import * as fc from "fast-check";
-import { revert } from "../../src/features/checks/revert.ts";
 import { introducedFault } from "../../src/features/checks/review.ts";
-import { diffOf } from "../../src/platform/files/diff.ts";
 import { play, textOf, textsOf } from "../planning/support.ts";
 import { team } from "../subagents/support.ts";
 import { workspace } from "../support/plank.ts";
@@ -92,20 +89,6 @@ test("an old error is not blamed wherever it moves, and a new one beside it is",
   expect(await blame("a.py", old, old.replace("b", "  b"))).toStartWith("2: unexpected indent");
   const two = "let a = ;\nf();\ng();\nh();\nlet b = ;\n";
   expect(await blame("a.js", two, two.replace("a = ", "a = 1"))).toBeUndefined();
-});
-
-test("reverting a diff gives the text before it", async () => {
-  const text = fc
-    .array(fc.constantFrom("a", "b", "", "-x", "@@ -1,1 +1,1 @@", " c"), { maxLength: 30, size: "max" })
-    .map((lines) => lines.join("\n"));
-  const entry = (content) => ({ kind: "file", bytes: Buffer.from(content) });
-  await fc.assert(
-    fc.asyncProperty(text, text, async (before, after) => {
-      const { hunks } = await diffOf({ path: "/a", before: entry(before), after: entry(after) }, "/");
-      expect(revert(after, hunks).trimEnd()).toBe(before.trimEnd());
-    }),
-    { seed: 11 },
-  );
 });
 
 test("edit, write and apply_patch report what they break, until it is mended", async () => {

@@ -1,6 +1,6 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { FileDiff } from "../../core/tool.ts";
+import type { ChangedFile } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
 import type { Reviewer } from "./review.ts";
 
@@ -13,18 +13,17 @@ export function checksFeature({ home, settings }: Host): Feature {
     stage: "syntax check",
     async aroundCall(call, next, turn) {
       const output = await next(call);
-      const isOn = settings["tools.syntaxCheck"];
-      const files = output.display?.kind === "diff" && isOn ? output.display.files.filter(isKnown) : [];
+      const files = settings["tools.syntaxCheck"] ? (output.changes ?? []).filter(isKnown) : [];
       const deleted = files.filter(({ change }) => change === "delete");
       const remarks: string[] = [];
-      for (const diff of files.filter(({ change }) => change !== "delete")) {
+      for (const file of files.filter(({ change }) => change !== "delete")) {
         if (remarks.length === MOST_REMARKS || turn.signal.aborted) {
           break;
         }
         reviewer ??= import("./review.ts").then((module) => new module.Reviewer(home));
         // The file has changed by now, so a check that fails must not make the call look failed.
         const remark = await reviewer
-          .then((loaded) => loaded.review(diff, deleted, turn.cwd))
+          .then((loaded) => loaded.review(file, deleted, turn.cwd))
           .catch(() => undefined);
         remarks.push(...(remark === undefined ? [] : [remark]));
       }
@@ -33,6 +32,6 @@ export function checksFeature({ home, settings }: Host): Feature {
   };
 }
 
-function isKnown({ path }: FileDiff): boolean {
+function isKnown({ path }: ChangedFile): boolean {
   return grammarOf(path) !== undefined || /\.jsonc?$/.test(path);
 }

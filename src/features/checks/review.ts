@@ -1,10 +1,9 @@
 import { resolve } from "node:path";
 import { lineEnd, lineFinder, lineStart } from "../../core/lines.ts";
-import type { FileDiff } from "../../core/tool.ts";
+import type { ChangedFile } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
 import { readSource } from "../../platform/syntax/source.ts";
 import type { Fault } from "./brackets.ts";
-import { revert } from "./revert.ts";
 
 const MOST_REMEMBERED = 8;
 const SHOWN_LENGTH = 120;
@@ -26,30 +25,29 @@ export class Reviewer {
     this.#home = home;
   }
 
-  /** A remark on the fault that `diff` brought in, if any. `deleted` are the files that the same call removed. */
-  async review(diff: FileDiff, deleted: FileDiff[], cwd: string): Promise<string | undefined> {
-    const path = resolve(cwd, diff.path);
+  /** A remark on the fault that the change to `file` brought in, if any. `deleted` are the files that the same call removed. */
+  async review(file: ChangedFile, deleted: ChangedFile[], cwd: string): Promise<string | undefined> {
+    const path = resolve(cwd, file.path);
     const sound = this.#lastSound.get(path);
     this.#lastSound.delete(path);
+    // From the disk, since a hook may have changed it again.
     const after = await readSource(path);
-    const before = after === undefined ? undefined : revert(after, diff.hunks);
-    if (after === undefined || before === undefined) {
+    if (after === undefined) {
       return undefined;
     }
-    // A patch moves a file by deleting it and creating another, whose faults may be old ones.
-    const moved = diff.change === "create" ? deleted.map(({ hunks }) => revert("", hunks) ?? "") : [];
-    const baseline = sound ?? before;
+    const baseline = sound ?? (await file.textBefore());
     const fault = await introducedFault(this.#home, path, baseline, after);
-    for (const origin of fault === undefined ? [] : moved) {
-      if ((await introducedFault(this.#home, path, origin, after)) === undefined) {
-        return undefined;
-      }
-    }
     if (fault === undefined) {
       return undefined;
     }
+    // A patch moves a file by deleting it and creating another, whose faults may be old ones.
+    for (const origin of file.change === "create" ? deleted : []) {
+      if ((await introducedFault(this.#home, path, await origin.textBefore(), after)) === undefined) {
+        return undefined;
+      }
+    }
     this.#remember(path, baseline);
-    return describe(diff.path, after, fault, sound === undefined ? "This left" : "There is still");
+    return describe(file.path, after, fault, sound === undefined ? "This left" : "There is still");
   }
 
   #remember(path: string, text: string): void {

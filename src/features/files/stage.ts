@@ -8,6 +8,8 @@ import {
   realName,
 } from "../../platform/files/change.ts";
 import { diffOf } from "../../platform/files/diff.ts";
+import type { Entry } from "../../platform/files/entry.ts";
+import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
 import { markSeen, seen } from "./reads.ts";
@@ -64,9 +66,19 @@ export async function stageChanges(
       changes.forEach((change) => requireSameTarget(change, cwd));
       undo.commit(changes.map((change) => ({ ...change, ownFolder: outermostMissingFolder(change.path) })));
       changes.forEach((change) => carryKnowledge(change, turn.conversation));
-      return { text: `${files.map(summarise).join("\n")} ${remark}`.trimEnd(), display };
+      const text = `${files.map(summarise).join("\n")} ${remark}`.trimEnd();
+      const changed = files.map(({ path, change }, index) => ({
+        path,
+        change,
+        textBefore: () => textOf(changes[index]?.before),
+      }));
+      return { text, display, changes: changed };
     },
   };
+}
+
+async function textOf(entry: Entry | undefined): Promise<string> {
+  return (entry && (await TextFile.decode(entry.bytes))?.text) ?? "";
 }
 
 function summarise({ change, path, added, removed }: FileDiff): string {
