@@ -8,7 +8,7 @@ import {
 } from "jsonc-parser/lib/esm/main.js";
 import { Failure, describeError, errorCode } from "../core/failure.ts";
 import type { JsonObject } from "../core/json.ts";
-import { decodeTypedText } from "../core/typed-text.ts";
+import { decodeTypedText } from "../platform/files/codec.ts";
 
 const LARGEST_FILE = 1_000_000;
 

@@ -1,12 +1,12 @@
-import type { NamedText } from "../../agent/compaction/misfit.ts";
-import { splitOverview } from "../../agent/prefix.ts";
 import { lstatSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import type { NamedText } from "../../agent/compaction/misfit.ts";
 import type { Host } from "../../agent/host.ts";
+import { splitOverview } from "../../agent/prefix.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, quoteName } from "../../core/text.ts";
-import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 
 export const FILE_NAME = "AGENTS.md";

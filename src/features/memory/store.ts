@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
-import { decodeTypedText } from "../../core/typed-text.ts";
 import { type FileChange, applyChanges } from "../../platform/files/change.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { type Splice, TextFile } from "../../platform/files/text-file.ts";
 import { waitForLock } from "../../platform/lock.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";

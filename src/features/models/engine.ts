@@ -4,9 +4,9 @@ import type { Configured } from "../../config/configured.ts";
 import { ANSWERED } from "../../config/store.ts";
 import type { Engine } from "../../core/engine.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { decodeTypedText } from "../../core/typed-text.ts";
 import type { EngineOptions } from "../../engine/local/protocol.ts";
 import { unpackBundle } from "../../platform/assets.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
-import { decodeTypedText } from "../../core/typed-text.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { type FindTool, parseDefinition } from "./definition-file.ts";
 import { type Definition, PROFILES } from "./profiles.ts";
 

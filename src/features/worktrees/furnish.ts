@@ -10,9 +10,9 @@ import {
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
-import { decodeTypedText } from "../../core/typed-text.ts";
 import { isWithin } from "../../core/within.ts";
 import type { Worktree } from "../../core/worktree.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 import { linkableFolder } from "../../platform/worktree-folders.ts";
 import { git, ignoredAmong, records } from "./git.ts";

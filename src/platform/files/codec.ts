@@ -53,33 +53,83 @@ const utf16be: Codec = {
 
 /** As much as git looks at to tell text from binary. */
 const SNIFFED_BYTES = 8000;
+const SAMPLED_RUNS = 400;
+/** Read as Latin-1. */
+const UTF8_BOM = "\xef\xbb\xbf";
 
-/** Undefined for a binary file. */
+/** The encoding of a file that may be edited, so it accounts for every byte. Undefined for a binary file. */
 export async function detectEncoding(bytes: Buffer): Promise<Encoding | undefined> {
-  const head = bytes.subarray(0, SNIFFED_BYTES);
-  const wide = detectUtf16(head);
-  if (wide !== undefined) {
+  const wide = detectUtf16(bytes);
+  if (wide !== undefined || isBinary(bytes)) {
     return wide;
   }
-  if (head.includes(0) || head.toString("latin1", 0, 5) === "%PDF-") {
+  const unicode = detectUtf8(bytes);
+  if (unicode !== undefined) {
+    return unicode;
+  }
+  const { guessLegacyCodec } = await import("./legacy-codec.ts");
+  return { codec: guessLegacyCodec(bytes, nonAsciiSample(bytes)), bomLength: 0 };
+}
+
+/**
+ * A settings or instruction file, however its author's editor saved it. Line endings become LF.
+ * Start-up reads these and cannot wait for the guesser, so what is not Unicode is taken as Western.
+ */
+export function decodeTypedText(bytes: Buffer): string {
+  const unicode = detectUtf16(bytes, true) ?? detectUtf8(bytes);
+  const text = unicode ? decodeWith(unicode, bytes) : (decodeAs("windows-1252", bytes) ?? "");
+  return text.replaceAll(/\r\n?/g, "\n");
+}
+
+/** As a browser does: by the byte order mark, the first of the `declared` encodings that exists, or a guess. */
+export async function decodeDeclared(bytes: Buffer, declared: (string | undefined)[]): Promise<string> {
+  const unicode = detectUtf16(bytes) ?? detectUtf8(bytes);
+  for (const name of unicode?.bomLength ? [] : declared) {
+    const text = decodeAs(name, bytes);
+    if (text !== undefined) {
+      return text;
+    }
+  }
+  if (unicode !== undefined) {
+    return decodeWith(unicode, bytes);
+  }
+  // Nothing is written back, so the likeliest encoding serves even if some bytes do not fit it.
+  const { guessLegacyCodec, likelyEncodings } = await import("./legacy-codec.ts");
+  const sample = nonAsciiSample(bytes);
+  return decodeAs(likelyEncodings(sample)[0], bytes) ?? guessLegacyCodec(bytes, sample).decode(bytes);
+}
+
+/** Without the byte order mark, and with U+FFFD for each invalid byte. */
+export function decodeWith({ codec, bomLength }: Encoding, bytes: Buffer): string {
+  return codec.decode(bytes.subarray(bomLength)).toWellFormed();
+}
+
+/** Nothing for a name that no decoder has. Bun's types list three names, while it knows all of the web's. */
+function decodeAs(name: string | undefined, bytes: Buffer): string | undefined {
+  try {
+    return name && new TextDecoder(name as Bun.Encoding).decode(bytes);
+  } catch {
     return undefined;
   }
-  const bomLength = head.toString("hex", 0, 3) === "efbbbf" ? 3 : 0;
+}
+
+function isBinary(bytes: Buffer): boolean {
+  const head = bytes.toString("latin1", 0, SNIFFED_BYTES);
+  const isNoise = !head.startsWith(UTF8_BOM) && isMostlyControls(head) && !isUtf8(bytes);
+  return head.includes("\0") || head.startsWith("%PDF-") || isNoise;
+}
+
+function detectUtf8(bytes: Buffer): Encoding | undefined {
+  const bomLength = bytes.toString("latin1", 0, UTF8_BOM.length) === UTF8_BOM ? UTF8_BOM.length : 0;
   if (isUtf8(bytes)) {
     return { codec: utf8, bomLength };
   }
-  if (bomLength === 0 && isMostlyControls(head.toString("latin1"))) {
-    return undefined;
-  }
-  const sample = nonAsciiSample(bytes);
-  if (bomLength > 0 || isMostlyUtf8(sample)) {
-    return { codec: damagedUtf8, bomLength };
-  }
-  const { guessLegacyCodec } = await import("./legacy-codec.ts");
-  return { codec: guessLegacyCodec(bytes, Buffer.from(sample, "latin1")), bomLength };
+  return bomLength > 0 || isMostlyUtf8(nonAsciiSample(bytes)) ? { codec: damagedUtf8, bomLength } : undefined;
 }
 
-function detectUtf16(head: Buffer): Encoding | undefined {
+/** With `isText` there is no binary file to rule out, and a first character that takes one byte of its two is proof enough. */
+function detectUtf16(bytes: Buffer, isText = false): Encoding | undefined {
+  const head = bytes.subarray(0, SNIFFED_BYTES);
   for (const codec of [utf16le, utf16be]) {
     const text = codec.decode(head);
     if (text.includes("\0")) {
@@ -89,7 +139,10 @@ function detectUtf16(head: Buffer): Encoding | undefined {
       return { codec, bomLength: 2 };
     }
     const mostlyAscii = text.replace(/[^\t\n\r -~]/g, "").length > text.length / 2;
-    if (head.length % 2 === 0 && mostlyAscii && !isMostlyControls(text)) {
+    if (
+      (isText && text.charCodeAt(0) <= 0xff) ||
+      (head.length % 2 === 0 && mostlyAscii && !isMostlyControls(text))
+    ) {
       return { codec, bomLength: 0 };
     }
   }
@@ -101,15 +154,13 @@ function isMostlyControls(text: string): boolean {
   return text.replace(/[^\x01-\x08\x0e-\x1a\x1c-\x1f]/g, "").length > text.length / 20;
 }
 
-const SAMPLED_RUNS = 400;
-
-/** The stretches around bytes over 127, read as Latin-1: only they tell encodings apart. */
-function nonAsciiSample(bytes: Buffer): string {
+/** The stretches around bytes over 127: only they tell encodings apart. */
+function nonAsciiSample(bytes: Buffer): Buffer {
   const runs = bytes.toString("latin1").matchAll(/[\x80-\xff][^\n]{0,200}/g);
-  return [...runs.take(SAMPLED_RUNS)].join("\n");
+  return Buffer.from([...runs.take(SAMPLED_RUNS)].join("\n"), "latin1");
 }
 
-function isMostlyUtf8(sample: string): boolean {
-  const found = sample.match(SEQUENCE_OR_STRAY) ?? [];
+function isMostlyUtf8(sample: Buffer): boolean {
+  const found = sample.toString("latin1").match(SEQUENCE_OR_STRAY) ?? [];
   return found.filter((sequence) => sequence.length > 1).length > found.length / 2;
 }

@@ -24,14 +24,19 @@ const SHORTEST_TELLING_SAMPLE = 200;
  * nothing, since bytes outside an edit are copied and never encoded again.
  */
 export function guessLegacyCodec(bytes: Buffer, sample: Buffer): Codec {
-  const likely = analyse(sample)
-    .filter(({ confidence }) => confidence > MERELY_VALID)
-    .map(({ name }): string => name);
+  const likely = likelyEncodings(sample);
   // Text in a one-byte encoding is seldom valid in a multi-byte one for more than a word or two.
   const candidates = new Set([...likely, ...Object.keys(MULTI_BYTE)]);
   const multiByte = [...candidates].find((name) => fitsMultiByte(name, bytes, sample));
   const singleByte = likely.find((name) => !(name in MULTI_BYTE)) ?? "";
   return codecNamed(multiByte ?? (isCredible(singleByte, sample) ? singleByte : "windows-1252"));
+}
+
+/** The likeliest first. */
+export function likelyEncodings(sample: Buffer): string[] {
+  return analyse(sample)
+    .filter(({ confidence }) => confidence > MERELY_VALID)
+    .map(({ name }) => name);
 }
 
 /** On a few words chardet's letter statistics are noise, and Western text is by far the most common. */

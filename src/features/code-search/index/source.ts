@@ -8,7 +8,7 @@ import {
   readFileSync,
   realpathSync,
 } from "node:fs";
-import { detectEncoding } from "../../../platform/files/codec.ts";
+import { decodeWith, detectEncoding } from "../../../platform/files/codec.ts";
 
 export type SkipReason = "binary" | "generated" | "huge" | "minified" | "unreadable";
 
@@ -83,7 +83,7 @@ export async function decodeSource(path: string, bytes: Buffer): Promise<{ text:
   if (encoding === undefined) {
     return "binary";
   }
-  const text = encoding.codec.decode(bytes.subarray(encoding.bomLength)).toWellFormed();
+  const text = decodeWith(encoding, bytes);
   if (text.includes("\0")) {
     return "binary";
   }
