@@ -14,10 +14,10 @@ import { configCommand } from "../config/command.ts";
 import type { Configured } from "../config/configured.ts";
 import { EngineSlot } from "../engine/slot.ts";
 import { checksFeature } from "../features/checks/feature.ts";
-import { wireProjectIndex } from "../features/code-search/feature.ts";
+import { codeSearchFeature } from "../features/code-search/feature.ts";
 import { diagnosticsFeature } from "../features/diagnostics/feature.ts";
-import { wireDoctor } from "../features/doctor/feature.ts";
-import { wireImages } from "../features/documents/images/feature.ts";
+import { doctorFeature } from "../features/doctor/feature.ts";
+import { documentsFeature } from "../features/documents/feature.ts";
 import { readQuietly } from "../features/files/attachments.ts";
 import { filesFeature } from "../features/files/feature.ts";
 import { forgetReadsExcept } from "../features/files/reads.ts";
@@ -27,7 +27,7 @@ import { instructionsFeature } from "../features/instructions/feature.ts";
 import { splitProject } from "../features/instructions/files.ts";
 import { describeFolder } from "../features/instructions/overview.ts";
 import { mcpFeature } from "../features/mcp/feature.ts";
-import { wireMemory } from "../features/memory/feature.ts";
+import { memoryFeature } from "../features/memory/feature.ts";
 import { createEngine } from "../features/models/engine.ts";
 import { modelsFeature } from "../features/models/feature.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
@@ -38,7 +38,7 @@ import { wireSkills } from "../features/skills/feature.ts";
 import type { Skills } from "../features/skills/skills.ts";
 import { wireSubagents } from "../features/subagents/feature.ts";
 import { undoFeature } from "../features/undo/feature.ts";
-import { wireWeb } from "../features/web/feature.ts";
+import { webFeature } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
 import { Whereabouts } from "../features/worktrees/whereabouts.ts";
 
@@ -103,7 +103,7 @@ export async function assemble(
     guidanceFeature(host, () => planMode.on),
     filesFeature(host, undo),
     undo,
-    ...wireProjectIndex(host),
+    ...codeSearchFeature(host),
     checksFeature(host),
     diagnostics,
     shell,
@@ -114,14 +114,14 @@ export async function assemble(
       workItems: wireWorkItems(host),
       isolate: wireIsolation(host, workshop, () => planMode.on),
     }),
-    ...wireImages(host),
-    ...wireWeb(host),
+    documentsFeature(host),
+    webFeature(host),
     skills,
     mcp,
     hooks,
-    ...wireMemory(host),
+    ...memoryFeature(host),
     ...models.choice,
-    ...wireDoctor(host, () => safety.describeRules()),
+    doctorFeature(host, () => safety.describeRules()),
     ...safety.features,
     { commands: [configCommand(configured)] },
   );

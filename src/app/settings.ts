@@ -2,9 +2,9 @@ import { contextSettings } from "../agent/context-settings.ts";
 import { agentSettings } from "../agent/settings.ts";
 import { type ValuesOf, useSchema } from "../config/schema.ts";
 import { checksSettings } from "../features/checks/settings.ts";
-import { embeddingSettings, indexSettings } from "../features/code-search/settings.ts";
+import { codeSearchSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
-import { documentsSettings, imagesSettings } from "../features/documents/settings.ts";
+import { documentsSettings } from "../features/documents/settings.ts";
 import { hooksSettings } from "../features/hooks/settings.ts";
 import { mcpSettings } from "../features/mcp/settings.ts";
 import { memorySettings } from "../features/memory/settings.ts";
@@ -30,12 +30,10 @@ const schema = {
   ...memorySettings,
   ...undoSettings,
   ...shellSettings,
-  ...indexSettings,
-  ...embeddingSettings,
+  ...codeSearchSettings,
   ...checksSettings,
   ...diagnosticsSettings,
   ...documentsSettings,
-  ...imagesSettings,
   ...webSettings,
   ...mcpSettings,
   ...skillsSettings,

@@ -11,9 +11,6 @@ export interface Subcommand {
   run(commandLine: CommandLine): Promise<number>;
 }
 
-/** Permission rules are checked against the names of all tools, which each feature declares as it loads. */
-const declareTools = () => import("./assemble.ts");
-
 export const subcommands: Subcommand[] = [
   {
     name: "models",
@@ -33,18 +30,12 @@ export const subcommands: Subcommand[] = [
     usage: "[build|status|query TEXT]",
     actions: ["build", "status", "query"],
     summary: "Build, inspect or search the project index",
-    run: async (commandLine) => {
-      await declareTools();
-      return (await import("../features/code-search/subcommand.ts")).runIndexCommand(commandLine);
-    },
+    run: async (commandLine) => (await import("./standalone.ts")).runIndexCommand(commandLine),
   },
   {
     name: "doctor",
     summary: "Show the rules in force, and test this machine",
-    run: async (commandLine) => {
-      await declareTools();
-      return (await import("../features/doctor/feature.ts")).runDoctorCommand(commandLine);
-    },
+    run: async (commandLine) => (await import("./standalone.ts")).runDoctorCommand(commandLine),
   },
   {
     name: "acp",

@@ -18,7 +18,9 @@ test.each([
     }
     return { gpus, cores: 4 };
   };
-  const found = await results(engineChecks({ home: "/home", cpuOnly: false, selfTest }));
+  const found = await results(
+    engineChecks({ home: "/home", settings: { "engine.backend": "auto" } }, selfTest),
+  );
   expect(found.map(({ verdict }) => verdict)).toEqual(verdicts);
   expect(found[3].detail).toBe("GPU0: card, 8.0 GB\nGPU1: card, 8.0 GB");
   const failure = found.find(({ verdict }) => verdict === "FAIL");
@@ -33,7 +35,7 @@ test.each([
 ])("a sandbox that %s is caught", async (_name, wrap, verdicts) => {
   using space = workspace();
   const backend = { name: "Test", remedy: "", wrap: (_boundary, _network, argv) => wrap(argv) };
-  const writes = toolChecks({ home: space.home, backend }).filter(({ name }) => name.endsWith("write"));
+  const writes = toolChecks(space.home, backend).filter(({ name }) => name.endsWith("write"));
   expect((await results(writes)).map(({ verdict }) => verdict)).toEqual(verdicts);
 });
 

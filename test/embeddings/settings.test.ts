@@ -2,14 +2,14 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "bun:test";
 import { loadSettings } from "../../src/config/layers.ts";
 import { embedderFor } from "../../src/features/code-search/embeddings.ts";
-import { embeddingSettings } from "../../src/features/code-search/settings.ts";
+import { codeSearchSettings } from "../../src/features/code-search/settings.ts";
 import { mockHub } from "../model-files/mock-hub.ts";
 import { embeddingModel } from "../models/minilm.ts";
 import { runPlank, workspace } from "../support/plank.ts";
 import { never, openEmbedder } from "./support.ts";
 
 test.each([false, true])("a project's embedding settings count only when trusted (%p)", async (trusted) => {
-  const keys = Object.keys(embeddingSettings);
+  const keys = Object.keys(codeSearchSettings).filter((key) => /embedding|Prefix/.test(key));
   const project = Object.fromEntries(keys.map((key) => [key, "localhost"]));
   using space = workspace({ ".plank/settings.json": JSON.stringify(project) });
   const sources = { home: space.home, projectRoot: space.cwd, environment: {}, flags: {} };

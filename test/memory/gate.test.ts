@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { wireMemory } from "../../src/features/memory/feature.ts";
+import { memoryFeature } from "../../src/features/memory/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { ContextOverflow } from "../../src/core/failure.ts";
 import { calibrate } from "../../src/features/memory/pass/gate.ts";
@@ -28,7 +28,7 @@ function rig(space, settings, weigh, generate = () => reply(verdicts())) {
     generate: async ({ request }) => generate(passes.push(request)),
     emit() {},
   };
-  const [, pass] = wireMemory(host);
+  const [, pass] = memoryFeature(host);
   const finish = async (text) => {
     await pass.beforeTurn({ lane: "main" });
     conversation.append({ type: "user", text });
@@ -118,18 +118,15 @@ test("the queue keeps its newest twenty spans", async () => {
 test("calibration finds a lean of 15 points towards A", async () => {
   const weigh = async ({ request }) =>
     request.messages[0].text.includes("A. yes") ? weighing(0.55, 0.45) : weighing(0.75, 0.25);
-  const model = {
-    engine: () => ({ weigh }),
-    window: () => 8192,
+  const host = {
+    settings: defaultSettings(),
+    engines: { engine: { weigh }, open: async () => ({ model: "gemma-4-12B-it" }) },
     conversation: () => ({ id: "s", messages: () => [] }),
     request: () => ({}),
     emit() {},
   };
   const sessions = [[{ type: "user", text: "hi" }, reply("hello")]];
-  const report = await calibrate(
-    { model, open: async () => "gemma-4-12B-it", sessions, gatePercent: 60 },
-    signal,
-  );
+  const report = await calibrate(host, sessions, signal);
   expect(report).toMatch(/from 60 to 75[^]*"gemma-4": 15/);
 });
 

@@ -12,7 +12,7 @@ import {
   tokenCount,
 } from "../../config/setting.ts";
 
-export const indexSettings = {
+export const codeSearchSettings = {
   "index.enabled": setting(flag, true, "Offer the project index: `/index`, retrieval and its tool.", onlyOff),
   "index.retrieval": liveSetting(flag, false, "Add matching code from the index to each prompt.", onlyOff),
   "index.retrievalTokens": liveSetting(
@@ -51,9 +51,6 @@ export const indexSettings = {
     "The most bytes in a result of `search_project`.",
     onlyLower,
   ),
-};
-
-export const embeddingSettings = {
   "index.embeddingModel": optional(
     filePath,
     "The [embedding model](embeddings.md) for project search: a GGUF file, or `hf:OWNER/REPO[:QUANT]`.",

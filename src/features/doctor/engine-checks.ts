@@ -1,28 +1,16 @@
 import { join } from "node:path";
+import type { Configured } from "../../config/configured.ts";
+import type { Settings } from "../../config/schema.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
+import type { Hardware } from "../../engine/local/native/library.ts";
+import type { SelfTest } from "../../engine/local/self-test/self-test.ts";
 import type { Check, Finding } from "./checks.ts";
 
-interface Gpu {
-  name: string;
-  description: string;
-  totalBytes: number;
-}
+type Trial = NonNullable<SelfTest["trial"]>;
 
-type Trial = { kind: "decoding" | "state"; gpu?: string };
-
-export interface EngineParts {
-  home: string;
-  /** The user has chosen the CPU. */
-  cpuOnly: boolean;
-  /** The user has chosen a GPU's backend by name. */
-  wantedBackend: string | undefined;
-  /** Loads the libraries in a new engine process, runs the trial if there is one, and ends the process. */
-  selfTest(
-    test: { gpuBackend: boolean; trial?: Trial },
-    signal: AbortSignal,
-  ): Promise<{ gpus: Gpu[]; cores: number }>;
-}
+/** Loads the libraries in a new engine process, runs the trial if there is one, and ends the process. */
+type RunTest = (test: SelfTest, signal: AbortSignal) => Promise<Hardware>;
 
 const ON_MAC = process.platform === "darwin";
 const GPU_BACKEND = ON_MAC ? "Metal" : "Vulkan";
@@ -30,10 +18,10 @@ const UPDATE_DRIVER = ON_MAC ? "Update macOS" : "Update the graphics driver";
 const USE_SERVER = "A model behind a server (--provider openai) does not need this.";
 const RESTORED = "a restored state gives the same logits";
 
-export function engineChecks(parts: EngineParts): Check[] {
-  const unpackAgain = `Delete ${join(parts.home, "native")}, which plank unpacks again`;
+export function engineChecks({ home, settings }: Configured, selfTest: RunTest): Check[] {
+  const unpackAgain = `Delete ${join(home, "native")}, which plank unpacks again`;
   const onCpu = async (trial: Trial | undefined, signal: AbortSignal) =>
-    parts.selfTest({ gpuBackend: false, trial }, signal);
+    selfTest({ gpuBackend: false, trial }, signal);
   const libraries: Check = {
     name: "Libraries",
     remedy: `${unpackAgain}. PLANK_HOME must be on a disk that has room and lets programs run.`,
@@ -52,17 +40,18 @@ export function engineChecks(parts: EngineParts): Check[] {
     remedy: `${unpackAgain}. ${USE_SERVER}`,
     run: (signal) => onCpu({ kind: "state" }, signal).then(() => RESTORED),
   };
-  return [libraries, decoding, state, ...gpuChecks(parts, libraries)];
+  return [libraries, decoding, state, ...gpuChecks(settings, selfTest, libraries)];
 }
 
-function gpuChecks(parts: EngineParts, libraries: Check): Check[] {
-  let gpus: Gpu[] = [];
+function gpuChecks(settings: Settings, selfTest: RunTest, libraries: Check): Check[] {
+  const cpuOnly = settings["engine.backend"] === "cpu" || settings["engine.gpuLayers"] === 0;
+  let gpus: Hardware["gpus"] = [];
   const onEachGpu = async (kind: Trial["kind"], passed: string, signal: AbortSignal): Promise<Finding> => {
-    if (parts.cpuOnly) {
+    if (cpuOnly) {
       return { skipped: "the settings choose the CPU" };
     }
     for (const { name } of gpus) {
-      await parts.selfTest({ gpuBackend: true, trial: { kind, gpu: name } }, signal).catch((error) => {
+      await selfTest({ gpuBackend: true, trial: { kind, gpu: name } }, signal).catch((error) => {
         throw new Failure(`${name}: ${describeError(error)}`);
       });
     }
@@ -73,8 +62,8 @@ function gpuChecks(parts: EngineParts, libraries: Check): Check[] {
     needs: libraries,
     remedy: `${UPDATE_DRIVER}, and run plank from an ordinary terminal. ${USE_SERVER}`,
     async run(signal) {
-      ({ gpus } = await parts.selfTest({ gpuBackend: true }, signal));
-      return describeGpus(gpus, parts);
+      ({ gpus } = await selfTest({ gpuBackend: true }, signal));
+      return describeGpus(gpus, settings["engine.backend"], cpuOnly);
     },
   };
   const remedy = `${UPDATE_DRIVER}. Until then, run plank with --backend cpu.`;
@@ -93,10 +82,10 @@ function gpuChecks(parts: EngineParts, libraries: Check): Check[] {
   return [devices, decoding, state];
 }
 
-function describeGpus(gpus: Gpu[], { cpuOnly, wantedBackend }: EngineParts): Finding {
+function describeGpus(gpus: Hardware["gpus"], backend: string, cpuOnly: boolean): Finding {
   const available = gpus.length > 0 ? GPU_BACKEND.toLowerCase() : undefined;
-  if (wantedBackend !== undefined && wantedBackend !== available) {
-    throw new Failure(`The settings choose ${wantedBackend}, which has no device here. Use --backend auto.`);
+  if (!cpuOnly && backend !== "auto" && backend !== available) {
+    throw new Failure(`The settings choose ${backend}, which has no device here. Use --backend auto.`);
   }
   // Every Mac that plank runs on has a GPU, and ggml says nothing when a backend does not load.
   if (gpus.length === 0 && ON_MAC && !cpuOnly) {

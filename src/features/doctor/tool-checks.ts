@@ -5,22 +5,15 @@ import type { Boundary } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
 import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
+import { ripgrep, rootOf } from "../files/search/ripgrep.ts";
 import { JobTable } from "../shell/job-table.ts";
 import type { Check } from "./checks.ts";
-
-export interface ToolParts {
-  home: string;
-  /** Undefined when the sandbox is off. */
-  backend: Backend | undefined;
-  /** The files under `folder` that hold `word`, as the search tools find them. */
-  search(folder: string, word: string, signal: AbortSignal): Promise<string[]>;
-}
 
 /** A status that no failure to start gives. */
 const JOB_STATUS = 42;
 
-export function toolChecks(parts: ToolParts): Check[] {
-  const { home, backend } = parts;
+/** `backend` is undefined when the sandbox is off. */
+export function toolChecks(home: string, backend: Backend | undefined): Check[] {
   const unpackAgain = `Delete ${join(home, "native")}, which plank unpacks again`;
   const sandboxCheck = (name: string, attempt: typeof tryAllowedWrite): Check => ({
     name,
@@ -34,7 +27,7 @@ export function toolChecks(parts: ToolParts): Check[] {
     {
       name: "Search",
       remedy: `${unpackAgain}. TMPDIR must be a folder that you can write to.`,
-      run: (signal) => inScratch((scratch) => trySearch(parts, scratch, signal)),
+      run: (signal) => inScratch((scratch) => trySearch(home, scratch, signal)),
     },
     {
       name: "Jobs",
@@ -55,10 +48,21 @@ async function inScratch(work: (scratch: string) => Promise<string>): Promise<st
   }
 }
 
-async function trySearch(parts: ToolParts, scratch: string, signal: AbortSignal): Promise<string> {
+async function trySearch(home: string, scratch: string, signal: AbortSignal): Promise<string> {
   writeFileSync(join(scratch, "with"), "a needle\n");
   writeFileSync(join(scratch, "without"), "hay\n");
-  const found = await parts.search(scratch, "needle", signal);
+  const found: string[] = [];
+  const { stderr } = await ripgrep({
+    home,
+    root: rootOf(scratch, "."),
+    flags: ["--no-ignore", "--files-with-matches", "--regexp=needle"],
+    record: /([^\0]*)\0/gy,
+    take: ([, path = ""]) => found.push(path) > 0,
+    signal,
+  });
+  if (stderr !== "") {
+    throw new Failure(`ripgrep failed: ${stderr.trim()}`);
+  }
   if (!Bun.deepEquals(found, [join(scratch, "with")])) {
     throw new Failure(`ripgrep should have found one file, and found ${JSON.stringify(found)}.`);
   }

@@ -1,20 +1,16 @@
-import { Failure, describeError } from "../../core/failure.ts";
+import { answerRequests } from "../../platform/worker.ts";
 import type { OpenPdf } from "./pdf/document.ts";
-import type { Answers, Reply, Request } from "./protocol.ts";
-
-declare const self: Worker;
-
-// Tesseract prints its remarks, which would land in the user's terminal. Its wasm build cannot write a `debug_file`.
-console.log = console.warn = console.error = () => undefined;
+import type { Answers, Request } from "./protocol.ts";
 
 let pdf: OpenPdf | undefined;
 
-function send(reply: Reply): void {
-  self.postMessage(reply);
-}
+answerRequests(answer);
 
-async function answer(request: Request): Promise<Answers[keyof Answers]> {
-  const reading = { ...request, onProgress: (percent: number) => send({ type: "progress", percent }) };
+async function answer(
+  request: Request,
+  onProgress: (percent: number) => void,
+): Promise<Answers[keyof Answers]> {
+  const reading = { ...request, onProgress };
   if (request.kind === "image") {
     const { readImage } = await import("./ocr/image.ts");
     return readImage(request.bytes, reading);
@@ -31,11 +27,3 @@ async function answer(request: Request): Promise<Answers[keyof Answers]> {
   }
   return pdf.convertFrom(request.index, reading);
 }
-
-self.addEventListener("message", ({ data }) => {
-  answer(data as Request).then(
-    (value) => send({ type: "answer", answer: value }),
-    (error: unknown) =>
-      send({ type: "failure", message: describeError(error), expected: error instanceof Failure }),
-  );
-});

@@ -1,65 +1,221 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Configured } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
-import type { Page, Position } from "../../core/page.ts";
-import type { Library } from "./library.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Page } from "../../core/page.ts";
+import { formatBytes, plural } from "../../core/text.ts";
+import { explainFileError } from "../../platform/files/entry.ts";
+import { type Excerpt, excerptOf } from "./excerpt.ts";
+import { isPdf } from "./feature.ts";
+import { type Conversion, ConversionCache } from "./cache.ts";
+import { type Language, MOST_PAGE_CHARACTERS, type PageText, type PdfSource } from "./protocol.ts";
+import { ConversionThread } from "./thread.ts";
 
-export interface DocumentOptions {
-  home: string;
-  /** Holds `NAME.traineddata` files for OCR. */
-  languagesFolder?: string | undefined;
-  language?: string | undefined;
-  /** Converted text stays in memory, and `doc-cache/` is not written. */
-  forgetful?: boolean;
-  /** How long one page or image may take. */
-  timeoutSeconds?: number;
+const MOST_BYTES = 100_000_000;
+const MOST_REMEMBERED = 8;
+const UNREAD: Partial<Record<PageText["origin"], string>> = {
+  damaged: ": damaged, cannot be read",
+  crowded: `: not read, over the limit of ${plural(MOST_PAGE_CHARACTERS, "character")}`,
+};
+
+export interface ConvertedPage {
+  /** Starts with the page mark, and ends with a line break. */
+  text: string;
+  pageCount: number;
+  /** Whether it went through OCR just now. */
+  slow: boolean;
 }
 
-export interface Work {
+interface Work {
   signal: AbortSignal;
   emit: Emit;
 }
 
-export interface PdfSource {
-  bytes: Uint8Array;
-  /** The path or address that errors name. */
-  name: string;
-  password?: string | undefined;
+interface Job extends Work {
+  source: PdfSource;
+  key: string;
+  language: Language;
 }
 
-export interface Excerpt {
-  from: Position;
-  mostLines?: number | undefined;
-  tokens: number;
-}
+const SUFFIX = /\.traineddata(\.gz)?$/;
+const EMBEDDED = "eng";
 
 /** Bad input is a `Failure`, and an abort rejects with the signal's reason. */
-export interface Documents {
+export class Converter {
+  readonly #configured: Configured;
+  readonly #thread: ConversionThread;
+  readonly #cache: ConversionCache;
+  readonly #remembered = new Map<string, Conversion>();
+
+  constructor(configured: Configured) {
+    // These settings are not live, so the converter keeps those that it began with.
+    this.#configured = { ...configured, settings: { ...configured.settings } };
+    this.#thread = new ConversionThread(configured.settings["documents.timeoutSec"]);
+    this.#cache = new ConversionCache(configured.home);
+  }
+
   /** The text in a PNG, JPEG, WebP, GIF or BMP. It is empty if there is none. */
-  recognizeImage(bytes: Uint8Array, work: Work): Promise<string>;
+  async recognizeImage(bytes: Uint8Array, { signal, emit }: Work): Promise<string> {
+    requireSmall(bytes, "The image");
+    const common = { home: this.#configured.home, language: chooseLanguage(this.#configured) };
+    const onProgress = reportPercent(emit, "Recognising text in the image");
+    return this.#thread.inTurn(signal, () =>
+      this.#thread.ask({ kind: "image", bytes, ...common }, { subject: "The image", signal, onProgress }),
+    );
+  }
+
   /** Numbered lines of Markdown, converting only as far as they reach. Pass `next` as `from` to go on. */
-  readPdf(source: PdfSource, excerpt: Excerpt, work: Work): Promise<Page>;
-  /** The Markdown of one page after another, each with its page mark and converted when it is asked for. */
-  pdfPages(source: PdfSource, work: Work): AsyncGenerator<string>;
-}
+  readPdf(source: PdfSource, excerpt: Excerpt, work: Work): Promise<Page> {
+    return excerptOf(this.#pages(source, work), source, excerpt);
+  }
 
-export function createDocuments(options: DocumentOptions): Documents {
-  let loading: Promise<Library> | undefined;
-  const library = () => (loading ??= import("./library.ts").then(({ Library }) => new Library(options)));
-  return {
-    recognizeImage: async (bytes, work) => (await library()).recognizeImage(bytes, work),
-    async readPdf(source, excerpt, work) {
-      const { excerptOf } = await import("./excerpt.ts");
-      return excerptOf((await library()).pages(source, work), source.name, excerpt);
-    },
-    async *pdfPages(source, work) {
-      for await (const page of (await library()).pages(source, work)) {
-        yield page.text;
+  /** Finds each page in memory, on disk or, failing those, by converting it. */
+  async *#pages(source: PdfSource, work: Work): AsyncGenerator<ConvertedPage> {
+    requirePdf(source);
+    const { job, conversion } = await this.#start(source, work);
+    const { pages, pageCount } = conversion;
+    const known = pages.length;
+    try {
+      for (let index = 0; index < pageCount; index++) {
+        if (index >= pages.length) {
+          const converted = await this.#convert(job, index, pageCount);
+          pages.splice(index, converted.length, ...converted);
+        }
+        const page = pages[index] ?? { markdown: "", origin: "damaged" };
+        const slow = index >= known && page.origin === "ocr";
+        yield { text: marked(page, index + 1, pageCount), pageCount, slow };
       }
-    },
-  };
+    } finally {
+      // What a password opened stays off the disk.
+      if (pages.length > known && !job.source.password && !this.#configured.commandLine.has("no-session")) {
+        this.#cache.save(job.key, conversion);
+      }
+    }
+  }
+
+  /** A password is used only where it is needed, since a small model may make one up for any file. */
+  async #start(given: PdfSource, work: Work): Promise<{ job: Job; conversion: Conversion }> {
+    const language = chooseLanguage(this.#configured);
+    const attempt = async (source: PdfSource) => {
+      const job = { ...work, source, language, key: keyOf(source, language) };
+      return { job, conversion: await this.#find(job) };
+    };
+    const plain = attempt({ ...given, password: undefined });
+    return given.password ? plain.catch(() => attempt(given)) : plain;
+  }
+
+  async #find(job: Job): Promise<Conversion> {
+    const found = this.#remembered.get(job.key) ??
+      this.#cache.load(job.key) ?? {
+        pageCount: await this.#thread.inTurn(job.signal, () => this.#open(job)),
+        pages: [],
+      };
+    this.#remembered.delete(job.key);
+    this.#remembered.set(job.key, found);
+    for (const key of [...this.#remembered.keys()].slice(0, -MOST_REMEMBERED)) {
+      this.#remembered.delete(key);
+    }
+    return found;
+  }
+
+  async #open({ source, key, language, signal, emit }: Job): Promise<number> {
+    emit({ type: "progress", activity: `Opening ${source.name}` });
+    this.#thread.holding = undefined;
+    const pageCount = await this.#thread.ask(
+      { kind: "open", home: this.#configured.home, language, ...source },
+      { subject: source.name, signal },
+    );
+    this.#thread.holding = key;
+    return pageCount;
+  }
+
+  #convert(job: Job, index: number, pageCount: number): Promise<PageText[]> {
+    const { source, language, signal, emit } = job;
+    const onProgress = reportPercent(emit, `Recognising text on page ${index + 1} of ${pageCount}`);
+    return this.#thread.inTurn(signal, async () => {
+      if (this.#thread.holding !== job.key) {
+        await this.#open(job);
+      }
+      emit({
+        type: "progress",
+        activity: `Converting ${source.name}`,
+        done: index,
+        total: pageCount,
+        unit: "pages",
+      });
+      return this.#thread.ask(
+        { kind: "pages", home: this.#configured.home, language, index },
+        { subject: `Page ${index + 1} of ${source.name}`, signal, onProgress },
+      );
+    });
+  }
 }
 
-/** Readers accept a header anywhere in the first kilobyte, but there a text that mentions one is likelier. */
-export function isPdf(bytes: Uint8Array, name = ""): boolean {
-  const head = Buffer.from(bytes.subarray(0, 1024)).toString("latin1");
-  return /\.pdf$/i.test(name) ? head.includes("%PDF-") : head.startsWith("%PDF-");
+function reportPercent(emit: Emit, activity: string): (done: number) => void {
+  return (done) => emit({ type: "progress", activity, done, total: 100, unit: "percent" });
+}
+
+function keyOf({ bytes, password }: PdfSource, { file }: Language): string {
+  const model = file === undefined ? "" : [file, Bun.file(file).lastModified];
+  return new Bun.CryptoHasher("sha256")
+    .update(JSON.stringify([model, password ?? ""]))
+    .update(bytes)
+    .digest("hex");
+}
+
+function marked({ markdown, origin }: PageText, number: number, pageCount: number): string {
+  const usual = markdown === "" ? ": no text" : origin === "ocr" ? ", by OCR" : "";
+  const mark = `[Page ${number} of ${pageCount}${UNREAD[origin] ?? usual}]\n`;
+  return markdown === "" ? mark : `${mark}${markdown}\n`;
+}
+
+function requireSmall(bytes: Uint8Array, name: string): void {
+  if (bytes.length > MOST_BYTES) {
+    throw new Failure(
+      `${name} is ${formatBytes(bytes.length)}, over the limit of ${formatBytes(MOST_BYTES)}.`,
+    );
+  }
+}
+
+function requirePdf({ bytes, name }: PdfSource): void {
+  requireSmall(bytes, name);
+  if (isPdf(bytes, ".pdf")) {
+    return;
+  }
+  if (bytes.length === 0) {
+    throw new Failure(`${name} is not a PDF: it is empty.`);
+  }
+  const isHtml = /<(!doctype html|html|head|body)\b/i.test(Buffer.from(bytes.subarray(0, 1024)).toString());
+  const cause = isHtml ? "it holds HTML, as a failed download often does" : "it has no PDF header";
+  throw new Failure(`${name} is not a PDF: ${cause}.`);
+}
+
+/** The language that is named, or else the only one in the folder, or else English. */
+function chooseLanguage({ settings }: Configured): Language {
+  const folder = settings["documents.languagesFolder"];
+  const files = folder === undefined ? [] : languageFiles(folder);
+  const names = files.map((file) => file.replace(SUFFIX, ""));
+  const name = settings["documents.language"] ?? (names.length === 1 ? names[0] : undefined) ?? EMBEDDED;
+  const file = files[names.indexOf(name)];
+  if (folder !== undefined && file !== undefined) {
+    return { file: join(folder, file) };
+  }
+  if (name === EMBEDDED) {
+    return { file: undefined };
+  }
+  const known = [...new Set([EMBEDDED, ...names])].join(", ");
+  throw new Failure(
+    `documents.language is "${name}", but documents.languagesFolder has no ${name}.traineddata. Available: ${known}.`,
+  );
+}
+
+function languageFiles(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .filter((file) => SUFFIX.test(file))
+      .sort();
+  } catch (error) {
+    throw explainFileError(error, `documents.languagesFolder (${folder})`);
+  }
 }

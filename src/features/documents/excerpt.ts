@@ -1,17 +1,23 @@
 import { Failure } from "../../core/failure.ts";
 import { countLines } from "../../core/lines.ts";
-import { type Page, pageOf } from "../../core/page.ts";
+import { type Page, type Position, pageOf } from "../../core/page.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
-import type { Excerpt } from "./converter.ts";
-import type { ConvertedPage } from "./library.ts";
+import type { ConvertedPage } from "./converter.ts";
+import type { PdfSource } from "./protocol.ts";
 
 /** Each takes seconds, so a scan is handed over in short parts. */
 const MOST_SLOW_PAGES = 2;
 
+export interface Excerpt {
+  from: Position;
+  mostLines?: number | undefined;
+  tokens: number;
+}
+
 /** Takes only as many pages as the excerpt needs. Until the last, the number of lines is unknown. */
 export async function excerptOf(
   pages: AsyncIterable<ConvertedPage>,
-  name: string,
+  { name, isDownload }: PdfSource,
   { from, mostLines, tokens }: Excerpt,
 ): Promise<Page> {
   const taken = { text: "", lines: 0, tokens: 0, slow: 0, pageCount: 0 };
@@ -41,6 +47,7 @@ export async function excerptOf(
     return page;
   }
   const reached = `to page ${lastLines.findIndex((line) => line >= next.line - 1) + 1} of ${taken.pageCount}`;
-  const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more, or read with start_line=${next.line}]`;
+  const otherWay = isDownload ? "" : `, or read with start_line=${next.line}`;
+  const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more${otherWay}]`;
   return { text: `${page.body}\n${footer}`, body: page.body, next };
 }

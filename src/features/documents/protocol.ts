@@ -5,8 +5,17 @@ export interface Language {
   file: string | undefined;
 }
 
+export interface PdfSource {
+  bytes: Uint8Array;
+  /** The path or address that errors name. */
+  name: string;
+  password?: string | undefined;
+  /** `read` takes no URL, so the advice about a download differs. */
+  isDownload?: boolean;
+}
+
 export type Request = { home: string; language: Language } & (
-  | { kind: "open"; bytes: Uint8Array; name: string; password: string | undefined }
+  | ({ kind: "open" } & PdfSource)
   /** Starts at `index` of the open PDF, and may convert some further pages if they need no OCR. */
   | { kind: "pages"; index: number }
   | { kind: "image"; bytes: Uint8Array }
@@ -22,9 +31,3 @@ export interface Answers {
   pages: PageText[];
   image: string;
 }
-
-export type Reply =
-  | { type: "answer"; answer: Answers[keyof Answers] }
-  | { type: "progress"; percent: number }
-  /** `expected` is false when a library crashed, after which its memory cannot be trusted. */
-  | { type: "failure"; message: string; expected: boolean };

@@ -16,9 +16,6 @@ export const documentsSettings = {
     "Seconds that converting one page or image may take.",
     onlyLower,
   ),
-};
-
-export const imagesSettings = {
   "images.mmproj": optional(
     filePath,
     "The local model's vision projector, or `none`. By default the one that lies beside the model.",

@@ -1,8 +1,9 @@
 import { join } from "node:path";
-import { Failure } from "../../core/failure.ts";
+import { Failure, describeError } from "../../core/failure.ts";
 import { plural } from "../../core/text.ts";
 import { oneAtATime, untilAborted } from "../../core/waiting.ts";
-import type { Answers, Reply, Request } from "./protocol.ts";
+import { askWorker } from "../../platform/worker.ts";
+import type { Answers, Request } from "./protocol.ts";
 
 /** WebAssembly memory never shrinks, so only ending the Worker gives it back. */
 const IDLE_MILLISECONDS = 20_000;
@@ -11,7 +12,7 @@ const ENTRY = Bun.isStandaloneExecutable
   ? "./features/documents/convert.worker.ts"
   : join(import.meta.dir, "convert.worker.ts");
 
-export interface Errand {
+interface AskOptions {
   /** What is being converted, for errors. */
   subject: string;
   signal: AbortSignal;
@@ -39,40 +40,27 @@ export class ConversionThread {
 
   async ask<Kind extends Request["kind"]>(
     request: Request & { kind: Kind },
-    { subject, signal, onProgress }: Errand,
+    { subject, signal, onProgress }: AskOptions,
   ): Promise<Answers[Kind]> {
     signal.throwIfAborted();
     clearTimeout(this.#idle);
     const worker = (this.#worker ??= new Worker(ENTRY));
-    const { promise, resolve, reject } = Promise.withResolvers<Answers[Kind]>();
-    const giveUp = (error: unknown) => {
-      this.#stop();
-      reject(error);
-    };
-    const crash = (cause: string) => giveUp(new Failure(`${subject} could not be converted: ${cause}`));
-    const listening = new AbortController();
-    const options = { signal: listening.signal };
-    const receive = (reply: Reply) => {
-      if (reply.type === "progress") {
-        onProgress?.(reply.percent);
-      } else if (reply.type === "answer") {
-        resolve(reply.answer as Answers[Kind]);
-      } else if (reply.expected) {
-        reject(new Failure(reply.message));
-      } else {
-        crash(reply.message);
-      }
-    };
-    worker.addEventListener("message", ({ data }) => receive(data as Reply), options);
-    worker.addEventListener("error", ({ message }) => crash(message), options);
-    signal.addEventListener("abort", () => giveUp(signal.reason), options);
-    const overdue = `it took over ${plural(this.#timeoutSeconds, "second")} (documents.timeoutSec).`;
-    const deadline = setTimeout(() => crash(overdue), this.#timeoutSeconds * 1000);
-    worker.postMessage(request);
+    const overdue = new Error(
+      `it took over ${plural(this.#timeoutSeconds, "second")} (documents.timeoutSec).`,
+    );
+    const expiry = new AbortController();
+    const deadline = setTimeout(() => expiry.abort(overdue), this.#timeoutSeconds * 1000);
     try {
-      return await promise;
+      const ending = AbortSignal.any([signal, expiry.signal]);
+      return await askWorker(worker, request, ending, (percent: number) => onProgress?.(percent));
+    } catch (error) {
+      if (error instanceof Failure && !signal.aborted) {
+        throw error;
+      }
+      this.#stop();
+      signal.throwIfAborted();
+      throw new Failure(`${subject} could not be converted: ${describeError(error)}`);
     } finally {
-      listening.abort();
       clearTimeout(deadline);
       worker.unref();
       this.#idle = setTimeout(() => this.#stop(), IDLE_MILLISECONDS).unref();

@@ -5,7 +5,7 @@ import { formatBytes, nearestWord } from "../../core/text.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
-import { isPdf } from "../documents/converter.ts";
+import { isPdf } from "../documents/feature.ts";
 
 export interface OpenFile {
   /** The real path. */

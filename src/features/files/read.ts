@@ -10,8 +10,7 @@ import type { JsonObject } from "../../core/json.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
-import { isPdf } from "../documents/converter.ts";
-import { documentsFor } from "../documents/feature.ts";
+import { converterFor, isPdf } from "../documents/feature.ts";
 import { type OpenFile, decodeText, openEntry } from "./open.ts";
 import { markSeen } from "./reads.ts";
 import { listFolder } from "./search/list.ts";
@@ -165,7 +164,7 @@ async function showText(
 }
 
 /** A conversion is not the file, so it does not count as having seen it. */
-function showPdf(
+async function showPdf(
   host: Host,
   given: string,
   { entry }: Opened,
@@ -173,7 +172,7 @@ function showPdf(
   { resultTokens, signal, turn }: ToolContext,
 ): Promise<Page> {
   const source = { bytes: entry.bytes, name: given, password };
-  return documentsFor(host).readPdf(
+  return (await converterFor(host)).readPdf(
     source,
     { from, mostLines, tokens: resultTokens },
     { signal, emit: turn.emit },

@@ -1,11 +1,22 @@
+import type { Host } from "../../agent/host.ts";
 import { plural } from "../../core/text.ts";
 import { type Entry, type EntryType, TYPES, describeFact } from "./entries.ts";
 import type { Counters } from "./files.ts";
 
-export type Budgets = Record<EntryType, number>;
+type Budgets = Record<EntryType, number>;
 
 /** An eighth of the window, at three bytes a token. */
 const BYTES_PER_WINDOW_TOKEN = 3 / 8;
+
+/** The setting comes first: it is known before the model opens, so every session gets the same text. */
+export function windowOf({ settings, engines }: Host): number | undefined {
+  return settings["engine.ctx"] ?? engines.info?.contextWindow;
+}
+
+export function budgetsOf(host: Host): Budgets {
+  const asSet = TYPES.map((type) => [type, host.settings[`memory.budgets.${type}`]]);
+  return scaleBudgets(Object.fromEntries(asSet) as Budgets, windowOf(host));
+}
 
 export function scaleBudgets(budgets: Budgets, window: number | undefined): Budgets {
   const total = TYPES.reduce((sum, type) => sum + budgets[type], 0);

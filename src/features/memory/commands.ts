@@ -1,47 +1,39 @@
-import type { Emit } from "../../core/events.ts";
+import type { Host } from "../../agent/host.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
-import type { Person } from "../../core/person.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { type Budgets, countEntries, promptLine, withinBudgets } from "./budget.ts";
+import { budgetsOf, countEntries, promptLine, withinBudgets } from "./budget.ts";
 import { type Entry, idOf, newFact } from "./entries.ts";
 import { describeChange, logPath, readLog } from "./log.ts";
+import { calibrateGate } from "./pass/gate.ts";
 import type { MemoryStore } from "./store.ts";
-
-export interface CommandParts {
-  store: MemoryStore;
-  person: Person;
-  emit: Emit;
-  budgets: () => Budgets;
-  calibrate(signal: AbortSignal): Promise<string>;
-}
 
 const SHOWN_CHANGES = 50;
 const AUTHORS = { user: "you", tool: "the model", pass: "the extraction pass" };
 
-export function memoryCommands(parts: CommandParts): SlashCommand[] {
+export function memoryCommands(host: Host, store: MemoryStore): SlashCommand[] {
   return [
     {
       name: "remember",
       usage: "[user] TEXT",
       summary: "Save a fact for later sessions",
-      run: (argument) => remember(parts, argument),
+      run: (argument) => remember(host, store, argument),
     },
     {
       name: "forget",
       usage: "TEXT",
       summary: "Remove the memory entries that contain a text",
-      run: (argument) => forget(parts, argument),
+      run: (argument) => forget(host, store, argument),
     },
     {
       name: "memory",
       usage: "[list|log|calibrate]",
       summary: "Edit memory, or show its entries or its changes",
-      run: (argument, signal) => memory(parts, argument.toLowerCase(), signal),
+      run: (argument, signal) => memory(host, store, argument.toLowerCase(), signal),
     },
   ];
 }
 
-async function remember({ store, budgets }: CommandParts, argument: string): Promise<string> {
+async function remember(host: Host, store: MemoryStore, argument: string): Promise<string> {
   const text = argument.replace(/^user(?::?\s+|$)/, "");
   if (text === "") {
     throw new UsageError("Use /remember TEXT for this project, or /remember user TEXT for every project.");
@@ -53,7 +45,7 @@ async function remember({ store, budgets }: CommandParts, argument: string): Pro
     return `${file.path} holds that already.`;
   }
   const { entries, counters } = store.load();
-  const fits = withinBudgets(entries, counters, budgets()).some(
+  const fits = withinBudgets(entries, counters, budgetsOf(host)).some(
     ({ id }) => id === idOf(file.scope, fact.text),
   );
   const effect = fits
@@ -62,13 +54,13 @@ async function remember({ store, budgets }: CommandParts, argument: string): Pro
   return `Saved to ${file.path}. ${effect}`;
 }
 
-async function forget(parts: CommandParts, argument: string): Promise<string> {
-  const { store, person, emit } = parts;
+async function forget(host: Host, store: MemoryStore, argument: string): Promise<string> {
+  const { person, emit } = host;
   const pattern = argument.replaceAll(/\s+/g, " ").normalize().toLowerCase();
   if (pattern === "") {
     throw new UsageError("Use /forget TEXT, with a part of the entry or its id. /memory list shows them.");
   }
-  const found = load(parts).entries.filter(
+  const found = load(host, store).entries.filter(
     ({ id, text }) => id === pattern || text.toLowerCase().includes(pattern),
   );
   if (found.length === 0) {
@@ -86,8 +78,8 @@ async function forget(parts: CommandParts, argument: string): Promise<string> {
   return `Removed ${countEntries(found.length)}. /memory log keeps a copy.`;
 }
 
-async function memory(parts: CommandParts, action: string, signal: AbortSignal): Promise<string> {
-  const { store, person, emit } = parts;
+async function memory(host: Host, store: MemoryStore, action: string, signal: AbortSignal): Promise<string> {
+  const { person, emit } = host;
   if (action === "" && person.present) {
     const { editMemory } = await import("./editor.ts");
     return editMemory(store, person, (text) => emit({ type: "notice", level: "warning", text }));
@@ -95,25 +87,25 @@ async function memory(parts: CommandParts, action: string, signal: AbortSignal):
   switch (action) {
     case "":
     case "list":
-      return list(parts);
+      return list(host, store);
     case "log":
       return showLog(store.home);
     case "calibrate":
-      return parts.calibrate(signal);
+      return calibrateGate(host, signal);
     default:
       throw new UsageError("Use /memory, /memory list, /memory log or /memory calibrate.");
   }
 }
 
-function list(parts: CommandParts): string {
-  const { entries, counters } = load(parts);
-  const shown = new Set(withinBudgets(entries, counters, parts.budgets()));
+function list(host: Host, store: MemoryStore): string {
+  const { entries, counters } = load(host, store);
+  const shown = new Set(withinBudgets(entries, counters, budgetsOf(host)));
   const line = (entry: Entry) =>
     promptLine(entry) + (shown.has(entry) ? "" : " (over budget: not in the prompt)");
-  return listByFile(parts.store, entries, line) || "Memory is empty. /remember TEXT adds an entry.";
+  return listByFile(store, entries, line) || "Memory is empty. /remember TEXT adds an entry.";
 }
 
-function load({ store, emit }: CommandParts): ReturnType<MemoryStore["load"]> {
+function load({ emit }: Host, store: MemoryStore): ReturnType<MemoryStore["load"]> {
   const loaded = store.load();
   for (const text of loaded.problems) {
     emit({ type: "notice", level: "warning", text });

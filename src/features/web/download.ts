@@ -6,7 +6,6 @@ import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import type { Deadline } from "./deadline.ts";
-import type { WebLimits } from "./parts.ts";
 import { type Route, findRoutes } from "./route.ts";
 import { bareHost, parseWebUrl } from "./url.ts";
 
@@ -49,7 +48,7 @@ const DECOMPRESSORS = new Map<
 /** Fetches a URL whose host the gate has passed. Each redirect goes to the gate and the address check in its turn. */
 export async function download(
   first: WebRequest,
-  limits: WebLimits,
+  limits: { allowHosts: string[]; mostBytes: number },
   deadline: Deadline,
   context: ToolContext,
 ): Promise<Download> {

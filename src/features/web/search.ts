@@ -1,24 +1,29 @@
+import type { Configured } from "../../config/configured.ts";
 import { Failure } from "../../core/failure.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
 import { type WebRequest, download, untrustedHeading } from "./download.ts";
-import type { SearchService, Web } from "./parts.ts";
 import { portOf } from "./url.ts";
 
-export function search(web: Web, query: string, context: ToolContext): Promise<string> {
-  const service = web.searchService();
+export interface SearchService {
+  name: "DuckDuckGo" | "SearXNG" | "Brave";
+  url: string;
+  key?: string;
+}
+
+export function search(
+  { settings }: Configured,
+  service: SearchService,
+  query: string,
+  context: ToolContext,
+): Promise<string> {
   const request = requestFor(service, query);
-  const limits = web.limits();
   // The user chose this server, and a SearXNG is often on their own machine.
-  const allowHosts = [...limits.allowHosts, `${request.url.hostname}:${portOf(request.url)}`];
-  return withDeadline(service.name, limits.timeoutSeconds, context.signal, async (deadline) => {
-    const { status, bytes, contentType, url } = await download(
-      request,
-      { ...limits, allowHosts },
-      deadline,
-      context,
-    );
+  const allowHosts = [...settings["web.allowHosts"], `${request.url.hostname}:${portOf(request.url)}`];
+  const limits = { allowHosts, mostBytes: settings["web.maxBytes"] };
+  return withDeadline(service.name, settings["web.timeoutSec"], context.signal, async (deadline) => {
+    const { status, bytes, contentType, url } = await download(request, limits, deadline, context);
     if (status !== 200) {
       throw new Failure(
         `${service.name} answered HTTP ${status}: ${explain(service, status)}. Do not retry now; tell the user.`,

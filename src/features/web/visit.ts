@@ -1,26 +1,26 @@
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Position } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
-import { isPdf } from "../documents/converter.ts";
+import { converterFor, isPdf } from "../documents/feature.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
 import { type Download, download, untrustedHeading } from "./download.ts";
-import type { Web } from "./parts.ts";
 
 /** Enough of an error page to show an API's reason. */
 const ERROR_CHARACTERS = 500;
-
 /** Room for the line that says how to go on. */
 const FOOTER_TOKENS = 32;
 /** So that a page moves on even in a tiny window. */
 const FEWEST_TOKENS = 16;
 
 /** The first result's worth of a page. The rest waits in the pager. */
-export function visit(web: Web, url: URL, mostCharacters: number, context: ToolContext): Promise<string> {
-  const limits = web.limits();
-  return withDeadline(url.host, limits.timeoutSeconds, context.signal, async (deadline) => {
+export function visit(host: Host, url: URL, mostCharacters: number, context: ToolContext): Promise<string> {
+  const { settings } = host;
+  const limits = { allowHosts: settings["web.allowHosts"], mostBytes: settings["web.maxBytes"] };
+  return withDeadline(url.host, settings["web.timeoutSec"], context.signal, async (deadline) => {
     const { signal } = deadline;
     const page = await download({ url }, limits, deadline, context);
     const heading = untrustedHeading(page.url.href);
@@ -32,7 +32,7 @@ export function visit(web: Web, url: URL, mostCharacters: number, context: ToolC
       throw new Failure(reason === "" ? advice : `${advice}\n${heading}${reason}`);
     }
     if (/^application\/pdf\b/i.test(page.contentType) || isPdf(page.bytes)) {
-      return pagesOfPdf(web, page, { line: 1 }, mostCharacters)(undefined, { ...context, signal });
+      return pagesOfPdf(host, page, { line: 1 }, mostCharacters)(undefined, { ...context, signal });
     }
     const text = await toText();
     if (text.trim() === "") {
@@ -43,27 +43,21 @@ export function visit(web: Web, url: URL, mostCharacters: number, context: ToolC
 }
 
 /** Pages are converted as they are asked for, so each `more` has a deadline of its own. */
-function pagesOfPdf(web: Web, pdf: Download, from: Position, mostCharacters: number): Continuation {
+function pagesOfPdf(host: Host, pdf: Download, from: Position, mostCharacters: number): Continuation {
   return (mostLines, { signal: interrupt, turn, resultTokens }) =>
-    withDeadline(pdf.url.host, web.limits().timeoutSeconds, interrupt, async ({ signal }) => {
+    withDeadline(pdf.url.host, host.settings["web.timeoutSec"], interrupt, async ({ signal }) => {
       const heading = untrustedHeading(pdf.url.href);
       const tokens = Math.min(resultTokens - estimateTokens(heading), Math.ceil(mostCharacters / 3));
-      const source = { bytes: pdf.bytes, name: pdf.url.href };
-      const { text, next } = await web
-        .documents()
-        .readPdf(source, { from, mostLines, tokens }, { signal, emit: turn.emit })
-        .catch(adviseDownload);
-      turn.pager.hold(next && pagesOfPdf(web, pdf, next, mostCharacters));
-      // `read` takes no URL, so its way of going on is not offered.
-      return heading + text.replace(/, or read with start_line=\d+\]$/, "]");
+      const source = { bytes: pdf.bytes, name: pdf.url.href, isDownload: true };
+      const converter = await converterFor(host);
+      const { text, next } = await converter.readPdf(
+        source,
+        { from, mostLines, tokens },
+        { signal, emit: turn.emit },
+      );
+      turn.pager.hold(next && pagesOfPdf(host, pdf, next, mostCharacters));
+      return heading + text;
     });
-}
-
-/** The advice about a password assumes a file. */
-function adviseDownload(error: unknown): never {
-  throw error instanceof Failure
-    ? new Failure(error.message.replace("then call read", "then download the file and call read"))
-    : error;
 }
 
 /** Shows `text` from its start, one result at a time, each under `heading`. */

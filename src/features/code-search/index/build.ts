@@ -1,9 +1,9 @@
 import { Failure, describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { createDatabase, isDamage, isSound, makeIndexFolder, namingFile } from "./database.ts";
-import { findIndex, sweepIndexes, lockIndex } from "./folder.ts";
+import { findIndex, lockIndex, sweepIndexes } from "./folder.ts";
 import { indexPath, isBuilt } from "./location.ts";
-import type { IndexParts, Work } from "./parts.ts";
+import type { ProjectIndex, Work } from "./project-index.ts";
 import { Store } from "./store.ts";
 import { indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
 import { dropUnused, embedMissing } from "./vectors.ts";
@@ -21,25 +21,26 @@ export interface Built {
 }
 
 /** Brings the index of `root` up to date, keywords first, so that it is of use before any embedding is done. */
-export async function buildIndex(parts: IndexParts, root: string, work: Work): Promise<Built> {
-  requireReadable(parts, root);
-  const path = indexPath(parts.home, root);
+export async function buildIndex(index: ProjectIndex, root: string, work: Work): Promise<Built> {
+  const { home } = index.configured;
+  requireReadable(index, root);
+  const path = indexPath(home, root);
   makeIndexFolder(path);
-  const existed = await findIndex(parts.home, root, work);
-  sweepIndexes(parts.home);
+  const existed = await findIndex(home, root, work);
+  sweepIndexes(home);
   const lock = await lockIndex(path, work);
   try {
-    work.progress("listing files");
-    const listed = await listTree(parts, root, work.signal);
+    work.emit({ type: "progress", activity: "listing files" });
+    const listed = await listTree(index, root, work.signal);
     const kept =
-      isBuilt(parts.home, root) && isSound(path)
-        ? await update(parts, root, listed, work).catch(unlessDamaged)
+      isBuilt(home, root) && isSound(path)
+        ? await update(index, root, listed, work).catch(unlessDamaged)
         : undefined;
     if (kept !== undefined) {
       return kept;
     }
     createDatabase(path);
-    return { ...(await update(parts, root, listed, work)), replaced: existed };
+    return { ...(await update(index, root, listed, work)), replaced: existed };
   } catch (error) {
     throw namingFile(error, path);
   } finally {
@@ -54,9 +55,9 @@ function unlessDamaged(error: unknown): undefined {
   return undefined;
 }
 
-async function update(parts: IndexParts, root: string, listed: string[], work: Work): Promise<Built> {
-  using store = new Store(indexPath(parts.home, root));
-  const tree = { root, parts, store };
+async function update(index: ProjectIndex, root: string, listed: string[], work: Work): Promise<Built> {
+  using store = new Store(indexPath(index.configured.home, root));
+  const tree = { root, index, store };
   store.setFact("root", root);
   const survey = await surveyTree(tree, store.files(), listed);
   prune(tree, survey);
@@ -69,13 +70,13 @@ async function update(parts: IndexParts, root: string, listed: string[], work: W
     replaced: false,
     indexed: survey.changed.length,
     removed,
-    embedded: await embed(parts, store, work),
+    embedded: await embed(index, store, work),
   };
 }
 
-async function embed(parts: IndexParts, store: Store, work: Work): Promise<number> {
+async function embed(index: ProjectIndex, store: Store, work: Work): Promise<number> {
   try {
-    const embedder = await parts.embedder();
+    const embedder = await index.embedder();
     if (embedder === undefined) {
       return 0;
     }

@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { Database, SQLiteError } from "bun:sqlite";
 import { Failure, describeError } from "../../../core/failure.ts";
-import type { Answer } from "./parts.ts";
+import type { Answer } from "./project-index.ts";
 import { Unreadable } from "./survey.ts";
 
 /** Raise it with any change to the tables, the chunks or the terms: a row is deleted by making its terms again. */

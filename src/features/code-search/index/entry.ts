@@ -1,7 +1,7 @@
-import type { Definition } from "../../../core/syntax.ts";
+import type { Definition, Outliner } from "../../../core/syntax.ts";
 import { MASK, SecretMasker } from "../../../platform/secrets.ts";
 import { cutIntoChunks } from "./chunks.ts";
-import type { Hit, IndexParts } from "./parts.ts";
+import type { Hit } from "./project-index.ts";
 import { type SkipReason, type Source, decodeSource } from "./source.ts";
 import { wordsOf } from "./terms.ts";
 
@@ -17,11 +17,7 @@ export interface Entry extends Pick<Source, "stamp" | "hash"> {
   definitions: Definition[];
 }
 
-export async function makeEntry(
-  path: string,
-  source: Source,
-  outline: IndexParts["outline"],
-): Promise<Entry> {
+export async function makeEntry(path: string, source: Source, outline: Outliner): Promise<Entry> {
   const { stamp, hash, content } = source;
   const decoded = typeof content === "string" ? content : await decodeSource(path, content);
   if (typeof decoded === "string") {

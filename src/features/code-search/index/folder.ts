@@ -7,7 +7,7 @@ import { type CacheEntry, evict, markUsed } from "../../../platform/disk-cache.t
 import { type Lock, lockHolder, tryLock, waitForLock } from "../../../platform/lock.ts";
 import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
 import { indexFolder, indexPath, isBuilt } from "./location.ts";
-import type { Work } from "./parts.ts";
+import type { Work } from "./project-index.ts";
 import { Store } from "./store.ts";
 
 const INDEX_OR_LOCK = /^[\da-f]+\.sqlite(?:\.lock)?$/;
@@ -39,10 +39,11 @@ function touch(path: string): void {
   }
 }
 
-export function lockIndex(path: string, { signal, progress }: Work): Promise<Lock> {
-  return waitForLock(`${path}.lock`, signal, () =>
-    progress(`waiting for process ${lockHolder(`${path}.lock`) ?? "unknown"}, which is building this index`),
-  );
+export function lockIndex(path: string, { signal, emit }: Work): Promise<Lock> {
+  return waitForLock(`${path}.lock`, signal, () => {
+    const holder = lockHolder(`${path}.lock`) ?? "unknown";
+    emit({ type: "progress", activity: `waiting for process ${holder}, which is building this index` });
+  });
 }
 
 /** Every file of the copy is then judged and hashed anew, so it holds nothing that the worktree does not. */

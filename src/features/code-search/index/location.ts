@@ -1,5 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { worktreeAt } from "../../../core/worktree.ts";
+import { findProjectRoot } from "../../../platform/home.ts";
+
+/** The tree that an agent in this folder searches. */
+export function treeAt(folder: string): string {
+  return worktreeAt(folder)?.path ?? findProjectRoot(folder);
+}
 
 export function indexFolder(home: string): string {
   return join(home, "project-index");

@@ -1,49 +1,82 @@
-import { UsageError } from "../../../core/failure.ts";
-import type { Answer, IndexParts, Question, Ranking, Work } from "./parts.ts";
-import { type Room, describeAnswer } from "./report.ts";
-import { Searcher } from "./searcher.ts";
+import type { Configured } from "../../../config/configured.ts";
+import type { Embedder } from "../../../core/embedder.ts";
+import type { Emit } from "../../../core/events.ts";
+import { isWithin } from "../../../core/within.ts";
+import { realPath } from "../../../platform/paths.ts";
+import { isLikelySecret } from "../../../safety/secrets.ts";
+import type { Searcher } from "./searcher.ts";
 
-/** For a person, who wants a glance at each result. */
-const SCREEN: Room = { tokens: 1500, bytes: 4500 };
+type Ranking = Configured["settings"]["index.ranking"];
 
-/** What `/index` and `plank index` report, as text and as data. */
-export interface Outcome {
-  ok: boolean;
-  text: string;
-  data: object;
+/** Work that someone waits for, and may cancel. */
+export interface Work {
+  signal: AbortSignal;
+  emit: Emit;
 }
 
-/** The way in to the indexes of this run's trees. It is loaded on first use. */
+export interface Question {
+  text: string;
+  /** A file or folder, relative to the project. */
+  scope?: string;
+  /** What the asker may see of the index, by real path. */
+  mayRead?: (path: string) => boolean;
+}
+
+/** Lines start at 1, and a range includes both ends. */
+export interface Location {
+  path: string;
+  startLine: number;
+  endLine: number;
+  /** The definitions there, if any. */
+  name: string;
+}
+
+export interface Hit extends Location {
+  /** One line for each line of the range. */
+  text: string;
+}
+
+export interface Answer {
+  status: "ok" | "empty" | "not_built" | "stale" | "unavailable" | "error";
+  /** The ranking that was used, which is less than was asked for when embeddings are missing. */
+  ranking?: Ranking;
+  notes: string[];
+  hits: Hit[];
+  /** Definitions that the best hits use. */
+  related: Location[];
+}
+
+/** The way in to the indexes of this run's trees. What reads and writes them is loaded on first use. */
 export class ProjectIndex {
-  readonly #parts: IndexParts;
-  readonly #searcher: Searcher;
+  readonly configured: Configured;
+  readonly #mayRead: (path: string) => boolean;
+  #realHome: string | undefined;
+  #searcher: Searcher | undefined;
+  #embedder: Promise<Embedder | undefined> | undefined;
 
-  constructor(parts: IndexParts) {
-    this.#parts = parts;
-    this.#searcher = new Searcher(parts);
+  constructor(configured: Configured, mayRead: (path: string) => boolean) {
+    this.configured = configured;
+    this.#mayRead = mayRead;
   }
 
-  search(root: string, question: Question, work: Work): Promise<Answer> {
-    return this.#searcher.search(root, question, work);
+  /** `path` is a real path. The index outlasts this run, so neither `yolo` nor an allow rule lets a secret in. */
+  admits(path: string): boolean {
+    this.#realHome ??= realPath("/", this.configured.home);
+    return !isLikelySecret(path) && !isWithin(this.#realHome, path) && this.#mayRead(path);
   }
 
-  async command(root: string, argument: string, ranking: Ranking, work: Work): Promise<Outcome> {
-    const [, action, text = ""] = /^(\S*)\s*(.*)$/s.exec(argument.trim()) ?? [];
-    if (action === "query" && text !== "") {
-      const answer = await this.search(root, { text, ranking }, work);
-      return { ok: answer.ranking !== undefined, text: describeAnswer(answer, text, SCREEN), data: answer };
-    }
-    if (text !== "" || !["build", "status", ""].includes(action ?? "")) {
-      throw new UsageError("index takes build, status, or query and the text to look for.");
-    }
-    const { describeBuilt, describeStatus, readStatus } = await import("./status.ts");
-    const { buildIndex } = await import("./build.ts");
-    const built = action === "build" ? await buildIndex(this.#parts, root, work) : undefined;
-    const status = await readStatus(this.#parts, root, work);
-    return {
-      ok: status.status !== "error" && status.status !== "unavailable",
-      text: [...(built ? [describeBuilt(built)] : []), describeStatus(status)].join("\n"),
-      data: { ...status, built },
-    };
+  embedder(): Promise<Embedder | undefined> {
+    return (this.#embedder ??= import("../embeddings.ts").then(({ embedderFor }) =>
+      embedderFor(this.configured),
+    ));
+  }
+
+  async search(root: string, question: Question, work: Work): Promise<Answer> {
+    const { Searcher } = await import("./searcher.ts");
+    return (this.#searcher ??= new Searcher(this)).search(root, question, work);
+  }
+
+  async close(): Promise<void> {
+    await (await this.#embedder?.catch(() => undefined))?.close();
   }
 }

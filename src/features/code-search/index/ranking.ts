@@ -1,4 +1,4 @@
-import type { Hit, Location } from "./parts.ts";
+import type { Hit, Location } from "./project-index.ts";
 import { IDS_PER_FILE, type Store, fileOf } from "./store.ts";
 import { queryTerms } from "./terms.ts";
 

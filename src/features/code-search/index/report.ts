@@ -1,5 +1,5 @@
 import { estimateTokens, plural } from "../../../core/text.ts";
-import type { Answer, Hit, Location } from "./parts.ts";
+import type { Answer, Hit, Location } from "./project-index.ts";
 import { queryTerms } from "./terms.ts";
 
 /** An excerpt with less room than this is left out rather than shortened further. */

@@ -1,10 +1,11 @@
 import type { Feature } from "../../../agent/feature.ts";
-import type { Conversation } from "../../../core/conversation.ts";
+import type { Host } from "../../../agent/host.ts";
+import { saveSetting } from "../../../config/store.ts";
 import { UsageError } from "../../../core/failure.ts";
 import { estimateTokens } from "../../../core/text.ts";
 import type { Turn } from "../../../core/turn.ts";
-import { type IndexAccess, reportingTo } from "./access.ts";
-import type { Answer } from "./parts.ts";
+import { treeAt } from "./location.ts";
+import type { Answer, ProjectIndex } from "./project-index.ts";
 import opening from "./retrieved.md" with { type: "text" };
 
 const STATE_KEY = "index.retrieval";
@@ -13,28 +14,25 @@ const SKIP = /(?<=^|\s)@!retrieve(?![\w-]) ?/g;
 const MOST_RETRIEVED = 4;
 const MOST_SHARE_OF_WINDOW = 1 / 8;
 
-export interface RetrievalParts extends IndexAccess {
-  enabled(): boolean;
-  conversation(): Conversation;
-  byDefault(): boolean;
-  /** Returns the file that it was saved in. */
-  saveDefault(on: boolean): Promise<string>;
-  tokens(): number;
-}
-
-export function retrievalFeature(parts: RetrievalParts): Feature {
-  const isOn = () => parts.enabled() && (parts.conversation().state(STATE_KEY) ?? parts.byDefault()) === true;
+export function retrievalFeature(host: Host, index: ProjectIndex): Feature {
+  const { settings } = host;
+  const isOn = () =>
+    settings["index.enabled"] &&
+    (host.conversation().state(STATE_KEY) ?? settings["index.retrieval"]) === true;
   const describe = () =>
-    `Retrieval before a turn is ${isOn() ? "on" : "off"}${parts.enabled() ? "" : ": index.enabled is false"}.`;
+    `Retrieval before a turn is ${isOn() ? "on" : "off"}${settings["index.enabled"] ? "" : ": index.enabled is false"}.`;
   const run = async (argument: string) => {
     const [matched, persist, choice] = /^(?:(persist\s+)?(on|off)|status|)$/i.exec(argument.trim()) ?? [];
     if (matched === undefined) {
       throw new UsageError("Use /retrieval on, /retrieval off, or /retrieval persist on|off.");
     }
     const on = choice?.toLowerCase() === "on";
-    const saved = persist === undefined ? "" : ` Saved as the default in ${await parts.saveDefault(on)}.`;
+    const saved =
+      persist === undefined
+        ? ""
+        : ` Saved as the default in ${await saveSetting(host, "index.retrieval", on)}.`;
     if (choice !== undefined) {
-      parts.conversation().setState(STATE_KEY, on);
+      host.conversation().setState(STATE_KEY, on);
     }
     return describe() + saved;
   };
@@ -47,14 +45,12 @@ export function retrievalFeature(parts: RetrievalParts): Feature {
       if (!isOn() || withoutSkip(text) !== text) {
         return;
       }
-      const index = await parts.open();
-      const work = reportingTo(turn.emit, turn.signal);
-      const answer = await index.search(parts.rootOf(turn.cwd), { text, ranking: parts.ranking() }, work);
+      const answer = await index.search(treeAt(turn.cwd), { text }, turn);
       if (!["ok", "empty"].includes(answer.status) && !warned.has(answer.status)) {
         warned.add(answer.status);
         turn.emit({ type: "notice", level: "warning", text: `Retrieval: ${answer.notes.join(" ")}` });
       }
-      await appendNote(parts, answer, text, turn);
+      await appendNote(host, answer, text, turn);
     },
   };
 }
@@ -64,7 +60,7 @@ export function withoutSkip(text: string): string {
   return stripped === text ? text : stripped.trim();
 }
 
-async function appendNote(parts: RetrievalParts, answer: Answer, query: string, turn: Turn): Promise<void> {
+async function appendNote({ settings }: Host, answer: Answer, query: string, turn: Turn): Promise<void> {
   const { describeAnswer, describeLocation } = await import("./report.ts");
   const earlier = turn.conversation.messages().filter(({ type }) => type === "note" || type === "result");
   const hits = answer.hits
@@ -73,10 +69,11 @@ async function appendNote(parts: RetrievalParts, answer: Answer, query: string, 
   if (hits.length === 0) {
     return;
   }
-  const root = parts.rootOf(turn.cwd);
+  const root = treeAt(turn.cwd);
   const notes = root === turn.cwd ? [] : [`Paths are relative to ${root}.`];
   const tokens =
-    Math.min(parts.tokens(), turn.contextWindow * MOST_SHARE_OF_WINDOW) - estimateTokens(opening);
+    Math.min(settings["index.retrievalTokens"], turn.contextWindow * MOST_SHARE_OF_WINDOW) -
+    estimateTokens(opening);
   const room = { tokens: Math.max(0, tokens), bytes: Infinity };
   const note = opening + describeAnswer({ ...answer, notes, hits, related: [] }, query, room);
   const shown = hits.filter((hit) => note.includes(describeLocation(hit)));

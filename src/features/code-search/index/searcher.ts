@@ -2,11 +2,12 @@ import { setImmediate as breathe } from "node:timers/promises";
 import type { Embedder } from "../../../core/embedder.ts";
 import { describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
+import { oneAtATime } from "../../../core/waiting.ts";
 import { isWithin } from "../../../core/within.ts";
 import { BUILD_COMMAND, NOT_BUILT, describeFault } from "./database.ts";
 import { findIndex } from "./folder.ts";
 import { indexPath } from "./location.ts";
-import type { Answer, Hit, IndexParts, Question, Work } from "./parts.ts";
+import type { Answer, Hit, ProjectIndex, Question, Work } from "./project-index.ts";
 import { type Scored, findRelated, fuse, rankByKeywords } from "./ranking.ts";
 import { type FileRow, Store } from "./store.ts";
 import { type Tree, indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
@@ -39,55 +40,55 @@ interface Meaning {
 }
 
 export class Searcher {
-  readonly #parts: IndexParts;
+  readonly #index: ProjectIndex;
   #remembered: Remembered | undefined;
   /** Calls of one batch run side by side, and would each catch up with the same changes. */
-  #previous: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
 
-  constructor(parts: IndexParts) {
-    this.#parts = parts;
+  constructor(index: ProjectIndex) {
+    this.#index = index;
   }
 
   /** A fault is an answer too. Only a cancel throws. */
   search(root: string, question: Question, work: Work): Promise<Answer> {
     const text = question.text.slice(0, LONGEST_QUERY).toWellFormed();
-    const answer = this.#previous.then(() =>
+    return this.#inTurn(() =>
       this.#search(root, { ...question, text }, work).catch((error: unknown) => {
         work.signal.throwIfAborted();
-        return describeFault(error, indexPath(this.#parts.home, root));
+        return describeFault(error, indexPath(this.#index.configured.home, root));
       }),
     );
-    this.#previous = answer.catch(() => undefined);
-    return answer;
   }
 
   async #search(root: string, question: Question, work: Work): Promise<Answer> {
-    const parts = this.#parts;
-    if (!(await findIndex(parts.home, root, work))) {
+    const index = this.#index;
+    const { home, settings } = index.configured;
+    const ranking = settings["index.ranking"];
+    if (!(await findIndex(home, root, work))) {
       return NOT_BUILT;
     }
-    requireReadable(parts, root);
-    using store = new Store(indexPath(parts.home, root));
-    const tree = { root, parts, store };
-    const asked = question.ranking === "keywords" ? undefined : this.#embedQuery(question.text, work);
+    requireReadable(index, root);
+    using store = new Store(indexPath(home, root));
+    const tree = { root, index, store };
+    const asked = ranking === "keywords" ? undefined : this.#embedQuery(question.text, work);
     // Lets the query leave for the embedder, which then works while this process looks at the files.
     await breathe();
     const outdated = await this.#catchUp(tree, work);
     const among = this.#filesToSearch(store, question.scope, outdated);
-    const byKeywords = question.ranking === "embeddings" ? [] : rankByKeywords(store, question.text, among);
+    const byKeywords = ranking === "embeddings" ? [] : rankByKeywords(store, question.text, among);
     const notes = outdated.size > 0 ? [describeOutdated(outdated.size)] : [];
     const byMeaning = await this.#rankByMeaning(store, await asked, among, notes, work);
-    if (byMeaning === undefined && question.ranking === "embeddings") {
+    if (byMeaning === undefined && ranking === "embeddings") {
       return { status: "unavailable", notes, hits: [], related: [] };
     }
     const isShown = (path: string) =>
       !outdated.has(path) &&
-      parts.admits(`${root}/${path}`) &&
+      index.admits(`${root}/${path}`) &&
       question.mayRead?.(`${root}/${path}`) !== false;
     const hits = takeHits(store, fuse([byKeywords, byMeaning ?? []]), isShown);
     return {
       status: outdated.size > 0 ? "stale" : hits.length > 0 ? "ok" : "empty",
-      ranking: byMeaning === undefined ? "keywords" : question.ranking,
+      ranking: byMeaning === undefined ? "keywords" : ranking,
       notes: among?.size === 0 ? [...notes, "The index holds no file at that path."] : notes,
       hits,
       related: findRelated(store, hits, (path) => inScope(question.scope, path) && isShown(path)),
@@ -105,7 +106,7 @@ export class Searcher {
   /** Returns the files that are still out of date. */
   async #catchUp(tree: Tree, work: Work): Promise<Set<string>> {
     const known = this.#recall(tree.store).files;
-    const survey = await surveyTree(tree, known, listTree(tree.parts, tree.root, work.signal));
+    const survey = await surveyTree(tree, known, listTree(tree.index, tree.root, work.signal));
     prune(tree, survey);
     if (survey.changed.length > MOST_FILES_FOLLOWED) {
       return new Set(survey.changed);
@@ -129,7 +130,7 @@ export class Searcher {
   /** The query's vector, or why there is none. */
   async #embedQuery(text: string, { signal }: Work): Promise<Meaning | string> {
     try {
-      const embedder = await this.#parts.embedder();
+      const embedder = await this.#index.embedder();
       const [vector] = (await embedder?.embed([text], "query", signal)) ?? [];
       return embedder && vector ? { embedder, vector } : "no embedding model is set";
     } catch (error) {

@@ -1,7 +1,7 @@
 import type { Database } from "bun:sqlite";
 import { openDatabase } from "./database.ts";
 import { type Entry, embeddedText } from "./entry.ts";
-import type { Hit, Location } from "./parts.ts";
+import type { Hit, Location } from "./project-index.ts";
 import type { SkipReason } from "./source.ts";
 import { termsOf } from "./terms.ts";
 

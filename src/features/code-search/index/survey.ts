@@ -1,8 +1,12 @@
 import { setImmediate as breathe } from "node:timers/promises";
+import type { Configured } from "../../../config/configured.ts";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
+import { WORKTREES_FOLDER } from "../../../core/worktree.ts";
+import { outlinerFor } from "../../../platform/syntax/outliner.ts";
+import { ripgrep } from "../../files/search/ripgrep.ts";
 import { type Entry, makeEntry } from "./entry.ts";
-import type { IndexParts, Work } from "./parts.ts";
+import type { ProjectIndex, Work } from "./project-index.ts";
 import { readSource, stampAt } from "./source.ts";
 import type { FileRow, Store } from "./store.ts";
 
@@ -21,7 +25,7 @@ export interface Survey {
 
 export interface Tree {
   root: string;
-  parts: IndexParts;
+  index: ProjectIndex;
   store: Store;
 }
 
@@ -32,15 +36,36 @@ const BATCH_FILES = 200;
 export class Unreadable extends Failure {}
 
 /** When the rules close the whole project, as unreadable ones do, the index is left as it is and not emptied. */
-export function requireReadable(parts: IndexParts, root: string): void {
-  if (!parts.admits(root)) {
+export function requireReadable(index: ProjectIndex, root: string): void {
+  if (!index.admits(root)) {
     throw new Unreadable(`The permission rules do not let plank read ${root} without asking.`);
   }
 }
 
-export async function listTree(parts: IndexParts, root: string, signal: AbortSignal): Promise<string[]> {
-  const listed = await parts.listFiles(root, signal);
-  const most = parts.limits().files;
+/** The files under `root` that nothing ignores, relative to it. No link is followed or listed. */
+export async function listTree(
+  { configured }: ProjectIndex,
+  root: string,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const { home, settings } = configured;
+  const batches: string[][] = [];
+  const prefixLength = root === "/" ? 1 : root.length + 1;
+  const { timedOut } = await ripgrep({
+    home,
+    root: { path: root, isFolder: true },
+    flags: ["--files", `--glob=!**/${WORKTREES_FOLDER}`],
+    // All the whole names that have come, since a match for each would cost as much as the walk.
+    record: /(.*)\0/gsy,
+    take: ([, names = ""]) => batches.push(names.split("\0").map((path) => path.slice(prefixLength))) > 0,
+    signal,
+  });
+  if (timedOut) {
+    throw new Failure(`Listing the files of ${root} took too long. Ignore its largest folders.`);
+  }
+  // Two names that are not UTF-8 may decode alike.
+  const listed = [...new Set(batches.flat())];
+  const most = settings["index.maxFiles"];
   if (listed.length > most) {
     const found = plural(listed.length, "file");
     throw new Failure(`${root} holds ${found}, and index.maxFiles is ${most}. Ignore some, or raise it.`);
@@ -50,13 +75,13 @@ export async function listTree(parts: IndexParts, root: string, signal: AbortSig
 
 /** Costs one `lstat` a file, made while ripgrep walks the tree. Only a file with a new stamp is read. */
 export async function surveyTree(
-  { root, parts, store }: Tree,
+  { root, index, store }: Tree,
   known: Map<string, FileRow>,
   listing: Promise<string[]> | string[],
 ): Promise<Survey> {
-  const { fileBytes } = parts.limits();
+  const fileBytes = index.configured.settings["index.maxFileBytes"];
   const sameLimit = store.fact("fileBytes") === String(fileBytes);
-  const sameRules = store.fact("rules") === parts.rules();
+  const sameRules = store.fact("rules") === rulesStamp(index.configured);
   const suspects = new Set<FileRow>();
   for (const row of known.values()) {
     if (!sameLimit || stampAt(`${root}/${row.path}`) !== row.stamp) {
@@ -64,7 +89,7 @@ export async function surveyTree(
     }
   }
   const listed = await listing;
-  const admitted = listed.filter((path) => (sameRules && known.has(path)) || parts.admits(`${root}/${path}`));
+  const admitted = listed.filter((path) => (sameRules && known.has(path)) || index.admits(`${root}/${path}`));
   const sensitive = listed.length - admitted.length;
   const survey: Survey = { changed: [], touched: [], deleted: [], withdrawn: [], sensitive };
   let stillThere = 0;
@@ -92,7 +117,7 @@ function compare(survey: Survey, row: FileRow, { stamp, hash }: Pick<FileRow, "s
 }
 
 /** Takes out what no longer belongs. It parses nothing, so it is done however stale the index is. */
-export function prune({ store, parts }: Tree, { touched, deleted, withdrawn }: Survey): void {
+export function prune({ store, index }: Tree, { touched, deleted, withdrawn }: Survey): void {
   if (touched.length + deleted.length + withdrawn.length > 0) {
     store.write(() => {
       touched.forEach((row) => store.restamp(row));
@@ -102,24 +127,30 @@ export function prune({ store, parts }: Tree, { touched, deleted, withdrawn }: S
   if (withdrawn.length > 0) {
     store.compact();
   }
-  store.setFact("rules", parts.rules());
+  store.setFact("rules", rulesStamp(index.configured));
 }
 
 /** Indexes each file anew. When cancelled it keeps those that it has done. */
 export async function indexFiles(tree: Tree, paths: string[], work: Work): Promise<void> {
-  const { root, parts, store } = tree;
-  const { fileBytes } = parts.limits();
+  const { root, index, store } = tree;
+  const fileBytes = index.configured.settings["index.maxFileBytes"];
   let batch: Entry[] = [];
   let bytes = 0;
-  for (const [index, path] of paths.toSorted().entries()) {
+  for (const [done, path] of paths.toSorted().entries()) {
     const source = readSource(`${root}/${path}`, fileBytes);
-    batch.push(await makeEntry(path, source, parts.outline));
+    batch.push(await makeEntry(path, source, outlinerFor(index.configured)));
     bytes += source.content.length;
-    if (bytes >= BATCH_BYTES || batch.length >= BATCH_FILES || index + 1 === paths.length) {
+    if (bytes >= BATCH_BYTES || batch.length >= BATCH_FILES || done + 1 === paths.length) {
       replace(tree, batch);
       batch = [];
       bytes = 0;
-      work.progress("indexing", { done: index + 1, total: paths.length, unit: "files" });
+      work.emit({
+        type: "progress",
+        activity: "indexing",
+        done: done + 1,
+        total: paths.length,
+        unit: "files",
+      });
       await breathe();
       work.signal.throwIfAborted();
     }
@@ -133,4 +164,13 @@ function replace({ store }: Tree, entries: Entry[]): void {
     entries.forEach(({ path }) => store.remove(path));
     entries.forEach((entry) => store.add(entry));
   });
+}
+
+/**
+ * Differs whenever `admits` may have changed its mind, so that a search need not ask about every file.
+ * A rule's pattern may be relative to the folder that plank was started in.
+ */
+function rulesStamp({ settings, cwd }: Configured): string {
+  const rules = [settings["permissions.deny"], settings["permissions.ask"]];
+  return rules.flat().length > 0 ? Bun.hash(JSON.stringify([rules, cwd])).toString(36) : "none";
 }

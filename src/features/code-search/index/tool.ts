@@ -1,12 +1,14 @@
 import { existsSync, realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { z } from "zod";
+import type { Host } from "../../../agent/host.ts";
 import { Failure } from "../../../core/failure.ts";
 import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { isWithin } from "../../../core/within.ts";
+import { inMainCheckout } from "../../../core/worktree.ts";
 import { realPath } from "../../../platform/paths.ts";
-import { type IndexAccess, reportingTo } from "./access.ts";
-import type { Room } from "./report.ts";
+import { isBuilt, treeAt } from "./location.ts";
+import type { ProjectIndex } from "./project-index.ts";
 
 const SEARCH_PROJECT = declareTool("search_project", {
   kind: "search",
@@ -16,31 +18,30 @@ const SEARCH_PROJECT = declareTool("search_project", {
 
 const INSTEAD = "Use search for now, and tell the user.";
 
-export function searchProjectTool(access: IndexAccess, room: () => Room): Tool {
-  return defineTool({
+export function searchProjectTool(host: Host, index: ProjectIndex): Tool {
+  const { home, settings } = host;
+  const tool = defineTool({
     name: SEARCH_PROJECT,
     description: "Find the code that answers a question, by meaning and keywords.",
     args: z.object({ query: z.string().trim().min(1), path: z.string().optional() }),
     example: { query: "where is the retry policy?" },
-    // `path` only narrows what the index holds, and each result is checked on its own.
     // It is declared wherever there is an index.
     works: () => false,
+    // `path` only narrows what the index holds, and each result is checked on its own.
     effects: () => [{ kind: "read", path: "." }],
     async run({ query, path }, { cwd, turn, signal, mayRead, resultTokens }) {
-      const root = access.rootOf(cwd);
-      const question = { text: query, ranking: access.ranking(), scope: findScope(root, cwd, path), mayRead };
-      const index = await access.open();
-      const answer = await index.search(root, question, reportingTo(turn.emit, signal));
+      const root = treeAt(cwd);
+      const question = { text: query, scope: findScope(root, cwd, path), mayRead };
+      const answer = await index.search(root, question, { signal, emit: turn.emit });
       const notes = [
         ...answer.notes,
         ...(answer.ranking === undefined ? [INSTEAD] : []),
         ...(cwd !== root && answer.hits.length > 0 ? [`Paths are relative to ${root}.`] : []),
       ];
       const { describeAnswer } = await import("./report.ts");
-      const { tokens, bytes } = room();
       const text = describeAnswer({ ...answer, notes }, query, {
-        tokens: Math.min(tokens, resultTokens),
-        bytes,
+        tokens: Math.min(settings["tools.searchProjectTokens"], resultTokens),
+        bytes: settings["tools.searchProjectBytes"],
       });
       if (answer.status === "error") {
         throw new Failure(text);
@@ -48,6 +49,13 @@ export function searchProjectTool(access: IndexAccess, room: () => Room): Tool {
       return { text };
     },
   });
+  return {
+    ...tool,
+    get core() {
+      const root = treeAt(host.folder());
+      return isBuilt(home, root) || isBuilt(home, inMainCheckout(root));
+    },
+  };
 }
 
 /** A path is tried from the project first, since that is how results give them. */

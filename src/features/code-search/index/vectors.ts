@@ -1,6 +1,6 @@
 import type { Embedder } from "../../../core/embedder.ts";
 import { embeddedText } from "./entry.ts";
-import type { Work } from "./parts.ts";
+import type { Work } from "./project-index.ts";
 import { CANDIDATES, type Scored } from "./ranking.ts";
 import { type Store, fileOf } from "./store.ts";
 
@@ -29,7 +29,7 @@ export async function embedMissing(store: Store, embedder: Embedder, work: Work)
   const insert = store.database.query("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?, ?)");
   for (let done = 0; done < missing.length; done += BATCH_CHUNKS) {
     work.signal.throwIfAborted();
-    work.progress("embedding", { done, total: missing.length, unit: "chunks" });
+    work.emit({ type: "progress", activity: "embedding", done, total: missing.length, unit: "chunks" });
     const batch = missing.slice(done, done + BATCH_CHUNKS).flatMap(({ id, meaning }) => {
       const chunk = store.chunk(id);
       return chunk === undefined ? [] : [{ meaning, text: embeddedText(chunk) || chunk.path }];

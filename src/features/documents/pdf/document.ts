@@ -1,9 +1,8 @@
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
-import type { PdfSource } from "../converter.ts";
 import { toMarkdown } from "../layout/markdown.ts";
 import type { Reading } from "../ocr/recognize.ts";
-import type { PageText } from "../protocol.ts";
+import type { PageText, PdfSource } from "../protocol.ts";
 import { annotationRuns } from "./annotations.ts";
 import { intoFrames } from "./frames.ts";
 import { type Pdfium, imageShare, loadPdfium, renderPage } from "./pdfium.ts";
@@ -109,10 +108,11 @@ export class OpenPdf {
   }
 }
 
-function explainRefusal(code: number, { name, password }: PdfSource): Failure {
+function explainRefusal(code: number, { name, password, isDownload }: PdfSource): Failure {
   if (code === PASSWORD_ERROR) {
     const problem = password ? `The password for ${name} is wrong` : `${name} is protected by a password`;
-    return new Failure(`${problem}. Ask the user for it, then call read with path and password.`);
+    const first = isDownload ? "download the file and " : "";
+    return new Failure(`${problem}. Ask the user for it, then ${first}call read with path and password.`);
   }
   if (code === SECURITY_ERROR) {
     return new Failure(`${name} is encrypted with a certificate or DRM, which plank cannot open.`);

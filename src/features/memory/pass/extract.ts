@@ -1,21 +1,16 @@
 import { z } from "zod";
+import type { Host } from "../../../agent/host.ts";
 import type { Generation } from "../../../core/engine.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
-import { type Budgets, promptLine, withinBudgets } from "../budget.ts";
+import { budgetsOf, promptLine, withinBudgets } from "../budget.ts";
 import { type Entry, type Scope, TYPES, idOf, newFact, usualScope } from "../entries.ts";
 import { type LogRecord, describeChange, readLog } from "../log.ts";
 import type { Edit, MemoryStore } from "../store.ts";
-import { type Model, askAbout } from "./ask.ts";
+import { askAbout } from "./ask.ts";
 import extractPrompt from "./extract.md" with { type: "text" };
 import type { Span } from "./span.ts";
 
-export interface ExtractionParts extends Model {
-  store: MemoryStore;
-  budgets(): Budgets;
-}
-
 const MOST_REPLY_TOKENS = 768;
-
 const MOST_VERDICTS = 10;
 const MOST_CHARACTERS = 300;
 const MOST_ADDITIONS = 4;
@@ -47,23 +42,24 @@ export interface Decisions {
 
 /** Runs one pass and applies it. Returns what follows "completed" in its report, or undefined if it was stopped. */
 export async function extract(
-  parts: ExtractionParts,
+  host: Host,
+  store: MemoryStore,
   span: Span,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { entries, counters } = parts.store.load();
-  const shown = withinBudgets(entries, counters, parts.budgets());
-  const question = extractPrompt + describeMemory(shown, parts.conversation().prefix().project);
-  const isLocal = parts.engine().weigh !== undefined;
+  const { entries, counters } = store.load();
+  const shown = withinBudgets(entries, counters, budgetsOf(host));
+  const question = extractPrompt + describeMemory(shown, host.conversation().prefix().project);
+  const isLocal = host.engines.engine.weigh !== undefined;
   const schema = verdictSchema(shown, span.text, isLocal);
-  const reply = await askAbout(parts, span, question, signal, (generation) =>
-    parts.generate(constrained(generation, schema, isLocal)),
+  const reply = await askAbout(host, span, question, signal, (generation) =>
+    host.generate(constrained(generation, schema, isLocal)),
   );
   if (reply.stop === "interrupted") {
     return undefined;
   }
   const verdicts = readVerdicts(reply.text);
-  return verdicts === undefined ? ", with no usable answer" : apply(parts.store, verdicts, shown);
+  return verdicts === undefined ? ", with no usable answer" : apply(store, verdicts, shown);
 }
 
 /** The prefix shows most entries already, and the model need not read those again. */

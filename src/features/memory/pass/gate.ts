@@ -1,19 +1,42 @@
+// The yes-or-no question that decides whether a span is worth a pass, and its calibration.
+import { readFileSync } from "node:fs";
+import type { Host } from "../../../agent/host.ts";
 import type { Message } from "../../../core/conversation.ts";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
-import { type Model, weighSpan } from "./ask.ts";
+import { inMainCheckout } from "../../../core/worktree.ts";
+import { logPath } from "../../../session/files.ts";
+import { MEMORY_LANE, askAbout } from "./ask.ts";
+import gatePrompt from "./gate.md" with { type: "text" };
 import { type Span, endsTurn, transcribe } from "./span.ts";
 
-export interface Calibration {
-  model: Model;
-  /** Loads the model, and gives its name. */
-  open: () => Promise<string>;
-  /** The messages of each saved session, the latest first. */
-  sessions: Iterable<Message[]>;
-  gatePercent: number;
-}
-
+/** Below this, the model wanted to say something other than either letter. */
+const LEAST_ANSWER_SHARE = 0.5;
 const MOST_TURNS = 20;
+
+/** How likely the model holds it, in percent, that the span is worth a pass. Undefined if it does not say. */
+export async function weighSpan(
+  host: Host,
+  span: Span,
+  yes: "A" | "B",
+  signal: AbortSignal,
+): Promise<number | undefined> {
+  const question = gatePrompt + (yes === "A" ? "A. yes\nB. no" : "A. no\nB. yes");
+  const weighing = await askAbout(host, span, question, signal, async (generation) =>
+    host.engines.engine.weigh?.({ ...generation, request: { ...generation.request, thinking: "off" } }, [
+      "A",
+      "B",
+    ]),
+  );
+  if (weighing === undefined) {
+    return undefined;
+  }
+  host.emit({ type: "usage", lane: MEMORY_LANE, ...weighing.usage });
+  const [first = 0, second = 0] = weighing.probabilities;
+  return first + second >= LEAST_ANSWER_SHARE
+    ? (100 * (yes === "A" ? first : second)) / (first + second)
+    : undefined;
+}
 
 /** `Qwen3.5-0.8B-Q8_0.gguf` is of the family `qwen3`. */
 function familyOf(modelName: string): string {
@@ -28,20 +51,35 @@ export function biasFor(biases: number | Record<string, number>, modelName: stri
   return Object.entries(biases).find(([family]) => family.toLowerCase() === familyOf(modelName))?.[1] ?? 0;
 }
 
+export async function calibrateGate(host: Host, signal: AbortSignal): Promise<string> {
+  const { home, projectRoot, engines } = host;
+  if (engines.engine.weigh === undefined) {
+    throw new Failure("The gate reads a local model's probabilities, which a provider does not give.");
+  }
+  const { listSessions } = await import("../../../session/catalog.ts");
+  const { parseLog } = await import("../../../session/parse.ts");
+  const messagesOf = ({ id }: { id: string }): Message[] =>
+    parseLog(readFileSync(logPath(home, id)), logPath(home, id)).nodes.flatMap(({ entry }) =>
+      entry.type === "message" ? [entry.message] : [],
+    );
+  return calibrate(host, listSessions(home, inMainCheckout(projectRoot)).map(messagesOf), signal);
+}
+
 /** Asks the gate's question both ways round, and reports how far the answer follows the letter. */
 export async function calibrate(
-  { model, open, sessions, gatePercent }: Calibration,
+  host: Host,
+  sessions: Iterable<Message[]>,
   signal: AbortSignal,
 ): Promise<string> {
   const turns = [...Iterator.from(sessions).flatMap(spansOf).take(MOST_TURNS)];
   if (turns.length === 0) {
     throw new Failure("This project has no saved turns to calibrate on. Talk to the model first.");
   }
-  const modelName = await open();
+  const modelName = (await host.engines.open(signal)).model;
   const pairs: { first: number; second: number }[] = [];
   for (const span of turns) {
-    const first = await weighSpan(model, span, "A", signal);
-    const second = await weighSpan(model, span, "B", signal);
+    const first = await weighSpan(host, span, "A", signal);
+    const second = await weighSpan(host, span, "B", signal);
     signal.throwIfAborted();
     if (first !== undefined && second !== undefined) {
       pairs.push({ first, second });
@@ -53,6 +91,7 @@ export async function calibrate(
   }
   const mean = (key: "first" | "second") => pairs.reduce((sum, pair) => sum + pair[key], 0) / pairs.length;
   const bias = Math.round((mean("first") - mean("second")) / 2);
+  const gatePercent = host.settings["memory.gatePercent"];
   return [
     answered,
     `"Yes" averaged ${Math.round(mean("first"))}% as answer A and ${Math.round(mean("second"))}% as answer B.`,

@@ -1,39 +1,34 @@
 import type { Feature } from "../../../agent/feature.ts";
+import type { Host } from "../../../agent/host.ts";
 import { MAIN_LANE } from "../../../core/engine.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
 import type { Turn } from "../../../core/turn.ts";
-import { weighSpan } from "./ask.ts";
-import { type ExtractionParts, extract } from "./extract.ts";
+import { inMainCheckout } from "../../../core/worktree.ts";
+import { isLoopback, normaliseBaseUrl, shownUrl } from "../../../engine/hosted/address.ts";
+import { realUserHome } from "../../../platform/paths.ts";
+import { findRestriction } from "../../../safety/match.ts";
+import { parseRules } from "../../../safety/rules.ts";
+import type { MemoryStore } from "../store.ts";
+import { extract } from "./extract.ts";
+import { biasFor, weighSpan } from "./gate.ts";
 import { type Queued, type Span, type SpanQueue, joinSpans, markRead, unreadSpan } from "./span.ts";
-
-export interface PassSettings {
-  enabled: boolean;
-  /** The provider in use, or undefined when the model runs on this machine. */
-  server: string | undefined;
-  everyTurns: number;
-  leastTurnSeconds: number;
-  /** The percentage that a span needs, or undefined with the gate off. */
-  threshold: number | undefined;
-  heldSpanCap: number;
-}
-
-export interface PassParts extends ExtractionParts {
-  queue: SpanQueue;
-  settings(): PassSettings;
-}
 
 const MOST_FAILURES = 3;
 const MOST_STATUS_MARKS = 3;
 
 /** Queues the new part of the conversation when a turn ends, and reads the queue while nobody waits. */
 export class ExtractionPass implements Feature {
-  readonly #parts: PassParts;
+  readonly #host: Host;
+  readonly #store: MemoryStore;
+  readonly #queue: SpanQueue;
   #turnStarted: number | undefined;
   #waiting = 0;
 
-  constructor(parts: PassParts) {
-    this.#parts = parts;
+  constructor(host: Host, store: MemoryStore, queue: SpanQueue) {
+    this.#host = host;
+    this.#store = store;
+    this.#queue = queue;
   }
 
   async beforeTurn({ lane }: Turn): Promise<void> {
@@ -64,7 +59,7 @@ export class ExtractionPass implements Feature {
   }
 
   async idle(signal: AbortSignal): Promise<void> {
-    const lock = this.#parts.window() !== undefined && this.#next() ? this.#parts.queue.claim() : undefined;
+    const lock = this.#host.engines.info !== undefined && this.#next() ? this.#queue.claim() : undefined;
     if (lock === undefined) {
       this.#waiting = 0;
       return;
@@ -83,22 +78,28 @@ export class ExtractionPass implements Feature {
     }
   }
 
+  #isEnabled(): boolean {
+    const { settings, commandLine } = this.#host;
+    const isWanted = settings["memory.autoExtract"] ?? remoteServer(this.#host) === undefined;
+    return isWanted && !commandLine.has("no-session") && mayWriteUnasked(this.#host, this.#store);
+  }
+
   /** A turn that is passed over stays unread, so a later span takes it in. */
   #enqueue(turnSeconds: number): void {
-    const { enabled, leastTurnSeconds, everyTurns, server } = this.#parts.settings();
-    const conversation = this.#parts.conversation();
-    const span =
-      enabled && turnSeconds >= leastTurnSeconds ? unreadSpan(conversation, everyTurns) : undefined;
+    const { settings } = this.#host;
+    const conversation = this.#host.conversation();
+    const isWanted = this.#isEnabled() && turnSeconds >= settings["memory.minTurnSeconds"];
+    const span = isWanted ? unreadSpan(conversation, settings["memory.extractEveryNTurns"]) : undefined;
     if (span !== undefined) {
-      this.#parts.queue.add({ ...span, server });
+      this.#queue.add({ ...span, server: remoteServer(this.#host) });
       markRead(conversation, span);
     }
   }
 
   /** What was said to one model is never sent to another party's server. */
   #readable(): Queued[] {
-    const { enabled, server } = this.#parts.settings();
-    const queued = enabled ? this.#parts.queue.list() : [];
+    const server = remoteServer(this.#host);
+    const queued = this.#isEnabled() ? this.#queue.list() : [];
     return queued.filter(({ span }) => server === undefined || span.server === server);
   }
 
@@ -114,29 +115,29 @@ export class ExtractionPass implements Feature {
       return next;
     }
     const joined = { name: next.name, span: joinSpans(held.span, next.span) };
-    this.#parts.queue.save(joined);
-    this.#parts.queue.remove(held.name);
+    this.#queue.save(joined);
+    this.#queue.remove(held.name);
     return joined;
   }
 
   /** A span leaves the queue only once it is dealt with, so one that is interrupted is still first. */
   async #read(queued: Queued, signal: AbortSignal): Promise<void> {
-    const { queue, emit } = this.#parts;
     const started = performance.now();
     const gate = queued.span.gate ?? (await this.#judge(queued.span, signal));
     if (signal.aborted) {
       return;
     }
     if (gate === "rejected") {
-      return queue.remove(queued.name);
+      return this.#queue.remove(queued.name);
     }
     queued.span.gate = gate;
-    queue.save(queued);
-    const outcome = gate === "passed" ? await extract(this.#parts, queued.span, signal) : undefined;
+    this.#queue.save(queued);
+    const outcome =
+      gate === "passed" ? await extract(this.#host, this.#store, queued.span, signal) : undefined;
     if (outcome !== undefined) {
-      queue.remove(queued.name);
+      this.#queue.remove(queued.name);
       this.#waiting -= 1;
-      emit({
+      this.#host.emit({
         type: "notice",
         text: `memory completed in ${Math.round((performance.now() - started) / 1000)}s${outcome}`,
       });
@@ -147,23 +148,24 @@ export class ExtractionPass implements Feature {
 
   /** A gate that is unsure, or fails, is never the reason that a memory is lost. */
   async #judge(span: Span, signal: AbortSignal): Promise<"passed" | "held" | "rejected"> {
-    const { threshold, heldSpanCap } = this.#parts.settings();
-    if (threshold === undefined) {
+    const { settings, engines } = this.#host;
+    if (!settings["memory.gate"]) {
       return "passed";
     }
-    const percent = await weighSpan(this.#parts, span, "A", signal).catch(() => undefined);
-    if (percent === undefined || percent >= threshold) {
+    const bias = biasFor(settings["memory.gateBias"], engines.info?.model ?? "");
+    const percent = await weighSpan(this.#host, span, "A", signal).catch(() => undefined);
+    if (percent === undefined || percent >= settings["memory.gatePercent"] + bias) {
       return "passed";
     }
-    return span.parts <= heldSpanCap ? "held" : "rejected";
+    return span.parts <= settings["memory.heldSpanCap"] ? "held" : "rejected";
   }
 
   #failed({ name, span }: Queued, error: unknown): void {
     const failures = span.failures + 1;
     if (failures < MOST_FAILURES) {
-      this.#parts.queue.save({ name, span: { ...span, failures } });
+      this.#queue.save({ name, span: { ...span, failures } });
     } else {
-      this.#parts.queue.remove(name);
+      this.#queue.remove(name);
       this.#waiting -= 1;
     }
     this.#warn(
@@ -172,6 +174,34 @@ export class ExtractionPass implements Feature {
   }
 
   #warn(text: string): void {
-    this.#parts.emit({ type: "notice", level: "warning", text });
+    this.#host.emit({ type: "notice", level: "warning", text });
   }
+}
+
+/** Names the provider, unless the model runs on this machine. */
+function remoteServer({ settings }: Host): string | undefined {
+  const provider = settings["provider.name"];
+  const baseUrl = settings["provider.baseUrl"];
+  if (provider === undefined || baseUrl === undefined) {
+    return provider;
+  }
+  const url = normaliseBaseUrl(baseUrl, provider);
+  return isLoopback(url) ? undefined : shownUrl(url);
+}
+
+/** The pass has nobody to ask, so it runs only where `remember` and `forget` would need no approval. */
+function mayWriteUnasked({ settings, doubts, projectRoot, cwd }: Host, store: MemoryStore): boolean {
+  const { rules, problems } = parseRules({
+    allow: [],
+    ask: settings["permissions.ask"],
+    deny: settings["permissions.deny"],
+  });
+  const anchors = { projectRoot: inMainCheckout(projectRoot), cwd, userHome: realUserHome() };
+  const isRestricted = store.files.some(({ path }) =>
+    ["remember", "forget"].some((tool) =>
+      findRestriction([...rules.ask, ...rules.deny], tool, { kind: "memory", path, named: path }, anchors),
+    ),
+  );
+  const isSure = doubts.length === 0 && problems.length === 0;
+  return isSure && !isRestricted && ["auto", "yolo"].includes(settings["safety.approve"]);
 }

@@ -1,6 +1,7 @@
-import { Failure } from "../../../core/failure.ts";
+import { Failure, describeError } from "../../../core/failure.ts";
+import { askWorker } from "../../../platform/worker.ts";
 import type { Deadline } from "../deadline.ts";
-import type { SearchService } from "../parts.ts";
+import type { SearchService } from "../search.ts";
 
 export interface Conversion {
   bytes: Uint8Array;
@@ -10,38 +11,26 @@ export interface Conversion {
   service?: SearchService["name"];
 }
 
-/** A `draft` is a plainer text, to use if nothing better follows in time. */
-export type Converted = { text: string } | { draft: string } | { failure: string };
-
-/** Turns a download into text in a Worker of its own, since a parser that is stuck can only be ended from outside. */
+/** Turns a download into text in a Worker of its own, which may first offer a plainer draft in case time runs out. */
 export async function convert(conversion: Conversion, deadline: Deadline): Promise<string> {
   const { signal } = deadline;
   signal.throwIfAborted();
-  const { promise, resolve, reject } = Promise.withResolvers<Exclude<Converted, { draft: string }>>();
   const worker = new Worker("./features/web/convert/convert.worker.ts");
-  const abort = () => reject(signal.reason);
-  signal.addEventListener("abort", abort);
+  const draft = Promise.withResolvers<string>();
   let patience: Timer | undefined;
-  worker.addEventListener("message", ({ data }) => {
-    const converted = data as Converted;
-    if ("draft" in converted) {
-      patience = setTimeout(() => resolve({ text: converted.draft }), deadline.millisecondsLeft() / 2);
-    } else {
-      resolve(converted);
-    }
-  });
-  worker.addEventListener("error", ({ message }) =>
-    resolve({ failure: `cannot convert the page: ${message}` }),
-  );
-  worker.postMessage(conversion);
+  const onDraft = (text: string) => {
+    patience = setTimeout(() => draft.resolve(text), deadline.millisecondsLeft() / 2);
+  };
   try {
-    const converted = await promise;
-    if ("failure" in converted) {
-      throw new Failure(converted.failure);
-    }
-    return converted.text;
+    return await Promise.race([
+      askWorker<string, string>(worker, conversion, signal, onDraft),
+      draft.promise,
+    ]);
+  } catch (error) {
+    throw error instanceof Failure || signal.aborted
+      ? error
+      : new Failure(`cannot convert the page: ${describeError(error)}`);
   } finally {
-    signal.removeEventListener("abort", abort);
     clearTimeout(patience);
     worker.terminate();
   }

@@ -1,27 +1,20 @@
 import { Failure, describeError } from "../../../core/failure.ts";
-import type { Conversion, Converted } from "./convert.ts";
+import { answerRequests } from "../../../platform/worker.ts";
+import type { Conversion } from "./convert.ts";
 import { decodePage } from "./decode.ts";
 import { formatJson } from "./json.ts";
 
-declare const self: Worker;
+// The Worker is used once, so no error leaves anything to distrust.
+answerRequests((conversion: Conversion, offer: (draft: string) => void) =>
+  textOf(conversion, offer).catch((error: unknown) => {
+    throw new Failure(describeError(error));
+  }),
+);
 
-// The article finder logs what it trips over, and plank's stdout and stderr are not its to write to.
-for (const level of ["log", "info", "debug", "warn", "error"] as const) {
-  console[level] = () => undefined;
-}
-
-self.addEventListener("message", ({ data }) => {
-  textOf(data as Conversion).then(
-    (text) => post({ text }),
-    (error: unknown) => post({ failure: describeError(error) }),
-  );
-});
-
-function post(converted: Converted): void {
-  self.postMessage(converted);
-}
-
-async function textOf({ bytes, contentType, url, service }: Conversion): Promise<string> {
+async function textOf(
+  { bytes, contentType, url, service }: Conversion,
+  offer: (draft: string) => void,
+): Promise<string> {
   const type = contentType.replace(/;.*/s, "").trim().toLowerCase();
   const isMedia = /^(image\/(?!svg)|audio\/|video\/|font\/)/.test(type);
   const text = isMedia ? undefined : await decodePage(bytes, contentType);
@@ -35,7 +28,7 @@ async function textOf({ bytes, contentType, url, service }: Conversion): Promise
   const untyped = type === "" || type === "application/octet-stream";
   if (type.includes("html") || (untyped && /^\s*<(!doctype html|html|head|body)\b/i.test(text))) {
     const { htmlToMarkdown } = await import("./html.ts");
-    return htmlToMarkdown(text, url, (draft) => post({ draft }));
+    return htmlToMarkdown(text, url, offer);
   }
   return type.endsWith("json") || untyped ? formatJson(text) : text;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
-import type { SearchService } from "../parts.ts";
+import type { SearchService } from "../search.ts";
 import { lineOf, parseDocument } from "./dom.ts";
 
 const MOST_RESULTS = 10;

@@ -1,0 +1,76 @@
+// Subcommands that need settings and the gate but no agent, so they run when the model is missing or broken.
+import { wireSafety } from "../agent/safety.ts";
+import { type CommandLine, type Configured, configure } from "../config/configured.ts";
+import type { Emit } from "../core/events.ts";
+import { EXIT, UsageError } from "../core/failure.ts";
+import { nobody } from "../core/person.ts";
+import { sanitize } from "../core/sanitize.ts";
+import type { Outcome } from "../features/code-search/index/command.ts";
+import { ProjectIndex } from "../features/code-search/index/project-index.ts";
+import { findProjectRoot, openHome } from "../platform/home.ts";
+import { realPath } from "../platform/paths.ts";
+import { Ticker } from "../ui/headless/ticker.ts";
+import { stderr, stdout } from "../ui/outlet.ts";
+import { Shutdown } from "../ui/shutdown.ts";
+// Permission rules are checked against the names of all tools, which each feature declares as it loads.
+import "./assemble.ts";
+
+type Safety = Awaited<ReturnType<typeof wireSafety>>;
+type Work = (configured: Configured, safety: Safety, signal: AbortSignal) => Promise<Outcome | void>;
+
+export function runIndexCommand(commandLine: CommandLine): Promise<number> {
+  return runStandalone(commandLine, "all", async (configured, { gate }, signal) => {
+    const { runIndex } = await import("../features/code-search/index/command.ts");
+    const index = new ProjectIndex(configured, (path) => gate.mayRead(path));
+    const argument = commandLine.words.slice(1).join(" ");
+    return runIndex(index, configured.cwd, argument, signal).finally(() => index.close());
+  });
+}
+
+export async function runDoctorCommand(commandLine: CommandLine): Promise<number> {
+  if (commandLine.words.length > 1) {
+    throw new UsageError("plank doctor takes no arguments.");
+  }
+  const { examine } = await import("../features/doctor/doctor.ts");
+  // Its report lists the settings in effect, so the notices of them would say it twice.
+  return runStandalone(commandLine, "warnings", (configured, safety, signal) =>
+    examine(configured, safety.describeRules(), signal),
+  );
+}
+
+async function runStandalone(
+  commandLine: CommandLine,
+  notices: "all" | "warnings",
+  work: Work,
+): Promise<number> {
+  const shutdown = new Shutdown();
+  const ticker = new Ticker();
+  const emit: Emit = (event) => {
+    ticker.observe(event);
+    if (event.type === "output") {
+      ticker.clear();
+      stdout.write(sanitize(event.text));
+    } else if (event.type === "notice" && (notices === "all" || event.level !== undefined)) {
+      ticker.clear();
+      stderr.write(`${sanitize(event.text)}\n`);
+    }
+  };
+  const cwd = realPath(process.cwd(), ".");
+  const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit };
+  const configured = await configure({ ...place, person: nobody });
+  const safety = await wireSafety(configured);
+  try {
+    const outcome = await work(configured, safety, shutdown.signal).finally(() => ticker.clear());
+    if (outcome) {
+      const isJson = commandLine.value("ui") === "json";
+      stdout.write(`${isJson ? JSON.stringify(outcome.data) : sanitize(outcome.text)}\n`);
+    }
+    const isOk = outcome ? outcome.ok : !shutdown.signal.aborted;
+    return shutdown.finish(isOk ? EXIT.done : EXIT.failed, undefined);
+  } catch (error) {
+    if (!shutdown.signal.aborted) {
+      throw error;
+    }
+    return shutdown.finish(EXIT.failed, undefined);
+  }
+}
