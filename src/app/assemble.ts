@@ -31,16 +31,15 @@ import { memoryFeature } from "../features/memory/feature.ts";
 import { createEngine } from "../features/models/engine.ts";
 import { modelsFeature } from "../features/models/feature.ts";
 import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
-import { PlanMode } from "../features/planning/plan/mode.ts";
+import { PlanMode } from "../features/planning/plan-mode.ts";
 import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
 import { type Shell, shellFeature } from "../features/shell/feature.ts";
-import { wireSkills } from "../features/skills/feature.ts";
-import type { Skills } from "../features/skills/skills.ts";
+import { type Skills, wireSkills } from "../features/skills/feature.ts";
 import { wireSubagents } from "../features/subagents/feature.ts";
 import { undoFeature } from "../features/undo/feature.ts";
 import { webFeature } from "../features/web/feature.ts";
 import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
-import { Whereabouts } from "../features/worktrees/whereabouts.ts";
+import { Whereabouts } from "../features/worktrees/state.ts";
 
 export interface Assembly {
   host: Host;

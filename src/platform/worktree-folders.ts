@@ -1,7 +1,7 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { GitDirectories } from "../core/boundary.ts";
-import type { Worktree } from "../core/worktree.ts";
+import { type Worktree, inMainCheckout } from "../core/worktree.ts";
 import { findGitDirectories } from "./git-directories.ts";
 import { realPath } from "./paths.ts";
 
@@ -32,4 +32,9 @@ function isRealFolder(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** A run can outlive the worktree that it began in. The main checkout then stands in for it. */
+export function standingFolder(path: string): string {
+  return existsSync(path) ? path : inMainCheckout(path);
 }

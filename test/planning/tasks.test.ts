@@ -1,8 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { TaskList } from "../../src/features/planning/tasks/list.ts";
-import { tasksFeature } from "../../src/features/planning/tasks/tasks.ts";
-import { workItems } from "../../src/features/planning/tasks/work-items.ts";
+import { TaskList, workItems } from "../../src/features/planning/task-list.ts";
+import { tasksFeature } from "../../src/features/planning/tasks.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";

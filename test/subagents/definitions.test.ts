@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
 import { Failure } from "../../src/core/failure.ts";
 import { parseFrontMatter } from "../../src/core/front-matter.ts";
-import { parseDefinition } from "../../src/features/subagents/definition-file.ts";
+import { parseDefinition } from "../../src/features/subagents/definition.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { lastOf, team, textOf } from "./support.ts";
 

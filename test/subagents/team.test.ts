@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { GENERAL } from "../../src/features/subagents/profiles.ts";
+import { GENERAL } from "../../src/features/subagents/definition.ts";
 import { Team } from "../../src/features/subagents/team.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 

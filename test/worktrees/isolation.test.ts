@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { worktreeNamed } from "../../src/core/worktree.ts";
-import { worktreesFeature } from "../../src/features/worktrees/worktrees.ts";
+import { worktreesFeature } from "../../src/features/worktrees/feature.ts";
 import { play, textOf } from "../planning/support.ts";
 import { bash, write } from "../safety/support.ts";
 import { runJson } from "../support/plank.ts";

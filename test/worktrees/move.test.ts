@@ -1,9 +1,9 @@
-import { expect, test } from "bun:test";
-import * as fc from "fast-check";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
 import { worktreeAt, worktreeNamed } from "../../src/core/worktree.ts";
-import { isSafeName } from "../../src/features/worktrees/locate.ts";
+import { isSafeName } from "../../src/features/worktrees/state.ts";
 import { findBoundary } from "../../src/safety/sandbox/roots.ts";
 import { seatbelt } from "../../src/safety/sandbox/seatbelt.ts";
 import { worktreeBoundary } from "../../src/safety/sandbox/worktree-boundary.ts";

@@ -6,7 +6,7 @@ import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.
 import { headWithin, tailWithin } from "../../core/text.ts";
 import { findShell } from "../../platform/environment.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
-import { standingFolder } from "../../platform/standing-folder.ts";
+import { standingFolder } from "../../platform/worktree-folders.ts";
 import { JobTable } from "../shell/job-table.ts";
 import type { Hook, HookEvent } from "./hook.ts";
 import { type FindTool, matches } from "./hooks-file.ts";

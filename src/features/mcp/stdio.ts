@@ -8,7 +8,7 @@ import { waitFor } from "../../core/waiting.ts";
 import type { KeeperOptions } from "../../platform/keeper.ts";
 import { expandHome, isFolder } from "../../platform/paths.ts";
 import { ServerProcess } from "../../platform/server-process.ts";
-import { standingFolder } from "../../platform/standing-folder.ts";
+import { standingFolder } from "../../platform/worktree-folders.ts";
 
 type Program = Extract<ServerAddress, { transport: "stdio" }>;
 

@@ -1,7 +1,7 @@
 import { Failure, UsageError } from "../../core/failure.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
-import type { Catalogue } from "./catalogue.ts";
+import type { Catalogue } from "./catalog.ts";
 import { describeAgent, reportOne, resultOf } from "./report.ts";
 import type { Desk } from "./tools.ts";
 

@@ -4,11 +4,10 @@ import { Pager } from "../../core/pager.ts";
 import type { Leave, Slots } from "../../core/slots.ts";
 import { traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
-import { Activity } from "./activity.ts";
+import { Activity, WorkClock } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
-import { type Assignment, briefing, stillBriefed } from "./briefing.ts";
-import { WorkClock } from "./clock.ts";
-import type { Isolation, Model, Steering, TeamParts } from "./parts.ts";
+import { type Assignment, briefing, stillBriefed } from "./assignment.ts";
+import type { Isolation, Model, Steering, TeamParts } from "./models.ts";
 
 export type Stop = "interrupted" | "timed_out" | "closed";
 export type Status = "queued" | "running" | "completed" | "failed" | Stop;

@@ -3,10 +3,10 @@ import { Failure } from "../../core/failure.ts";
 import { Slots } from "../../core/slots.ts";
 import { plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
-import type { Assignment } from "./briefing.ts";
-import type { TeamParts } from "./parts.ts";
+import type { Assignment } from "./assignment.ts";
+import { lastNumber, recordNumber } from "./feature.ts";
+import type { TeamParts } from "./models.ts";
 import { resultOf } from "./report.ts";
-import { lastNumber, recordNumber } from "./roll.ts";
 import { type Stop, Subagent } from "./subagent.ts";
 
 export const MOST_UNFINISHED = 100;

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
-import type { Request } from "./assign.ts";
-import type { Assignment } from "./briefing.ts";
+import type { Assignment, Request } from "./assignment.ts";
 import { describeAgent, reportAll, reportOne } from "./report.ts";
 import { MOST_UNFINISHED, type Team } from "./team.ts";
 

@@ -5,8 +5,8 @@ import { type Worktree, worktreeAt } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { findSession, listSessions, projectOf } from "../../session/catalog.ts";
 import { layoutOf } from "./feature.ts";
-import { locateWorktree } from "./locate.ts";
 import { openWorktree } from "./open.ts";
+import { locateWorktree } from "./state.ts";
 
 /** Makes a worktree the project: the one that the flags name, or the one that a resumed session began in. */
 export async function startInWorktree(place: Place): Promise<Place> {

@@ -4,9 +4,8 @@ import { type Effect, type StagedCall, type Tool, declareTool, defineTool } from
 import type { Turn } from "../../core/turn.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
-import { locateWorktree } from "./locate.ts";
-import type { Whereabouts } from "./whereabouts.ts";
-import type { Workshop } from "./workshop.ts";
+import type { Workshop } from "./manager.ts";
+import { type Whereabouts, locateWorktree } from "./state.ts";
 
 const ENTER_WORKTREE = declareTool("EnterWorktree", { subject: "path" });
 const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path" });

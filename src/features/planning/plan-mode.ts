@@ -1,5 +1,8 @@
-import type { Conversation } from "../../../core/conversation.ts";
-import { isJsonObject } from "../../../core/json.ts";
+import type { Conversation } from "../../core/conversation.ts";
+import { isJsonObject } from "../../core/json.ts";
+import type { Turn } from "../../core/turn.ts";
+import onForSubagent from "./plan-mode-subagent.md" with { type: "text" };
+import on from "./plan-mode.md" with { type: "text" };
 
 const STATE_KEY = "plan";
 
@@ -67,4 +70,20 @@ function stateOf(conversation: Conversation): State {
     return { on: on === true };
   }
   return { on: on === true, approved: typeof approved.path === "string" ? { path: approved.path } : {} };
+}
+
+const TOLD_KEY = "plan.told";
+const OFF = "Plan mode is off: you may edit files and run commands.";
+
+export function describeMode({ subagent }: Turn, planning: boolean): string {
+  return planning ? (subagent ? onForSubagent : on).trim() : OFF;
+}
+
+/** What this agent has yet to hear about the mode, if anything. The caller must pass it on. */
+export function takeNews(turn: Turn, planning: boolean): string | undefined {
+  if ((turn.conversation.state(TOLD_KEY) === true) === planning) {
+    return undefined;
+  }
+  turn.conversation.setState(TOLD_KEY, planning);
+  return describeMode(turn, planning);
 }

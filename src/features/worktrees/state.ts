@@ -1,5 +1,9 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Conversation } from "../../core/conversation.ts";
-import { type Worktree, worktreeAt } from "../../core/worktree.ts";
+import { UsageError } from "../../core/failure.ts";
+import { type Worktree, worktreeAt, worktreeNamed } from "../../core/worktree.ts";
+import { findProjectRoot } from "../../platform/home.ts";
 
 /** Holds the path of the worktree, or null once the conversation has left one. */
 const STATE_KEY = "worktree";
@@ -40,4 +44,25 @@ export function moveConversation(conversation: Conversation, worktree: Worktree 
   if (conversation.state(STATE_KEY) !== path) {
     conversation.setState(STATE_KEY, path);
   }
+}
+
+const LONGEST_NAME = 64;
+
+/** Such a name is one folder, the end of one branch's name, and never a flag. */
+export function isSafeName(name: string): boolean {
+  return name.length <= LONGEST_NAME && /^\w[\w.-]*$/.test(name) && !/\.\.|\.$|\.lock$/i.test(name);
+}
+
+/** Where the worktree of this name belongs, seen from `cwd`. Worktrees lie side by side, never in one another. */
+export function locateWorktree(cwd: string, name: string): Worktree {
+  if (!isSafeName(name)) {
+    throw new UsageError(
+      `${JSON.stringify(name.slice(0, LONGEST_NAME + 1))} cannot name a worktree. Use up to ${LONGEST_NAME} ASCII letters, digits, "-", "_" and inner dots, as in "fix-parser".`,
+    );
+  }
+  const root = worktreeAt(cwd)?.root ?? findProjectRoot(cwd);
+  if (!existsSync(join(root, ".git"))) {
+    throw new UsageError(`${cwd} is not in a git repository, so it cannot have a worktree.`);
+  }
+  return worktreeNamed(root, name);
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { Conversation } from "../../../core/conversation.ts";
-import { Failure } from "../../../core/failure.ts";
+import type { Conversation } from "../../core/conversation.ts";
+import { Failure } from "../../core/failure.ts";
+import { estimateTokens, flatLine, headWithin } from "../../core/text.ts";
 
 const STATE_KEY = "tasks";
 /** The whole list is logged at every change, so it has to stay small. */
@@ -115,5 +116,63 @@ function revise(task: Task, draft: Draft): Task {
     status,
     blockedReason: status === "blocked" ? (draft.blockedReason ?? task.blockedReason) : undefined,
     result: draft.result ?? task.result,
+  };
+}
+
+const SHOWN_RESULT_TOKENS = 50;
+
+export function formatTask({ id, status, subject, blockedReason, result }: Task): string {
+  const reason = blockedReason === undefined ? "" : ` (blocked by: ${blockedReason})`;
+  return `${id}. [${status}] ${subject}${reason}${result === undefined ? "" : formatResult(result)}`;
+}
+
+export function formatTasks(tasks: readonly Task[]): string {
+  return tasks.map(formatTask).join("\n") || "There are no tasks.";
+}
+
+/** The whole list if it fits in `tokens`, or else as much of its open part as does. */
+export function formatWithin(list: TaskList, tokens: number): string {
+  const whole = formatTasks(list.tasks);
+  if (estimateTokens(whole) <= tokens) {
+    return whole;
+  }
+  const head = headWithin(list.open().map(formatTask).join("\n"), tokens);
+  return `${head}\n(Not all is shown. task with op list gives the rest.)`.trim();
+}
+
+/** Finished tasks out of all, as in `2/5`. */
+export function formatCount(list: TaskList): string {
+  return `${list.tasks.length - list.open().length}/${list.tasks.length}`;
+}
+
+function formatResult(result: string): string {
+  const line = flatLine(result);
+  const head = headWithin(line, SHOWN_RESULT_TOKENS);
+  return `\n   result: ${head}${head === line ? "" : "…"}`;
+}
+
+/** The list is logged whole at each change, and the parent has the full report anyway. */
+const RESULT_TOKENS = 700;
+
+/** The task list, as whoever delegates one of its entries needs it. */
+export interface WorkItems {
+  find(id: string): { text: string; blockedReason?: string; result?: string } | undefined;
+  /** Does nothing if the entry has gone since. */
+  link(id: string, result: string): void;
+}
+
+export function workItems(conversation: () => Conversation): WorkItems {
+  return {
+    find(id) {
+      const task = new TaskList(conversation()).find(id);
+      return task && { text: task.subject, blockedReason: task.blockedReason, result: task.result };
+    },
+    link(id, result) {
+      const list = new TaskList(conversation());
+      const head = headWithin(result, RESULT_TOKENS);
+      if (list.find(id) !== undefined) {
+        list.update(id, { result: head === result ? result : `${head}…` });
+      }
+    },
   };
 }

@@ -6,8 +6,8 @@ import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
 import { findProjectRoot } from "../../platform/home.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
-import { locateWorktree } from "./locate.ts";
 import type { Layout } from "./open.ts";
+import { locateWorktree } from "./state.ts";
 
 export interface WorkshopParts {
   layout(): Layout;

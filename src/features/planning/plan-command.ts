@@ -1,9 +1,9 @@
-import { UsageError } from "../../../core/failure.ts";
-import type { Choice } from "../../../core/person.ts";
-import { nearestWord } from "../../../core/text.ts";
-import type { SlashCommand } from "../../../core/turn.ts";
-import type { Plan } from "./folder.ts";
-import type { PlanParts } from "./parts.ts";
+import { UsageError } from "../../core/failure.ts";
+import type { Choice } from "../../core/person.ts";
+import { nearestWord } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
+import type { PlanParts } from "./plan-tools.ts";
+import type { Plan } from "./saved-plans.ts";
 
 const WORDS = ["on", "off", "exit", "clear", "list", "show", "use"];
 /** A sentence that merely starts with one of these words is the text of a plan. */

@@ -4,8 +4,7 @@ import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
-import { type FindTool, parseDefinition } from "./definition-file.ts";
-import { type Definition, PROFILES } from "./profiles.ts";
+import { type Definition, type FindTool, PROFILES, parseDefinition } from "./definition.ts";
 
 const MOST_FILE_BYTES = 64_000;
 

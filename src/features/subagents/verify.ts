@@ -1,11 +1,14 @@
 import { z } from "zod";
-import type { Feature } from "../../../agent/feature.ts";
-import type { JsonObject } from "../../../core/json.ts";
-import { plural } from "../../../core/text.ts";
-import { declareTool, defineTool } from "../../../core/tool.ts";
-import type { Turn } from "../../../core/turn.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { compileSchema } from "../../core/json-schema.ts";
+import { type JsonObject, parseJsonObject } from "../../core/json.ts";
+import { plural } from "../../core/text.ts";
+import { declareTool, defineTool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
+import type { Assignment } from "./assignment.ts";
+import { SKEPTIC } from "./definition.ts";
 import instructions from "./skeptic.md" with { type: "text" };
-import { finding, readFinding, verdictOf } from "./verdict.ts";
+import type { Team } from "./team.ts";
 
 const ADVERSARIAL_VERIFY = declareTool("adversarial_verify", { kind: "delegate" });
 
@@ -78,4 +81,44 @@ function report(testimonies: Testimony[], models: (string | undefined)[]): strin
       : []),
     ...accounts,
   ].join("\n");
+}
+
+const words = z.string().trim().min(1);
+
+export const finding = z.object({
+  assessment: z.enum(["refuted", "not_refuted", "inconclusive"]),
+  reason: words,
+  evidence: z.array(words).min(1).max(3),
+});
+
+export type Finding = z.output<typeof finding>;
+
+export function readFinding(json: string | undefined): Finding | undefined {
+  return finding.safeParse(parseJsonObject(json ?? "")).data;
+}
+
+/** Undefined stands for a skeptic that gave no valid answer. */
+export function verdictOf(findings: (Finding | undefined)[]): Finding["assessment"] {
+  const count = (assessment: string) => findings.filter((found) => found?.assessment === assessment).length;
+  if (count("refuted") >= 2) {
+    return "refuted";
+  }
+  return findings.length >= 2 && count("not_refuted") === findings.length ? "not_refuted" : "inconclusive";
+}
+/** Puts one question to a skeptic on each model. None of them can reach, or be reached by, another agent. */
+export async function consult(team: Team, { task, schema, timeoutMs, models }: Inquiry, turn: Turn) {
+  const result = { schema, validate: await compileSchema(schema, "The skeptics' schema") };
+  const assignments = models.map((model): Assignment => ({
+    task,
+    name: SKEPTIC.name,
+    definition: { ...SKEPTIC, model },
+    files: [],
+    result,
+    timeoutMs,
+    remarks: [],
+  }));
+  return (await team.complete(assignments, turn)).map(({ status, result: { validated, problem } }) => ({
+    answer: status === "completed" ? validated : undefined,
+    failure: problem ?? status,
+  }));
 }

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { Failure } from "../../../core/failure.ts";
-import type { Choice } from "../../../core/person.ts";
-import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
-import type { Turn } from "../../../core/turn.ts";
-import { describeMode, takeNews } from "./notes.ts";
-import type { PlanParts } from "./parts.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Choice, Person } from "../../core/person.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
+import type { Turn } from "../../core/turn.ts";
+import { type PlanMode, describeMode, takeNews } from "./plan-mode.ts";
+import type { PlanFolder } from "./saved-plans.ts";
 
 const ENTER_PLAN_MODE = declareTool("EnterPlanMode", { kind: "switch_mode" });
 const EXIT_PLAN_MODE = declareTool("ExitPlanMode", { kind: "switch_mode" });
@@ -83,4 +83,17 @@ async function deliver(parts: PlanParts, save: SavePlan, plan: string, turn: Tur
   turn.emit({ type: "output", text: `${plan}\n` });
   parts.handOver(turn, "plan mode is still on, and the plan ends this turn");
   return `${result} The plan was printed for the user.`;
+}
+
+export interface PlanParts {
+  mode: PlanMode;
+  folder: PlanFolder;
+  person: Person;
+  /** The names of the tools that the gate refuses in plan mode. */
+  refusedTools(): string[];
+  /** Ends the turn after this step. The step's other calls are refused with `reason`. */
+  handOver(turn: Turn, reason: string): void;
+  startNewSession(signal: AbortSignal): Promise<unknown>;
+  /** With `--schema`, nothing but the model's JSON may be printed as the answer. */
+  answersInJson: boolean;
 }
