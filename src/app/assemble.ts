@@ -30,16 +30,16 @@ import { mcpFeature } from "../features/mcp/feature.ts";
 import { memoryFeature } from "../features/memory/feature.ts";
 import { createEngine } from "../features/models/engine.ts";
 import { modelsFeature } from "../features/models/feature.ts";
-import { wirePlanning, wireWorkItems } from "../features/planning/feature.ts";
+import { planningFeature } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan-mode.ts";
 import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
 import { type Shell, shellFeature } from "../features/shell/feature.ts";
-import { type Skills, wireSkills } from "../features/skills/feature.ts";
-import { wireSubagents } from "../features/subagents/feature.ts";
+import { type Skills, skillsFeature } from "../features/skills/feature.ts";
+import { subagentsFeature } from "../features/subagents/feature.ts";
 import { undoFeature } from "../features/undo/feature.ts";
 import { webFeature } from "../features/web/feature.ts";
-import { openWorkshop, wireIsolation, wireWorktrees } from "../features/worktrees/feature.ts";
-import { Whereabouts } from "../features/worktrees/state.ts";
+import { worktreesFeature } from "../features/worktrees/feature.ts";
+import { WorktreeState } from "../features/worktrees/state.ts";
 
 export interface Assembly {
   host: Host;
@@ -57,12 +57,11 @@ export async function assemble(
   const { settings, commandLine } = configured;
   const sessions = openSessions(configured, () => prefixes.fresh());
   const planMode = new PlanMode(() => sessions.conversation(), commandLine.has("plan"));
-  const { from = configured.cwd, worktree } = configured.launch ?? {};
-  const whereabouts = new Whereabouts(() => sessions.conversation(), from, worktree);
+  const worktreeState = new WorktreeState(() => sessions.conversation(), configured);
   const safety = await wireSafety(
     configured,
     () => planMode.on,
-    () => whereabouts.folder,
+    () => worktreeState.folder,
   );
   const engines = new EngineSlot(await createEngine(configured));
   const toolbox = new Toolbox({
@@ -73,7 +72,7 @@ export async function assemble(
   const host = createHost(configured, features, toolbox, safety, {
     engines,
     conversation: () => sessions.conversation(),
-    folder: () => whereabouts.folder,
+    folder: () => worktreeState.folder,
     wake,
   });
   const instructions = instructionsFeature(host);
@@ -82,8 +81,8 @@ export async function assemble(
   const diagnostics = diagnosticsFeature(host);
   const models = modelsFeature(host);
   const shell = shellFeature(host);
-  const workshop = openWorkshop(host, shell.jobs);
-  const skills = wireSkills(host);
+  const worktrees = worktreesFeature(host, worktreeState, shell.jobs);
+  const skills = skillsFeature(host);
   const mcp = await mcpFeature(host);
   const hooks = await hooksFeature(host);
   features.push(
@@ -107,12 +106,9 @@ export async function assemble(
     diagnostics,
     shell,
     ...models.engine,
-    ...wirePlanning(host, planMode, sessions),
-    ...wireWorktrees(host, whereabouts, workshop),
-    ...wireSubagents(host, hooks, {
-      workItems: wireWorkItems(host),
-      isolate: wireIsolation(host, workshop, () => planMode.on),
-    }),
+    ...planningFeature(host, planMode, sessions),
+    worktrees,
+    subagentsFeature(host, hooks, planMode, worktrees),
     documentsFeature(host),
     webFeature(host),
     skills,

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { z } from "zod";
-import { wirePlanning } from "../../src/features/planning/feature.ts";
+import { planningFeature } from "../../src/features/planning/feature.ts";
 import { defineTool } from "../../src/core/tool.ts";
 import { realModel } from "../models/real.ts";
 import { tinyModel } from "../models/tiny.ts";
@@ -49,10 +49,10 @@ test("what is left out goes by effect, and an unknown effect counts as a write",
   const tools = kinds.map((kind) =>
     defineTool({ name: kind, args: z.object({}), example: {}, effects: () => [{ kind }] }),
   );
-  const host = { commandLine: { value() {} }, agent: { features: [{ tools }] } };
+  const host = { agent: { features: [{ tools }] } };
   const request = { toolChoice: "auto", callable: tools.map(({ spec }) => spec) };
   const callable = (on) =>
-    wirePlanning(host, { on })
+    planningFeature(host, { on })
       .find((feature) => "aroundGenerate" in feature)
       .aroundGenerate({ request }, (generation) => generation.request.callable.map(({ name }) => name));
   expect([await callable(false), await callable(true)]).toEqual([kinds, ["read", "memory", "network"]]);

@@ -129,7 +129,7 @@ test("a UI that offers one choice at a time is asked until the user stops", asyn
   const answers = ["Blue", "Red", undefined];
   const offered = [];
   const choose = async (_, choices) => answers[offered.push(choices.length) - 1];
-  const tool = askTool({ person: { present: true, choose }, mostOptions: () => 7 });
+  const tool = askTool({ person: { present: true, choose }, settings: { "ask.maxOptions": 7 } });
   const staged = await tool.bind({ question: "Which?", options, multi: true }).stage({ turn: {} });
   expect([(await staged.run()).text, offered]).toEqual(["The user chose: Blue; Red", [4, 3, 2]]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { TaskList, workItems } from "../../src/features/planning/task-list.ts";
-import { tasksFeature } from "../../src/features/planning/tasks.ts";
+import { TaskList } from "../../src/features/planning/task-list.ts";
+import { tasksStage } from "../../src/features/planning/tasks.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";
@@ -123,13 +123,13 @@ test("a subagent is given its work item, and its report is linked to it", async 
 
 test("a work item gives its text, reason and result, and a late result lands on no other task", () => {
   const conversation = newConversation();
-  const items = workItems(() => conversation);
-  new TaskList(conversation).add([{ subject: "a", blockedReason: "b" }]);
-  items.link("1", "found it");
-  expect(items.find("1")).toEqual({ text: "a", blockedReason: "b", result: "found it" });
-  new TaskList(conversation).replace([{ subject: "other" }]);
-  items.link("1", "late");
-  expect([items.find("1"), items.find("2")]).toEqual([undefined, { text: "other" }]);
+  const list = () => new TaskList(conversation);
+  list().add([{ subject: "a", blockedReason: "b" }]);
+  list().recordResult("1", "found it");
+  expect(list().find("1")).toMatchObject({ subject: "a", blockedReason: "b", result: "found it" });
+  list().replace([{ subject: "other" }]);
+  list().recordResult("1", "late");
+  expect(list().tasks).toEqual([{ id: "2", subject: "other", status: "pending" }]);
 });
 
 test("a list too long for the window survives compaction as its first open tasks", () => {
@@ -138,7 +138,7 @@ test("a list too long for the window survives compaction as its first open tasks
   new TaskList(conversation).add(
     Array.from({ length: 100 }, (_, index) => ({ subject: "x".repeat(500), status: statusOf(index) })),
   );
-  const text = tasksFeature({}).survivesCompaction({ conversation, contextWindow: 4000 });
+  const text = tasksStage({}).survivesCompaction({ conversation, contextWindow: 4000 });
   expect(text).toMatch(/^Your task list:\n51\. [^]*op list/);
   expect(text.length).toBeLessThan(1400);
 });

@@ -6,25 +6,38 @@ import { memoryConversation } from "../../src/session/memory.ts";
 const ISOLATED = { ...GENERAL, name: "solo", isolated: true };
 
 /** One subagent of one step, whose generation is `work`. */
-async function runOne(assignment, work, extras = {}) {
+async function runOne(assignment, work, worktrees) {
   const folders = [];
-  const team = new Team({
-    limits: () => ({ depth: 1, live: 1, steps: 5, schemaRetries: 0 }),
-    newConversation: memoryConversation,
-    openModel: async () => ({ generate: (...parts) => work(...parts).then(() => ({ text: "Done." })) }),
-    async runTurn(turn, _prompt, steering) {
-      folders.push(turn.cwd);
-      await steering.generate(turn);
-      return { reason: turn.signal.aborted ? "interrupted" : "done" };
+  const host = {
+    settings: {
+      "agents.maxDepth": 1,
+      "agents.maxLive": 1,
+      "agents.maxSteps": 5,
+      "agents.maxResultSchemaRetries": 0,
     },
-    attach: async () => {},
+    engines: {
+      engine: {},
+      async generate(generation, { queueing }) {
+        await work(generation, queueing);
+        return { type: "assistant", text: "Done.", calls: [], stop: "done" };
+      },
+    },
+    agent: {
+      features: [{ beforeTurn: async ({ cwd }) => folders.push(cwd) }],
+      maxSteps: Infinity,
+      request: () => ({}),
+      dispatch: async () => {},
+    },
     emit() {},
     wake() {},
-    ...extras,
-  });
+  };
+  const team = new Team(host, { on: false }, worktrees);
   const conversation = memoryConversation({ tools: [] });
   const turn = { conversation, lane: "main", cwd: "/project", signal: new AbortController().signal };
-  const [agent] = await team.complete([{ task: "x", definition: GENERAL, remarks: [], ...assignment }], turn);
+  const [agent] = await team.complete(
+    [{ task: "x", definition: GENERAL, files: [], remarks: [], ...assignment }],
+    turn,
+  );
   return { agent, folders };
 }
 

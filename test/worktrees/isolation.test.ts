@@ -75,7 +75,7 @@ test("a subagent can neither move its parent nor remove its worktree", async () 
 });
 
 test("only the main agent is reminded of its worktree after compaction", () => {
-  const feature = worktreesFeature({ worktree: worktreeNamed("/nowhere", "w") });
+  const feature = worktreesFeature({}, { worktree: worktreeNamed("/nowhere", "w") });
   expect(feature.survivesCompaction({})).toContain("worktree 'w'");
   expect(feature.survivesCompaction({ subagent: {} })).toBeUndefined();
 });

@@ -1,3 +1,4 @@
+import type { Host } from "../../agent/host.ts";
 import { z } from "zod";
 import type { Feature } from "../../agent/feature.ts";
 import { Failure } from "../../core/failure.ts";
@@ -15,13 +16,6 @@ const ASK = declareTool("ask", {
       : undefined,
 });
 
-export interface AskParts {
-  person: Person;
-  mostOptions(): number;
-  /** Ends the turn after this step. The step's other calls are refused with `reason`. */
-  handOver(turn: Turn, reason: string): void;
-}
-
 const LEAST_OPTIONS = 2;
 const CHAT: Choice<string> = { value: "", label: "Chat about this", hint: "answer in your own words" };
 const DECIDE = "Choose the most reasonable option yourself, and say which in your answer.";
@@ -34,29 +28,47 @@ const args = z.object({
   multi: z.boolean().optional().describe("Several may be chosen"),
 });
 
-export function askTool(parts: AskParts): Tool {
+/** The turns that end after this step, each with the reason for refusing the step's other calls. */
+const handedOver = new WeakMap<Turn, string>();
+
+/** Lets a tool give the word to the user, whose next prompt is then the answer. That works in every UI. */
+export function handOver(turn: Turn, reason: string): void {
+  handedOver.set(turn, reason);
+}
+
+export const handOverStage: Feature = {
+  stage: "hand-over",
+  async aroundCall(call, next, turn) {
+    const reason = handedOver.get(turn);
+    if (reason !== undefined) {
+      throw new Failure(`${reason}, so this call was not run.`);
+    }
+    return next(call);
+  },
+  afterStep: async (_reply, turn) => (handedOver.has(turn) ? { end: "done" } : undefined),
+};
+
+export function askTool({ person, settings }: Host): Tool {
   return defineTool({
     name: ASK,
     description: "Ask the user a multiple-choice question, when a wrong guess would waste work.",
     args,
     example: { question: "Which database?", options: ["SQLite", "Postgres"] },
-    works: () => parts.person.present,
+    works: () => person.present,
     effects: () => [],
     async run({ question, header, options, multi }, { turn }) {
-      const choices = [...toChoices(options, parts.mostOptions()), CHAT];
-      if (!parts.person.present || turn.subagent !== undefined) {
+      const choices = [...toChoices(options, settings["ask.maxOptions"]), CHAT];
+      if (!person.present || turn.subagent !== undefined) {
         return { text: `Nobody is here to answer, so the question is declined. ${DECIDE}` };
       }
       const text = header ? `${header}: ${question}` : question;
-      const chosen = multi
-        ? await several(parts.person, text, choices)
-        : await one(parts.person, text, choices);
+      const chosen = multi ? await several(person, text, choices) : await one(person, text, choices);
       const answers = chosen.filter((value) => value !== CHAT.value);
       const answer = answers.length > 0 ? `The user chose: ${answers.join("; ")}` : "";
       if (!chosen.includes(CHAT.value)) {
         return { text: answer || "The user declined to answer." };
       }
-      parts.handOver(turn, "the user wants to talk first");
+      handOver(turn, "the user wants to talk first");
       turn.emit({ type: "notice", text: "Type what you want to say." });
       return { text: `The user wants to talk this over; their message follows. ${answer}`.trim() };
     },
@@ -98,29 +110,4 @@ async function several(person: Person, question: string, choices: Choice<string>
     chosen.push(next);
   }
   return chosen;
-}
-
-export interface HandOver {
-  feature: Feature;
-  /** Ends the turn after this step. The step's other calls are refused with `reason`. */
-  request: (turn: Turn, reason: string) => void;
-}
-
-/** Lets a tool give the word to the user, whose next prompt is then the answer. That works in every UI. */
-export function createHandOver(): HandOver {
-  const reasons = new WeakMap<Turn, string>();
-  return {
-    request: (turn, reason) => void reasons.set(turn, reason),
-    feature: {
-      stage: "hand-over",
-      async aroundCall(call, next, turn) {
-        const reason = reasons.get(turn);
-        if (reason !== undefined) {
-          throw new Failure(`${reason}, so this call was not run.`);
-        }
-        return next(call);
-      },
-      afterStep: async (_reply, turn) => (reasons.has(turn) ? { end: "done" } : undefined),
-    },
-  };
 }

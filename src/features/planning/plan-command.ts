@@ -1,9 +1,13 @@
+import type { Host } from "../../agent/host.ts";
+import { worktreeAt } from "../../core/worktree.ts";
+import type { SessionKeeper } from "../../session/keeper.ts";
+import { moveConversation } from "../worktrees/state.ts";
+import type { PlanMode } from "./plan-mode.ts";
+import { type Plan, listPlans, readPlan, savePlan } from "./saved-plans.ts";
 import { UsageError } from "../../core/failure.ts";
 import type { Choice } from "../../core/person.ts";
 import { nearestWord } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import type { PlanParts } from "./plan-tools.ts";
-import type { Plan } from "./saved-plans.ts";
 
 const WORDS = ["on", "off", "exit", "clear", "list", "show", "use"];
 /** A sentence that merely starts with one of these words is the text of a plan. */
@@ -16,26 +20,43 @@ const NEXT_STEPS: Choice<"changes" | "fresh" | "here" | "keep">[] = [
   { value: "keep", label: "Keep it for later" },
 ];
 
-type Answer = Awaited<ReturnType<SlashCommand["run"]>>;
+export function planCommand(host: Host, mode: PlanMode, sessions: SessionKeeper): SlashCommand {
+  const { projectRoot } = host;
 
-export function planCommand(parts: PlanParts): SlashCommand {
+  async function offer({ path, text }: Plan) {
+    const saved = `The plan is in ${path}.`;
+    const step = await host.person.choose(`${saved} What next?`, NEXT_STEPS, { lastIsSafe: true });
+    if (step === undefined || step === "keep") {
+      return saved;
+    }
+    if (step === "changes") {
+      mode.enter();
+      return { prompt: `Check this plan against the project, and suggest changes:\n\n${text}` };
+    }
+    if (step === "fresh") {
+      await startInSameFolder(host, sessions);
+    }
+    mode.end({ path });
+    return { prompt: `Carry out this plan:\n\n${text}` };
+  }
+
   return {
     name: "plan",
     usage: "[on|off|exit|clear|list|show|use|TEXT]",
     summary: "Plan without changing anything, or manage saved plans",
-    async run(argument, signal) {
+    async run(argument) {
       const [, verb, name = ""] = WITH_NAME.exec(argument) ?? [];
       if (verb === undefined) {
-        return runWord(parts, argument.toLowerCase()) ?? offer(parts, parts.folder.save(argument), signal);
+        return runWord(projectRoot, mode, argument.toLowerCase()) ?? offer(savePlan(projectRoot, argument));
       }
-      const plan = parts.folder.read(name);
-      return verb.toLowerCase() === "show" ? plan.text : offer(parts, plan, signal);
+      const plan = readPlan(projectRoot, name);
+      return verb.toLowerCase() === "show" ? plan.text : offer(plan);
     },
   };
 }
 
 /** Undefined if `word` is the text of a plan. */
-function runWord({ mode, folder }: PlanParts, word: string): string | undefined {
+function runWord(projectRoot: string, mode: PlanMode, word: string): string | undefined {
   switch (word) {
     case "":
     case "on":
@@ -49,7 +70,7 @@ function runWord({ mode, folder }: PlanParts, word: string): string | undefined 
       mode.end(undefined);
       return "Plan mode is off, and no plan is in force. Saved plans are kept.";
     case "list":
-      return folder.list().join("\n") || "There are no saved plans.";
+      return listPlans(projectRoot).join("\n") || "There are no saved plans.";
     default:
       return refuseTypo(word);
   }
@@ -65,19 +86,11 @@ function refuseTypo(word: string): undefined {
   throw new UsageError(`/plan ${word} is not a command. ${advice}`);
 }
 
-async function offer(parts: PlanParts, { path, text }: Plan, signal: AbortSignal): Promise<Answer> {
-  const saved = `The plan is in ${path}.`;
-  const step = await parts.person.choose(`${saved} What next?`, NEXT_STEPS, { lastIsSafe: true });
-  if (step === undefined || step === "keep") {
-    return saved;
+/** A new session begins where the run did, but a plan made in a worktree is meant for that worktree. */
+async function startInSameFolder(host: Host, sessions: SessionKeeper): Promise<void> {
+  const folder = host.folder();
+  await sessions.startNew();
+  if (host.folder() !== folder) {
+    moveConversation(host.conversation(), worktreeAt(folder));
   }
-  if (step === "changes") {
-    parts.mode.enter();
-    return { prompt: `Check this plan against the project, and suggest changes:\n\n${text}` };
-  }
-  if (step === "fresh") {
-    await parts.startNewSession(signal);
-  }
-  parts.mode.end({ path });
-  return { prompt: `Carry out this plan:\n\n${text}` };
 }

@@ -5,6 +5,8 @@ import onForSubagent from "./plan-mode-subagent.md" with { type: "text" };
 import on from "./plan-mode.md" with { type: "text" };
 
 const STATE_KEY = "plan";
+const TOLD_KEY = "plan.told";
+const OFF = "Plan mode is off: you may edit files and run commands.";
 
 interface State {
   on: boolean;
@@ -71,9 +73,6 @@ function stateOf(conversation: Conversation): State {
   }
   return { on: on === true, approved: typeof approved.path === "string" ? { path: approved.path } : {} };
 }
-
-const TOLD_KEY = "plan.told";
-const OFF = "Plan mode is off: you may edit files and run commands.";
 
 export function describeMode({ subagent }: Turn, planning: boolean): string {
   return planning ? (subagent ? onForSubagent : on).trim() : OFF;

@@ -6,6 +6,9 @@ import { estimateTokens, flatLine, headWithin } from "../../core/text.ts";
 const STATE_KEY = "tasks";
 /** The whole list is logged at every change, so it has to stay small. */
 export const MOST_TASKS = 100;
+/** A result is cut for the same reason. Whoever delegated the task has the full report anyway. */
+const KEPT_RESULT_TOKENS = 700;
+const SHOWN_RESULT_TOKENS = 50;
 export const STATUSES = ["pending", "in_progress", "blocked", "completed", "cancelled"] as const;
 
 const storedTask = z.object({
@@ -67,6 +70,13 @@ export class TaskList {
     return changed;
   }
 
+  /** Keeps what a subagent reported. Does nothing if the task has gone since. */
+  recordResult(id: string, result: string): void {
+    if (this.find(id) !== undefined) {
+      this.update(id, { result: shortened(result, KEPT_RESULT_TOKENS) });
+    }
+  }
+
   /** An entry with a known id or subject stays the same task, and keeps what it does not restate. */
   replace(drafts: Draft[]): void {
     const named = drafts.flatMap(({ id }) => (id === undefined ? [] : plainId(id)));
@@ -119,11 +129,11 @@ function revise(task: Task, draft: Draft): Task {
   };
 }
 
-const SHOWN_RESULT_TOKENS = 50;
-
 export function formatTask({ id, status, subject, blockedReason, result }: Task): string {
   const reason = blockedReason === undefined ? "" : ` (blocked by: ${blockedReason})`;
-  return `${id}. [${status}] ${subject}${reason}${result === undefined ? "" : formatResult(result)}`;
+  const outcome =
+    result === undefined ? "" : `\n   result: ${shortened(flatLine(result), SHOWN_RESULT_TOKENS)}`;
+  return `${id}. [${status}] ${subject}${reason}${outcome}`;
 }
 
 export function formatTasks(tasks: readonly Task[]): string {
@@ -145,34 +155,7 @@ export function formatCount(list: TaskList): string {
   return `${list.tasks.length - list.open().length}/${list.tasks.length}`;
 }
 
-function formatResult(result: string): string {
-  const line = flatLine(result);
-  const head = headWithin(line, SHOWN_RESULT_TOKENS);
-  return `\n   result: ${head}${head === line ? "" : "…"}`;
-}
-
-/** The list is logged whole at each change, and the parent has the full report anyway. */
-const RESULT_TOKENS = 700;
-
-/** The task list, as whoever delegates one of its entries needs it. */
-export interface WorkItems {
-  find(id: string): { text: string; blockedReason?: string; result?: string } | undefined;
-  /** Does nothing if the entry has gone since. */
-  link(id: string, result: string): void;
-}
-
-export function workItems(conversation: () => Conversation): WorkItems {
-  return {
-    find(id) {
-      const task = new TaskList(conversation()).find(id);
-      return task && { text: task.subject, blockedReason: task.blockedReason, result: task.result };
-    },
-    link(id, result) {
-      const list = new TaskList(conversation());
-      const head = headWithin(result, RESULT_TOKENS);
-      if (list.find(id) !== undefined) {
-        list.update(id, { result: head === result ? result : `${head}…` });
-      }
-    },
-  };
+function shortened(text: string, tokens: number): string {
+  const head = headWithin(text, tokens);
+  return head === text ? text : `${head}…`;
 }

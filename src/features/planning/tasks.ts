@@ -1,6 +1,7 @@
+import type { Host } from "../../agent/host.ts";
+import type { PlanMode } from "./plan-mode.ts";
 import { z } from "zod";
 import type { Feature, Verdict } from "../../agent/feature.ts";
-import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
@@ -25,6 +26,8 @@ const TASK = declareTool("task", {
   translate: (key, value) => (key === "merge" && value === false ? {} : undefined),
 });
 
+/** How much of the window a reminder of the list may take. More could undo a compaction. */
+const WINDOW_SHARE = 0.1;
 const MOST_CHARACTERS = 500;
 const MOST_ID_CHARACTERS = 40;
 const OTHER_STATUSES = new Map([
@@ -62,14 +65,64 @@ const args = z.object({
   clear: z.boolean().optional().describe("Lets an empty list be set"),
 });
 
-export function taskTool(followsPlan: () => boolean): Tool {
+export function tasksStage(host: Host, mode: PlanMode): Feature {
+  const used = new WeakMap<Turn, number>();
+
+  function goOn(turn: Turn): Verdict | undefined {
+    const open = new TaskList(turn.conversation).open();
+    const count = used.get(turn) ?? 0;
+    if (open.length === 0 || !host.settings["tasks.keepGoing"] || mode.on) {
+      return undefined;
+    }
+    if (count >= host.settings["tasks.maxContinuations"]) {
+      const text = `Stopped with ${plural(open.length, "task")} open: tasks.maxContinuations is ${count}.`;
+      turn.emit({ type: "notice", level: "warning", text });
+      return undefined;
+    }
+    used.set(turn, count + 1);
+    return { note: `${keepGoing}${headWithin(formatTasks(open), turn.contextWindow * WINDOW_SHARE)}` };
+  }
+
+  return {
+    stage: "tasks",
+    tools: [taskTool(mode)],
+    commands: [tasksCommand(host)],
+    afterStep: async (reply, turn) =>
+      turn.lane === MAIN_LANE && reply.calls.length === 0 ? goOn(turn) : undefined,
+    survivesCompaction({ conversation, contextWindow }) {
+      const list = new TaskList(conversation);
+      const text = `Your task list:\n${formatWithin(list, contextWindow * WINDOW_SHARE)}`;
+      return list.tasks.length > 0 ? text : undefined;
+    },
+    status() {
+      const list = new TaskList(host.conversation());
+      return list.tasks.length > 0 ? `tasks ${formatCount(list)}` : undefined;
+    },
+  };
+}
+
+function tasksCommand(host: Host): SlashCommand {
+  return {
+    name: "tasks",
+    summary: "Show the model's task list",
+    immediate: true,
+    async run(argument) {
+      if (argument !== "") {
+        throw new UsageError("/tasks takes no arguments. To change the list, ask the model.");
+      }
+      return formatTasks(new TaskList(host.conversation()).tasks);
+    },
+  };
+}
+
+function taskTool(mode: PlanMode): Tool {
   const tool = defineTool({
     name: TASK,
     description: "Keep a todo list for work of several steps. It survives compaction.",
     args,
     example: { op: "add", subject: "Write the parser" },
     effects: () => [],
-    run: async (call, { turn }) => ({ text: apply(new TaskList(turn.conversation), call, followsPlan) }),
+    run: async (call, { turn }) => ({ text: apply(new TaskList(turn.conversation), call, mode) }),
   });
   return { ...tool, bind: (input) => tool.bind({ ...impliedOp(input), ...input }) };
 }
@@ -82,7 +135,7 @@ function impliedOp(input: JsonObject): JsonObject {
   return input.clear === true ? { op: "clear" } : {};
 }
 
-function apply(list: TaskList, call: z.output<typeof args>, followsPlan: () => boolean): string {
+function apply(list: TaskList, call: z.output<typeof args>, mode: PlanMode): string {
   const drafts = call.tasks?.map(toDraft);
   switch (call.op) {
     case "add":
@@ -93,7 +146,7 @@ function apply(list: TaskList, call: z.output<typeof args>, followsPlan: () => b
       if (drafts === undefined) {
         throw new Failure("op set needs tasks, the whole list. To change one task, use op update.");
       }
-      if (drafts.length === 0 && !call.clear && followsPlan()) {
+      if (drafts.length === 0 && !call.clear && mode.approved !== undefined) {
         throw new Failure("an approved plan is under way, so an empty list is refused. Use op clear.");
       }
       list.replace(drafts);
@@ -126,66 +179,5 @@ function toDraft(given: z.output<typeof fields>): Draft {
     subject: line(given.subject),
     status: given.status,
     blockedReason: line(given.blocked_reason),
-  };
-}
-
-/** How much of the window a reminder of the list may take. More could undo a compaction. */
-const WINDOW_SHARE = 0.1;
-
-export interface TaskParts {
-  conversation(): Conversation;
-  /** How often in one turn the model may be told to go on. */
-  continuations(): number;
-  /** Whether the user has approved a plan that is still in force. */
-  followsPlan(): boolean;
-}
-
-export function tasksFeature(parts: TaskParts): Feature {
-  const used = new WeakMap<Turn, number>();
-
-  function goOn(turn: Turn): Verdict | undefined {
-    const open = new TaskList(turn.conversation).open();
-    const count = used.get(turn) ?? 0;
-    if (open.length === 0 || parts.continuations() === 0) {
-      return undefined;
-    }
-    if (count >= parts.continuations()) {
-      const text = `Stopped with ${plural(open.length, "task")} open: tasks.maxContinuations is ${count}.`;
-      turn.emit({ type: "notice", level: "warning", text });
-      return undefined;
-    }
-    used.set(turn, count + 1);
-    return { note: `${keepGoing}${headWithin(formatTasks(open), turn.contextWindow * WINDOW_SHARE)}` };
-  }
-
-  return {
-    stage: "tasks",
-    tools: [taskTool(() => parts.followsPlan())],
-    commands: [tasksCommand(parts)],
-    afterStep: async (reply, turn) =>
-      turn.lane === MAIN_LANE && reply.calls.length === 0 ? goOn(turn) : undefined,
-    survivesCompaction({ conversation, contextWindow }) {
-      const list = new TaskList(conversation);
-      const text = `Your task list:\n${formatWithin(list, contextWindow * WINDOW_SHARE)}`;
-      return list.tasks.length > 0 ? text : undefined;
-    },
-    status() {
-      const list = new TaskList(parts.conversation());
-      return list.tasks.length > 0 ? `tasks ${formatCount(list)}` : undefined;
-    },
-  };
-}
-
-function tasksCommand(parts: TaskParts): SlashCommand {
-  return {
-    name: "tasks",
-    summary: "Show the model's task list",
-    immediate: true,
-    async run(argument) {
-      if (argument !== "") {
-        throw new UsageError("/tasks takes no arguments. To change the list, ask the model.");
-      }
-      return formatTasks(new TaskList(parts.conversation()).tasks);
-    },
   };
 }

@@ -1,3 +1,6 @@
+import type { Host } from "../../agent/host.ts";
+import { projectFolder } from "../../config/layers.ts";
+import { standingFolder } from "../../platform/worktree-folders.ts";
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { warnOnce } from "../../core/events.ts";
@@ -5,7 +8,7 @@ import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
-import { realPath } from "../../platform/paths.ts";
+import { realPath, realUserHome } from "../../platform/paths.ts";
 import codeReview from "./code-review.md" with { type: "text" };
 import performanceInvestigation from "./performance-investigation.md" with { type: "text" };
 import { type Skill, parseSkill, skillName } from "./skill-file.ts";
@@ -13,32 +16,19 @@ import { type Skill, parseSkill, skillName } from "./skill-file.ts";
 const MOST_FILE_BYTES = 200_000;
 const FILE_NAME = /^skill\.md$/i;
 
-export interface SkillFolder {
-  path: string;
-  /** The project that it belongs to. Its files may be a stranger's. */
-  project?: string;
-}
-
-export interface LibraryParts {
-  /** A skill in a later folder replaces one of the same name in an earlier. */
-  folders(): SkillFolder[];
-  mayRead(path: string): boolean;
-  warn: (text: string) => void;
-}
-
 /** A file that was skipped keeps its name, so that no other skill runs in its place. */
 export type Entry = Skill | { name: string; problem: string };
 
 /** The built-in skills and those on disk. Nothing is read until it is asked for, and then afresh. */
-export class Library {
-  readonly #parts: LibraryParts;
+export class SkillCatalog {
+  readonly #host: Host;
   readonly #warn: (text: string) => void;
   readonly #parsed = new Map<string, { stamp: string; skill: Skill }>();
   #builtIn: Skill[] | undefined;
 
-  constructor(parts: LibraryParts) {
-    this.#parts = parts;
-    this.#warn = warnOnce(parts.warn);
+  constructor(host: Host) {
+    this.#host = host;
+    this.#warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
   }
 
   entries(): Entry[] {
@@ -57,7 +47,7 @@ export class Library {
 
   /** About how many skills are installed, without opening any. */
   countFolders(): number {
-    return this.#parts.folders().flatMap(({ path }) => this.#namesIn(path)).length;
+    return skillFolders(this.#host).flatMap(({ path }) => this.#namesIn(path)).length;
   }
 
   require(written: string): Skill {
@@ -77,11 +67,9 @@ export class Library {
   }
 
   #onDisk(): Entry[] {
-    return this.#parts
-      .folders()
-      .flatMap(({ path, project }) =>
-        this.#namesIn(path).flatMap((name) => this.#read(join(path, name), project)),
-      );
+    return skillFolders(this.#host).flatMap(({ path, project }) =>
+      this.#namesIn(path).flatMap((name) => this.#read(join(path, name), project)),
+    );
   }
 
   #namesIn(folder: string): string[] {
@@ -118,7 +106,7 @@ export class Library {
   /** A cloned project's link must not put one of the user's other files into the prompt. */
   #vet(path: string, project: string): string {
     const real = realPath("/", path);
-    if (!this.#parts.mayRead(real)) {
+    if (!this.#host.mayRead(real)) {
       throw new Failure(`the permission rules do not let ${real} be read without asking`);
     }
     if (!isWithin(project, real) && !FILE_NAME.test(basename(real))) {
@@ -141,6 +129,21 @@ export class Library {
     this.#parsed.set(path, { stamp, skill });
     return skill;
   }
+}
+
+/** A skill in a later folder replaces one of the same name in an earlier. A project's files may be a stranger's. */
+function skillFolders({ home, projectRoot }: Host): { path: string; project?: string }[] {
+  const project = standingFolder(projectRoot);
+  const userHome = realUserHome();
+  const inProject = [
+    project === userHome ? [] : join(project, ".agents"),
+    projectFolder(home, project) ?? [],
+  ];
+  return [
+    { path: join(userHome, ".agents", "skills") },
+    { path: join(home, "skills") },
+    ...inProject.flat().map((folder) => ({ path: join(folder, "skills"), project })),
+  ];
 }
 
 export function isUsable(entry: Entry): entry is Skill {

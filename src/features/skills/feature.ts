@@ -1,46 +1,17 @@
-import { join } from "node:path";
 import { z } from "zod";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { projectFolder } from "../../config/layers.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import { estimateTokens, headWithin } from "../../core/text.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
-import { realUserHome } from "../../platform/paths.ts";
-import { standingFolder } from "../../platform/worktree-folders.ts";
-import { type Entry, Library, type SkillFolder, isUsable } from "./catalog.ts";
-import { type CallMatcher, ToolLimits, callMatcher } from "./limits.ts";
+import { type Entry, SkillCatalog, isUsable } from "./catalog.ts";
+import { ToolLimits } from "./limits.ts";
 import { findSkillMentions, holds, load, loadedSkills, renderSkill } from "./loading.ts";
 
-export function wireSkills(host: Host): Skills {
-  if (!host.settings["skills.enabled"]) {
-    const run = async () => "Skills are off: skills.enabled is false.";
-    return {
-      commands: [{ name: "skills", summary: "List the skills", immediate: true, run }],
-      skills: () => [],
-    };
-  }
-  const library = new Library({
-    folders: () => skillFolders(host.home, standingFolder(host.projectRoot)),
-    mayRead: (path) => host.mayRead(path),
-    warn: (text) => host.emit({ type: "notice", level: "warning", text }),
-  });
-  return skillsFeature({ library, hasTools: host.settings["tools.enabled"], matcher: callMatcher(host) });
-}
-
-function skillFolders(home: string, projectRoot: string): SkillFolder[] {
-  const userHome = realUserHome();
-  const shared = projectRoot === userHome ? undefined : join(projectRoot, ".agents");
-  const inProject = [shared ?? [], projectFolder(home, projectRoot) ?? []].flat();
-  return [
-    { path: join(userHome, ".agents", "skills") },
-    { path: join(home, "skills") },
-    ...inProject.map((folder) => ({ path: join(folder, "skills"), project: projectRoot })),
-  ];
-}
+const SKILL = declareTool("skill", { kind: "lookup", keepsResult: true });
 
 /** The note that names the user's skills is prefilled in every session. */
 const MOST_INDEX_TOKENS = 90;
@@ -51,33 +22,35 @@ const MOST_SUMMARY_TOKENS = 24;
 /** How much of the window the skills that outlive a compaction may take. */
 const KEPT_SHARE = 0.08;
 
-export interface SkillsParts {
-  library: Library;
-  /** Whether the model can call the `skill` tool. */
-  hasTools: boolean;
-  matcher: CallMatcher;
-}
-
 export interface Skills extends Feature {
   /** What `$name` completes to. Each is a command too, unless a real one has its name. */
   skills(): SlashCommand[];
 }
 
-export function skillsFeature({ library, hasTools, matcher }: SkillsParts): Skills {
-  const limits = new ToolLimits(matcher);
+export function skillsFeature(host: Host): Skills {
+  if (!host.settings["skills.enabled"]) {
+    const run = async () => "Skills are off: skills.enabled is false.";
+    return {
+      commands: [{ name: "skills", summary: "List the skills", immediate: true, run }],
+      skills: () => [],
+    };
+  }
+  const hasTools = host.settings["tools.enabled"];
+  const catalog = new SkillCatalog(host);
+  const limits = new ToolLimits(host);
   const following = new WeakMap<Conversation, string[]>();
   const follow = (text: string, { conversation }: Turn) =>
     following.set(conversation, [...(following.get(conversation) ?? []), text]);
-  const index = () => (hasTools ? indexOf(library) : undefined);
+  const index = () => (hasTools ? indexOf(catalog) : undefined);
   return {
     stage: "skills",
-    tools: [skillTool(library, limits, follow)],
-    commands: [skillsCommand(library)],
-    skills: () => library.entries().flatMap(commandOf),
+    tools: [skillTool(catalog, limits, follow)],
+    commands: [skillsCommand(catalog)],
+    skills: () => catalog.entries().flatMap(commandOf),
     async beforeTurn({ lane, conversation }) {
       appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
     },
-    beforePrompt: async (text, turn) => loadMentioned(library, limits, text, turn),
+    beforePrompt: async (text, turn) => loadMentioned(catalog, limits, text, turn),
     async aroundCall(call, next, turn) {
       limits.check(call, turn);
       return next(call);
@@ -87,7 +60,7 @@ export function skillsFeature({ library, hasTools, matcher }: SkillsParts): Skil
         appendOnce(conversation, text);
       }
     },
-    survivesCompaction: (turn) => [index() ?? [], kept(library, turn)].flat().join("\n") || undefined,
+    survivesCompaction: (turn) => [index() ?? [], kept(catalog, turn)].flat().join("\n") || undefined,
   };
 }
 
@@ -98,11 +71,11 @@ function appendOnce(conversation: Conversation, text: string | undefined): void 
 }
 
 /** The fullest form that is cheap enough. Someone with no skills of their own pays nothing. */
-function indexOf(library: Library): string | undefined {
-  if (library.countFolders() > MOST_INDEXED) {
+function indexOf(catalog: SkillCatalog): string | undefined {
+  if (catalog.countFolders() > MOST_INDEXED) {
     return INDEX_OF_MANY;
   }
-  const skills = library.installed().filter((skill) => skill.forModel);
+  const skills = catalog.installed().filter((skill) => skill.forModel);
   const opening = "Load a skill with the skill tool when one fits the task:";
   const forms = [
     [opening, ...skills.map(({ name, description }) => `${name}: ${description}`)].join("\n"),
@@ -112,9 +85,9 @@ function indexOf(library: Library): string | undefined {
   return skills.length > 0 ? forms.find((form) => estimateTokens(form) <= MOST_INDEX_TOKENS) : undefined;
 }
 
-function loadMentioned(library: Library, limits: ToolLimits, prompt: string, turn: Turn): void {
+function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string, turn: Turn): void {
   const mentions = findSkillMentions(prompt);
-  const entries = mentions.length > 0 ? library.entries() : [];
+  const entries = mentions.length > 0 ? catalog.entries() : [];
   for (const { name, args } of mentions) {
     const entry = entries.find((candidate) => candidate.name === name);
     try {
@@ -137,8 +110,8 @@ function loadMentioned(library: Library, limits: ToolLimits, prompt: string, tur
 }
 
 /** The newest skills word for word, as far as there is room, and the others by name. */
-function kept(library: Library, { conversation, contextWindow }: Turn): string[] {
-  const skills = library.usable();
+function kept(catalog: SkillCatalog, { conversation, contextWindow }: Turn): string[] {
+  const skills = catalog.usable();
   let room = contextWindow * KEPT_SHARE;
   return [...loadedSkills(conversation)].toReversed().flatMap(([name, args]) => {
     const skill = skills.find((candidate) => candidate.name === name);
@@ -167,7 +140,7 @@ function commandOf(entry: Entry): SlashCommand[] {
   return entry.forUser ? [{ name, summary, run }] : [];
 }
 
-function skillsCommand(library: Library): SlashCommand {
+function skillsCommand(catalog: SkillCatalog): SlashCommand {
   return {
     name: "skills",
     summary: "List the skills",
@@ -176,7 +149,7 @@ function skillsCommand(library: Library): SlashCommand {
       if (argument !== "") {
         throw new UsageError("/skills takes no arguments. To use a skill, type /NAME or $NAME.");
       }
-      return library.entries().map(describe).join("\n");
+      return catalog.entries().map(describe).join("\n");
     },
   };
 }
@@ -193,11 +166,9 @@ function describe(entry: Entry): string {
   return `${entry.name} (${facts.flat().join(", ")})\n  ${entry.description}`;
 }
 
-const SKILL = declareTool("skill", { kind: "lookup", keepsResult: true });
-
 /** A result that is too long loses its middle, so a long skill goes to `follow`, which appends it whole. */
-export function skillTool(
-  library: Library,
+function skillTool(
+  catalog: SkillCatalog,
   limits: ToolLimits,
   follow: (text: string, turn: Turn) => void,
 ): Tool {
@@ -209,10 +180,10 @@ export function skillTool(
     effects: () => [],
     async run({ name = "", args = "" }, { turn, resultTokens }) {
       if (name.trim() === "") {
-        const offered = library.usable().filter((skill) => skill.forModel);
+        const offered = catalog.usable().filter((skill) => skill.forModel);
         return { text: offered.map((skill) => `${skill.name}: ${skill.description}`).join("\n") || "None." };
       }
-      const skill = library.require(name);
+      const skill = catalog.require(name);
       if (!skill.forModel) {
         throw new Failure(`only the user can load ${skill.name}. Go on without it, or ask them to.`);
       }

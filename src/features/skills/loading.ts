@@ -7,6 +7,16 @@ import { type Skill, skillName } from "./skill-file.ts";
 
 const LOADED_KEY = "skills.loaded";
 const MOST_SHARE_OF_WINDOW = 0.5;
+const FENCED = /^[^\S\n]*(`{3,}(?=[^`\n]*$)|~{3,}).*$[^]*?(?:^[^\S\n]*\1[`~]*[^\S\n]*$|(?![^]))/gm;
+const INLINE = /(?<!`)(`{1,8})(?!`)(?:(?!\n\n)[^]){1,4096}?(?<!`)\1(?!`)/g;
+/** Not within a word, and not the start of a path, a call or an assignment. */
+const MENTION = /(?<=^|[\s(["'“‘*,])\$([\p{L}\p{N}][\p{L}\p{M}\p{N}_-]*)(?![\p{L}\p{M}\p{N}_/(=[$-]|\.\w)/gu;
+
+interface Mention {
+  name: string;
+  /** The rest of the prompt, for a mention that opens it. */
+  args: string;
+}
 
 /** The skill as the model reads it. */
 export function renderSkill({ name, path, body, allowed, forbidden }: Skill, args: string): string {
@@ -52,17 +62,6 @@ export function loadedSkills(conversation: Conversation): Map<string, string> {
   const pairs: unknown[] = Array.isArray(stored) ? stored : [];
   return new Map(pairs.filter(Array.isArray).map(([name, args]) => [String(name), String(args)]));
 }
-
-export interface Mention {
-  name: string;
-  /** The rest of the prompt, for a mention that opens it. */
-  args: string;
-}
-
-const FENCED = /^[^\S\n]*(`{3,}(?=[^`\n]*$)|~{3,}).*$[^]*?(?:^[^\S\n]*\1[`~]*[^\S\n]*$|(?![^]))/gm;
-const INLINE = /(?<!`)(`{1,8})(?!`)(?:(?!\n\n)[^]){1,4096}?(?<!`)\1(?!`)/g;
-/** Not within a word, and not the start of a path, a call or an assignment. */
-const MENTION = /(?<=^|[\s(["'“‘*,])\$([\p{L}\p{N}][\p{L}\p{M}\p{N}_-]*)(?![\p{L}\p{M}\p{N}_/(=[$-]|\.\w)/gu;
 
 /** Each `$name` outside code, once. A name in capitals is a shell variable. */
 export function findSkillMentions(prompt: string): Mention[] {

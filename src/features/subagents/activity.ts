@@ -1,6 +1,6 @@
+import { callSubject } from "../../core/call-subject.ts";
 import type { Usage } from "../../core/conversation.ts";
-import type { AgentEvent } from "../../core/events.ts";
-import type { TeamParts } from "./models.ts";
+import type { AgentEvent, Emit } from "../../core/events.ts";
 
 /** Follows a subagent's events. The user sees its calls as dim lines, and never its text as an answer. */
 export class Activity {
@@ -10,11 +10,11 @@ export class Activity {
   lastError: string | undefined;
   readonly changedFiles = new Set<string>();
   readonly #label: string;
-  readonly #parts: Pick<TeamParts, "emit" | "callSubject">;
+  readonly #emit: Emit;
 
-  constructor(label: string, parts: Pick<TeamParts, "emit" | "callSubject">) {
+  constructor(label: string, emit: Emit) {
     this.#label = label;
-    this.#parts = parts;
+    this.#emit = emit;
   }
 
   count(usage: Usage | undefined): void {
@@ -23,13 +23,13 @@ export class Activity {
   }
 
   say(text: string, level?: "warning" | "error"): void {
-    this.#parts.emit({ type: "notice", level, text: `[${this.#label}] ${text}` });
+    this.#emit({ type: "notice", level, text: `[${this.#label}] ${text}` });
   }
 
   /** A background agent must not take over the status line. */
   observe(event: AgentEvent, foreground: boolean): void {
     if (event.type === "tool_call") {
-      this.doing = `${event.name} ${this.#parts.callSubject(event.arguments)}`.trim().slice(0, 160);
+      this.doing = `${event.name} ${callSubject(event.arguments)}`.trim().slice(0, 160);
       this.say(this.doing);
     } else if (event.type === "tool_result") {
       this.#result(event);
@@ -37,7 +37,7 @@ export class Activity {
       this.lastError = event.level === "error" ? event.text : this.lastError;
       this.say(event.text, event.level && "warning");
     } else if (foreground && (event.type === "progress" || event.type === "speed")) {
-      this.#parts.emit(event);
+      this.#emit(event);
     }
   }
 

@@ -1,12 +1,25 @@
+import { type Task, TaskList } from "../planning/task-list.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { type AnswerShape, compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
 import opening from "./briefing.md" with { type: "text" };
-import type { Catalogue } from "./catalog.ts";
+import type { AgentCatalog } from "./catalog.ts";
 import { type Definition, GENERAL } from "./definition.ts";
-import type { TeamParts, WorkItem } from "./models.ts";
+
+const NAMES_OF_GENERAL = /^general(?:[ _-]purpose)?$/i;
+
+interface Request {
+  task: string;
+  /** A definition or profile, or else just what to call this subagent. */
+  name?: string;
+  role?: string;
+  files?: string[];
+  result_schema?: JsonObject;
+  work_item_id?: string;
+  timeout_ms?: number;
+}
 
 /** A request for a subagent that has been checked, so that starting it is all that is left. */
 export interface Assignment {
@@ -16,17 +29,69 @@ export interface Assignment {
   role?: string;
   files: string[];
   result: AnswerShape | undefined;
-  workItem?: WorkItem & { id: string };
+  workItem?: Task;
   timeoutMs: number | undefined;
   /** For whoever reads the report. */
   remarks: string[];
 }
 
-export interface Surroundings {
+interface Surroundings {
   /** The declared tools that it may not use. */
   withheld: string[];
   mayDelegate: boolean;
   ownFolder: string | undefined;
+}
+
+/** Checks all of a request before anything starts. */
+export async function assign(
+  request: Request,
+  catalog: AgentCatalog,
+  session: Conversation,
+): Promise<Assignment> {
+  const { task, name, role, files = [], result_schema: schema } = request;
+  const named = name ? await catalog.find(name) : undefined;
+  const byRole = role && named === undefined ? await catalog.find(role) : undefined;
+  const definition = named ?? byRole ?? GENERAL;
+  return {
+    task,
+    name: named?.name ?? (name ? asLabel(name) : byRole?.name),
+    definition,
+    role: byRole ? undefined : role,
+    files,
+    result: schema && { schema, validate: await compileSchema(schema, "result_schema") },
+    workItem: findWorkItem(request.work_item_id, session),
+    timeoutMs: request.timeout_ms,
+    remarks:
+      name && definition === GENERAL && !NAMES_OF_GENERAL.test(name) ? [remarkOnUnknown(name, catalog)] : [],
+  };
+}
+
+function asLabel(name: string): string {
+  return name
+    .trim()
+    .slice(0, 40)
+    .toLowerCase()
+    .replaceAll(/[^\p{L}\p{N}_-]+/gu, "-");
+}
+
+/** A slip in the name of a restricted agent must not start one with every tool. */
+function remarkOnUnknown(name: string, catalog: AgentCatalog): string {
+  const nearest = catalog.nearest(name);
+  if (nearest !== undefined) {
+    throw new Failure(`no subagent is defined as "${name}". Did you mean ${nearest}? Or leave name out.`);
+  }
+  return `(No subagent is defined as ${asLabel(name)}, so this was a general one.)`;
+}
+
+function findWorkItem(id: string | undefined, session: Conversation): Task | undefined {
+  if (!id) {
+    return undefined;
+  }
+  const item = new TaskList(session).find(id);
+  if (item === undefined) {
+    throw new Failure(`the task list has no entry ${id}. List it with task, or leave work_item_id out.`);
+  }
+  return { ...item, id };
 }
 
 /** All that sets a subagent apart goes in this note, so that its prefix stays the parent's and is cached. */
@@ -38,7 +103,7 @@ export function briefing({ definition, role, result, workItem }: Assignment, aro
     around.withheld.length > 0 && `You may not use: ${around.withheld.join(", ")}.`,
     !around.mayDelegate && "You cannot start other agents.",
     around.ownFolder && `You work in a copy of the project, at ${around.ownFolder}.`,
-    workItem && `This is for task ${workItem.id} of the list: ${workItem.text}`,
+    workItem && `This is for task ${workItem.id} of the list: ${workItem.subject}`,
     workItem?.blockedReason && `It was blocked by: ${workItem.blockedReason}`,
     workItem?.result && `An earlier result: ${workItem.result}`,
     result && `Give your report as JSON alone, fitting this schema:\n${JSON.stringify(result.schema)}`,
@@ -53,67 +118,4 @@ export function stillBriefed(generation: Generation, conversation: Conversation,
   }
   conversation.append({ type: "note", text });
   return { ...generation, request: { ...generation.request, messages: conversation.messages() } };
-}
-
-const NAMES_OF_GENERAL = /^general(?:[ _-]purpose)?$/i;
-
-export interface Request {
-  task: string;
-  /** A definition or profile, or else just what to call this subagent. */
-  name?: string;
-  role?: string;
-  files?: string[];
-  result_schema?: JsonObject;
-  work_item_id?: string;
-  timeout_ms?: number;
-}
-
-/** Checks all of a request before anything starts. */
-export async function assign(request: Request, catalogue: Catalogue, parts: TeamParts): Promise<Assignment> {
-  const { task, name, role, files = [], result_schema: schema } = request;
-  const named = name ? await catalogue.find(name) : undefined;
-  const byRole = role && named === undefined ? await catalogue.find(role) : undefined;
-  const definition = named ?? byRole ?? GENERAL;
-  return {
-    task,
-    name: named?.name ?? (name ? asLabel(name) : byRole?.name),
-    definition,
-    role: byRole ? undefined : role,
-    files,
-    result: schema && { schema, validate: await compileSchema(schema, "result_schema") },
-    workItem: findWorkItem(request.work_item_id, parts),
-    timeoutMs: request.timeout_ms,
-    remarks:
-      name && definition === GENERAL && !NAMES_OF_GENERAL.test(name)
-        ? [remarkOnUnknown(name, catalogue)]
-        : [],
-  };
-}
-
-function asLabel(name: string): string {
-  return name
-    .trim()
-    .slice(0, 40)
-    .toLowerCase()
-    .replaceAll(/[^\p{L}\p{N}_-]+/gu, "-");
-}
-
-/** A slip in the name of a restricted agent must not start one with every tool. */
-function remarkOnUnknown(name: string, catalogue: Catalogue): string {
-  const nearest = catalogue.nearest(name);
-  if (nearest !== undefined) {
-    throw new Failure(`no subagent is defined as "${name}". Did you mean ${nearest}? Or leave name out.`);
-  }
-  return `(No subagent is defined as ${asLabel(name)}, so this was a general one.)`;
-}
-
-function findWorkItem(id: string | undefined, { workItems }: TeamParts): Assignment["workItem"] {
-  if (!id) {
-    return undefined;
-  }
-  const item = workItems.find(id);
-  if (item === undefined) {
-    throw new Failure(`the task list has no entry ${id}. List it with task, or leave work_item_id out.`);
-  }
-  return { ...item, id };
 }

@@ -1,38 +1,32 @@
+import type { Host } from "../../agent/host.ts";
+import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import { projectFolder } from "../../config/layers.ts";
+import type { SubagentModels } from "./models.ts";
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
-import { type Definition, type FindTool, PROFILES, parseDefinition } from "./definition.ts";
+import { type Definition, PROFILES, parseDefinition } from "./definition.ts";
 
 const MOST_FILE_BYTES = 64_000;
 
-export interface CatalogueParts {
-  userFolder: string;
-  projectFolder(): string | undefined;
-  findTool: FindTool;
-  /** Whether a project's file, with this content, may send a subagent to `model`. */
-  mayChooseModel(model: string, file: { path: string; content: string }): Promise<boolean>;
-  warn: (text: string) => void;
-}
-
-interface Usable {
-  definition: Definition;
-  projectFile?: { path: string; content: string };
-}
+type ProjectFile = { path: string; content: string };
 
 /** A file that was skipped keeps its name, so that nothing looser runs in its place. */
-type Entry = Usable | { problem: string };
+type Entry = { definition: Definition; projectFile?: ProjectFile } | { problem: string };
 
 /** The profiles and the user's and project's definitions. The files are read afresh each time. */
-export class Catalogue {
-  readonly #parts: CatalogueParts;
+export class AgentCatalog {
+  readonly #host: Host;
+  readonly #models: SubagentModels;
   readonly #warn: (text: string) => void;
 
-  constructor(parts: CatalogueParts) {
-    this.#parts = parts;
-    this.#warn = warnOnce(parts.warn);
+  constructor(host: Host, models: SubagentModels) {
+    this.#host = host;
+    this.#models = models;
+    this.#warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
   }
 
   all(): Definition[] {
@@ -49,11 +43,7 @@ export class Catalogue {
       throw new Failure(entry.problem);
     }
     const { definition, projectFile } = entry;
-    if (
-      projectFile &&
-      definition.model &&
-      !(await this.#parts.mayChooseModel(definition.model, projectFile))
-    ) {
+    if (projectFile && definition.model && !(await this.#mayChoose(definition.model, projectFile))) {
       throw new Failure(
         `${projectFile.path} names the model ${definition.model}, so it is ignored until the user trusts that file, or passes --trust-project.`,
       );
@@ -69,23 +59,30 @@ export class Catalogue {
     return nearestWord(name, [...this.#read().keys()]);
   }
 
+  async #mayChoose(model: string, file: ProjectFile): Promise<boolean> {
+    const effects = [`send a subagent's work to ${model}`];
+    return this.#models.staysOnServer(model) || this.#host.trust({ ...file, effects });
+  }
+
   #read(): Map<string, Entry> {
+    const { home, projectRoot } = this.#host;
+    const project = projectFolder(home, projectRoot);
     const entries = new Map<string, Entry>(PROFILES.map((definition) => [definition.name, { definition }]));
-    for (const [name, entry] of this.#readFolder(this.#parts.userFolder, false)) {
+    for (const [name, entry] of this.#readFolder(join(home, "agents"), false)) {
       entries.set(name, entry);
     }
-    for (const [name, entry] of this.#readFolder(this.#parts.projectFolder(), true)) {
+    for (const [name, entry] of project ? this.#readFolder(join(project, "agents"), true) : []) {
       entries.set(name, tightened(entries.get(name), entry));
     }
     return entries;
   }
 
-  #readFolder(folder: string | undefined, inProject: boolean): [string, Entry][] {
+  #readFolder(folder: string, inProject: boolean): [string, Entry][] {
     try {
-      const files = folder === undefined ? [] : readdirSync(folder).sort();
-      return files
+      return readdirSync(folder)
+        .sort()
         .filter((file) => /^[^.].*\.md$/i.test(file) && !/^readme\.md$/i.test(file))
-        .flatMap((file) => this.#readFile(join(folder ?? "", file), file.slice(0, -3), inProject));
+        .flatMap((file) => this.#readFile(join(folder, file), file.slice(0, -3), inProject));
     } catch (error) {
       if (errorCode(error) !== "ENOENT") {
         this.#warn(`Cannot read ${folder}: ${describeError(error)}`);
@@ -99,7 +96,13 @@ export class Catalogue {
     try {
       content = readText(path);
       const warn = (text: string) => this.#warn(`${path}: ${text}.`);
-      const definition = parseDefinition(content, stem, this.#parts.findTool, warn);
+      const specs = this.#host.tools.map((tool) => tool.spec);
+      const definition = parseDefinition(
+        content,
+        stem,
+        (written) => findToolSpec(written, specs)?.name,
+        warn,
+      );
       return [[definition.name, { definition, projectFile: inProject ? { path, content } : undefined }]];
     } catch (error) {
       const problem = `${path} is skipped: ${describeError(error)}.`;

@@ -1,40 +1,38 @@
+import { resultTokenLimit } from "../../agent/cap.ts";
+import { mainTurn } from "../../agent/host.ts";
+import { Pager } from "../../core/pager.ts";
+import { findMentions } from "../files/attachments.ts";
+import type { Hooks } from "../hooks/feature.ts";
+import { assign } from "./assignment.ts";
+import type { Team } from "./team.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { headWithin, plural } from "../../core/text.ts";
-import type { SlashCommand, Turn } from "../../core/turn.ts";
-import type { Catalogue } from "./catalog.ts";
-import { describeAgent, reportOne, resultOf } from "./report.ts";
-import type { Desk } from "./tools.ts";
+import type { SlashCommand } from "../../core/turn.ts";
+import type { AgentCatalog } from "./catalog.ts";
+import { describeAll, reportOne, resultOf } from "./report.ts";
 
-export interface CommandParts {
-  /** A turn of the main agent in which it generates nothing. */
-  idleTurn(signal: AbortSignal): Promise<Turn>;
-  /** Throws if a hook refuses the task. */
-  screen(task: string, turn: Turn): Promise<void>;
-  mentions(text: string, cwd: string): string[];
-  resultTokens(turn: Turn): number;
-}
-
-export function subagentCommand(desk: Desk, catalogue: Catalogue, parts: CommandParts): SlashCommand {
-  const { team } = desk;
+export function subagentCommand(team: Team, catalog: AgentCatalog, hooks: Hooks): SlashCommand {
+  const { host } = team;
   return {
     name: "subagent",
     usage: "[TASK|list|stop]",
     summary: "List subagents, or give one a task; /subagent:NAME picks which",
-    variants: () => catalogue.all().map(({ name }) => name),
+    variants: () => catalog.all().map(({ name }) => name),
     async run(argument, signal, name) {
       const task = argument.trim();
       if (name === undefined && (task === "" || task === "list")) {
-        return listing(desk, catalogue);
+        return listing(team, catalog);
       }
       if (name === undefined && task === "stop") {
         return `Stopped ${plural(await team.stopAll("interrupted"), "subagent")}.`;
       }
-      requireUsable(name, task, catalogue);
-      const assignment = await desk.assign({ task, name });
-      const turn = await parts.idleTurn(signal);
-      await parts.screen(task, turn);
-      const agents = await team.complete([{ ...assignment, files: parts.mentions(task, turn.cwd) }], turn);
-      const room = parts.resultTokens(turn);
+      requireUsable(name, task, catalog);
+      const assignment = await assign({ task, name }, catalog, host.conversation());
+      await host.engines.open(signal);
+      const turn = mainTurn(host, new Pager(), signal);
+      await hooks.screenPrompt(task, turn);
+      const agents = await team.complete([{ ...assignment, files: findMentions(task, turn.cwd) }], turn);
+      const room = resultTokenLimit(turn.contextWindow);
       const report = headWithin(agents.map(reportOne).join(), room);
       turn.conversation.append({
         type: "note",
@@ -48,9 +46,9 @@ export function subagentCommand(desk: Desk, catalogue: Catalogue, parts: Command
   };
 }
 
-function requireUsable(name: string | undefined, task: string, catalogue: Catalogue): void {
-  if (name !== undefined && !catalogue.has(name)) {
-    const names = catalogue.all().map((definition) => definition.name);
+function requireUsable(name: string | undefined, task: string, catalog: AgentCatalog): void {
+  if (name !== undefined && !catalog.has(name)) {
+    const names = catalog.all().map((definition) => definition.name);
     throw new UsageError(`No subagent is defined as "${name}". There are: ${names.join(", ")}.`);
   }
   if (task === "") {
@@ -58,7 +56,7 @@ function requireUsable(name: string | undefined, task: string, catalogue: Catalo
   }
 }
 
-function listing({ team }: Desk, catalogue: Catalogue): string {
-  const kinds = catalogue.all().map(({ name, description }) => `${name.padEnd(11)} ${description}`.trimEnd());
-  return [kinds.join("\n"), ...team.all().map((agent) => describeAgent(agent))].join("\n\n");
+function listing(team: Team, catalog: AgentCatalog): string {
+  const kinds = catalog.all().map(({ name, description }) => `${name.padEnd(11)} ${description}`.trimEnd());
+  return [kinds.join("\n"), ...describeAll(team.all())].join("\n\n");
 }

@@ -6,8 +6,21 @@ import { toolPattern } from "../../core/tool-list.ts";
 import { type ToolTraits, traitsOf } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 
+/** A kind of subagent: a built-in profile, or a file that a user wrote. */
+export interface Definition {
+  name: string;
+  description: string;
+  instructions: string;
+  permits(tool: string): boolean;
+  model?: string;
+  isolated?: boolean;
+  maxSteps?: number;
+  /** It takes no messages. */
+  alone?: boolean;
+}
+
 /** plank's name for a tool as someone wrote it, if there is such a tool. */
-export type FindTool = (written: string) => string | undefined;
+type FindTool = (written: string) => string | undefined;
 
 const KEYS = ["name", "description", "tools", "disallowedtools", "model", "isolation", "maxsteps"];
 const OTHER_NAMES = new Map([
@@ -18,6 +31,38 @@ const OTHER_NAMES = new Map([
 const HARMLESS = "color mode temperature version author license tags title category metadata".split(" ");
 const RESTRICTION = /^[^\p{L}\n]*((?:(?:dis)?allowed[ _-]?)?tools|isolation)["'*]* *[:=]/gimu;
 const NAME = /^[a-z0-9][\w-]{0,63}$/;
+
+type Kinds = ToolTraits["kind"][];
+
+const READING: Kinds = ["read", "search", "fetch", "lookup"];
+const RUNNING: Kinds = ["execute"];
+const EDITING: Kinds = ["edit", "delete"];
+
+function profile(name: string, kinds: Kinds[], instructions: string): Definition {
+  const permits = (tool: string) => kinds.flat().includes(traitsOf(tool).kind);
+  return { name, description: instructions, instructions, permits };
+}
+
+export const GENERAL: Definition = {
+  name: "general",
+  description: "",
+  instructions: "",
+  permits: () => true,
+};
+
+/** It can neither reach another agent nor be reached by one. */
+export const SKEPTIC: Definition = { ...profile("skeptic", [READING, RUNNING], ""), alone: true };
+
+export const PROFILES = [
+  profile("explore", [READING], "Find things out by reading. Report facts, with paths and line numbers."),
+  profile("edit", [READING, EDITING, RUNNING], "Make the change and check it. Report what you changed."),
+  profile("reviewer", [READING], "Read for faults. Report each with its path and line, the worst first."),
+  profile(
+    "tester",
+    [READING, RUNNING],
+    "Run checks and edit no file. Report the commands and their results.",
+  ),
+];
 
 /** Throws when any restriction in the file could not be kept. */
 export function parseDefinition(
@@ -105,6 +150,10 @@ function toolLimits(fields: Map<string, unknown>, findTool: FindTool, warn: (tex
   return (tool: string) => (allowsAll || listed(allowed, tool)) && !listed(denied, tool);
 }
 
+function listed(patterns: string[], tool: string): boolean {
+  return patterns.some((pattern) => matchesWildcard(pattern, tool));
+}
+
 function namesIn(value: unknown): string[] {
   const text = [value ?? []]
     .flat()
@@ -129,51 +178,3 @@ function stepLimit(text: string | undefined): number | undefined {
   }
   return text === undefined ? undefined : Number(text);
 }
-
-/** A kind of subagent: a built-in profile, or a file that a user wrote. */
-export interface Definition {
-  name: string;
-  description: string;
-  instructions: string;
-  permits(tool: string): boolean;
-  model?: string;
-  isolated?: boolean;
-  maxSteps?: number;
-  /** It takes no messages. */
-  alone?: boolean;
-}
-
-type Kinds = ToolTraits["kind"][];
-
-const READING: Kinds = ["read", "search", "fetch", "lookup"];
-const RUNNING: Kinds = ["execute"];
-const EDITING: Kinds = ["edit", "delete"];
-
-export function listed(patterns: string[], tool: string): boolean {
-  return patterns.some((pattern) => matchesWildcard(pattern, tool));
-}
-
-function profile(name: string, kinds: Kinds[], instructions: string): Definition {
-  const permits = (tool: string) => kinds.flat().includes(traitsOf(tool).kind);
-  return { name, description: instructions, instructions, permits };
-}
-
-export const GENERAL: Definition = {
-  name: "general",
-  description: "",
-  instructions: "",
-  permits: () => true,
-};
-
-export const SKEPTIC: Definition = { ...profile("skeptic", [READING, RUNNING], ""), alone: true };
-
-export const PROFILES = [
-  profile("explore", [READING], "Find things out by reading. Report facts, with paths and line numbers."),
-  profile("edit", [READING, EDITING, RUNNING], "Make the change and check it. Report what you changed."),
-  profile("reviewer", [READING], "Read for faults. Report each with its path and line, the worst first."),
-  profile(
-    "tester",
-    [READING, RUNNING],
-    "Run checks and edit no file. Report the commands and their results.",
-  ),
-];

@@ -1,131 +1,46 @@
-import { join } from "node:path";
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import type { PlanMode } from "../planning/plan-mode.ts";
+import type { Worktrees } from "../worktrees/feature.ts";
 import { resultTokenLimit } from "../../agent/cap.ts";
 import type { Feature, Verdict } from "../../agent/feature.ts";
-import { type Host, mainTurn } from "../../agent/host.ts";
-import { type Agent, runTurn } from "../../agent/loop.ts";
-import { projectFolder } from "../../config/layers.ts";
-import { callSubject } from "../../core/call-subject.ts";
+import type { Host } from "../../agent/host.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import { Pager } from "../../core/pager.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
-import { isLocal } from "../../engine/slot.ts";
-import { memoryConversation } from "../../session/memory.ts";
-import { attachFiles, findMentions } from "../files/attachments.ts";
 import type { Hooks } from "../hooks/feature.ts";
-import { type Request, assign } from "./assignment.ts";
-import { Catalogue } from "./catalog.ts";
-import { type CommandParts, subagentCommand } from "./command.ts";
+import { AgentCatalog } from "./catalog.ts";
+import { subagentCommand } from "./command.ts";
 import { PROFILES } from "./definition.ts";
-import { type Limits, type Steering, SubagentModels, type TeamParts } from "./models.ts";
-import { describeAgent, reportAll } from "./report.ts";
+import { describeAll, reportAll } from "./report.ts";
 import { Team } from "./team.ts";
-import { type Desk, delegationTools } from "./tools.ts";
-import { consult, verifyFeature } from "./verify.ts";
-
-const LIVE_ON_A_SERVER = 4;
-
-/** What other features lend to subagents. */
-type SubagentExtras = Pick<TeamParts, "isolate" | "workItems">;
-
-export function wireSubagents(host: Host, hooks: Hooks, extras: SubagentExtras): Feature[] {
-  const { settings, commandLine, person, agent } = host;
-  if (settings["agents.maxDepth"] === 0 || !settings["tools.enabled"]) {
-    return [];
-  }
-  const models = new SubagentModels(host);
-  const parts: TeamParts = {
-    ...extras,
-    limits: () => limitsOf(host),
-    newConversation: memoryConversation,
-    openModel: (reference, signal) => models.open(reference, signal),
-    runTurn: (turn, prompt, steering) => runTurn(steered(agent, steering), turn, prompt),
-    attach: (paths, turn) => attachFiles(agent, paths, turn),
-    callSubject,
-    emit: host.emit,
-    wake: () => host.wake(),
-  };
-  const team = new Team(parts);
-  const catalogue = openCatalogue(host, models);
-  const desk = {
-    team,
-    assign: (request: Request) => assign(request, catalogue, parts),
-    waitMs: () => settings["agents.waitTimeoutSec"] * 1000,
-  };
-  return [
-    subagentsFeature(desk, catalogue, {
-      sessionId: () => host.conversation().id,
-      onlyTurn: commandLine.has("prompt") || (!person.present && !commandLine.has("ui")),
-      screen: (task, turn) => hooks.screenPrompt(task, turn),
-      mentions: findMentions,
-      resultTokens: (turn) => resultTokenLimit(turn.contextWindow),
-      async idleTurn(signal) {
-        await host.engines.open(signal);
-        return mainTurn(host, new Pager(), signal);
-      },
-    }),
-    verifyFeature({
-      models: () => settings["agents.adversarialVerifyModels"],
-      consult: (inquiry, turn) => consult(team, inquiry, turn),
-    }),
-    { close: () => models.close() },
-  ];
-}
-
-function limitsOf({ settings, engines }: Host): Limits {
-  const slots = isLocal(engines.engine) ? 1 : (engines.info?.slots ?? Infinity);
-  return {
-    depth: settings["agents.maxDepth"],
-    live: settings["agents.maxLive"] ?? Math.min(slots, LIVE_ON_A_SERVER),
-    steps: settings["agents.maxSteps"],
-    schemaRetries: settings["agents.maxResultSchemaRetries"],
-  };
-}
-
-function steered(agent: Agent, steering: Steering): Agent {
-  return {
-    features: [...agent.features, steering.feature],
-    maxSteps: Math.min(agent.maxSteps, steering.maxSteps),
-    request: (turn, step) => steering.adjust(agent.request(turn, step)),
-    generate: (generation) => steering.generate(generation),
-    dispatch: (calls, turn) => agent.dispatch(calls, turn),
-  };
-}
-
-function openCatalogue(host: Host, models: SubagentModels): Catalogue {
-  const specs = () => host.tools.map((tool) => tool.spec);
-  return new Catalogue({
-    userFolder: join(host.home, "agents"),
-    projectFolder() {
-      const folder = projectFolder(host.home, host.projectRoot);
-      return folder && join(folder, "agents");
-    },
-    findTool: (written) => findToolSpec(written, specs())?.name,
-    mayChooseModel: async (model, file) =>
-      models.staysOnServer(model) || host.trust({ ...file, effects: [`send a subagent's work to ${model}`] }),
-    warn: (text) => host.emit({ type: "notice", level: "warning", text }),
-  });
-}
+import { delegationTools } from "./tools.ts";
+import { verifyTool } from "./verify.ts";
 
 const MOST_LISTED = 20;
 const DESCRIPTION_TOKENS = 50;
+/** Subagents end with the run, so the log keeps the ids of those whose report the conversation waits for. */
+const AWAITED_KEY = "subagents.awaited";
 
-export interface SessionParts extends CommandParts {
-  sessionId(): string;
-  /** plank exits when this turn ends, so nothing may be left for a later one. */
-  onlyTurn: boolean;
-}
-
-export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: SessionParts): Feature {
-  const { team } = desk;
+export function subagentsFeature(
+  host: Host,
+  hooks: Hooks,
+  planMode: PlanMode,
+  worktrees: Worktrees,
+): Feature {
+  const { settings, commandLine, person } = host;
+  if (settings["agents.maxDepth"] === 0 || !settings["tools.enabled"]) {
+    return {};
+  }
+  const team = new Team(host, planMode, worktrees.manager);
+  const catalog = new AgentCatalog(host, team.models);
+  // plank exits when such a turn ends, so nothing may be left for a later one.
+  const isOnlyTurn = commandLine.has("prompt") || (!person.present && !commandLine.has("ui"));
   let session: string | undefined;
   return {
     stage: "subagents",
-    tools: delegationTools(desk),
-    commands: [subagentCommand(desk, catalogue, parts)],
-    projectText: () => describeDefinitions(catalogue),
+    tools: [...delegationTools(team, catalog), verifyTool(team)],
+    commands: [subagentCommand(team, catalog, hooks)],
+    projectText: () => describeDefinitions(catalog),
     async beforeTurn({ lane, signal, conversation }) {
       if (lane === MAIN_LANE) {
         reportLost(team, conversation);
@@ -133,22 +48,22 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
       }
     },
     async beforeStep(turn) {
-      const text = takeNews(team, turn, parts);
+      const text = takeNews(team, turn);
       if (text !== "") {
         turn.conversation.append({ type: "note", text });
       }
     },
-    aroundCall: (call, next, turn) => next(call).finally(() => keepRoll(team, turn)),
+    aroundCall: (call, next, turn) => next(call).finally(() => recordAwaited(team, turn)),
     async afterStep(reply, turn) {
-      const isLastChance = reply.calls.length === 0 && (parts.onlyTurn || turn.lane !== MAIN_LANE);
-      return isLastChance ? awaitNews(team, turn, parts) : undefined;
+      const isLastChance = reply.calls.length === 0 && (isOnlyTurn || turn.lane !== MAIN_LANE);
+      return isLastChance ? awaitNews(team, turn) : undefined;
     },
     afterRollback: () => team.disband(),
     // Later features' idle work would compete with them for the model.
     idle: (signal) =>
       team.wait(Promise.all(team.busy().map(({ done }) => done)), { lane: MAIN_LANE, signal }),
     survivesCompaction({ lane }) {
-      const owed = team.owedTo(lane).map((agent) => describeAgent(agent));
+      const owed = describeAll(team.owedTo(lane));
       return owed.length > 0 ? ["Subagents that have yet to report:", ...owed].join("\n") : undefined;
     },
     pendingWakeUps() {
@@ -158,8 +73,8 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
     },
     observe(event) {
       if (event.type === "session" || event.type === "end") {
-        const left = session !== undefined && session !== parts.sessionId();
-        session = parts.sessionId();
+        const left = session !== undefined && session !== host.conversation().id;
+        session = host.conversation().id;
         if (left) {
           void team.disband();
         }
@@ -169,12 +84,15 @@ export function subagentsFeature(desk: Desk, catalogue: Catalogue, parts: Sessio
       const { length } = team.busy();
       return length > 0 ? plural(length, "subagent") : undefined;
     },
-    close: () => team.disband(),
+    async close() {
+      await team.disband();
+      await team.models.close();
+    },
   };
 }
 
-function describeDefinitions(catalogue: Catalogue): string {
-  const lines = catalogue
+function describeDefinitions(catalog: AgentCatalog): string {
+  const lines = catalog
     .all()
     .filter((definition) => !PROFILES.includes(definition))
     .slice(0, MOST_LISTED)
@@ -183,9 +101,16 @@ function describeDefinitions(catalogue: Catalogue): string {
   return lines.length === 0 ? "" : ["Subagents, by name for the agent tool:", ...lines].join("\n");
 }
 
-function keepRoll(team: Team, { conversation, lane }: Turn): void {
+function recordAwaited(team: Team, { conversation, lane }: Turn): void {
   const ids = team.owedTo(lane).map(({ id }) => id);
-  recordAwaited(conversation, ids);
+  if (!Bun.deepEquals(awaited(conversation), ids)) {
+    conversation.setState(AWAITED_KEY, ids);
+  }
+}
+
+function awaited(conversation: Conversation): string[] {
+  const stored = conversation.state(AWAITED_KEY);
+  return Array.isArray(stored) ? stored.map(String) : [];
 }
 
 function reportLost(team: Team, conversation: Conversation): void {
@@ -197,15 +122,15 @@ function reportLost(team: Team, conversation: Conversation): void {
   }
 }
 
-function takeNews(team: Team, turn: Turn, parts: SessionParts): string {
+function takeNews(team: Team, turn: Turn): string {
   const ended = team.owedTo(turn.lane).filter(({ busy }) => !busy);
-  const reports = reportAll(team.collect(ended, turn.lane), parts.resultTokens(turn));
-  keepRoll(team, turn);
+  const reports = reportAll(team.collect(ended, turn.lane), resultTokenLimit(turn.contextWindow));
+  recordAwaited(team, turn);
   const notification = reports && `[SUBAGENT NOTIFICATION]\n${reports}`;
   return [...team.takeMail(turn.lane), notification].filter(Boolean).join("\n\n");
 }
 
-async function awaitNews(team: Team, turn: Turn, parts: SessionParts): Promise<Verdict | undefined> {
+async function awaitNews(team: Team, turn: Turn): Promise<Verdict | undefined> {
   const owed = team.owedTo(turn.lane);
   if (owed.length > 0 && team.mailFor(turn.lane).length === 0) {
     await team.wait(Promise.all(owed.map(({ done }) => done)), turn);
@@ -213,32 +138,6 @@ async function awaitNews(team: Team, turn: Turn, parts: SessionParts): Promise<V
   if (turn.signal.aborted) {
     return { end: "interrupted" };
   }
-  const note = takeNews(team, turn, parts);
+  const note = takeNews(team, turn);
   return note === "" ? undefined : { note };
-}
-
-// Subagents end with the run, but a resumed conversation still speaks of them. The log keeps just enough to keep it true.
-
-const LAST_NUMBER_KEY = "subagents.lastNumber";
-const AWAITED_KEY = "subagents.awaited";
-
-/** The highest number in an id that this conversation has been given. */
-export function lastNumber(conversation: Conversation): number {
-  return Number(conversation.state(LAST_NUMBER_KEY) ?? 0);
-}
-
-export function recordNumber(conversation: Conversation, number: number): void {
-  conversation.setState(LAST_NUMBER_KEY, number);
-}
-
-/** Those whose report the conversation was waiting for when that was last recorded. */
-export function awaited(conversation: Conversation): string[] {
-  const stored = conversation.state(AWAITED_KEY);
-  return Array.isArray(stored) ? stored.map(String) : [];
-}
-
-export function recordAwaited(conversation: Conversation, ids: string[]): void {
-  if (!Bun.deepEquals(awaited(conversation), ids)) {
-    conversation.setState(AWAITED_KEY, ids);
-  }
 }

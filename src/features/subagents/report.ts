@@ -23,9 +23,13 @@ function taskLine({ assignment }: Subagent, characters: number): string {
 }
 
 /** Where a subagent stands, without its report. */
-export function describeAgent(agent: Subagent, taskCharacters = MOST_TASK_CHARACTERS): string {
+function describeAgent(agent: Subagent, taskCharacters: number): string {
   const doing = agent.status === "running" && `doing: ${agent.activity.doing}`;
   return joinLines([heading(agent), taskLine(agent, taskCharacters), doing, changedFiles(agent)]);
+}
+
+export function describeAll(agents: Subagent[]): string[] {
+  return agents.map((agent) => describeAgent(agent, MOST_TASK_CHARACTERS));
 }
 
 export function resultOf({ result, status, busy }: Subagent): string {

@@ -1,27 +1,24 @@
+import { type Agent, runTurn } from "../../agent/loop.ts";
+import type { Feature } from "../../agent/feature.ts";
+import { memoryConversation } from "../../session/memory.ts";
+import { attachFiles } from "../files/attachments.ts";
+import type { Isolation } from "../worktrees/manager.ts";
+import type { Model } from "./models.ts";
+import type { Team } from "./team.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { Pager } from "../../core/pager.ts";
-import type { Leave, Slots } from "../../core/slots.ts";
+import type { Leave } from "../../core/slots.ts";
 import { traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { Activity, WorkClock } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
 import { type Assignment, briefing, stillBriefed } from "./assignment.ts";
-import type { Isolation, Model, Steering, TeamParts } from "./models.ts";
 
 export type Stop = "interrupted" | "timed_out" | "closed";
-export type Status = "queued" | "running" | "completed" | "failed" | Stop;
+type Status = "queued" | "running" | "completed" | "failed" | Stop;
 
-export interface Origin {
-  id: string;
-  parent: Subagent | undefined;
-  /** The turn in which it was started. */
-  turn: Turn;
-  slots: Slots;
-  parts: TeamParts;
-}
-
-export interface Result {
+interface Result {
   /** The report, or the last thing that it said before it was stopped. */
   text: string;
   validated?: string;
@@ -44,7 +41,7 @@ export class Subagent {
   owedTo: string | undefined;
   /** Settles when the present run has ended. It never rejects. */
   done: Promise<void> = Promise.resolve();
-  readonly #origin: Origin;
+  readonly #team: Team;
   /** Where it was started. It stays there when its parent enters or leaves a worktree. */
   readonly #folder: string;
   readonly #conversation: Conversation;
@@ -57,17 +54,18 @@ export class Subagent {
   #turn: AbortController | undefined;
   #nextPrompt: string | undefined;
 
-  constructor(assignment: Assignment, origin: Origin) {
-    this.id = origin.id;
-    this.label = assignment.name === undefined ? origin.id : `${origin.id} ${assignment.name}`;
-    this.parent = origin.parent;
-    this.depth = (origin.parent?.depth ?? 0) + 1;
+  /** `turn` is the one in which it is started. */
+  constructor(team: Team, id: string, assignment: Assignment, parent: Subagent | undefined, turn: Turn) {
+    this.id = id;
+    this.label = assignment.name === undefined ? id : `${id} ${assignment.name}`;
+    this.parent = parent;
+    this.depth = (parent?.depth ?? 0) + 1;
     this.assignment = assignment;
-    this.activity = new Activity(this.label, origin.parts);
-    this.clock = new WorkClock(origin.parent?.clock);
-    this.#origin = origin;
-    this.#folder = origin.turn.cwd;
-    this.#conversation = origin.parts.newConversation(origin.turn.conversation.prefix());
+    this.activity = new Activity(this.label, team.host.emit);
+    this.clock = new WorkClock(parent?.clock);
+    this.#team = team;
+    this.#folder = turn.cwd;
+    this.#conversation = memoryConversation(turn.conversation.prefix());
   }
 
   get busy(): boolean {
@@ -77,7 +75,7 @@ export class Subagent {
   /** It never has a tool that its parent lacks. */
   permits(tool: string): boolean {
     const { kind, plumbing } = traitsOf(tool);
-    const tooDeep = kind === "delegate" && this.depth >= this.#origin.parts.limits().depth;
+    const tooDeep = kind === "delegate" && this.depth >= this.#team.host.settings["agents.maxDepth"];
     const listed = plumbing || this.assignment.definition.permits(tool);
     // A mode belongs to the session that the user is in.
     return listed && !tooDeep && kind !== "switch_mode" && (this.parent?.permits(tool) ?? true);
@@ -119,15 +117,14 @@ export class Subagent {
   }
 
   async #run(signal: AbortSignal): Promise<void> {
-    const { parts } = this.#origin;
     const { definition } = this.assignment;
     let isolation: Isolation | undefined;
     try {
       await this.#takeSlot(signal);
       this.status = "running";
-      const model = await this.#offClock(parts.openModel(definition.model, signal));
+      const model = await this.#offClock(this.#team.models.open(definition.model, signal));
       isolation = definition.isolated
-        ? await parts.isolate(`${definition.name}-${this.id}`, this.#folder, signal)
+        ? await this.#team.isolate(`${definition.name}-${this.id}`, this.#folder, signal)
         : undefined;
       while (this.#nextPrompt !== undefined && !signal.aborted) {
         await this.#runTurn(model, isolation, signal);
@@ -143,10 +140,9 @@ export class Subagent {
   }
 
   async #runTurn(model: Model, isolation: Isolation | undefined, runSignal: AbortSignal): Promise<void> {
-    const { parts } = this.#origin;
-    const { steps, schemaRetries } = parts.limits();
+    const { "agents.maxSteps": steps, "agents.maxResultSchemaRetries": retries } = this.#team.host.settings;
     const { definition, result } = this.assignment;
-    const keeper = new AnswerKeeper(result, Math.min(steps, definition.maxSteps ?? steps), schemaRetries);
+    const keeper = new AnswerKeeper(result, Math.min(steps, definition.maxSteps ?? steps), retries);
     const controller = new AbortController();
     const signal = AbortSignal.any([runSignal, controller.signal]);
     const turn = this.#newTurn(model, keeper, isolation, signal);
@@ -158,7 +154,7 @@ export class Subagent {
       if (this.#conversation.messages().length === 0) {
         await this.#brief(turn, isolation);
       }
-      const { reason } = await parts.runTurn(turn, prompt.toWellFormed(), this.#steering(model, keeper));
+      const { reason } = await runTurn(this.#agent(model, keeper), turn, prompt.toWellFormed());
       if (reason !== "done") {
         const cause = reason === "max_steps" ? "it reached the step limit" : this.activity.lastError;
         throw new Failure(keeper.problem ?? cause ?? `it ended with ${reason}`);
@@ -203,21 +199,25 @@ export class Subagent {
       ownFolder: isolation?.cwd,
     });
     turn.conversation.append({ type: "note", text: this.#briefing });
-    await this.#origin.parts.attach(this.assignment.files, turn);
+    await attachFiles(this.#team.host.agent, this.assignment.files, turn);
   }
 
-  #steering(model: Model, keeper: AnswerKeeper): Steering {
+  /** The main agent, with this one's model and limits. */
+  #agent(model: Model, keeper: AnswerKeeper): Agent {
+    const { agent } = this.#team.host;
+    const own: Feature = {
+      stage: "subagent",
+      aroundGenerate: (generation, next) =>
+        next(stillBriefed(generation, this.#conversation, this.#briefing)),
+      beforeStep: async (turn) => keeper.beforeStep(turn),
+      afterStep: async (reply) => keeper.judge(reply),
+    };
     return {
-      feature: {
-        stage: "subagent",
-        aroundGenerate: (generation, next) =>
-          next(stillBriefed(generation, this.#conversation, this.#briefing)),
-        beforeStep: async (turn) => keeper.beforeStep(turn),
-        afterStep: async (reply) => keeper.judge(reply),
-      },
-      maxSteps: keeper.mostGenerations,
+      features: [...agent.features, own],
+      maxSteps: Math.min(agent.maxSteps, keeper.mostGenerations),
       // `send_input` can give a finished subagent more to do.
-      adjust: (request) => ({ ...keeper.adjust(request), continued: true }),
+      request: (turn, step) => ({ ...keeper.adjust(agent.request(turn, step)), continued: true }),
+      dispatch: (calls, turn) => agent.dispatch(calls, turn),
       generate: async (generation) => {
         this.activity.doing = "generating";
         if (this.#foreground) {
@@ -233,7 +233,7 @@ export class Subagent {
 
   async #takeSlot(signal: AbortSignal): Promise<void> {
     if (this.#leave === undefined) {
-      this.#leave = await this.#origin.slots.take(signal);
+      this.#leave = await this.#team.slots.take(signal);
       this.clock.resume();
     }
   }

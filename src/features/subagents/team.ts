@@ -1,11 +1,15 @@
+import type { Host } from "../../agent/host.ts";
+import { isLocal } from "../../engine/slot.ts";
+import type { PlanMode } from "../planning/plan-mode.ts";
+import { TaskList } from "../planning/task-list.ts";
+import type { Isolation, WorktreeManager } from "../worktrees/manager.ts";
+import { SubagentModels } from "./models.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { Slots } from "../../core/slots.ts";
 import { plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Assignment } from "./assignment.ts";
-import { lastNumber, recordNumber } from "./feature.ts";
-import type { TeamParts } from "./models.ts";
 import { resultOf } from "./report.ts";
 import { type Stop, Subagent } from "./subagent.ts";
 
@@ -13,18 +17,26 @@ export const MOST_UNFINISHED = 100;
 /** Older finished subagents are forgotten. */
 const MOST_FINISHED = 100;
 const MOST_UNREAD_MESSAGES = 20;
+const LIVE_ON_A_SERVER = 4;
+/** A resumed conversation still speaks of its subagents, so their numbers are not given out again. */
+const LAST_NUMBER_KEY = "subagents.lastNumber";
 
 /** Every subagent of the session, and the messages between them. An agent is known by its lane. */
 export class Team {
-  readonly #parts: TeamParts;
-  readonly #slots: Slots;
+  readonly host: Host;
+  readonly models: SubagentModels;
+  readonly slots = new Slots(() => mostLive(this.host));
+  readonly #planMode: PlanMode;
+  readonly #worktrees: WorktreeManager;
   readonly #agents = new Map<string, Subagent>();
   readonly #mail = new Map<string, string[]>();
   #lastNumber = 0;
 
-  constructor(parts: TeamParts) {
-    this.#parts = parts;
-    this.#slots = new Slots(() => parts.limits().live);
+  constructor(host: Host, planMode: PlanMode, worktrees: WorktreeManager) {
+    this.host = host;
+    this.models = new SubagentModels(host);
+    this.#planMode = planMode;
+    this.#worktrees = worktrees;
   }
 
   all(): Subagent[] {
@@ -63,16 +75,24 @@ export class Team {
       );
     }
     this.#forgetOldest();
-    this.#lastNumber = Math.max(this.#lastNumber, lastNumber(turn.conversation));
-    recordNumber(turn.conversation, this.#lastNumber + assignments.length);
+    this.#lastNumber = Math.max(this.#lastNumber, Number(turn.conversation.state(LAST_NUMBER_KEY) ?? 0));
+    turn.conversation.setState(LAST_NUMBER_KEY, this.#lastNumber + assignments.length);
     return assignments.map((assignment) => {
       const id = `agent-${++this.#lastNumber}`;
-      const parent = this.#agents.get(turn.lane);
-      const agent = new Subagent(assignment, { id, parent, turn, slots: this.#slots, parts: this.#parts });
+      const agent = new Subagent(this, id, assignment, this.#agents.get(turn.lane), turn);
       this.#agents.set(id, agent);
       this.#run(agent, assignment.task, turn, foreground);
       return agent;
     });
+  }
+
+  /** Starting a subagent has no effect for the gate to judge, so the modes that change nothing are checked here. */
+  async isolate(label: string, cwd: string, signal: AbortSignal): Promise<Isolation> {
+    const mode = this.#planMode.on ? "plan" : this.host.settings["safety.approve"];
+    if (mode === "plan" || mode === "preview") {
+      throw new Failure(`it needs a worktree, and none is made in ${mode} mode. Use another subagent.`);
+    }
+    return this.#worktrees.isolate(label, cwd, signal);
   }
 
   /** Waits until `event`, the timeout or an interrupt, whichever is first. */
@@ -167,7 +187,7 @@ export class Team {
     this.#mail.clear();
     const count = await stopped;
     if (count > 0) {
-      this.#parts.emit({
+      this.host.emit({
         type: "notice",
         level: "warning",
         text: `Closed ${plural(count, "unfinished subagent")}.`,
@@ -198,9 +218,10 @@ export class Team {
       status === "failed" ? "warning" : undefined,
     );
     if (assignment.workItem !== undefined) {
-      this.#parts.workItems.link(assignment.workItem.id, `${id} ${status}: ${resultOf(agent)}`);
+      const tasks = new TaskList(this.host.conversation());
+      tasks.recordResult(assignment.workItem.id, `${id} ${status}: ${resultOf(agent)}`);
     }
-    this.#parts.wake();
+    this.host.wake();
   }
 
   #restart(agent: Subagent, prompt: string, turn: Turn): void {
@@ -218,7 +239,7 @@ export class Team {
       throw new Failure(`${lane} has ${MOST_UNREAD_MESSAGES} unread messages. Wait before you send more.`);
     }
     this.#mail.set(lane, [...this.mailFor(lane), text]);
-    this.#parts.wake();
+    this.host.wake();
   }
 
   /** Whether stopping `agent` would stop the caller too. */
@@ -236,4 +257,9 @@ export class Team {
       this.#agents.delete(id);
     }
   }
+}
+
+function mostLive({ settings, engines }: Host): number {
+  const slots = isLocal(engines.engine) ? 1 : (engines.info?.slots ?? Infinity);
+  return settings["agents.maxLive"] ?? Math.min(slots, LIVE_ON_A_SERVER);
 }

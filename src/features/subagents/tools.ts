@@ -1,8 +1,9 @@
+import type { AgentCatalog } from "./catalog.ts";
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
-import type { Assignment, Request } from "./assignment.ts";
-import { describeAgent, reportAll, reportOne } from "./report.ts";
+import { type Assignment, assign } from "./assignment.ts";
+import { describeAll, reportAll, reportOne } from "./report.ts";
 import { MOST_UNFINISHED, type Team } from "./team.ts";
 
 const AGENT = declareTool("agent", {
@@ -16,12 +17,6 @@ const WAIT_AGENT = declareTool("wait_agent", { kind: "delegate" });
 const SEND_INPUT = declareTool("send_input", { kind: "delegate" });
 const CLOSE_AGENT = declareTool("close_agent", { kind: "delegate" });
 
-export interface Desk {
-  team: Team;
-  assign: (request: Request) => Promise<Assignment>;
-  waitMs: () => number;
-}
-
 const words = z.string().trim().min(1);
 const timeout = z.int().min(1).max(86_400_000).optional();
 const resultSchema = z.looseObject({}).optional().describe("JSON Schema for the report");
@@ -34,11 +29,11 @@ const job = z.object({
 });
 
 /** None has an effect of its own: each call that a subagent makes passes the gate. */
-export function delegationTools(desk: Desk): Tool[] {
-  return [agentTool, fanoutTool, listTool, waitTool, sendTool, closeTool].map((make) => make(desk));
+export function delegationTools(team: Team, catalog: AgentCatalog): Tool[] {
+  return [agentTool, fanoutTool, listTool, waitTool, sendTool, closeTool].map((make) => make(team, catalog));
 }
 
-function agentTool({ team, assign }: Desk): Tool {
+function agentTool(team: Team, catalog: AgentCatalog): Tool {
   return defineTool({
     name: AGENT,
     description: "Delegate a task to a subagent and get its report. It sees none of this conversation.",
@@ -46,7 +41,7 @@ function agentTool({ team, assign }: Desk): Tool {
     example: { task: "Find where retries are configured.", name: "explore" },
     effects: () => [],
     async run(request, { turn }) {
-      const assignments = [await assign(request)];
+      const assignments = [await assign(request, catalog, team.host.conversation())];
       if (request.background) {
         const ids = team.start(assignments, turn, false).map(({ id }) => id);
         return { text: `agent=${ids.join()} started. You get its report when it ends, or with wait_agent.` };
@@ -61,7 +56,7 @@ function agentTool({ team, assign }: Desk): Tool {
   });
 }
 
-function fanoutTool({ team, assign, waitMs }: Desk): Tool {
+function fanoutTool(team: Team, catalog: AgentCatalog): Tool {
   return defineTool({
     name: FANOUT,
     description: "Delegate several tasks, each to its own subagent, and get all the reports.",
@@ -76,12 +71,11 @@ function fanoutTool({ team, assign, waitMs }: Desk): Tool {
     }),
     example: { tasks: ["Summarise src/a.py.", "Summarise src/b.py."], name: "explore" },
     effects: () => [],
-    async run({ tasks, timeout_ms = waitMs(), ...shared }, { turn, resultTokens }) {
+    async run({ tasks, timeout_ms = waitMs(team), ...shared }, { turn, resultTokens }) {
       const assignments: Assignment[] = [];
       for (const task of tasks) {
-        assignments.push(
-          await assign({ ...shared, timeout_ms, ...(typeof task === "string" ? { task } : task) }),
-        );
+        const request = { ...shared, timeout_ms, ...(typeof task === "string" ? { task } : task) };
+        assignments.push(await assign(request, catalog, team.host.conversation()));
       }
       const agents = await team.complete(assignments, turn);
       const counts = [...Map.groupBy(agents, ({ status }) => status)];
@@ -92,24 +86,18 @@ function fanoutTool({ team, assign, waitMs }: Desk): Tool {
   });
 }
 
-function listTool({ team }: Desk): Tool {
+function listTool(team: Team): Tool {
   return defineTool({
     name: LIST_AGENTS,
     description: "List the subagents, and what each is doing.",
     args: z.object({}),
     example: {},
     effects: () => [],
-    run: async () => ({
-      text:
-        team
-          .all()
-          .map((agent) => describeAgent(agent))
-          .join("\n\n") || "No subagent has been started.",
-    }),
+    run: async () => ({ text: describeAll(team.all()).join("\n\n") || "No subagent has been started." }),
   });
 }
 
-function waitTool({ team, waitMs }: Desk): Tool {
+function waitTool(team: Team): Tool {
   return defineTool({
     name: WAIT_AGENT,
     description: "Wait for background subagents, by default all of yours, and get their reports.",
@@ -117,7 +105,7 @@ function waitTool({ team, waitMs }: Desk): Tool {
     args: z.object({ targets: z.array(words).optional().describe("Ids or names"), timeout_ms: timeout }),
     example: { targets: ["agent-1"] },
     effects: () => [],
-    async run({ targets = [], timeout_ms = waitMs() }, { turn, resultTokens }) {
+    async run({ targets = [], timeout_ms = waitMs(team) }, { turn, resultTokens }) {
       const named = [...new Set(targets.map((target) => team.find(target)))];
       const agents = named.length > 0 ? named : team.owedTo(turn.lane);
       if (agents.some(({ id }) => id === turn.lane)) {
@@ -135,7 +123,7 @@ function waitTool({ team, waitMs }: Desk): Tool {
   });
 }
 
-function sendTool({ team }: Desk): Tool {
+function sendTool(team: Team): Tool {
   return defineTool({
     name: SEND_INPUT,
     description: "Send a message to a subagent, or to main. A finished subagent starts again.",
@@ -152,7 +140,7 @@ function sendTool({ team }: Desk): Tool {
   });
 }
 
-function closeTool({ team }: Desk): Tool {
+function closeTool(team: Team): Tool {
   return defineTool({
     name: CLOSE_AGENT,
     description: "Stop a subagent for good.",
@@ -166,4 +154,8 @@ function closeTool({ team }: Desk): Tool {
       return { text: reportOne(agent) };
     },
   });
+}
+
+function waitMs({ host }: Team): number {
+  return host.settings["agents.waitTimeoutSec"] * 1000;
 }

@@ -1,10 +1,9 @@
+import type { Subagent } from "./subagent.ts";
 import { z } from "zod";
-import type { Feature } from "../../agent/feature.ts";
 import { compileSchema } from "../../core/json-schema.ts";
-import { type JsonObject, parseJsonObject } from "../../core/json.ts";
+import { parseJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
-import { declareTool, defineTool } from "../../core/tool.ts";
-import type { Turn } from "../../core/turn.ts";
+import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Assignment } from "./assignment.ts";
 import { SKEPTIC } from "./definition.ts";
 import instructions from "./skeptic.md" with { type: "text" };
@@ -14,29 +13,18 @@ const ADVERSARIAL_VERIFY = declareTool("adversarial_verify", { kind: "delegate" 
 
 const DEFAULT_TIMEOUT_MS = 15 * 60 * 1000;
 
-export interface Inquiry {
-  task: string;
-  schema: JsonObject;
-  timeoutMs: number;
-  /** One skeptic for each. Undefined stands for the model in use. */
-  models: (string | undefined)[];
-}
+const words = z.string().trim().min(1);
 
-export interface Testimony {
-  /** JSON that fits the schema. */
-  answer: string | undefined;
-  /** Why there is no answer. */
-  failure: string;
-}
+const finding = z.object({
+  assessment: z.enum(["refuted", "not_refuted", "inconclusive"]),
+  reason: words,
+  evidence: z.array(words).min(1).max(3),
+});
 
-export interface VerifyParts {
-  models(): string[];
-  /** Runs subagents that can read and run commands, and cannot reach any other agent. */
-  consult(inquiry: Inquiry, turn: Turn): Promise<Testimony[]>;
-}
+type Finding = z.output<typeof finding>;
 
-export function verifyFeature(parts: VerifyParts): Feature {
-  const tool = defineTool({
+export function verifyTool(team: Team): Tool {
+  return defineTool({
     name: ADVERSARIAL_VERIFY,
     description: "Verify one claim: independent skeptics try to refute it.",
     args: z.object({
@@ -47,30 +35,37 @@ export function verifyFeature(parts: VerifyParts): Feature {
     example: { claim: "parse() never throws on empty input.", skeptics: 2 },
     effects: () => [],
     async run({ claim, skeptics, timeout_ms: timeoutMs }, { turn }) {
-      const listed = [...new Set(parts.models())];
+      const listed = [...new Set(team.host.settings["agents.adversarialVerifyModels"])];
       if (listed.length > 0 && listed.length < skeptics) {
         const cause = `agents.adversarialVerifyModels lists ${plural(listed.length, "different model")}`;
         return { text: `verdict=inconclusive\nNo skeptic ran: ${cause}, and ${skeptics} are needed.` };
       }
-      const models = Array.from({ length: skeptics }, (_, index) => listed[index]);
       const { $schema: _draft, ...schema } = z.toJSONSchema(finding);
-      const testimonies = await parts.consult(
-        { task: instructions + claim, schema, timeoutMs, models },
-        turn,
-      );
-      return { text: report(testimonies, models) };
+      const result = { schema, validate: await compileSchema(schema, "The skeptics' schema") };
+      const assignments = Array.from({ length: skeptics }, (_, index): Assignment => ({
+        task: instructions + claim,
+        name: SKEPTIC.name,
+        definition: { ...SKEPTIC, model: listed[index] },
+        files: [],
+        result,
+        timeoutMs,
+        remarks: [],
+      }));
+      return { text: report(await team.complete(assignments, turn), listed) };
     },
   });
-  return { tools: [tool] };
 }
 
-function report(testimonies: Testimony[], models: (string | undefined)[]): string {
-  const verdict = verdictOf(testimonies.map(({ answer }) => readFinding(answer)));
-  const accounts = testimonies.map(({ answer, failure }, index) => {
-    const found = readFinding(answer);
-    const account = found
-      ? JSON.stringify(found)
-      : `no valid answer (${answer ? "blank evidence" : failure})`;
+/** With no `models`, each skeptic ran on the one in use. */
+function report(skeptics: Subagent[], models: string[]): string {
+  const answers = skeptics.map(({ status, result }) =>
+    status === "completed" ? result.validated : undefined,
+  );
+  const findings = answers.map((answer) => finding.safeParse(parseJsonObject(answer ?? "")).data);
+  const verdict = verdictOf(findings);
+  const accounts = skeptics.map(({ status, result }, index) => {
+    const failure = answers[index] ? "blank evidence" : (result.problem ?? status);
+    const account = findings[index] ? JSON.stringify(findings[index]) : `no valid answer (${failure})`;
     return `skeptic ${index + 1}${models[index] ? ` (${models[index]})` : ""}: ${account}`;
   });
   return [
@@ -83,20 +78,6 @@ function report(testimonies: Testimony[], models: (string | undefined)[]): strin
   ].join("\n");
 }
 
-const words = z.string().trim().min(1);
-
-export const finding = z.object({
-  assessment: z.enum(["refuted", "not_refuted", "inconclusive"]),
-  reason: words,
-  evidence: z.array(words).min(1).max(3),
-});
-
-export type Finding = z.output<typeof finding>;
-
-export function readFinding(json: string | undefined): Finding | undefined {
-  return finding.safeParse(parseJsonObject(json ?? "")).data;
-}
-
 /** Undefined stands for a skeptic that gave no valid answer. */
 export function verdictOf(findings: (Finding | undefined)[]): Finding["assessment"] {
   const count = (assessment: string) => findings.filter((found) => found?.assessment === assessment).length;
@@ -104,21 +85,4 @@ export function verdictOf(findings: (Finding | undefined)[]): Finding["assessmen
     return "refuted";
   }
   return findings.length >= 2 && count("not_refuted") === findings.length ? "not_refuted" : "inconclusive";
-}
-/** Puts one question to a skeptic on each model. None of them can reach, or be reached by, another agent. */
-export async function consult(team: Team, { task, schema, timeoutMs, models }: Inquiry, turn: Turn) {
-  const result = { schema, validate: await compileSchema(schema, "The skeptics' schema") };
-  const assignments = models.map((model): Assignment => ({
-    task,
-    name: SKEPTIC.name,
-    definition: { ...SKEPTIC, model },
-    files: [],
-    result,
-    timeoutMs,
-    remarks: [],
-  }));
-  return (await team.complete(assignments, turn)).map(({ status, result: { validated, problem } }) => ({
-    answer: status === "completed" ? validated : undefined,
-    failure: problem ?? status,
-  }));
 }

@@ -1,27 +1,30 @@
+import type { Host } from "../../agent/host.ts";
+import type { JobTable } from "../shell/job-table.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import type { Sandbox } from "../../core/sandbox.ts";
 import { oneAtATime } from "../../core/waiting.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
 import { findProjectRoot } from "../../platform/home.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
-import type { Layout } from "./open.ts";
 import { locateWorktree } from "./state.ts";
 
-export interface WorkshopParts {
-  layout(): Layout;
-  sandbox: Sandbox;
-  runningJobs(): { id: number; cwd: string; ended: Promise<void>; stopReason?: string }[];
+/** A worktree for one subagent. */
+export interface Isolation {
+  cwd: string;
+  /** Removes it, or says where its work is kept. */
+  finish(): Promise<string | undefined>;
 }
 
 /** Makes and removes worktrees for the agents, one at a time, since git locks the files that they share. */
-export class Workshop {
-  readonly #parts: WorkshopParts;
+export class WorktreeManager {
+  readonly #host: Host;
+  readonly #jobs: JobTable;
   readonly #inTurn = oneAtATime();
 
-  constructor(parts: WorkshopParts) {
-    this.#parts = parts;
+  constructor(host: Host, jobs: JobTable) {
+    this.#host = host;
+    this.#jobs = jobs;
   }
 
   /** A new branch starts from the last commit of the checkout that holds `cwd`. */
@@ -30,7 +33,7 @@ export class Workshop {
       const { openWorktree } = await import("./open.ts");
       const here = worktreeAt(cwd);
       const checkout = here && !findWorktreeDirectories(here) ? here.root : findProjectRoot(cwd);
-      return openWorktree(worktree, { checkout }, this.#parts.layout(), this.#options(signal));
+      return openWorktree(worktree, { checkout }, this.#host.settings, this.#options(signal));
     });
   }
 
@@ -47,8 +50,7 @@ export class Workshop {
     });
   }
 
-  /** A worktree for one subagent. `finish` removes it, or says where its work is kept. */
-  async isolate(label: string, cwd: string, signal: AbortSignal) {
+  async isolate(label: string, cwd: string, signal: AbortSignal): Promise<Isolation> {
     const stem = label.replaceAll(/\W+/g, "-").replace(/^-/, "").slice(0, 48);
     const worktree = locateWorktree(cwd, `${stem || "agent"}-${crypto.randomUUID().slice(0, 8)}`);
     const remarks = await this.open(worktree, cwd, signal);
@@ -64,7 +66,7 @@ export class Workshop {
   }
 
   async #requireIdle({ name, path }: Worktree): Promise<void> {
-    const inside = () => this.#parts.runningJobs().filter(({ cwd }) => isWithin(path, cwd));
+    const inside = () => this.#jobs.running().filter(({ cwd }) => isWithin(path, cwd));
     await Promise.all(inside().flatMap((job) => (job.stopReason === undefined ? [] : [job.ended])));
     const [job] = inside();
     if (job !== undefined) {
@@ -75,6 +77,6 @@ export class Workshop {
   }
 
   #options(signal?: AbortSignal): GitOptions {
-    return { signal, sandbox: this.#parts.runningJobs().length > 0 ? this.#parts.sandbox : undefined };
+    return { signal, sandbox: this.#jobs.running().length > 0 ? this.#host.sandbox : undefined };
   }
 }

@@ -1,3 +1,4 @@
+import type { Settings } from "../../config/schema.ts";
 import {
   appendFileSync,
   constants,
@@ -21,10 +22,9 @@ import { realPath } from "../../platform/paths.ts";
 import { findWorktreeDirectories, linkableFolder, plainFolder } from "../../platform/worktree-folders.ts";
 import { commitOf, git, ignoredAmong, records } from "./git.ts";
 
-export interface Layout {
-  sparsePaths: string[];
-  symlinkDirectories: string[];
-}
+const INCLUDE_FILE = ".worktreeinclude";
+const LARGEST_INCLUDE_FILE = 65_536;
+const MOST_COPIES = 10_000;
 
 /** What a new branch starts from: the last commit of a checkout, or a pull request of `origin`. */
 export type Base = { checkout: string } | { pullRequest: number };
@@ -36,7 +36,7 @@ export type Base = { checkout: string } | { pullRequest: number };
 export async function openWorktree(
   worktree: Worktree,
   base: Base,
-  layout: Layout,
+  settings: Settings,
   options: GitOptions,
 ): Promise<string[]> {
   const repository = findGitDirectories(worktree.root)?.common;
@@ -52,7 +52,7 @@ export async function openWorktree(
   try {
     const existing = findWorktreeDirectories(worktree);
     if (existing === undefined) {
-      return await make(worktree, join(repository, "info", "exclude"), base, layout, options);
+      return await make(worktree, join(repository, "info", "exclude"), base, settings, options);
     }
     if (!existsSync(join(existing.own, "index"))) {
       throw new Failure(`${worktree.path} was never fully checked out. Delete that folder, then try again.`);
@@ -71,7 +71,7 @@ async function make(
   worktree: Worktree,
   excludeFile: string,
   base: Base,
-  layout: Layout,
+  settings: Settings,
   options: GitOptions,
 ): Promise<string[]> {
   const { root, path } = worktree;
@@ -79,7 +79,7 @@ async function make(
   if (existsSync(path)) {
     throw new Failure(`${path} exists and is no worktree of this repository. Choose another name.`);
   }
-  const sparsePaths = layout.sparsePaths.map(requirePlain);
+  const sparsePaths = settings["worktree.sparsePaths"].map(requirePlain);
   const branch = branchOf(worktree);
   const resumed = (await commitOf(root, `refs/heads/${branch}`)) !== undefined;
   const start = resumed
@@ -91,7 +91,11 @@ async function make(
   try {
     await git(root, ["worktree add", ...start]);
     await checkOut(path, sparsePaths, options);
-    const { linked, remarks } = await linkFolders(worktree, layout.symlinkDirectories, excludeFile);
+    const { linked, remarks } = await linkFolders(
+      worktree,
+      settings["worktree.symlinkDirectories"],
+      excludeFile,
+    );
     await copyIncluded(worktree, linked);
     return [
       ...(resumed ? [`Its branch existed already, and keeps its commits.${unfetched(base)}`] : []),
@@ -155,12 +159,8 @@ function describeSkipped(filter: string): string {
   return `The repository's own filter ${JSON.stringify(filter)} was not run, so its files are as git stores them.`;
 }
 
-const INCLUDE_FILE = ".worktreeinclude";
-const LARGEST_INCLUDE_FILE = 65_536;
-const MOST_COPIES = 10_000;
-
 /** Links ignored folders of the main checkout. Returns the ones linked, and a remark for each other. */
-export async function linkFolders(worktree: Worktree, folders: string[], excludeFile: string) {
+async function linkFolders(worktree: Worktree, folders: string[], excludeFile: string) {
   const linked: string[] = [];
   const remarks: string[] = [];
   for (const written of new Set(folders)) {
@@ -190,7 +190,7 @@ async function linkFolder({ root, path }: Worktree, written: string, excludeFile
 }
 
 /** Copies the files that `.worktreeinclude` lists and git ignores, apart from those in the `linked` folders. */
-export async function copyIncluded({ root, path }: Worktree, linked: string[]): Promise<void> {
+async function copyIncluded({ root, path }: Worktree, linked: string[]): Promise<void> {
   const patterns = readPatterns(join(root, INCLUDE_FILE)).map((pattern) => `--exclude=${pattern}`);
   if (patterns.length === 0) {
     return;
@@ -240,14 +240,14 @@ function copy(source: string, destination: string): void {
 }
 
 /** A cloned project or a command could have planted a link, to make plank write somewhere else. */
-export function requireUnlinked(path: string): void {
+function requireUnlinked(path: string): void {
   if (realPath("/", path) !== path) {
     throw new Failure(`${path} lies behind a symbolic link, which plank does not follow for a worktree.`);
   }
 }
 
 /** Adds a line to one of git's ignore files, unless it is there. */
-export function addIgnoreLine(file: string, line: string): void {
+function addIgnoreLine(file: string, line: string): void {
   requireUnlinked(file);
   const text = existsSync(file) ? readFileSync(file, "utf8") : "";
   if (!text.split(/\r?\n/).includes(line)) {
@@ -257,6 +257,6 @@ export function addIgnoreLine(file: string, line: string): void {
 }
 
 /** The pattern that fits this path, from the top of a checkout, and no other. */
-export function exactPattern(path: string): string {
+function exactPattern(path: string): string {
   return `/${path.replaceAll(/[\\*?[ ]/g, "\\$&")}`;
 }

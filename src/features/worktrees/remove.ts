@@ -6,6 +6,14 @@ import { type Worktree, branchOf } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
 import { commitOf, git, records } from "./git.ts";
 
+const MOST_NAMES = 10;
+const LARGEST_COMPARED = 64 * 1024 * 1024;
+const SUBMODULE_MODE = "160000";
+
+/** Ignored files that a build or an install makes again. Any other may be somebody's work. */
+const REGENERATED =
+  /(^|\/)(node_modules|target|dist|build|\.build|coverage|__pycache__|\.venv|\.tox|\.gradle|\.next|\.cache|\.\w+[-_]cache|[^/]+\.egg-info)\/|(\.(pyc|o|class|tsbuildinfo)|(^|\/)\.(DS_Store|coverage))$/;
+
 /** Why the worktree must stay, if it must. Not knowing what it holds is such a reason. */
 export async function reasonToKeep(worktree: Worktree, options: GitOptions): Promise<string | undefined> {
   const explain = (cause: string, lines: string[]) =>
@@ -33,16 +41,8 @@ export async function removeWorktree(worktree: Worktree): Promise<string> {
   );
 }
 
-const MOST_NAMES = 10;
-const LARGEST_COMPARED = 64 * 1024 * 1024;
-const SUBMODULE_MODE = "160000";
-
-/** Ignored files that a build or an install makes again. Any other may be somebody's work. */
-const REGENERATED =
-  /(^|\/)(node_modules|target|dist|build|\.build|coverage|__pycache__|\.venv|\.tox|\.gradle|\.next|\.cache|\.\w+[-_]cache|[^/]+\.egg-info)\/|(\.(pyc|o|class|tsbuildinfo)|(^|\/)\.(DS_Store|coverage))$/;
-
 /** What removing the worktree and its branch would destroy, a line for each kind. It throws if git cannot tell. */
-export async function findLosses(worktree: Worktree, options: GitOptions): Promise<string[]> {
+async function findLosses(worktree: Worktree, options: GitOptions): Promise<string[]> {
   const flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
   const entries = records(await git(worktree.path, ["status", ...flags], options));
   const pathsOf = (ignored: boolean) =>

@@ -4,7 +4,6 @@ import { UsageError } from "../../core/failure.ts";
 import { type Worktree, worktreeAt } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { findSession, listSessions, projectOf } from "../../session/catalog.ts";
-import { layoutOf } from "./feature.ts";
 import { openWorktree } from "./open.ts";
 import { locateWorktree } from "./state.ts";
 
@@ -26,7 +25,7 @@ async function openAsAsked({ commandLine, cwd, projectRoot, home, emit }: Place)
   const sources = { home, projectRoot, environment: process.env, flags: {}, trust: async () => false };
   const { settings, warnings } = await loadSettings(sources);
   const base = pullRequest === undefined ? { checkout: projectRoot } : { pullRequest };
-  const remarks = await openWorktree(worktree, base, layoutOf(settings), {});
+  const remarks = await openWorktree(worktree, base, settings, {});
   for (const text of [...warnings.filter((warning) => /\bworktree\.\w/.test(warning)), ...remarks]) {
     emit({ type: "notice", text: `Worktree '${worktree.name}': ${text}` });
   }

@@ -1,3 +1,4 @@
+import type { Place } from "../../config/configured.ts";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Conversation } from "../../core/conversation.ts";
@@ -7,19 +8,20 @@ import { findProjectRoot } from "../../platform/home.ts";
 
 /** Holds the path of the worktree, or null once the conversation has left one. */
 const STATE_KEY = "worktree";
+const LONGEST_NAME = 64;
 
 /** Where the main agent works. The conversation holds it, so it follows resume, fork and rollback. */
-export class Whereabouts {
+export class WorktreeState {
   /** The folder that plank was started in, which leaving a worktree returns to. */
   readonly origin: string;
   readonly #conversation: () => Conversation;
   /** The worktree that new conversations begin in. */
   readonly #initial: Worktree | undefined;
 
-  constructor(conversation: () => Conversation, origin: string, initial: Worktree | undefined) {
+  constructor(conversation: () => Conversation, { cwd, launch }: Place) {
     this.#conversation = conversation;
-    this.origin = origin;
-    this.#initial = initial;
+    this.origin = launch?.from ?? cwd;
+    this.#initial = launch?.worktree;
   }
 
   get worktree(): Worktree | undefined {
@@ -46,11 +48,13 @@ export function moveConversation(conversation: Conversation, worktree: Worktree 
   }
 }
 
-const LONGEST_NAME = 64;
-
 /** Such a name is one folder, the end of one branch's name, and never a flag. */
 export function isSafeName(name: string): boolean {
   return name.length <= LONGEST_NAME && /^\w[\w.-]*$/.test(name) && !/\.\.|\.$|\.lock$/i.test(name);
+}
+
+export function isRepository(root: string): boolean {
+  return existsSync(join(root, ".git"));
 }
 
 /** Where the worktree of this name belongs, seen from `cwd`. Worktrees lie side by side, never in one another. */
@@ -61,7 +65,7 @@ export function locateWorktree(cwd: string, name: string): Worktree {
     );
   }
   const root = worktreeAt(cwd)?.root ?? findProjectRoot(cwd);
-  if (!existsSync(join(root, ".git"))) {
+  if (!isRepository(root)) {
     throw new UsageError(`${cwd} is not in a git repository, so it cannot have a worktree.`);
   }
   return worktreeNamed(root, name);

@@ -1,11 +1,12 @@
+import type { Host } from "../../agent/host.ts";
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type StagedCall, type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { type Worktree, branchOf } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
-import type { Workshop } from "./manager.ts";
-import { type Whereabouts, locateWorktree } from "./state.ts";
+import type { WorktreeManager } from "./manager.ts";
+import { type WorktreeState, isRepository, locateWorktree } from "./state.ts";
 
 const ENTER_WORKTREE = declareTool("EnterWorktree", { subject: "path" });
 const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path" });
@@ -16,17 +17,18 @@ const effects = (): Effect[] => [{ kind: "unknown" }];
 const AFTER_REFUSAL =
   'Leave with action "keep". Only if the user wants this work gone, pass discard_changes: true.';
 
-export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): Tool {
+export function enterWorktreeTool(host: Host, state: WorktreeState, manager: WorktreeManager): Tool {
   return defineTool({
     name: ENTER_WORKTREE,
     description:
       "Move into a git worktree: a separate checkout on its own branch, made if it is new. Only when the user asks for a worktree.",
     args: z.object({ name: z.string() }),
     example: { name: "fix-parser" },
+    works: () => isRepository(host.projectRoot),
     effects,
     async stage({ name }, { cwd, signal, turn }) {
       requireMainAgent(turn);
-      const current = whereabouts.worktree;
+      const current = state.worktree;
       if (current !== undefined && current.name !== name && findWorktreeDirectories(current)) {
         throw new Failure(`you are in worktree '${current.name}'. Leave it with ExitWorktree first.`);
       }
@@ -34,8 +36,8 @@ export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop):
       const branch = branchOf(worktree);
       const making = findWorktreeDirectories(worktree) ? "" : `git worktree add ${worktree.path} ${branch}\n`;
       return staged(`${making}cd ${worktree.path}`, async () => {
-        const remarks = await workshop.open(worktree, cwd, signal);
-        whereabouts.moveTo(worktree);
+        const remarks = await manager.open(worktree, cwd, signal);
+        state.moveTo(worktree);
         return [
           `Now in worktree '${name}': ${worktree.path}, on branch ${branch}.`,
           "Paths are relative to it. The main checkout is read-only, and its uncommitted changes are not here.",
@@ -46,17 +48,18 @@ export function enterWorktreeTool(whereabouts: Whereabouts, workshop: Workshop):
   });
 }
 
-export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): Tool {
+export function exitWorktreeTool(host: Host, state: WorktreeState, manager: WorktreeManager): Tool {
   return defineTool({
     name: EXIT_WORKTREE,
     description:
       "Leave the worktree, and keep or remove it with its branch. Removing unsaved work needs discard_changes.",
     args: z.object({ action: z.enum(["keep", "remove"]), discard_changes: z.boolean().optional() }),
     example: { action: "keep" },
+    works: () => isRepository(host.projectRoot),
     effects,
     async stage({ action, discard_changes: discard = false }, { turn }) {
       requireMainAgent(turn);
-      const { worktree, origin } = whereabouts;
+      const { worktree, origin } = state;
       if (worktree === undefined) {
         throw new Failure("you have entered no worktree, so there is none to leave.");
       }
@@ -64,9 +67,9 @@ export function exitWorktreeTool(whereabouts: Whereabouts, workshop: Workshop): 
       const removal = `\ngit worktree remove ${discard ? "--force " : ""}${worktree.path}\ngit branch ${discard ? "-D" : "-d"} ${branchOf(worktree)}`;
       return staged(`cd ${origin}${removing ? removal : ""}`, async () => {
         const outcome = removing
-          ? `Removed worktree '${worktree.name}'. ${await workshop.remove(worktree, discard, AFTER_REFUSAL)}`
+          ? `Removed worktree '${worktree.name}'. ${await manager.remove(worktree, discard, AFTER_REFUSAL)}`
           : describeKept(worktree);
-        whereabouts.moveTo(undefined);
+        state.moveTo(undefined);
         return `${outcome}\nNow in ${origin}.`;
       });
     },
