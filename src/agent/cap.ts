@@ -1,5 +1,8 @@
+import { z } from "zod";
+import { Failure } from "../core/failure.ts";
 import type { Continuation, Pager } from "../core/pager.ts";
 import { estimateTokens, headWithin, plural } from "../core/text.ts";
+import { declareTool, defineTool } from "../core/tool.ts";
 import { splitEnds, toLineEnd } from "../core/truncate.ts";
 
 const MOST_RESULT_TOKENS = 12_000;
@@ -41,3 +44,21 @@ function leftOut(before: string, text: string): string {
 function firstLines(text: string, count: number | undefined): string {
   return text.split(/(?<=\n)/, count).join("");
 }
+
+const MORE = declareTool("more", { kind: "read", plumbing: true });
+
+export const moreTool = defineTool({
+  name: MORE,
+  description: "Continue the last read or cut result.",
+  args: z.object({ count: z.int().min(1).optional().describe("Lines") }),
+  example: {},
+  // It shows only what the gate already let an earlier call read.
+  effects: () => [],
+  async run({ count }, context) {
+    const continuation = context.turn.pager.take();
+    if (continuation === undefined) {
+      throw new Failure("there is nothing to continue. Use read with start_line to see part of a file.");
+    }
+    return { text: await continuation(count, context) };
+  },
+});

@@ -8,6 +8,7 @@ import {
   onlyOn,
   optional,
   setting,
+  tokenCount,
 } from "../config/setting.ts";
 
 export const agentSettings = {
@@ -28,5 +29,37 @@ export const agentSettings = {
   "tools.applyPatch": optional(
     flag,
     "Offer the `apply_patch` tool. By default only a model that was trained on it has it.",
+  ),
+};
+
+export const contextSettings = {
+  "context.prompt": setting(
+    oneOf("auto", "short", "full"),
+    "auto",
+    "Which system prompt a session gets. `auto` is `short` for a very small or guided model, or a window of up to 8,192 tokens.",
+  ),
+  "context.compactAtPercent": liveSetting(
+    integer(50, 95),
+    85,
+    "How full the window gets before it is compacted.",
+  ),
+  "context.shortReminder": liveSetting(
+    flag,
+    true,
+    "Remind the model in a few lines. If false, repeat the whole system prompt and its tools.",
+  ),
+  "context.reminderTokens": liveOptional(
+    tokenCount(256, 16_777_216),
+    "Tokens between reminders. Unset, it is half of the window, up to 50,000.",
+  ),
+  "context.sessionNote": setting(
+    flag,
+    true,
+    "Tell the model the date, the working folder, the sandbox and the git status.",
+  ),
+  "context.gitStatusMs": liveSetting(
+    integer(0, 60_000),
+    1000,
+    "How long a new session waits for `git status`. With 0 it is not run.",
   ),
 };

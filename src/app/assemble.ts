@@ -6,7 +6,6 @@ import { prefixBuilder } from "../agent/prefix.ts";
 import { recoveryFeature } from "../agent/recovery/recovery.ts";
 import { reminderFeature } from "../agent/reminder.ts";
 import { firstToolChoice } from "../agent/request.ts";
-import { wireSafety } from "../agent/safety.ts";
 import { readShape, schemaFeature } from "../agent/schema.ts";
 import { fillToolbox } from "../agent/tools/discovery.ts";
 import { Toolbox } from "../agent/tools/toolbox.ts";
@@ -40,6 +39,7 @@ import { undoFeature } from "../features/undo/feature.ts";
 import { webFeature } from "../features/web/feature.ts";
 import { worktreesFeature } from "../features/worktrees/feature.ts";
 import { WorktreeState } from "../features/worktrees/state.ts";
+import { wireSafety } from "../safety/safety.ts";
 
 export interface Assembly {
   host: Host;

@@ -1,5 +1,4 @@
-import { contextSettings } from "../agent/context-settings.ts";
-import { agentSettings } from "../agent/settings.ts";
+import { agentSettings, contextSettings } from "../agent/settings.ts";
 import { type ValuesOf, useSchema } from "../config/schema.ts";
 import { checksSettings } from "../features/checks/settings.ts";
 import { codeSearchSettings } from "../features/code-search/settings.ts";

@@ -1,5 +1,5 @@
 // Subcommands that need settings and the gate but no agent, so they run when the model is missing or broken.
-import { wireSafety } from "../agent/safety.ts";
+import { wireSafety } from "../safety/safety.ts";
 import { type CommandLine, type Configured, configure } from "../config/configured.ts";
 import type { Emit } from "../core/events.ts";
 import { EXIT, UsageError } from "../core/failure.ts";

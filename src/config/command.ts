@@ -1,10 +1,16 @@
 import { UsageError, describeError } from "../core/failure.ts";
 import type { SlashCommand } from "../core/turn.ts";
 import type { Configured } from "./configured.ts";
-import { environmentName, findKey, unknownSetting } from "./keys.ts";
-import { fromText } from "./layers.ts";
-import { type SettingKey, type SettingValue, describeSetting, settingKeys } from "./schema.ts";
-import { anchorPath } from "./settings-file.ts";
+import { anchorPath, fromText } from "./layers.ts";
+import {
+  type SettingKey,
+  type SettingValue,
+  describeSetting,
+  environmentName,
+  findKey,
+  settingKeys,
+  unknownSetting,
+} from "./schema.ts";
 import { saveSetting, setSetting } from "./store.ts";
 
 export function configCommand(configured: Configured): SlashCommand {

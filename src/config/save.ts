@@ -6,8 +6,7 @@ import { foldName } from "../core/text.ts";
 import { writeAtomically } from "../platform/atomic.ts";
 import { realPath } from "../platform/paths.ts";
 import { type JsonDocument, entriesOf, parseJsonDocument, readJsonDocument } from "./jsonc.ts";
-import { findKey, settingEntries } from "./keys.ts";
-import type { SettingKey } from "./schema.ts";
+import { type SettingKey, findKey, settingEntries } from "./schema.ts";
 
 const BYTE_ORDER_MARK = "\uFEFF";
 

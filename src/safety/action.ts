@@ -1,4 +1,6 @@
+import type { Boundary } from "../core/boundary.ts";
 import type { Effect } from "../core/tool.ts";
+import { isWithin, isWithinAnyCase } from "../core/within.ts";
 
 /** An effect on a file. `path` is its real location, and `named` the absolute path before links were followed. */
 export interface FileAction {
@@ -26,4 +28,70 @@ export function subjectOf(action: Action): string {
     default:
       return action.path;
   }
+}
+
+export type Placement = "inside" | "outside" | "plank home" | "git control";
+
+/** What makes git run a program or look elsewhere, within a git directory, its worktrees and its submodules. */
+const GIT_CONTROL =
+  /^\/(worktrees\/[^/]+\/|modules\/.+\/)?(hooks(\/.*)?|config(\.worktree)?|commondir|gitdir)$/s;
+
+/** Where a real path stands for a write. */
+export function placeWrite(boundary: Boundary, path: string): Placement {
+  const { workspace, roots, git, plankHome, grants } = boundary;
+  if (isGitControl(boundary, path)) {
+    return "git control";
+  }
+  const open = [...(workspace === undefined ? [] : [workspace]), ...roots, ...grants];
+  if (isWithinAnyCase(plankHome, path)) {
+    // Only a root that itself lies in plank's home opens any of it.
+    return open.some((root) => isWithin(plankHome, root) && isWithin(root, path)) ? "inside" : "plank home";
+  }
+  const { mainCheckout } = boundary;
+  const inMain = mainCheckout !== undefined && isWithinAnyCase(mainCheckout, path);
+  const reaching = inMain ? roots.filter((root) => !isWithin(root, mainCheckout)) : roots;
+  const others = [...reaching, ...grants, ...(git ? [git.own, git.common] : [])];
+  const inside = others.some((root) => isWithin(root, path)) || isInWorkspace(boundary, path);
+  return inside ? "inside" : "outside";
+}
+
+/** Started in the home folder, the workspace leaves out the files that configure the user's programs. */
+function isInWorkspace({ workspace, userHome }: Boundary, path: string): boolean {
+  if (workspace === undefined || !isWithin(workspace, path)) {
+    return false;
+  }
+  return workspace !== userHome || !/^\/(\.|library(\/|$))/i.test(path.slice(workspace.length));
+}
+
+export function isGitControl({ git }: Boundary, path: string): boolean {
+  const lowered = path.toLowerCase();
+  const byName = [...lowered.matchAll(/\/\.git(?=\/|$)/g)].map(({ index }) =>
+    lowered.slice(index + "/.git".length),
+  );
+  const byPlace = git && isWithinAnyCase(git.common, path) ? [lowered.slice(git.common.length)] : [];
+  return [...byName, ...byPlace].some((rest) => rest === "" || GIT_CONTROL.test(rest));
+}
+
+const SECRET_PATHS = [
+  /\/\.env(\.[^/]*)?$/,
+  /\/(\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd|\.vault-token)$/,
+  /\/id_(rsa|dsa|ecdsa|ed25519)[\w-]*$/,
+  /\.(pem|key|p12|pfx|ppk|jks|keystore)$/,
+  /\/\.ssh\/(?!(config|known_hosts|authorized_keys)$)/,
+  /\/\.(gnupg|azure)\//,
+  /\/\.aws\/(credentials$|sso\/|cli\/)/,
+  /\/\.config\/(gcloud\/|gh\/hosts\.yml$)/,
+  /\/\.(kube\/config|docker\/config\.json|cargo\/credentials(\.toml)?|cache\/huggingface\/token)$/,
+  /\/(credentials|service[-_]account[^/]*|client_secret[^/]*)\.json$/,
+  /^\/etc\/g?shadow$/,
+  // plank's own environment holds the provider keys.
+  /^\/proc\/.*\/environ$/,
+];
+
+const PUBLIC_ENDINGS = /\.(example|sample|template|dist|defaults|pub)$/;
+
+/** Judges by the name alone, so that no file is opened to find out. */
+export function isLikelySecret(path: string): boolean {
+  const lowered = path.toLowerCase();
+  return !PUBLIC_ENDINGS.test(lowered) && SECRET_PATHS.some((pattern) => pattern.test(lowered));
 }

@@ -1,10 +1,16 @@
 import { type Boundary, howToAllow } from "../core/boundary.ts";
 import { isWithin } from "../core/within.ts";
-import { type Action, type FileAction, isChange, subjectOf } from "./action.ts";
+import {
+  type Action,
+  type FileAction,
+  isChange,
+  isGitControl,
+  isLikelySecret,
+  placeWrite,
+  subjectOf,
+} from "./action.ts";
 import { type Anchors, findRestriction, isAllowed } from "./match.ts";
 import type { Rules } from "./rules.ts";
-import { isLikelySecret } from "./secrets.ts";
-import { isGitControl, placeWrite } from "./writes.ts";
 
 export type ApprovalMode = "auto" | "ask" | "yolo" | "preview";
 

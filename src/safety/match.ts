@@ -3,8 +3,7 @@ import { isWithin } from "../core/within.ts";
 import { inMainCheckout } from "../core/worktree.ts";
 import type { Action, FileAction } from "./action.ts";
 import { type Reading, analyseCommand } from "./commands.ts";
-import { matchesHost } from "./hosts.ts";
-import type { Rule } from "./rules.ts";
+import { type Rule, matchesHost } from "./rules.ts";
 
 /** What path patterns are relative to. A file in a worktree also counts as its twin in the main checkout. */
 export interface Anchors {

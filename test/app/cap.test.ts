@@ -1,9 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { capResult, resultTokenLimit } from "../../src/agent/cap.ts";
+import { capResult, moreTool, resultTokenLimit } from "../../src/agent/cap.ts";
 import { Pager } from "../../src/core/pager.ts";
 import { estimateTokens } from "../../src/core/text.ts";
-import { moreTool } from "../../src/agent/tools/more.ts";
 
 const MARKER = /\n\[([\d,]+) characters? left out; call more to read them\]/;
 

@@ -1,9 +1,9 @@
-import { expect, test } from "bun:test";
 import { lstatSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { readSettingsFile } from "../../src/config/layers.ts";
 import { writeSetting } from "../../src/config/save.ts";
-import { readSettingsFile } from "../../src/config/settings-file.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 

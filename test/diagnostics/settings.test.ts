@@ -1,6 +1,6 @@
-import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { readSettingsFile } from "../../src/config/settings-file.ts";
+import { expect, test } from "bun:test";
+import { readSettingsFile } from "../../src/config/layers.ts";
 import { workspace } from "../support/plank.ts";
 
 test.each([

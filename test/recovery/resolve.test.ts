@@ -3,8 +3,8 @@ import * as fc from "fast-check";
 import { z } from "zod";
 import { parseLooseJson } from "../../src/agent/arguments/loose-json.ts";
 import { resolveCall } from "../../src/agent/resolve.ts";
+import { useTool } from "../../src/agent/tools/discovery.ts";
 import { defineTool } from "../../src/core/tool.ts";
-import { useTool } from "../../src/agent/tools/use-tool.ts";
 
 const text = z.string();
 const tool = (name, shape) =>

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { wireSafety } from "../../src/agent/safety.ts";
+import { wireSafety } from "../../src/safety/safety.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { nobody } from "../../src/core/person.ts";
 import { workspace } from "../support/plank.ts";

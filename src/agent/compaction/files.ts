@@ -1,13 +1,13 @@
-import { traitsOf, type ToolOutput } from "../../core/tool.ts";
-import type { Host } from "../host.ts";
-import { resolveCall } from "../resolve.ts";
-import { useTool } from "../tools/use-tool.ts";
-import { realPath } from "../../platform/paths.ts";
 import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
 import { estimateTokens } from "../../core/text.ts";
+import { type ToolOutput, traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
+import { realPath } from "../../platform/paths.ts";
+import type { Host } from "../host.ts";
+import { resolveCall } from "../resolve.ts";
+import { useTool } from "../tools/discovery.ts";
 
 const MOST_FILES = 5;
 /** No file that is worth showing again is larger, and it is not opened to find out. */

@@ -1,6 +1,6 @@
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
-import { resolveEffect } from "../../agent/safety.ts";
+import { resolveEffect } from "../../safety/safety.ts";
 import { Failure } from "../../core/failure.ts";
 import { effectsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";

@@ -1,6 +1,7 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
+import { describeError } from "../../core/failure.ts";
 
 /** One operating system's way of confining a command. */
 export interface Backend {
@@ -24,4 +25,36 @@ export function commandRoots({ workspace, userHome, roots, grants }: Boundary): 
     return [...visible.map((entry) => join(userHome, entry.name)), ...roots, ...grants];
   }
   return [...(workspace === undefined ? [] : [workspace]), ...roots, ...grants];
+}
+
+const PROBE_TIMEOUT_MS = 10_000;
+
+/** Why the backend cannot be relied on, if it cannot: it must start with the real rules, and refuse a write. */
+export function probe(backend: Backend, boundary: Boundary, network: boolean): string | undefined {
+  const forbidden = join(boundary.plankHome, `sandbox-probe-${process.pid}`);
+  const closed = { ...boundary, workspace: undefined, roots: [], grants: [], git: undefined };
+  const attempt = ["/bin/sh", "-c", '(: > "$0") 2>/dev/null; exit 0', forbidden];
+  try {
+    const failure =
+      failureOf(backend.wrap(boundary, network, ["/bin/sh", "-c", ":"])) ??
+      failureOf(backend.wrap(closed, network, attempt));
+    if (existsSync(forbidden)) {
+      rmSync(forbidden);
+      return "it let a forbidden write through";
+    }
+    return failure;
+  } catch (error) {
+    return describeError(error);
+  }
+}
+
+function failureOf(argv: string[]): string | undefined {
+  const { success, stderr, exitCode, signalCode } = Bun.spawnSync(argv, {
+    cwd: "/",
+    timeout: PROBE_TIMEOUT_MS,
+  });
+  const [message] = stderr.toString().trim().split("\n");
+  return success
+    ? undefined
+    : message?.replace(/^plank sandbox: /, "") || `it ended with ${signalCode ?? exitCode}`;
 }

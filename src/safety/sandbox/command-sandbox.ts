@@ -1,13 +1,13 @@
-import { existsSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { type Boundary, howToAllow } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
-import type { Backend } from "./backend.ts";
-import { findDeniedPath } from "./denial.ts";
-import { probe } from "./probe.ts";
+import { realPath } from "../../platform/paths.ts";
+import { type Backend, probe } from "./backend.ts";
 import { createCaches, readerBoundary } from "./roots.ts";
 
 export interface SandboxParts {
@@ -130,5 +130,57 @@ export class CommandSandbox implements Sandbox {
       this.#saidOff = true;
       this.#parts.warn("The sandbox is off: commands can write anywhere that you can.");
     }
+  }
+}
+
+const DENIAL = /permission denied|operation not permitted|\bEACCES\b|\bEPERM\b/i;
+/** A quoted name, a name between colons as shells print it, or any word with a slash. */
+const NAMES = [
+  /['"‘`]([^'"‘’`]+)['"’`]/g,
+  /: ([^:'"‘`]+): (?=permission|operation)/gi,
+  /(?:^|\s)([~.\w-]*\/[^\s:'"‘’`,]+)/g,
+];
+const LINES_EXAMINED = 20;
+const LONGEST_LINE = 2000;
+
+/** The first real path that `output` reports as refused, where the sandbox is the only obstacle. */
+export function findDeniedPath(
+  output: string,
+  cwd: string,
+  allows: (path: string) => boolean,
+): string | undefined {
+  if (!DENIAL.test(output)) {
+    return undefined;
+  }
+  const lines = output.split("\n").filter((line) => line.length <= LONGEST_LINE && DENIAL.test(line));
+  return (
+    lines
+      .slice(0, LINES_EXAMINED)
+      // A line may open with the path of the program that complains.
+      .map((line) => line.replace(/^\/\S*bin\/\S+:/, ":"))
+      .flatMap((line) => NAMES.flatMap((pattern) => [...line.matchAll(pattern)]))
+      .flatMap(([, name = ""]) => resolveQuietly(cwd, name))
+      .find((path) => !allows(path) && isOtherwiseWritable(path))
+  );
+}
+
+function resolveQuietly(cwd: string, name: string): string[] {
+  try {
+    return [realPath(cwd, name)];
+  } catch {
+    return [];
+  }
+}
+
+function nearestExisting(path: string): string {
+  return existsSync(path) ? path : nearestExisting(dirname(path));
+}
+
+function isOtherwiseWritable(path: string): boolean {
+  try {
+    accessSync(nearestExisting(path), constants.W_OK);
+    return true;
+  } catch {
+    return false;
   }
 }

@@ -3,7 +3,7 @@ import type { Embedder } from "../../../core/embedder.ts";
 import type { Emit } from "../../../core/events.ts";
 import { isWithin } from "../../../core/within.ts";
 import { realPath } from "../../../platform/paths.ts";
-import { isLikelySecret } from "../../../safety/secrets.ts";
+import { isLikelySecret } from "../../../safety/action.ts";
 import type { Searcher } from "./searcher.ts";
 
 type Ranking = Configured["settings"]["index.ranking"];

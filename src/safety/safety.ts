@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { PolicyGate } from "../agent/gate.ts";
+import type { Safety } from "../agent/host.ts";
 import type { Configured } from "../config/configured.ts";
 import { ANSWERED, saveSetting, setSetting } from "../config/store.ts";
 import type { Boundary } from "../core/boundary.ts";
@@ -7,19 +9,15 @@ import { describeError } from "../core/failure.ts";
 import type { Effect } from "../core/tool.ts";
 import { inMainCheckout, worktreeAt } from "../core/worktree.ts";
 import { expandHome, realPath } from "../platform/paths.ts";
-import type { Action } from "../safety/action.ts";
-import { HOME_GRANT, type Policy, WEB_CONSENT } from "../safety/decide.ts";
-import { describePolicy } from "../safety/describe.ts";
-import { parseRules } from "../safety/rules.ts";
-import { CommandSandbox } from "../safety/sandbox/command-sandbox.ts";
-import { sandboxCommand } from "../safety/sandbox/command.ts";
-import { type SandboxSettings, loadSandboxSettings } from "../safety/sandbox/config-file.ts";
-import { landlock } from "../safety/sandbox/landlock.ts";
-import { findBoundary } from "../safety/sandbox/roots.ts";
-import { seatbelt } from "../safety/sandbox/seatbelt.ts";
-import { worktreeBoundary } from "../safety/sandbox/worktree-boundary.ts";
-import { PolicyGate } from "./gate.ts";
-import type { Safety } from "./host.ts";
+import type { Action } from "./action.ts";
+import { describePolicy, sandboxCommand } from "./command.ts";
+import { HOME_GRANT, type Policy, WEB_CONSENT } from "./decide.ts";
+import { parseRules } from "./rules.ts";
+import { CommandSandbox } from "./sandbox/command-sandbox.ts";
+import { type SandboxSettings, loadSandboxSettings } from "./sandbox/config-file.ts";
+import { landlock } from "./sandbox/landlock.ts";
+import { findBoundary, worktreeBoundary } from "./sandbox/roots.ts";
+import { seatbelt } from "./sandbox/seatbelt.ts";
 
 export async function wireSafety(
   configured: Configured,
