@@ -9,6 +9,8 @@ const MOST_RESULT_TOKENS = 12_000;
 /** Room for the line that says what was left out. */
 const MARKER_TOKENS = 32;
 
+const MORE = declareTool("more", { kind: "read", plumbing: true });
+
 export function resultTokenLimit(contextWindow: number): number {
   return Math.min(MOST_RESULT_TOKENS, Math.floor(contextWindow / 8));
 }
@@ -44,8 +46,6 @@ function leftOut(before: string, text: string): string {
 function firstLines(text: string, count: number | undefined): string {
   return text.split(/(?<=\n)/, count).join("");
 }
-
-const MORE = declareTool("more", { kind: "read", plumbing: true });
 
 export const moreTool = defineTool({
   name: MORE,

@@ -3,7 +3,7 @@ import { Failure, describeError } from "../core/failure.ts";
 import { parseJsonObject } from "../core/json.ts";
 import { Pager } from "../core/pager.ts";
 import { listToolNames } from "../core/tool-list.ts";
-import { type BoundCall, type Tool, type ToolContext, type ToolOutput, failedCall } from "../core/tool.ts";
+import { type BoundCall, type Tool, type ToolOutput, failedCall } from "../core/tool.ts";
 import type { ResolvedCall, Turn } from "../core/turn.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";
 import type { Feature } from "./feature.ts";
@@ -103,12 +103,11 @@ async function passGate(dispatcher: Dispatcher, call: ResolvedCall, turn: Turn):
   if (turn.signal.aborted) {
     throw new Failure("the user interrupted the turn, so this call was not run.");
   }
-  const context: ToolContext = {
+  const context = {
     turn,
     cwd: turn.cwd,
     signal: turn.signal,
     resultTokens: resultTokenLimit(turn.contextWindow),
-    mayRead: (path) => dispatcher.gate.mayRead(path),
   };
   return dispatcher.gate.pass(call, bind(call), context);
 }

@@ -1,30 +1,18 @@
 import { Failure, Refusal } from "../core/failure.ts";
-import type { Approval, Person } from "../core/person.ts";
-import type { BoundCall, Display, Effect, ToolContext, ToolOutput } from "../core/tool.ts";
+import type { Person } from "../core/person.ts";
+import type { BoundCall, Display, ToolContext, ToolOutput } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
-import type { Action } from "../safety/action.ts";
-import { type Policy, type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
+import { type Action, resolveEffect } from "../safety/action.ts";
+import { type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
+import type { Safety } from "../safety/safety.ts";
+
+/** The gate adds what the policy decides. */
+export type CallContext = Omit<ToolContext, "mayRead" | "reach">;
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
-export interface Gate {
-  /** Stages and runs the call if the policy allows it, and otherwise throws a `Refusal` that says why. */
-  pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput>;
-  /** Whether a file may be shown without asking. */
-  mayRead(path: string): boolean;
-}
-
-export interface GateParts {
-  person: Person;
-  /** For an agent in this folder, and otherwise for the main agent. */
-  policy(cwd?: string): Policy;
-  /** Follows the links in an effect's path. One effect may stand for several actions. */
-  resolve(effect: Effect, cwd: string): Action[];
-  /** The user has answered this question with "always", or with a yes if it is asked only once. */
-  remember(question: Question, answer: Approval): unknown;
-}
-
-export class PolicyGate implements Gate {
-  readonly #parts: GateParts;
+export class Gate {
+  readonly #safety: Safety;
+  readonly #person: Person;
   /** Reads run side by side, but a person answers one question at a time. */
   #lastQuestion: Promise<unknown> = Promise.resolve();
   /** The request for web consent that is open in a turn, by the turn's signal. */
@@ -32,30 +20,21 @@ export class PolicyGate implements Gate {
   /** What was approved for a call, by its arguments. The GPU yield brings the same call a second time. */
   readonly #approvedCommands = new WeakMap<ResolvedCall["args"], Question[]>();
 
-  constructor(parts: GateParts) {
-    this.#parts = parts;
+  constructor(safety: Safety, person: Person) {
+    this.#safety = safety;
+    this.#person = person;
   }
 
-  mayRead(path: string): boolean {
-    return this.#mayRead("read", path, []);
-  }
-
-  /** A file that a call comes upon may be shown if it raises no question beyond the call's own. */
-  #mayRead(tool: string, path: string, asked: Question[]): boolean {
-    const decision = decide(this.#parts.policy(), tool, [{ kind: "read", path, named: path }]);
-    const isAsked = ({ key }: Question) => asked.some((question) => question.key === key);
-    return decision.verdict === "run" && decision.questions.every(isAsked);
-  }
-
-  async pass(call: ResolvedCall, bound: BoundCall, context: ToolContext): Promise<ToolOutput> {
-    const resolve = () => bound.effects.flatMap((effect) => this.#parts.resolve(effect, context.cwd));
+  /** Stages and runs the call if the policy allows it, and otherwise throws a `Refusal` that says why. */
+  async pass(call: ResolvedCall, bound: BoundCall, context: CallContext): Promise<ToolOutput> {
+    const resolve = () => bound.effects.flatMap((effect) => resolveEffect(effect, context.cwd));
     const actions = resolve();
-    const decision = decide(this.#parts.policy(context.cwd), call.tool.spec.name, actions);
+    const decision = decide(this.#safety.policy(context.cwd), call.tool.spec.name, actions);
     if (decision.verdict === "deny") {
       throw new Refusal(decision.reason);
     }
     const { questions } = decision;
-    const mayRead = (path: string) => this.#mayRead(call.tool.spec.name, path, questions);
+    const mayRead = (path: string) => this.#safety.mayRead(path, call.tool.spec.name, questions);
     const reach = this.#reacher(call, questions, context);
     const staged = await bound.stage({ ...context, mayRead, reach }).catch(async (error: unknown) => {
       // An edit that misses quotes the nearest lines.
@@ -80,10 +59,10 @@ export class PolicyGate implements Gate {
   }
 
   /** Judges each further host as if the call had named it, and asks no question twice. */
-  #reacher(call: ResolvedCall, asked: Question[], context: ToolContext) {
+  #reacher(call: ResolvedCall, asked: Question[], context: CallContext) {
     const answered = new Set(asked.map(({ key }) => key));
     return async (host: string) => {
-      const decision = decide(this.#parts.policy(), call.tool.spec.name, [{ kind: "network", host }]);
+      const decision = decide(this.#safety.policy(), call.tool.spec.name, [{ kind: "network", host }]);
       if (decision.verdict === "deny") {
         throw new Refusal(decision.reason);
       }
@@ -98,7 +77,7 @@ export class PolicyGate implements Gate {
     call: ResolvedCall,
     questions: Question[],
     preview: Display | undefined,
-    context: ToolContext,
+    context: CallContext,
   ) {
     const others = questions.filter(({ key }) => key !== WEB_CONSENT);
     if (others.length === questions.length) {
@@ -118,9 +97,9 @@ export class PolicyGate implements Gate {
     call: ResolvedCall,
     questions: Question[],
     preview: Display | undefined,
-    { signal, turn }: ToolContext,
+    { signal, turn }: CallContext,
   ) {
-    const { person } = this.#parts;
+    const person = this.#person;
     const [first] = questions;
     if (first === undefined) {
       return;
@@ -150,7 +129,7 @@ export class PolicyGate implements Gate {
       );
     }
     for (const approved of questions.filter(({ askedOnce }) => askedOnce || answer === "always")) {
-      await this.#parts.remember(approved, answer);
+      await this.#safety.remember(approved, answer);
     }
   }
 }

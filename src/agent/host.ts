@@ -6,19 +6,13 @@ import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Turn } from "../core/turn.ts";
 import type { EngineSlot } from "../engine/slot.ts";
+import type { Safety } from "../safety/safety.ts";
 import { dispatch } from "./dispatch.ts";
 import type { Feature } from "./feature.ts";
-import type { Gate } from "./gate.ts";
+import { Gate } from "./gate.ts";
 import type { Agent } from "./loop.ts";
 import { buildRequest, stepRequest } from "./request.ts";
 import type { Toolbox } from "./tools/toolbox.ts";
-
-export interface Safety {
-  gate: Gate;
-  sandbox: Sandbox;
-  describeRules(): string;
-  features: Feature[];
-}
 
 /** What all features share. */
 export interface Host extends Configured {
@@ -46,10 +40,11 @@ export function createHost(
   configured: Configured,
   features: Feature[],
   toolbox: Toolbox,
-  { gate, sandbox }: Safety,
+  safety: Safety,
   given: Pick<Host, "engines" | "conversation" | "folder" | "wake">,
 ): Host {
   const { settings, emit } = configured;
+  const gate = new Gate(safety, configured.person);
   // Every generation passes through here, a side one too, so that each reports its usage once.
   async function generate(generation: Generation): Promise<AssistantMessage> {
     const reply = await given.engines.generate(generation);
@@ -72,10 +67,10 @@ export function createHost(
   const host: Host = {
     ...configured,
     ...given,
-    sandbox,
+    sandbox: safety.sandbox,
     agent,
     generate,
-    mayRead: (path) => gate.mayRead(path),
+    mayRead: (path) => safety.mayRead(path),
     get tools() {
       return toolbox.all();
     },

@@ -39,7 +39,8 @@ import { undoFeature } from "../features/undo/feature.ts";
 import { webFeature } from "../features/web/feature.ts";
 import { worktreesFeature } from "../features/worktrees/feature.ts";
 import { WorktreeState } from "../features/worktrees/state.ts";
-import { wireSafety } from "../safety/safety.ts";
+import { sandboxCommand } from "../safety/command.ts";
+import { Safety } from "../safety/safety.ts";
 
 export interface Assembly {
   host: Host;
@@ -58,17 +59,13 @@ export async function assemble(
   const sessions = openSessions(configured, () => prefixes.fresh());
   const planMode = new PlanMode(() => sessions.conversation(), commandLine.has("plan"));
   const worktreeState = new WorktreeState(() => sessions.conversation(), configured);
-  const safety = await wireSafety(
+  const safety = new Safety(
     configured,
     () => planMode.on,
     () => worktreeState.folder,
   );
   const engines = new EngineSlot(await createEngine(configured));
-  const toolbox = new Toolbox({
-    exposure: settings["tools.exposure"],
-    model: () => engines.info?.model ?? "",
-    family: () => engines.info?.family,
-  });
+  const toolbox = new Toolbox(settings, engines);
   const host = createHost(configured, features, toolbox, safety, {
     engines,
     conversation: () => sessions.conversation(),
@@ -116,9 +113,8 @@ export async function assemble(
     hooks,
     ...memoryFeature(host),
     ...models.choice,
-    doctorFeature(host, () => safety.describeRules()),
-    ...safety.features,
-    { commands: [configCommand(configured)] },
+    doctorFeature(host, safety),
+    { commands: [sandboxCommand(safety), configCommand(configured)] },
   );
   fillToolbox(host, toolbox, features, mcp.lateTools);
   firstToolChoice(

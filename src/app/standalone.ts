@@ -1,5 +1,6 @@
 // Subcommands that need settings and the gate but no agent, so they run when the model is missing or broken.
-import { wireSafety } from "../safety/safety.ts";
+import { describeRules } from "../safety/command.ts";
+import { Safety } from "../safety/safety.ts";
 import { type CommandLine, type Configured, configure } from "../config/configured.ts";
 import type { Emit } from "../core/events.ts";
 import { EXIT, UsageError } from "../core/failure.ts";
@@ -15,13 +16,12 @@ import { Shutdown } from "../ui/shutdown.ts";
 // Permission rules are checked against the names of all tools, which each feature declares as it loads.
 import "./assemble.ts";
 
-type Safety = Awaited<ReturnType<typeof wireSafety>>;
 type Work = (configured: Configured, safety: Safety, signal: AbortSignal) => Promise<Outcome | void>;
 
 export function runIndexCommand(commandLine: CommandLine): Promise<number> {
-  return runStandalone(commandLine, "all", async (configured, { gate }, signal) => {
+  return runStandalone(commandLine, "all", async (configured, safety, signal) => {
     const { runIndex } = await import("../features/code-search/index/command.ts");
-    const index = new ProjectIndex(configured, (path) => gate.mayRead(path));
+    const index = new ProjectIndex(configured, (path) => safety.mayRead(path));
     const argument = commandLine.words.slice(1).join(" ");
     return runIndex(index, configured.cwd, argument, signal).finally(() => index.close());
   });
@@ -34,7 +34,7 @@ export async function runDoctorCommand(commandLine: CommandLine): Promise<number
   const { examine } = await import("../features/doctor/doctor.ts");
   // Its report lists the settings in effect, so the notices of them would say it twice.
   return runStandalone(commandLine, "warnings", (configured, safety, signal) =>
-    examine(configured, safety.describeRules(), signal),
+    examine(configured, describeRules(safety), signal),
   );
 }
 
@@ -58,7 +58,7 @@ async function runStandalone(
   const cwd = realPath(process.cwd(), ".");
   const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit };
   const configured = await configure({ ...place, person: nobody });
-  const safety = await wireSafety(configured);
+  const safety = new Safety(configured);
   try {
     const outcome = await work(configured, safety, shutdown.signal).finally(() => ticker.clear());
     if (outcome) {

@@ -21,7 +21,7 @@ import {
 import { type Origin, type SettingsStore, setSetting } from "./store.ts";
 import type { Trust } from "./trust.ts";
 
-export interface SettingsSources {
+interface SettingsSources {
   home: string;
   projectRoot: string;
   environment: Record<string, string | undefined>;
@@ -29,14 +29,19 @@ export interface SettingsSources {
   trust: Trust;
 }
 
-export interface LoadedSettings extends SettingsStore {
+export interface LoadedSettings extends SettingsStore, Omit<Layer, "values"> {
   /** The provider that the base URL was given for. It outlasts a switch to a local model, as the URL does. */
   addressedTo?: Settings["provider.name"];
-  warnings: string[];
-  /** What could not be read and may have held a permission rule. */
-  doubts: string[];
   /** For the other project files that can run a program: hooks, MCP servers and agents. */
   trust: Trust;
+}
+
+/** The values from one source, and what was wrong with it. */
+export interface Layer {
+  values: Map<SettingKey, SettingValue>;
+  warnings: string[];
+  /** What could not be read and may have held a permission rule. */
+  unreadable: string[];
 }
 
 /** Merges, key by key: defaults, the user's file, the project's file, the environment, flags. */
@@ -47,7 +52,7 @@ export async function loadSettings(sources: SettingsSources): Promise<LoadedSett
     settings: defaultSettings(),
     origins: {},
     warnings: [],
-    doubts: [],
+    unreadable: [],
     trust,
   };
   const userFile = join(home, "settings.json");
@@ -111,25 +116,17 @@ async function applyProjectFile(loaded: LoadedSettings, file: string, projectRoo
   apply(loaded, { ...layer, values }, { kind: "project", name: file });
 }
 
-function apply(loaded: LoadedSettings, { values, warnings, doubts }: Layer, origin: Origin): void {
+function apply(loaded: LoadedSettings, { values, warnings, unreadable }: Layer, origin: Origin): void {
   for (const [key, value] of values) {
     setSetting(loaded, key, value, origin);
   }
   loaded.addressedTo = loaded.settings["provider.name"] ?? loaded.addressedTo;
   loaded.warnings.push(...warnings);
-  loaded.doubts.push(...doubts);
+  loaded.unreadable.push(...unreadable);
 }
 
-/** The values from one source, and what was wrong with it. */
-export interface Layer {
-  values: Map<SettingKey, SettingValue>;
-  warnings: string[];
-  /** What could not be read and may have held a permission rule. */
-  doubts: string[];
-}
-
-export function emptyLayer(): Layer {
-  return { values: new Map(), warnings: [], doubts: [] };
+function emptyLayer(): Layer {
+  return { values: new Map(), warnings: [], unreadable: [] };
 }
 
 /** Relative paths in the file start from `base`. */
@@ -146,11 +143,16 @@ export function readSettingsFile(path: string, base: string): Layer & { text: st
     return { ...layer, text: document.text };
   } catch (error) {
     const problem = describeError(error);
-    return { ...emptyLayer(), warnings: [`${problem}; the file is ignored`], doubts: [problem], text: "" };
+    return {
+      ...emptyLayer(),
+      warnings: [`${problem}; the file is ignored`],
+      unreadable: [problem],
+      text: "",
+    };
   }
 }
 
-export function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">, origin: string): void {
+function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">, origin: string): void {
   const key = findKey(name);
   if (value === null) {
     return;
@@ -200,7 +202,7 @@ function reject(layer: Layer, meant: SettingKey | undefined, problem: string): v
     layer.values.set(meant, strict);
   }
   if (restricts) {
-    layer.doubts.push(problem);
+    layer.unreadable.push(problem);
   }
 }
 

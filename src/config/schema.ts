@@ -13,6 +13,21 @@ type Schema = Record<string, Setting<unknown>>;
 
 export type ValuesOf<Keys extends Schema> = { [Key in keyof Keys]: Keys[Key]["default"] };
 
+/** Short names, and what other agents call the same settings. All are folded. */
+const OTHER_NAMES = new Map<string, SettingKey>([
+  ["model", "engine.model"],
+  ["provider", "provider.name"],
+  ["agent.adversarialverifymodels", "agents.adversarialVerifyModels"],
+  ["agent.maxlivesubagents", "agents.maxLive"],
+  ["agent.maxresultschemaretries", "agents.maxResultSchemaRetries"],
+  ["agent.maxsubagentdepth", "agents.maxDepth"],
+  ["exec.maxbackgroundjobs", "tools.maxJobs"],
+  ["tools.applypatch.exposed", "tools.applyPatch"],
+  ["tools.memory.enabled", "tools.remember"],
+  ["tools.runpython.enabled", "tools.runPython"],
+  ["tools.toolsearch.enabled", "tools.toolSearch"],
+]);
+
 export const settingKeys: SettingKey[] = [];
 const schema: Schema = {};
 
@@ -30,21 +45,6 @@ export function defaultSettings(): Settings {
     settingKeys.map((key) => [key, describeSetting(key).default]),
   ) as unknown as Settings;
 }
-
-/** Short names, and what other agents call the same settings. All are folded. */
-const OTHER_NAMES = new Map<string, SettingKey>([
-  ["model", "engine.model"],
-  ["provider", "provider.name"],
-  ["agent.adversarialverifymodels", "agents.adversarialVerifyModels"],
-  ["agent.maxlivesubagents", "agents.maxLive"],
-  ["agent.maxresultschemaretries", "agents.maxResultSchemaRetries"],
-  ["agent.maxsubagentdepth", "agents.maxDepth"],
-  ["exec.maxbackgroundjobs", "tools.maxJobs"],
-  ["tools.applypatch.exposed", "tools.applyPatch"],
-  ["tools.memory.enabled", "tools.remember"],
-  ["tools.runpython.enabled", "tools.runPython"],
-  ["tools.toolsearch.enabled", "tools.toolSearch"],
-]);
 
 /** The key that a name stands for, in any case and with any separator between its words. */
 export function findKey(name: string): SettingKey | undefined {

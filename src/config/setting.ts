@@ -4,11 +4,7 @@ import { z } from "zod";
  * What a project's own settings file may do to a key:
  * set it, set it once the user trusts that file, only make it stricter, or nothing.
  */
-export type ProjectRule<Value> =
-  | "any"
-  | "trusted"
-  | "never"
-  | { tighten(user: Value, project: Value): Value };
+type ProjectRule<Value> = "any" | "trusted" | "never" | { tighten(user: Value, project: Value): Value };
 
 export const onlyOff = { tighten: (user: boolean, project: boolean) => user && project };
 export const onlyOn = { tighten: (user: boolean, project: boolean) => user || project };

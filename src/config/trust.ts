@@ -6,7 +6,7 @@ import { writeAtomically } from "../platform/atomic.ts";
 import { readJsonFile } from "./jsonc.ts";
 
 /** A project file that would run a program or redirect traffic. */
-export interface TrustRequest {
+interface TrustRequest {
   path: string;
   /** The very text that the caller will act on. Reading the file again could give another. */
   content: string;
@@ -17,7 +17,7 @@ export interface TrustRequest {
 /** Whether the user trusts that exact content. A person is asked once; headless, the answer is no. */
 export type Trust = (request: TrustRequest) => Promise<boolean>;
 
-export interface TrustParts {
+interface TrustParts {
   home: string;
   person: Person;
   /** `--trust-project`, which holds for one run and records nothing. */

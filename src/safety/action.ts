@@ -1,6 +1,10 @@
+// What a call would do, and where that lands.
+import { existsSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Boundary } from "../core/boundary.ts";
 import type { Effect } from "../core/tool.ts";
 import { isWithin, isWithinAnyCase } from "../core/within.ts";
+import { expandHome, realPath } from "../platform/paths.ts";
 
 /** An effect on a file. `path` is its real location, and `named` the absolute path before links were followed. */
 export interface FileAction {
@@ -11,6 +15,45 @@ export interface FileAction {
 
 /** An effect as the policy judges it. */
 export type Action = FileAction | Exclude<Effect, { path: string }>;
+
+type Placement = "inside" | "outside" | "plank home" | "git control";
+
+/** What makes git run a program or look elsewhere, within a git directory, its worktrees and its submodules. */
+const GIT_CONTROL =
+  /^\/(worktrees\/[^/]+\/|modules\/.+\/)?(hooks(\/.*)?|config(\.worktree)?|commondir|gitdir)$/s;
+
+const SECRET_PATHS = [
+  /\/\.env(\.[^/]*)?$/,
+  /\/(\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd|\.vault-token)$/,
+  /\/id_(rsa|dsa|ecdsa|ed25519)[\w-]*$/,
+  /\.(pem|key|p12|pfx|ppk|jks|keystore)$/,
+  /\/\.ssh\/(?!(config|known_hosts|authorized_keys)$)/,
+  /\/\.(gnupg|azure)\//,
+  /\/\.aws\/(credentials$|sso\/|cli\/)/,
+  /\/\.config\/(gcloud\/|gh\/hosts\.yml$)/,
+  /\/\.(kube\/config|docker\/config\.json|cargo\/credentials(\.toml)?|cache\/huggingface\/token)$/,
+  /\/(credentials|service[-_]account[^/]*|client_secret[^/]*)\.json$/,
+  /^\/etc\/g?shadow$/,
+  // plank's own environment holds the provider keys.
+  /^\/proc\/.*\/environ$/,
+];
+
+const PUBLIC_ENDINGS = /\.(example|sample|template|dist|defaults|pub)$/;
+
+/** Follows the links in an effect's path. One effect may stand for several actions. */
+export function resolveEffect(effect: Effect, cwd: string): Action[] {
+  if (!("path" in effect)) {
+    return [effect];
+  }
+  const { kind } = effect;
+  const given = expandHome(effect.path);
+  const named = resolve(cwd, given);
+  const path =
+    kind === "delete" ? join(realPath(cwd, dirname(given)), basename(given)) : realPath(cwd, given);
+  // The result or the preview of a change can quote the file.
+  const shown: Action[] = kind !== "read" && existsSync(path) ? [{ kind: "read", path, named }] : [];
+  return [{ kind, path, named }, ...shown];
+}
 
 export function isChange({ kind }: Action): boolean {
   return kind !== "read" && kind !== "network";
@@ -29,12 +72,6 @@ export function subjectOf(action: Action): string {
       return action.path;
   }
 }
-
-export type Placement = "inside" | "outside" | "plank home" | "git control";
-
-/** What makes git run a program or look elsewhere, within a git directory, its worktrees and its submodules. */
-const GIT_CONTROL =
-  /^\/(worktrees\/[^/]+\/|modules\/.+\/)?(hooks(\/.*)?|config(\.worktree)?|commondir|gitdir)$/s;
 
 /** Where a real path stands for a write. */
 export function placeWrite(boundary: Boundary, path: string): Placement {
@@ -71,24 +108,6 @@ export function isGitControl({ git }: Boundary, path: string): boolean {
   const byPlace = git && isWithinAnyCase(git.common, path) ? [lowered.slice(git.common.length)] : [];
   return [...byName, ...byPlace].some((rest) => rest === "" || GIT_CONTROL.test(rest));
 }
-
-const SECRET_PATHS = [
-  /\/\.env(\.[^/]*)?$/,
-  /\/(\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd|\.vault-token)$/,
-  /\/id_(rsa|dsa|ecdsa|ed25519)[\w-]*$/,
-  /\.(pem|key|p12|pfx|ppk|jks|keystore)$/,
-  /\/\.ssh\/(?!(config|known_hosts|authorized_keys)$)/,
-  /\/\.(gnupg|azure)\//,
-  /\/\.aws\/(credentials$|sso\/|cli\/)/,
-  /\/\.config\/(gcloud\/|gh\/hosts\.yml$)/,
-  /\/\.(kube\/config|docker\/config\.json|cargo\/credentials(\.toml)?|cache\/huggingface\/token)$/,
-  /\/(credentials|service[-_]account[^/]*|client_secret[^/]*)\.json$/,
-  /^\/etc\/g?shadow$/,
-  // plank's own environment holds the provider keys.
-  /^\/proc\/.*\/environ$/,
-];
-
-const PUBLIC_ENDINGS = /\.(example|sample|template|dist|defaults|pub)$/;
 
 /** Judges by the name alone, so that no file is opened to find out. */
 export function isLikelySecret(path: string): boolean {

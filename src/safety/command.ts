@@ -1,19 +1,10 @@
 import { existsSync, mkdirSync } from "node:fs";
-import type { Boundary } from "../core/boundary.ts";
 import { UsageError } from "../core/failure.ts";
 import type { SlashCommand } from "../core/turn.ts";
 import { isWithin } from "../core/within.ts";
 import { realPath } from "../platform/paths.ts";
-import type { ApprovalMode, Policy } from "./decide.ts";
-
-export interface SandboxFacts {
-  /** The backend's name, or why there is none at work. */
-  state: string;
-  network: boolean;
-  excludedCommands: string[];
-  /** Leaves out the caches of tools that are not installed. */
-  exists(path: string): boolean;
-}
+import type { ApprovalMode } from "./decide.ts";
+import type { Safety } from "./safety.ts";
 
 const MODES: Record<ApprovalMode, string> = {
   auto: "edits in the writable roots and sandboxed commands run without a question",
@@ -23,15 +14,15 @@ const MODES: Record<ApprovalMode, string> = {
 };
 
 /** The rules in force, for a person to read. */
-export function describePolicy(
-  { mode, confined, boundary, rules, doubts }: Policy,
-  facts: SandboxFacts,
-): string {
+export function describeRules(safety: Safety): string {
+  const { mode, confined, boundary, rules, unreadable } = safety.policy();
+  const { sandbox } = safety;
   const { workspace, userHome, git, roots, grants, plankHome } = boundary;
+  // The caches of tools that are not installed are left out.
   const writable = [
     workspace ?? [],
     git?.common ?? [],
-    roots.filter((root) => facts.exists(root)),
+    roots.filter((root) => existsSync(root)),
     grants,
   ].flat();
   const shown = writable.map((root) =>
@@ -42,42 +33,38 @@ export function describePolicy(
   );
   const rows: [label: string, values: string[]][] = [
     ["Approval", [`${mode}: ${MODES[mode]}`]],
-    ["Sandbox", [facts.state]],
-    ["Network", [facts.network || !confined ? "open" : "closed to commands"]],
+    ["Sandbox", [sandbox.describe()]],
+    ["Network", [sandbox.file.network || !confined ? "open" : "closed to commands"]],
     ["Writable", confined ? shown : ["everything"]],
     [
       "Caution",
       confined && exposed ? [`${plankHome} lies in a writable root; on Linux, commands can change it`] : [],
     ],
-    ["Excluded", facts.excludedCommands],
+    ["Excluded", sandbox.file.excludedCommands],
     ["Deny", rules.deny.map(({ text }) => text)],
     ["Ask", rules.ask.map(({ text }) => text)],
     ["Allow", rules.allow.map(({ text }) => text)],
-    ["Unreadable", doubts.map((doubt) => `${doubt} (so every call asks first)`)],
+    ["Unreadable", unreadable.map((what) => `${what} (so every call asks first)`)],
   ];
   return rows
     .flatMap(([label, values]) => values.map((value, index) => (index === 0 ? label : "").padEnd(12) + value))
     .join("\n");
 }
 
-export function sandboxCommand(
-  folder: () => string,
-  boundary: () => Boundary,
-  describeRules: () => string,
-): SlashCommand {
+export function sandboxCommand(safety: Safety): SlashCommand {
   const run = async (argument: string) => {
     if (argument === "") {
-      return describeRules();
+      return describeRules(safety);
     }
     const given = /^allow\s+(["']?)(.+)\1$/s.exec(argument)?.[2];
     if (given === undefined) {
       throw new UsageError("Use /sandbox, or /sandbox allow PATH.");
     }
-    const path = realPath(folder(), given);
+    const path = realPath(safety.sandbox.folder(), given);
     if (given.endsWith("/")) {
       mkdirSync(path, { recursive: true });
     }
-    boundary().grants.push(path);
+    safety.sandbox.boundary().grants.push(path);
     const missing = existsSync(path) ? "" : " It does not exist; end the name with / to make it a folder.";
     return `The model may write to ${path} for the rest of this run.${missing}`;
   };

@@ -6,7 +6,7 @@ export interface Reading {
   certain?: string;
 }
 
-export interface CommandAnalysis {
+interface CommandAnalysis {
   /** What an allow rule must cover: each command as written. Undefined when no rule can. */
   written: string[] | undefined;
   /** What deny and ask rules are tried on: also what a wrapper runs, and each program by its bare name. */

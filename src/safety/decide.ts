@@ -28,7 +28,7 @@ export interface Policy {
   anchors: Anchors;
   rules: Rules;
   /** What could not be read and may have held a restriction. While there is any, every effect is asked about. */
-  doubts: string[];
+  unreadable: string[];
   /** The keys of the questions that the user has answered with "always". */
   approved: ReadonlySet<string>;
 }
@@ -48,7 +48,7 @@ export interface Question {
   askedOnce?: boolean;
 }
 
-export type Decision =
+type Decision =
   | { verdict: "deny"; reason: string }
   /** The call runs, or is only shown, once every question has a yes. */
   | { verdict: "run" | "preview"; questions: Question[] };
@@ -107,9 +107,9 @@ function refuse(policy: Policy, tool: string, action: Action): string | undefine
 function questionsFor(policy: Policy, tool: string, action: Action): Question[] {
   const waived = policy.mode === "yolo" || isAllowed(policy.rules.allow, tool, action, policy.anchors);
   const questions = [
-    ...policy.doubts
+    ...policy.unreadable
       .slice(0, 1)
-      .map((doubt) => question("doubt", `the permission rules cannot be read (${doubt})`)),
+      .map((what) => question("unreadable", `the permission rules cannot be read (${what})`)),
     ...ruleQuestions(policy, tool, action),
     ...sandboxQuestions(policy, action),
     ...(waived ? [] : modeQuestions(policy, tool, action)),

@@ -24,7 +24,7 @@ const NAMES_OF_EFFECT: Record<Action["kind"], string[]> = {
 };
 
 /** `maybe`: the command is put together as it runs, and could turn out to be one that the rule names. */
-export interface Restriction {
+interface Restriction {
   rule: Rule;
   maybe: boolean;
 }

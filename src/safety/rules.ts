@@ -65,7 +65,7 @@ function tidy(pattern: string, isHost: boolean): string {
     .replace(/:\*$/, isHost ? "" : "*");
 }
 
-export interface RuleProblem {
+interface RuleProblem {
   list: keyof Rules;
   text: string;
 }
@@ -87,7 +87,7 @@ export function parseRules(lists: Record<keyof Rules, string[]>): { rules: Rules
 }
 
 /** A rule's host as a parsed URL would spell it. Nothing if it holds more, such as a port or a path. */
-export function hostOfPattern(pattern: string): string | undefined {
+function hostOfPattern(pattern: string): string | undefined {
   const bare = pattern
     .replace(/^https?:\/\//i, "")
     .replace(/\/\*{0,2}$/, "")

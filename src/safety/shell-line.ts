@@ -5,7 +5,7 @@ export interface Word {
   certain?: number;
 }
 
-export interface SimpleCommand {
+interface SimpleCommand {
   words: Word[];
   /** It redirects output into a file. */
   writesFile: boolean;

@@ -80,9 +80,9 @@ test.each([
   ["[]", ":1: expected an object", true],
 ])("%j gets the warning %j", async (user, warning, failsClosed) => {
   using space = workspace();
-  const { warnings, doubts, origins } = await load(space, { user });
+  const { warnings, unreadable, origins } = await load(space, { user });
   expect(warnings).toEqual([expect.stringContaining(join(space.home, "settings.json") + warning)]);
-  expect(doubts.length > 0).toBe(failsClosed);
+  expect(unreadable.length > 0).toBe(failsClosed);
   expect(origins).toEqual({});
 });
 

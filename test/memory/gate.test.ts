@@ -19,7 +19,7 @@ function rig(space, settings, weigh, generate = () => reply(verdicts())) {
   const host = {
     ...space,
     projectRoot: space.cwd,
-    doubts: [],
+    unreadable: [],
     settings: { ...defaultSettings(), "memory.minTurnSeconds": 0, ...settings },
     commandLine: new Set(),
     engines: { engine: { weigh }, info: { model: "Qwen3.5-0.8B-Q8_0", contextWindow: 8192 } },

@@ -20,7 +20,7 @@ function outcome(action, changes = {}, tool = "tool") {
     boundary,
     approved: new Set(),
     sandboxFault: () => undefined,
-    doubts: [],
+    unreadable: [],
     rules: { allow: [], ask: [], deny: [] },
     anchors: { projectRoot: "/home/u/app", cwd: "/home/u/app", userHome: "/home/u" },
     ...changes,

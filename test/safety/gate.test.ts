@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import { existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { wireSafety } from "../../src/safety/safety.ts";
+import { Gate } from "../../src/agent/gate.ts";
+import { Safety } from "../../src/safety/safety.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { nobody } from "../../src/core/person.ts";
 import { workspace } from "../support/plank.ts";
@@ -13,12 +14,13 @@ async function gateWith(space, settings, answer) {
   const asked = [];
   const person = { ...nobody, present: true, approve: async (request) => answer(asked.push(request)) };
   const place = { cwd: space.cwd, projectRoot: space.cwd, home: space.home, person, emit() {} };
-  const { gate } = await wireSafety({
+  const safety = new Safety({
     ...place,
     settings: { ...defaultSettings(), ...settings },
     origins: {},
-    doubts: [],
+    unreadable: [],
   });
+  const gate = new Gate(safety, person);
   const context = { turn: {}, cwd: space.cwd, signal: new AbortController().signal, mayRead: () => true };
   const preview = { kind: "diff", files: [] };
   const pass = (effect, stage = async () => ({ preview, run: async () => ({ text: "ran" }) })) =>

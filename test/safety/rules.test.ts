@@ -24,7 +24,7 @@ function outcome(mode, lists, tool, ...actions) {
     boundary,
     anchors,
     rules,
-    doubts: [],
+    unreadable: [],
     approved: new Set(),
   };
   const decision = decide(policy, tool, actions);

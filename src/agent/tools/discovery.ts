@@ -11,6 +11,15 @@ import type { Feature, LateTools } from "../feature.ts";
 import type { Host } from "../host.ts";
 import type { Toolbox } from "./toolbox.ts";
 
+const TOOL_SEARCH = declareTool("tool_search", { kind: "search", plumbing: true, keepsResult: true });
+
+const USE_TOOL = declareTool("use_tool", { aliases: "call_tool", plumbing: true });
+
+/** Room in a result for the lines that follow the declarations. */
+const CLOSING_TOKENS = 100;
+
+const FILLER = new Set(["a", "an", "and", "by", "for", "in", "it", "of", "or", "the", "to", "with"]);
+
 /** Puts the features' tools in the box, with the two that reach the undeclared ones. */
 export function fillToolbox(
   { settings }: Host,
@@ -23,18 +32,9 @@ export function fillToolbox(
   }
   toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
   toolbox.sources.push(...(late ? [late] : []));
-  if (!settings["tools.applyPatch"]) {
-    toolbox.withheld.set(
-      "apply_patch",
-      settings["tools.applyPatch"] === false ? "by the user" : "by default",
-    );
-  }
   // Even when everything is declared, a server may bring a tool after the prefix is frozen.
   if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {
-    toolbox.builtIn.push(
-      toolSearchTool(toolbox, (name) => isDenied(settings, name)),
-      useTool,
-    );
+    toolbox.builtIn.push(toolSearchTool(toolbox, settings), useTool);
   }
 }
 
@@ -64,12 +64,7 @@ function rulesFor(texts: string[], name: string): Rule[] {
     .flatMap((rule) => ("tool" in rule && matchesWildcard(rule.tool, name.toLowerCase()) ? [rule] : []));
 }
 
-const TOOL_SEARCH = declareTool("tool_search", { kind: "search", plumbing: true, keepsResult: true });
-
-/** Room in a result for the lines that follow the declarations. */
-const CLOSING_TOKENS = 100;
-
-export function toolSearchTool(toolbox: Toolbox, isDenied: (name: string) => boolean): Tool {
+function toolSearchTool(toolbox: Toolbox, settings: Host["settings"]): Tool {
   return defineTool({
     name: TOOL_SEARCH,
     description: "Find more tools, and their arguments, by name or purpose.",
@@ -86,7 +81,7 @@ export function toolSearchTool(toolbox: Toolbox, isDenied: (name: string) => boo
       const specs = toolbox
         .all()
         .map((tool) => tool.spec)
-        .filter(({ name }) => toolbox.permits(turn, name) && !isDenied(name));
+        .filter(({ name }) => toolbox.permits(turn, name) && !isDenied(settings, name));
       const ranked = rankTools(specs, query).slice(0, limit);
       if (ranked.length === 0) {
         return { text: [`No tool matches. The tools are: ${listNames(specs)}.`, ...troubles].join("\n") };
@@ -131,15 +126,11 @@ function rankTools(specs: ToolSpec[], query: string): ToolSpec[] {
   return [...scores].sort((left, right) => right[1] - left[1]).map(([spec]) => spec);
 }
 
-const FILLER = new Set(["a", "an", "and", "by", "for", "in", "it", "of", "or", "the", "to", "with"]);
-
 function words(text: string): Set<string> {
   const spaced = text.replaceAll(/(\p{Ll})(\p{Lu})/gu, "$1 $2").toLowerCase();
   const all = spaced.match(/[\p{L}\p{N}]+/gu) ?? [];
   return new Set(all.filter((word) => !FILLER.has(word)).map((word) => word.replace(/(?<=...)s$/, "")));
 }
-
-const USE_TOOL = declareTool("use_tool", { aliases: "call_tool", plumbing: true });
 
 /** Only a declaration: dispatch puts the named call in its place, so that the gate judges that one. */
 export const useTool = defineTool({

@@ -1,27 +1,15 @@
+import type { Settings } from "../../config/schema.ts";
 import type { Conversation, ToolCall, ToolSpec } from "../../core/conversation.ts";
 import { profileOf } from "../../core/profiles.ts";
 import type { Tool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
+import type { EngineSlot } from "../../engine/slot.ts";
 import type { LateTools } from "../feature.ts";
 
 const FOUND_KEY = "discovery.found";
 /** Each one enlarges the log. One that drops out can still be called. */
 const MOST_FOUND = 48;
-
-export interface Exposure {
-  model: string;
-  hidden: string[];
-  revealed: string[];
-}
-
-export interface ToolboxParts {
-  exposure: Exposure[];
-  /** The name of the model in use. */
-  model(): string;
-  /** Its family, once the engine is open. */
-  family?(): string | undefined;
-}
 
 /** Who has a conversation, and perhaps limits. */
 type Caller = Pick<Turn, "conversation" | "subagent">;
@@ -30,12 +18,13 @@ type Caller = Pick<Turn, "conversation" | "subagent">;
 export class Toolbox {
   readonly builtIn: Tool[] = [];
   readonly sources: LateTools[] = [];
-  /** Tools that exist only for the models that they are revealed to or, if by default, that were trained on them. */
-  readonly withheld = new Map<string, "by default" | "by the user">();
-  readonly #parts: ToolboxParts;
+  /** As they were at the start, since the declared tools cannot change within a session. */
+  readonly #settings: Settings;
+  readonly #engines: EngineSlot;
 
-  constructor(parts: ToolboxParts) {
-    this.#parts = parts;
+  constructor(settings: Settings, engines: EngineSlot) {
+    this.#settings = { ...settings };
+    this.#engines = engines;
   }
 
   /** All that the model in use may call just now. */
@@ -89,19 +78,18 @@ export class Toolbox {
     return this.#isListed("hidden", name) || (this.#isWithheld(name) && !this.#isListed("revealed", name));
   }
 
+  /** Unless the user says otherwise, `apply_patch` is only for the models that were trained on it. */
   #isWithheld(name: string): boolean {
-    const reason = this.withheld.get(name);
-    return reason === "by default"
-      ? !profileOf(this.#parts.family?.())?.trainedTools?.includes(name)
-      : reason !== undefined;
+    const isTrained = () => profileOf(this.#engines.info?.family)?.trainedTools?.includes(name);
+    return name === "apply_patch" && !(this.#settings["tools.applyPatch"] ?? isTrained());
   }
 
   #isListed(list: "hidden" | "revealed", name: string): boolean {
     const fits = (pattern: string, text: string) =>
       matchesWildcard(pattern.toLowerCase(), text.toLowerCase());
-    return this.#parts.exposure.some(
+    return this.#settings["tools.exposure"].some(
       (entry) =>
-        fits(`*${entry.model}*`, this.#parts.model()) &&
+        fits(`*${entry.model}*`, this.#engines.info?.model ?? "") &&
         entry[list].some((pattern) => fits(pattern, name) || fits(`${pattern}__*`, name)),
     );
   }

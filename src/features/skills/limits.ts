@@ -1,12 +1,11 @@
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
-import { resolveEffect } from "../../safety/safety.ts";
 import { Failure } from "../../core/failure.ts";
 import { effectsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { realUserHome } from "../../platform/paths.ts";
-import type { Action } from "../../safety/action.ts";
+import { type Action, resolveEffect } from "../../safety/action.ts";
 import { findRestriction, isAllowed } from "../../safety/match.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";
 import type { Skill } from "./skill-file.ts";

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
 import { describeError } from "../../core/failure.ts";
 
+const PROBE_TIMEOUT_MS = 10_000;
+
 /** One operating system's way of confining a command. */
 export interface Backend {
   name: string;
@@ -26,8 +28,6 @@ export function commandRoots({ workspace, userHome, roots, grants }: Boundary): 
   }
   return [...(workspace === undefined ? [] : [workspace]), ...roots, ...grants];
 }
-
-const PROBE_TIMEOUT_MS = 10_000;
 
 /** Why the backend cannot be relied on, if it cannot: it must start with the real rules, and refuse a write. */
 export function probe(backend: Backend, boundary: Boundary, network: boolean): string | undefined {

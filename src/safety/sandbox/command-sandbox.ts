@@ -1,24 +1,19 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
+import type { Configured } from "../../config/configured.ts";
+import { setSetting } from "../../config/store.ts";
 import { type Boundary, howToAllow } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
-import { inMainCheckout } from "../../core/worktree.ts";
+import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Backend, probe } from "./backend.ts";
-import { createCaches, readerBoundary } from "./roots.ts";
-
-export interface SandboxParts {
-  backend: Backend;
-  enabled(): boolean;
-  /** For an agent in this folder, and otherwise for the main agent. */
-  boundary(cwd?: string): Boundary;
-  network: boolean;
-  excludedCommands: string[];
-  warn(text: string): void;
-}
+import { type SandboxSettings, loadSandboxSettings } from "./config-file.ts";
+import { landlock } from "./landlock.ts";
+import { createCaches, findBoundary, readerBoundary, worktreeBoundary } from "./roots.ts";
+import { seatbelt } from "./seatbelt.ts";
 
 const NETWORK_FAILURE =
   /network is (down|unreachable)|ENETDOWN|EAI_AGAIN|ENOTFOUND|(could ?n.t|could not|failed to|unable to) (resolve|connect)|name resolution|operation not permitted/i;
@@ -27,111 +22,6 @@ const NETWORK_FAILURE =
 const REFS_REMAIN =
   "Until then git cannot delete a ref, though a stash pop has done its work. If a rebase, cherry-pick or revert has ended but git says it has not, run: " +
   '(cd "$(git rev-parse --git-dir)" && rm -f CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD)';
-
-export class CommandSandbox implements Sandbox {
-  readonly #parts: SandboxParts;
-  #probed: { fault: string | undefined } | undefined;
-  #saidOff = false;
-
-  constructor(parts: SandboxParts) {
-    this.#parts = parts;
-  }
-
-  /** Why commands cannot be confined here, if they cannot. The first call tries the backend. */
-  fault(): string | undefined {
-    const { backend, network } = this.#parts;
-    if (this.#probed === undefined) {
-      const boundary = this.#parts.boundary();
-      createCaches(boundary);
-      this.#probed = { fault: probe(backend, boundary, network) };
-      if (this.#probed.fault !== undefined) {
-        this.#parts.warn(
-          `The sandbox does not work here (${this.#probed.fault}), so plank asks before each command. ` +
-            `${backend.remedy} --no-sandbox runs commands unconfined without asking.`,
-        );
-      }
-    }
-    return this.#probed.fault;
-  }
-
-  describe(): string {
-    const { name, remedy } = this.#parts.backend;
-    if (!this.#parts.enabled()) {
-      return "off";
-    }
-    return this.fault() === undefined ? name : `${name} does not work here (${this.fault()}). ${remedy}`;
-  }
-
-  summarise(cwd: string): string {
-    if (!this.#parts.enabled()) {
-      return "Sandbox: off, so a command can change anything that the user can.";
-    }
-    if (this.fault() !== undefined) {
-      return "Sandbox: not working here, so each command needs the user's approval and runs unconfined.";
-    }
-    const { workspace, grants } = this.#parts.boundary(cwd);
-    const places = [workspace === undefined ? [] : "this folder", "temp folders", "tool caches"].flat();
-    const allowed = `what the user allows${grants.length > 0 ? ` (${grants.map(quoteName).join(", ")})` : ""}`;
-    const network = this.#parts.network ? "open" : "closed";
-    return `Sandbox: commands write only in ${places.join(", ")} and ${allowed}. The network is ${network}.`;
-  }
-
-  excludes(command: string): boolean {
-    return this.#parts.excludedCommands.some((pattern) => matchesWildcard(pattern, command.trim()));
-  }
-
-  /** With a faulty backend the gate has asked the user about this very command. */
-  confine(argv: string[], command: string, cwd: string): string[] {
-    const { backend, network } = this.#parts;
-    if (!this.#parts.enabled()) {
-      this.#sayOff();
-      return argv;
-    }
-    const unconfined = this.excludes(command) || this.fault() !== undefined;
-    return unconfined ? argv : backend.wrap(this.#parts.boundary(cwd), network, argv);
-  }
-
-  confineReader(argv: string[], checkout: string, scratch: string): string[] {
-    const { backend, network } = this.#parts;
-    const enabled = this.#parts.enabled();
-    const boundary = this.#parts.boundary();
-    const fault = enabled ? this.fault() : probe(backend, boundary, network);
-    if (fault !== undefined && enabled) {
-      throw new Failure(
-        `the sandbox does not work here (${fault}), so a program that may run the project's code was not started.`,
-      );
-    }
-    createCaches(boundary);
-    const reader = readerBoundary(boundary, inMainCheckout(checkout), scratch);
-    return fault === undefined ? backend.wrap(reader, network || !enabled, argv) : argv;
-  }
-
-  explainDenial(output: string, cwd: string): string | undefined {
-    const { backend, network } = this.#parts;
-    if (!this.#parts.enabled() || this.#probed === undefined || this.#probed.fault !== undefined) {
-      return undefined;
-    }
-    const boundary = this.#parts.boundary(cwd);
-    const denied = findDeniedPath(output, cwd, (path) => backend.allows(boundary, path));
-    if (denied !== undefined) {
-      // What a tool fails to create in the home folder is nearly always a folder of its own.
-      const advice = howToAllow(boundary, denied, existsSync(denied) ? denied : `${denied}/`);
-      const aftermath = denied.endsWith("/packed-refs.lock") ? ` ${REFS_REMAIN}` : "";
-      return `The sandbox does not let commands write to ${denied}. ${advice}${aftermath}`;
-    }
-    const offline = !network && NETWORK_FAILURE.test(output);
-    return offline
-      ? `The sandbox has closed the network to commands ("network" in sandbox.json).`
-      : undefined;
-  }
-
-  #sayOff(): void {
-    if (!this.#saidOff) {
-      this.#saidOff = true;
-      this.#parts.warn("The sandbox is off: commands can write anywhere that you can.");
-    }
-  }
-}
 
 const DENIAL = /permission denied|operation not permitted|\bEACCES\b|\bEPERM\b/i;
 /** A quoted name, a name between colons as shells print it, or any word with a slash. */
@@ -143,12 +33,163 @@ const NAMES = [
 const LINES_EXAMINED = 20;
 const LONGEST_LINE = 2000;
 
+export class CommandSandbox implements Sandbox {
+  readonly file: SandboxSettings;
+  /** The folder that plank was started in. */
+  readonly origin: string;
+  /** Where the main agent works now. */
+  readonly folder: () => string;
+  readonly #configured: Configured;
+  readonly #backend: Backend;
+  #found: Boundary | undefined;
+  #probed: { fault: string | undefined } | undefined;
+  #saidOff = false;
+
+  constructor(configured: Configured, folder: () => string) {
+    this.folder = folder;
+    this.#configured = configured;
+    this.#backend = process.platform === "darwin" ? seatbelt : landlock(configured.home);
+    this.origin = configured.launch?.from ?? configured.cwd;
+    this.file = loadSandboxSettings(configured.home, configured.projectRoot);
+    applySandboxSwitch(configured, this.file);
+  }
+
+  get enabled(): boolean {
+    return this.#configured.settings["safety.sandbox"];
+  }
+
+  /** For an agent in this folder, and otherwise for the main agent. */
+  boundary(cwd = this.folder()): Boundary {
+    const found = (this.#found ??= this.#findBoundary());
+    const worktree = worktreeAt(cwd);
+    const moved = worktree && worktreeBoundary(found, worktree, sharedFolders(this.#configured));
+    // A folder that plank was started in may only look like a worktree.
+    if (moved === undefined || (cwd === this.origin && moved.git === undefined)) {
+      return found;
+    }
+    return cwd === this.origin ? { ...moved, workspace: found.workspace } : moved;
+  }
+
+  /** Why commands cannot be confined here, if they cannot. The first call tries the backend. */
+  fault(): string | undefined {
+    if (this.#probed === undefined) {
+      const boundary = this.boundary();
+      createCaches(boundary);
+      this.#probed = { fault: probe(this.#backend, boundary, this.file.network) };
+      if (this.#probed.fault !== undefined) {
+        this.#warn(
+          `The sandbox does not work here (${this.#probed.fault}), so plank asks before each command. ` +
+            `${this.#backend.remedy} --no-sandbox runs commands unconfined without asking.`,
+        );
+      }
+    }
+    return this.#probed.fault;
+  }
+
+  describe(): string {
+    const { name, remedy } = this.#backend;
+    if (!this.enabled) {
+      return "off";
+    }
+    return this.fault() === undefined ? name : `${name} does not work here (${this.fault()}). ${remedy}`;
+  }
+
+  summarise(cwd: string): string {
+    if (!this.enabled) {
+      return "Sandbox: off, so a command can change anything that the user can.";
+    }
+    if (this.fault() !== undefined) {
+      return "Sandbox: not working here, so each command needs the user's approval and runs unconfined.";
+    }
+    const { workspace, grants } = this.boundary(cwd);
+    const places = [workspace === undefined ? [] : "this folder", "temp folders", "tool caches"].flat();
+    const allowed = `what the user allows${grants.length > 0 ? ` (${grants.map(quoteName).join(", ")})` : ""}`;
+    const network = this.file.network ? "open" : "closed";
+    return `Sandbox: commands write only in ${places.join(", ")} and ${allowed}. The network is ${network}.`;
+  }
+
+  excludes(command: string): boolean {
+    return this.file.excludedCommands.some((pattern) => matchesWildcard(pattern, command.trim()));
+  }
+
+  /** With a faulty backend the gate has asked the user about this very command. */
+  confine(argv: string[], command: string, cwd: string): string[] {
+    if (!this.enabled && !this.#saidOff) {
+      this.#saidOff = true;
+      this.#warn("The sandbox is off: commands can write anywhere that you can.");
+    }
+    const unconfined = !this.enabled || this.excludes(command) || this.fault() !== undefined;
+    return unconfined ? argv : this.#backend.wrap(this.boundary(cwd), this.file.network, argv);
+  }
+
+  confineReader(argv: string[], checkout: string, scratch: string): string[] {
+    const { enabled } = this;
+    const boundary = this.boundary();
+    const fault = enabled ? this.fault() : probe(this.#backend, boundary, this.file.network);
+    if (fault !== undefined && enabled) {
+      throw new Failure(
+        `the sandbox does not work here (${fault}), so a program that may run the project's code was not started.`,
+      );
+    }
+    createCaches(boundary);
+    const reader = readerBoundary(boundary, inMainCheckout(checkout), scratch);
+    return fault === undefined ? this.#backend.wrap(reader, this.file.network || !enabled, argv) : argv;
+  }
+
+  explainDenial(output: string, cwd: string): string | undefined {
+    if (!this.enabled || this.#probed === undefined || this.#probed.fault !== undefined) {
+      return undefined;
+    }
+    const boundary = this.boundary(cwd);
+    const denied = findDeniedPath(output, cwd, (path) => this.#backend.allows(boundary, path));
+    if (denied !== undefined) {
+      // What a tool fails to create in the home folder is nearly always a folder of its own.
+      const advice = howToAllow(boundary, denied, existsSync(denied) ? denied : `${denied}/`);
+      const aftermath = denied.endsWith("/packed-refs.lock") ? ` ${REFS_REMAIN}` : "";
+      return `The sandbox does not let commands write to ${denied}. ${advice}${aftermath}`;
+    }
+    const offline = !this.file.network && NETWORK_FAILURE.test(output);
+    return offline
+      ? `The sandbox has closed the network to commands ("network" in sandbox.json).`
+      : undefined;
+  }
+
+  #findBoundary(): Boundary {
+    const boundary = findBoundary(this.origin, this.#configured.home, this.file.writablePaths);
+    if (this.enabled && boundary.workspace === undefined) {
+      this.#warn(
+        `${this.origin} is too wide to be a workspace, so the model cannot write in it. Start plank in a project's folder.`,
+      );
+    } else if (this.enabled && boundary.workspace === boundary.userHome) {
+      this.#warn(
+        "The workspace is your home folder: its hidden entries stay closed, and commands cannot add entries to it.",
+      );
+    }
+    return boundary;
+  }
+
+  #warn(text: string): void {
+    this.#configured.emit({ type: "notice", level: "warning", text });
+  }
+}
+
+/** The linked folders that commands may write to. A project can ask for the links, but not for that. */
+function sharedFolders({ settings, origins }: Configured): string[] {
+  return origins["worktree.symlinkDirectories"]?.kind === "project"
+    ? []
+    : settings["worktree.symlinkDirectories"];
+}
+
+/** `enabled` in `sandbox.json` is another way to write `safety.sandbox`. A flag or variable overrides both. */
+function applySandboxSwitch(configured: Configured, { required, enabled, origin }: SandboxSettings): void {
+  const setBy = configured.origins["safety.sandbox"]?.kind;
+  if (setBy === undefined ? required || enabled === false : required && setBy === "user") {
+    setSetting(configured, "safety.sandbox", required, origin);
+  }
+}
+
 /** The first real path that `output` reports as refused, where the sandbox is the only obstacle. */
-export function findDeniedPath(
-  output: string,
-  cwd: string,
-  allows: (path: string) => boolean,
-): string | undefined {
+function findDeniedPath(output: string, cwd: string, allows: (path: string) => boolean): string | undefined {
   if (!DENIAL.test(output)) {
     return undefined;
   }

@@ -7,7 +7,7 @@ import type { Origin } from "../../config/store.ts";
 import { describeError } from "../../core/failure.ts";
 import { foldName, nearestWord } from "../../core/text.ts";
 
-export interface SandboxFile {
+interface SandboxFile {
   enabled: boolean | undefined;
   network: boolean;
   /** Absolute. */

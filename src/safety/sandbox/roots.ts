@@ -7,11 +7,17 @@ import { findGitDirectories } from "../../platform/git-directories.ts";
 import { realPath, realUserHome } from "../../platform/paths.ts";
 import { findWorktreeDirectories, linkableFolder } from "../../platform/worktree-folders.ts";
 
+interface ToolchainCache {
+  /** Whose cache it is. The folder is made only where this program is installed. A file has none. */
+  program?: string;
+  path: string;
+}
+
 /** Works out once where the model may write, so that nothing it writes later can move a root. */
 export function findBoundary(cwd: string, plankHome: string, writablePaths: string[]): Boundary {
   const userHome = realUserHome();
   const workspace = cwd === "/" || (cwd !== userHome && isWithin(cwd, userHome)) ? undefined : cwd;
-  const caches = toolchainCaches(userHome, process.env, process.platform).map(({ path }) => path);
+  const caches = toolchainCaches(userHome).map(({ path }) => path);
   const usual = [...tempFolders(), ...caches].filter(
     (path) => !isWithin(realPath("/", path), userHome) || path === "/tmp",
   );
@@ -50,7 +56,7 @@ export function readerBoundary(boundary: Boundary, project: string, scratch: str
 
 /** A rule needs its folder to exist, and a confined tool could not make the folder itself. */
 export function createCaches({ userHome, roots }: Boundary): void {
-  for (const { program, path } of toolchainCaches(userHome, process.env, process.platform)) {
+  for (const { program, path } of toolchainCaches(userHome)) {
     const real = realPath("/", path);
     const isRoot = roots.includes(real);
     const coveredAnyway = roots.some((root) => root !== real && isWithin(root, real));
@@ -105,21 +111,13 @@ export function worktreeBoundary(base: Boundary, worktree: Worktree, sharedFolde
   };
 }
 
-export interface ToolchainCache {
-  /** Whose cache it is. The folder is made only where this program is installed. A file has none. */
-  program?: string;
-  path: string;
-}
-
-type Environment = Record<string, string | undefined>;
-
 /** Folders of downloads and build results. None is on the PATH or holds a tool's settings. */
-export function toolchainCaches(home: string, environment: Environment, platform: string): ToolchainCache[] {
+function toolchainCaches(home: string): ToolchainCache[] {
   const from = (name: string, fallback: string) => {
-    const value = environment[name];
+    const value = process.env[name];
     return value !== undefined && isAbsolute(value) ? value : fallback;
   };
-  const mac = platform === "darwin";
+  const mac = process.platform === "darwin";
   const xdg = from("XDG_CACHE_HOME", join(home, ".cache"));
   const cache = mac ? join(home, "Library/Caches") : xdg;
   const data = mac ? join(home, "Library") : from("XDG_DATA_HOME", join(home, ".local/share"));

@@ -190,7 +190,7 @@ function remoteServer({ settings }: Host): string | undefined {
 }
 
 /** The pass has nobody to ask, so it runs only where `remember` and `forget` would need no approval. */
-function mayWriteUnasked({ settings, doubts, projectRoot, cwd }: Host, store: MemoryStore): boolean {
+function mayWriteUnasked({ settings, unreadable, projectRoot, cwd }: Host, store: MemoryStore): boolean {
   const { rules, problems } = parseRules({
     allow: [],
     ask: settings["permissions.ask"],
@@ -202,6 +202,6 @@ function mayWriteUnasked({ settings, doubts, projectRoot, cwd }: Host, store: Me
       findRestriction([...rules.ask, ...rules.deny], tool, { kind: "memory", path, named: path }, anchors),
     ),
   );
-  const isSure = doubts.length === 0 && problems.length === 0;
+  const isSure = unreadable.length === 0 && problems.length === 0;
   return isSure && !isRestricted && ["auto", "yolo"].includes(settings["safety.approve"]);
 }
