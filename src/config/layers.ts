@@ -70,7 +70,8 @@ export async function loadSettings(sources: SettingsSources): Promise<LoadedSett
       apply(loaded, layer, { kind: "variable", name: variable });
     }
     if (key in sources.flags) {
-      setSetting(loaded, key, sources.flags[key], { kind: "flag", name: "command line" });
+      const values = new Map([[key, sources.flags[key]]]);
+      apply(loaded, { ...emptyLayer(), values }, { kind: "flag", name: "command line" });
     }
   }
   return loaded;
