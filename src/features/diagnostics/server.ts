@@ -5,7 +5,7 @@ import { Client } from "./client.ts";
 import type { Definition } from "./definitions.ts";
 import { type Diagnostic, SEVERITY } from "./protocol.ts";
 import { Session, type Source } from "./session.ts";
-import { type Survey, survey } from "./survey.ts";
+import { type Survey, survey } from "./snapshot.ts";
 
 const MOST_RESTARTS = 3;
 /** A request fails as the pipe closes, a moment before the exit status is known. */

@@ -6,15 +6,8 @@ import { isJsonObject } from "../../core/json.ts";
 import { waitFor } from "../../core/waiting.ts";
 import type { Client } from "./client.ts";
 import { type Definition, languageOf, serves } from "./definitions.ts";
-import {
-  ASK_AGAIN_CODES,
-  type Diagnostic,
-  type FileChange,
-  SEVERITY,
-  fullReport,
-  uriOf,
-} from "./protocol.ts";
-import { type Survey, changesBetween } from "./survey.ts";
+import { ASK_AGAIN_CODES, type Diagnostic, type FileChange, SEVERITY, fullReport, uriOf } from "./protocol.ts";
+import { type Survey, changesBetween } from "./snapshot.ts";
 
 /** Servers publish in stages, so a publication counts once nothing has followed it for this long. */
 const QUIET_MS = 300;

@@ -3,7 +3,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
 import { untilAborted } from "../../core/waiting.ts";
-import type { Link } from "./link.ts";
+import type { Link } from "./connection.ts";
 import { serverName, toolsOf } from "./tools.ts";
 
 const KEPT_LOG = 4000;
@@ -92,7 +92,7 @@ export class Server {
       if (signal.aborted) {
         throw new Failure(`the user interrupted the turn, so the call to ${this.name} was cancelled.`);
       }
-      if (mayRetry && error instanceof (await import("./link.ts")).SessionLost) {
+      if (mayRetry && error instanceof (await import("./connection.ts")).SessionLost) {
         await (this.#link === link ? this.stop() : undefined);
         return this.use(signal, work, false);
       }
@@ -125,7 +125,7 @@ export class Server {
     let link: Link | undefined;
     try {
       const { address, expands } = this.entry;
-      const { Link } = await import("./link.ts");
+      const { Link } = await import("./connection.ts");
       link = new Link(this.host, {
         address: expands ? expandVariables(address) : address,
         callTimeoutMs: this.#callTimeoutMs,
