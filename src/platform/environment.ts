@@ -22,7 +22,7 @@ const PROVIDER_KEYS = {
   EMBEDDING_API_KEY: undefined,
 };
 
-export function jobEnvironment(
+export function commandEnvironment(
   cwd: string,
   signalPath: string | undefined,
 ): Record<string, string | undefined> {

@@ -138,3 +138,22 @@ test.each(["leaves", "is killed"])(
     await eventually(() => ![pid, child].some(isRunning));
   },
 );
+
+test("a server gets a variable of any name, and the signal that kills it is named", async () => {
+  using space = workspace();
+  configure(space, {
+    a: mock({}, { env: { "spring.profile-name": "dev" } }),
+    killed: { command: "sh", args: ["-c", "kill -KILL $$"] },
+  });
+  const { said } = await play(space, [call("mcp__a__env"), call("mcp__killed__echo")]);
+  expect(JSON.parse(said[0])["spring.profile-name"]).toBe("dev");
+  expect(said[1]).toContain("killed failed: it ended with SIGKILL");
+});
+
+test("a server that is given up sees the end of its input, and may leave by itself", async () => {
+  using space = workspace();
+  const polite = { command: "sh", args: ["-c", "cat > /dev/null; echo left > log"] };
+  configure(space, { polite }, { "mcp.startTimeoutSec": 0.5 });
+  await play(space, [call("mcp__polite__echo")]);
+  expect(space.read("log")).toBe("left\n");
+});

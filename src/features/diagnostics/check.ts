@@ -10,7 +10,7 @@ import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Pool, checkoutOf } from "./pool.ts";
 import { type Diagnostic, SEVERITY, oneLine } from "./protocol.ts";
-import type { Findings, Setback } from "./server.ts";
+import type { Findings, Unchecked } from "./server.ts";
 import type { Source } from "./session.ts";
 
 const MOST_BYTES = 5_000_000;
@@ -43,7 +43,7 @@ export async function checkFile(
   }
   const server = await pool.serverFor(path, checkout);
   if ("status" in server) {
-    return { ok: false, text: describeSetback(show(path), "its language server", server) };
+    return { ok: false, text: describeUnchecked(show(path), "its language server", server) };
   }
   const { name } = server.definition;
   const deadline = AbortSignal.timeout(2 * host.settings["lsp.settleTimeoutMs"] + SLACK_MS);
@@ -52,7 +52,7 @@ export async function checkFile(
     throw new Failure(`the user interrupted the check of ${given}.`);
   }
   if ("status" in outcome) {
-    return { ok: false, text: describeSetback(show(path), name, outcome) };
+    return { ok: false, text: describeUnchecked(show(path), name, outcome) };
   }
   const failingFiles = outcome.failingFiles.map((file) => (context.mayRead(file) ? show(file) : "(hidden)"));
   return { text: describeFindings(show(path), name, { ...outcome, failingFiles }, context.resultTokens) };
@@ -75,7 +75,7 @@ async function readSource(path: string, given: string): Promise<Source> {
   return { path, text: file.text };
 }
 
-function describeSetback(shown: string, server: string, { status, detail }: Setback): string {
+function describeUnchecked(shown: string, server: string, { status, detail }: Unchecked): string {
   return `${shown} was not checked. Status of ${server}: ${status}. ${oneLine(detail)}`;
 }
 

@@ -8,7 +8,7 @@ import type { Definition } from "./definitions.ts";
 import * as protocol from "./protocol.ts";
 import { ServerState } from "./state.ts";
 
-const FAREWELL_SECONDS = 0.2;
+const SHUTDOWN_SECONDS = 0.2;
 const KEPT_LOG = 600;
 const LONGEST_START_MS = 120_000;
 
@@ -64,11 +64,11 @@ export class Client {
   }
 
   async stop(): Promise<void> {
-    if (this.ending === undefined && this.state.greeting !== undefined) {
-      const patience = AbortSignal.timeout(FAREWELL_SECONDS * 1000);
-      await this.request("shutdown", undefined, patience).catch(ignore);
+    if (this.ending === undefined && this.state.handshake !== undefined) {
+      const deadline = AbortSignal.timeout(SHUTDOWN_SECONDS * 1000);
+      await this.request("shutdown", undefined, deadline).catch(ignore);
       this.notify("exit");
-      await waitFor(this.#process.exited, undefined, patience);
+      await waitFor(this.#process.exited, undefined, deadline);
     }
     this.#end("it was stopped");
     await this.#process.stop();
@@ -81,22 +81,22 @@ export class Client {
   }
 
   async #initialize(definition: Definition, root: string): Promise<void> {
-    const patience = AbortSignal.timeout(LONGEST_START_MS);
+    const deadline = AbortSignal.timeout(LONGEST_START_MS);
     try {
       const answer = await this.request(
         "initialize",
         protocol.initializeParameters(definition, root),
-        patience,
+        deadline,
       );
-      const greeting = protocol.initialized.safeParse(answer).data;
-      if (greeting === undefined) {
+      const handshake = protocol.initialized.safeParse(answer).data;
+      if (handshake === undefined) {
         return this.#end("its answer to initialize is not valid");
       }
       this.notify("initialized", {});
       this.notify("workspace/didChangeConfiguration", { settings: definition.settings ?? {} });
-      this.state.greeting = greeting;
+      this.state.handshake = handshake;
     } catch (error) {
-      const cause = patience.aborted ? `no answer in ${LONGEST_START_MS / 1000} s` : describeError(error);
+      const cause = deadline.aborted ? `no answer in ${LONGEST_START_MS / 1000} s` : describeError(error);
       this.#end(`it did not start: ${cause}`);
     }
   }
@@ -115,7 +115,7 @@ export class Client {
       if (parsed.success) {
         take(parsed.data);
       } else {
-        this.state.complaint = `it sent a ${method} that is not valid`;
+        this.state.lastWarning = `it sent a ${method} that is not valid`;
       }
     });
   }

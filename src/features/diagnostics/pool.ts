@@ -7,13 +7,13 @@ import { projectFolder, readSettingsFile } from "../../config/layers.ts";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
 import { evict, markUsed } from "../../platform/disk-cache.ts";
-import { jobEnvironment } from "../../platform/environment.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import { hashOf, readEntry } from "../../platform/files/entry.ts";
 import type { KeeperOptions } from "../../platform/keeper.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Definition, defineServers, serves } from "./definitions.ts";
 import { oneLine } from "./protocol.ts";
-import { Server, type Setback } from "./server.ts";
+import { Server, type Unchecked } from "./server.ts";
 import type { ServerEntries } from "./settings.ts";
 
 /** Each can take gigabytes, which the model needs more. The one that was used longest ago makes room. */
@@ -45,7 +45,7 @@ export class Pool {
     return describeServers(this.#host, this.#host.folder(), this.#definitions, [...this.#servers.values()]);
   }
 
-  async serverFor(path: string, checkout: string): Promise<Server | Setback> {
+  async serverFor(path: string, checkout: string): Promise<Server | Unchecked> {
     const suitable = this.#definitions.filter((definition) => serves(definition, path));
     let untrusted: string | undefined;
     for (const definition of suitable) {
@@ -136,7 +136,7 @@ export class Pool {
       home,
       argv: sandbox.confineReader(argv, checkout, scratch),
       cwd: root,
-      environment: { ...jobEnvironment(root, undefined), PLANK_GPU_YIELD: undefined },
+      environment: { ...commandEnvironment(root, undefined), PLANK_GPU_YIELD: undefined },
       wholeBytes: WHOLE_LOG_BYTES,
       adoptDaemons: true,
     };
@@ -184,7 +184,7 @@ function contentOf(path: string): string {
   }
 }
 
-function missing(suitable: Definition[], path: string): Setback {
+function missing(suitable: Definition[], path: string): Unchecked {
   const names = suitable.map(({ command }) => (command === "tsc" ? "tsc (TypeScript 7 or later)" : command));
   const cause =
     suitable.length === 0

@@ -5,7 +5,7 @@ import { Client } from "./client.ts";
 import type { Definition } from "./definitions.ts";
 import { type Diagnostic, SEVERITY } from "./protocol.ts";
 import { Session, type Source } from "./session.ts";
-import { type Survey, survey } from "./snapshot.ts";
+import { type Snapshot, takeSnapshot } from "./snapshot.ts";
 
 const MOST_RESTARTS = 3;
 /** A request fails as the pipe closes, a moment before the exit status is known. */
@@ -22,7 +22,7 @@ export interface Findings {
 }
 
 /** Why a file was not checked. */
-export interface Setback {
+export interface Unchecked {
   status: "starting" | "analyzing" | "timed out" | "crashed" | "failed" | "missing" | "untrusted";
   detail: string;
 }
@@ -54,12 +54,12 @@ export class Server {
       const crash = client?.ending ?? this.#lastCrash;
       return crash === "" ? "not started" : `crashed: ${crash}`;
     }
-    const { greeting, activity } = client.state;
-    return greeting === undefined ? "starting" : activity === undefined ? "ready" : `analyzing: ${activity}`;
+    const { handshake, activity } = client.state;
+    return handshake === undefined ? "starting" : activity === undefined ? "ready" : `analyzing: ${activity}`;
   }
 
   /** `read` gives the file as it is at that moment. The signal ends the wait, and leaves the server at work. */
-  async check(read: () => Promise<Source>, signal: AbortSignal): Promise<Findings | Setback> {
+  async check(read: () => Promise<Source>, signal: AbortSignal): Promise<Findings | Unchecked> {
     const earlier = this.#queue;
     const outcome = waitFor(earlier, undefined, signal).then(() => this.#check(read, signal));
     this.#queue = Promise.allSettled([earlier, outcome]);
@@ -72,12 +72,12 @@ export class Server {
     await this.#stopping;
   }
 
-  async #check(read: () => Promise<Source>, signal: AbortSignal): Promise<Findings | Setback> {
-    let surveyed = false;
+  async #check(read: () => Promise<Source>, signal: AbortSignal): Promise<Findings | Unchecked> {
+    let hasSnapshot = false;
     try {
       signal.throwIfAborted();
-      let now = await survey(this.#checkout, signal);
-      surveyed = true;
+      let now = await takeSnapshot(this.#checkout, signal);
+      hasSnapshot = true;
       for (;;) {
         const source = await read();
         const session = this.#sessionFor(source, now);
@@ -88,7 +88,7 @@ export class Server {
           throw new Error(describeError(error));
         });
         // A job or another agent may have been at work meanwhile.
-        now = await survey(this.#checkout, signal);
+        now = await takeSnapshot(this.#checkout, signal);
         if (session.isCurrent(now)) {
           return findings(session, source, diagnostics);
         }
@@ -97,11 +97,11 @@ export class Server {
       if (error instanceof Failure) {
         throw error;
       }
-      return signal.aborted ? this.#unfinished(surveyed) : this.#failed(error);
+      return signal.aborted ? this.#unfinished(hasSnapshot) : this.#failed(error);
     }
   }
 
-  #sessionFor(source: Source, now: Survey): Session | undefined {
+  #sessionFor(source: Source, now: Snapshot): Session | undefined {
     this.#countCrash();
     if (this.#session?.isOutdated(source, now)) {
       this.#retire();
@@ -130,14 +130,14 @@ export class Server {
     this.#session = undefined;
   }
 
-  async #failed(error: unknown): Promise<Setback> {
+  async #failed(error: unknown): Promise<Unchecked> {
     if (this.#session?.client.ending === undefined) {
       await Bun.sleep(EXIT_STATUS_WAIT_MS);
     }
     return this.#countCrash() ? this.#crashed() : { status: "failed", detail: describeError(error) };
   }
 
-  #crashed(): Setback {
+  #crashed(): Unchecked {
     const next =
       this.#crashes > MOST_RESTARTS
         ? `It has crashed ${this.#crashes} times, and stays off until the user runs /lsp restart`
@@ -145,15 +145,15 @@ export class Server {
     return { status: "crashed", detail: `${next}. Cause: ${this.#lastCrash}` };
   }
 
-  #unfinished(surveyed: boolean): Setback {
+  #unfinished(hasSnapshot: boolean): Unchecked {
     const state = this.#session?.client.state;
-    if (!surveyed || state === undefined) {
+    if (!hasSnapshot || state === undefined) {
       return {
         status: "timed out",
         detail: "Looking for changed files, or another call, took all of the time.",
       };
     }
-    if (state.greeting === undefined) {
+    if (state.handshake === undefined) {
       return { status: "starting", detail: "Call again shortly." };
     }
     if (state.activity !== undefined) {

@@ -6,8 +6,15 @@ import { isJsonObject } from "../../core/json.ts";
 import { waitFor } from "../../core/waiting.ts";
 import type { Client } from "./client.ts";
 import { type Definition, languageOf, serves } from "./definitions.ts";
-import { ASK_AGAIN_CODES, type Diagnostic, type FileChange, SEVERITY, fullReport, uriOf } from "./protocol.ts";
-import { type Survey, changesBetween } from "./snapshot.ts";
+import {
+  ASK_AGAIN_CODES,
+  type Diagnostic,
+  type FileChange,
+  SEVERITY,
+  fullReport,
+  uriOf,
+} from "./protocol.ts";
+import { type Snapshot, changesBetween } from "./snapshot.ts";
 
 /** Servers publish in stages, so a publication counts once nothing has followed it for this long. */
 const QUIET_MS = 300;
@@ -58,18 +65,18 @@ export class Session {
   readonly client: Client;
   readonly #definition: Definition;
   /** The files as the server knows them. */
-  #known: Survey;
+  #known: Snapshot;
   #open: OpenDocument | undefined;
   #versions = 0;
 
-  constructor(definition: Definition, client: Client, known: Survey) {
+  constructor(definition: Definition, client: Client, known: Snapshot) {
     this.#definition = definition;
     this.client = client;
     this.#known = known;
   }
 
   /** Whether only a new run of the server can be relied on to see the files as they are now. */
-  isOutdated(source: Source, now: Survey): boolean {
+  isOutdated(source: Source, now: Snapshot): boolean {
     const { state } = this.client;
     const changes = changesBetween(this.#known, now);
     const othersChanged = changes.keys().some((path) => path !== source.path && this.#matters(path));
@@ -80,19 +87,21 @@ export class Session {
       !state.namesVersions &&
       !this.#isAsked &&
       !state.checksOnSave;
-    return now.setting !== this.#known.setting || (othersChanged && !state.hearsOfFileChanges) || isAmbiguous;
+    return (
+      now.packages !== this.#known.packages || (othersChanged && !state.hearsOfFileChanges) || isAmbiguous
+    );
   }
 
   /** Whether nothing that the last answer rests on has changed since the question. */
-  isCurrent(now: Survey): boolean {
+  isCurrent(now: Snapshot): boolean {
     const changed = changesBetween(this.#known, now).keys();
-    return now.setting === this.#known.setting && !changed.some((path) => this.#matters(path));
+    return now.packages === this.#known.packages && !changed.some((path) => this.#matters(path));
   }
 
   /** Waits until the server has finished with the file. It throws on an abort, or if the server fails. */
-  async diagnose(source: Source, now: Survey, signal: AbortSignal): Promise<Diagnostic[]> {
+  async diagnose(source: Source, now: Snapshot, signal: AbortSignal): Promise<Diagnostic[]> {
     const { state } = this.client;
-    await this.#until(() => state.greeting !== undefined && !state.isLoading, signal);
+    await this.#until(() => state.handshake !== undefined && !state.isLoading, signal);
     const changes = changesBetween(this.#known, now);
     let open = this.#open;
     if (open === undefined || open.path !== source.path || open.text !== source.text || changes.size > 0) {
@@ -135,9 +144,9 @@ export class Session {
     }
     // A server clears a closed file with an empty list, which must arrive before the file is opened again.
     // The protocol has it refuse an unknown request, and that shows how far it has read.
-    const patience = AbortSignal.any([signal, AbortSignal.timeout(QUIET_MS * 3)]);
-    await this.client.request("$/plank/ping", {}, patience).catch(describeError);
-    state.lastNews = performance.now();
+    const deadline = AbortSignal.any([signal, AbortSignal.timeout(QUIET_MS * 3)]);
+    await this.client.request("$/plank/ping", {}, deadline).catch(describeError);
+    state.lastActivity = performance.now();
     await this.#until(() => state.checksOnSave || this.#isQuiet, signal);
   }
 
@@ -151,7 +160,7 @@ export class Session {
     }
     // A server says only once that it cannot load the project, so that stands until the project is set up anew.
     if (changes.keys().some((changed) => CONFIGURATION.test(basename(changed)))) {
-      client.state.complaint = undefined;
+      client.state.lastWarning = undefined;
     }
     if (!client.state.checksOnSave) {
       client.state.publications.delete(path);
@@ -220,7 +229,7 @@ export class Session {
   }
 
   get #isQuiet(): boolean {
-    return performance.now() - this.client.state.lastNews >= QUIET_MS;
+    return performance.now() - this.client.state.lastActivity >= QUIET_MS;
   }
 
   async #until(condition: () => boolean, signal: AbortSignal): Promise<void> {
@@ -271,7 +280,7 @@ function wantsAnotherTry(error: unknown): boolean {
 }
 
 function frontsTsserver({ state }: Client): boolean {
-  return state.greeting?.capabilities.executeCommandProvider?.commands?.includes(TSSERVER_COMMAND) ?? false;
+  return state.handshake?.capabilities.executeCommandProvider?.commands?.includes(TSSERVER_COMMAND) ?? false;
 }
 
 async function askProvider(client: Client, uri: string, identifier: string | undefined, signal: AbortSignal) {

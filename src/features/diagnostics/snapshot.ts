@@ -7,23 +7,23 @@ const UNREAD = /^(\.git|\.hg|\.jj|\.plank|__pycache__)$|\.log$/;
 const YIELD_EVERY_MS = 20;
 
 /** A stamp for each file, by path. Ignored files are among them, since generated code is imported too. */
-export interface Survey {
+export interface Snapshot {
   files: Map<string, string>;
   /** Stands for the installed packages, which are too many to follow file by file, and for the folder itself. */
-  setting: string;
+  packages: string;
 }
 
 /** Looking afresh, unlike watching, cannot miss a change or hear of it late, whoever made it. */
-export async function survey(root: string, signal: AbortSignal): Promise<Survey> {
+export async function takeSnapshot(root: string, signal: AbortSignal): Promise<Snapshot> {
   const files = new Map<string, string>();
-  const setting = [String(statSync(root, { throwIfNoEntry: false })?.ino)];
+  const packages = [String(statSync(root, { throwIfNoEntry: false })?.ino)];
   const folders = [root];
   let yielded = performance.now();
   for (const folder of folders) {
     const entries = list(folder);
-    const packages = folder === root ? undefined : packagesIn(folder, entries);
-    setting.push(...(packages ?? []).map((path) => `${path} ${stampOf(path)}`));
-    for (const entry of packages === undefined ? entries : []) {
+    const installed = folder === root ? undefined : packagesIn(folder, entries);
+    packages.push(...(installed ?? []).map((path) => `${path} ${stampOf(path)}`));
+    for (const entry of installed === undefined ? entries : []) {
       const path = join(folder, entry.name);
       if (entry.isDirectory()) {
         folders.push(path);
@@ -37,10 +37,10 @@ export async function survey(root: string, signal: AbortSignal): Promise<Survey>
       }
     }
   }
-  return { files, setting: setting.sort().join("\n") };
+  return { files, packages: packages.sort().join("\n") };
 }
 
-export function changesBetween(before: Survey, after: Survey): Map<string, FileChange> {
+export function changesBetween(before: Snapshot, after: Snapshot): Map<string, FileChange> {
   const changes = new Map<string, FileChange>();
   for (const [path, stamp] of after.files) {
     if (before.files.get(path) !== stamp) {

@@ -3,7 +3,7 @@ import { isJsonObject } from "../../core/json.ts";
 import * as protocol from "./protocol.ts";
 
 /** Of `window/showMessage`: errors and warnings are 1 and 2. */
-const MILDEST_COMPLAINT = 2;
+const MILDEST_WARNING = 2;
 
 interface Publication {
   version: number | undefined;
@@ -13,16 +13,16 @@ interface Publication {
 /** All that a server has said about itself and the files. */
 export class ServerState {
   /** Undefined until it has started. */
-  greeting: z.output<typeof protocol.initialized> | undefined;
+  handshake: z.output<typeof protocol.initialized> | undefined;
   status: z.output<typeof protocol.serverStatus> | undefined;
   /** The last error or warning that it wanted the user to see. */
-  complaint: string | undefined;
+  lastWarning: string | undefined;
   /** Whether its publications say which version of a file they are about. */
   namesVersions = false;
   /** How many runs of `cargo check` have begun. */
   checksBegun = 0;
   /** When the last thing happened that may be followed by more. */
-  lastNews = 0;
+  lastActivity = 0;
   readonly publications = new Map<string, Publication>();
   /** The titles of the work under way. */
   readonly work = new Map<string | number, string>();
@@ -37,7 +37,7 @@ export class ServerState {
     // What comes late about an older version, or about the closing of one, must not replace what is newer.
     if (this.checksOnSave || (named ?? 0) >= (earlier ?? 0)) {
       this.publications.set(path, { version: named, diagnostics });
-      this.lastNews = performance.now();
+      this.lastActivity = performance.now();
     }
   }
 
@@ -48,11 +48,11 @@ export class ServerState {
     } else if (value.kind === "end") {
       this.work.delete(token);
     }
-    this.lastNews = performance.now();
+    this.lastActivity = performance.now();
   }
 
   show({ type, message }: z.output<typeof protocol.shownMessage>): void {
-    this.complaint = type <= MILDEST_COMPLAINT ? message : this.complaint;
+    this.lastWarning = type <= MILDEST_WARNING ? message : this.lastWarning;
   }
 
   register({ registrations }: z.output<typeof protocol.registrations>): void {
@@ -65,7 +65,7 @@ export class ServerState {
 
   /** rust-analyzer runs `cargo check` after a save, and publishes only what differs from the run before. */
   get checksOnSave(): boolean {
-    return this.greeting?.serverInfo?.name === "rust-analyzer";
+    return this.handshake?.serverInfo?.name === "rust-analyzer";
   }
 
   get isLoading(): boolean {
@@ -81,14 +81,14 @@ export class ServerState {
   }
 
   get hearsOfSaves(): boolean {
-    const sync = this.greeting?.capabilities.textDocumentSync;
+    const sync = this.handshake?.capabilities.textDocumentSync;
     const declared = typeof sync === "number" ? sync > 0 : Boolean(sync?.save);
     return declared || this.#optionsOf("textDocument/didSave").length > 0;
   }
 
   /** The identifier of each source of diagnostics that can be asked. */
   get providers(): (string | undefined)[] {
-    const declared = this.greeting?.capabilities.diagnosticProvider;
+    const declared = this.handshake?.capabilities.diagnosticProvider;
     const all: unknown[] = [...(declared ? [declared] : []), ...this.#optionsOf("textDocument/diagnostic")];
     const identifiers = all.map((options) =>
       isJsonObject(options) && typeof options.identifier === "string" ? options.identifier : undefined,
@@ -99,7 +99,7 @@ export class ServerState {
   /** Why its results may be incomplete, if it has said so. */
   get warning(): string | undefined {
     const { health = "ok", message } = this.status ?? {};
-    return health === "ok" ? this.complaint : (message ?? `its health is "${health}"`);
+    return health === "ok" ? this.lastWarning : (message ?? `its health is "${health}"`);
   }
 
   #optionsOf(wanted: string): unknown[] {

@@ -40,7 +40,7 @@ const LISTS = {
 } as const;
 const MOST_PAGES = 1000;
 const METHOD_NOT_FOUND = -32_601;
-const FAREWELL_MS = 500;
+const SHUTDOWN_MS = 500;
 /** The caller's signal is the deadline for starting. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -51,7 +51,7 @@ const ASK_AGAIN_SECONDS = 1;
 export class SessionLost extends Failure {}
 
 /** One connection to one server. */
-export class Link {
+export class Connection {
   readonly #host: Host;
   readonly #options: Options;
   #client: Client | undefined;
@@ -121,7 +121,7 @@ export class Link {
     const transport = this.#transport;
     this.#client = undefined;
     if (transport instanceof StreamableHTTPClientTransport) {
-      const timer = setTimeout(() => void transport.close(), FAREWELL_MS);
+      const timer = setTimeout(() => void transport.close(), SHUTDOWN_MS);
       await transport.terminateSession().catch(() => undefined);
       clearTimeout(timer);
     }

@@ -3,7 +3,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
 import { untilAborted } from "../../core/waiting.ts";
-import type { Link } from "./connection.ts";
+import type { Connection } from "./connection.ts";
 import { serverName, toolsOf } from "./tools.ts";
 
 const KEPT_LOG = 4000;
@@ -27,7 +27,7 @@ export class Server {
   startedAt = 0;
   readonly #startTimeoutMs: number;
   readonly #callTimeoutMs: number;
-  #link: Link | undefined;
+  #connection: Connection | undefined;
   #life = new AbortController();
   /** The start, or the listing of changed tools, that is under way. It never rejects. */
   #work: Promise<void> = Promise.resolve();
@@ -75,25 +75,25 @@ export class Server {
   /** Runs `work` on the connection. One that was lost is made again first. */
   async use<Result>(
     signal: AbortSignal,
-    work: (link: Link) => Promise<Result>,
+    work: (connection: Connection) => Promise<Result>,
     mayRetry = true,
   ): Promise<Result> {
     if (this.state === "failed" && this.tools.length > 0) {
       this.state = "idle";
     }
     await this.settle(signal);
-    const link = this.#link;
+    const connection = this.#connection;
     try {
-      if (link === undefined || this.state !== "ready") {
+      if (connection === undefined || this.state !== "ready") {
         throw new Failure(this.reason);
       }
-      return await work(link);
+      return await work(connection);
     } catch (error) {
       if (signal.aborted) {
         throw new Failure(`the user interrupted the turn, so the call to ${this.name} was cancelled.`);
       }
       if (mayRetry && error instanceof (await import("./connection.ts")).SessionLost) {
-        await (this.#link === link ? this.stop() : undefined);
+        await (this.#connection === connection ? this.stop() : undefined);
         return this.use(signal, work, false);
       }
       throw new Failure(`MCP server ${this.name}: ${this.#describe(error)}`);
@@ -101,7 +101,7 @@ export class Server {
   }
 
   async followFolder(): Promise<void> {
-    await this.#link?.followFolder();
+    await this.#connection?.followFolder();
   }
 
   /** Tells the user once, and keeps it for `/mcp`. */
@@ -113,20 +113,20 @@ export class Server {
   }
 
   async stop(): Promise<void> {
-    const link = this.#link;
-    this.#link = undefined;
+    const connection = this.#connection;
+    this.#connection = undefined;
     this.state = "idle";
     this.#life.abort();
-    await Promise.all([this.#work, link?.close()]);
+    await Promise.all([this.#work, connection?.close()]);
   }
 
   async #open(life: AbortSignal): Promise<void> {
     let deadline: AbortSignal | undefined;
-    let link: Link | undefined;
+    let connection: Connection | undefined;
     try {
       const { address, expands } = this.entry;
-      const { Link } = await import("./connection.ts");
-      link = new Link(this.host, {
+      const { Connection } = await import("./connection.ts");
+      connection = new Connection(this.host, {
         address: expands ? expandVariables(address) : address,
         callTimeoutMs: this.#callTimeoutMs,
         log: (text) => (this.#log = (this.#log + text.slice(-KEPT_LOG)).slice(-KEPT_LOG)),
@@ -135,24 +135,24 @@ export class Server {
       });
       deadline = AbortSignal.timeout(this.#startTimeoutMs);
       const signal = AbortSignal.any([life, deadline]);
-      await untilAborted(link.open(signal), signal);
-      this.tools = toolsOf(this, await link.list("tools", signal));
+      await untilAborted(connection.open(signal), signal);
+      this.tools = toolsOf(this, await connection.list("tools", signal));
       life.throwIfAborted();
-      this.#link = link;
+      this.#connection = connection;
       this.state = "ready";
     } catch (error) {
       const late = `it did not start in ${this.#startTimeoutMs / 1000} s (mcp.startTimeoutSec)`;
       if (!life.aborted) {
         this.#fail(deadline?.aborted ? late : this.#describe(error));
       }
-      await link?.close().catch(() => undefined);
+      await connection?.close().catch(() => undefined);
     }
   }
 
   async #relist(): Promise<void> {
     try {
       const signal = AbortSignal.any([this.#life.signal, AbortSignal.timeout(this.#startTimeoutMs)]);
-      this.tools = toolsOf(this, (await this.#link?.list("tools", signal)) ?? []);
+      this.tools = toolsOf(this, (await this.#connection?.list("tools", signal)) ?? []);
     } catch {
       // The tools that it had are the best guess, and a call to one reports what is wrong.
     }

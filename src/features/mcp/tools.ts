@@ -70,7 +70,8 @@ function remoteTool(server: Server, definition: JsonObject): Tool {
         if (problem !== undefined) {
           throw new Failure(`${name} was not run: ${problem}.\nExpected: ${JSON.stringify(parameters)}`);
         }
-        const send = () => server.use(signal, (link) => link.call(original, schema, args, signal));
+        const send = () =>
+          server.use(signal, (connection) => connection.call(original, schema, args, signal));
         return { run: async () => toolOutput(await send(), server.host) };
       },
     }),
@@ -120,7 +121,7 @@ export function resourceTools(servers: Server[]): Tool[] {
     effects: () => [],
     async run({ server: name, uri }, { signal }) {
       const server = findServer(servers, name);
-      const { contents } = await server.use(signal, (link) => link.read(uri, signal));
+      const { contents } = await server.use(signal, (connection) => connection.read(uri, signal));
       return toolOutput(
         { content: contents.map((resource) => ({ type: "resource", resource })) },
         server.host,
@@ -141,9 +142,9 @@ export function findServer(servers: Server[], written: string): Server {
 
 export async function listResources(servers: Server[], signal: AbortSignal): Promise<string> {
   const sections = servers.map(async (server) => {
-    const entries = await server.use(signal, async (link) => [
-      ...(await link.list("resources", signal)),
-      ...(await link.list("resourceTemplates", signal)),
+    const entries = await server.use(signal, async (connection) => [
+      ...(await connection.list("resources", signal)),
+      ...(await connection.list("resourceTemplates", signal)),
     ]);
     return [
       `Server ${server.name}:`,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import { evict } from "../../platform/disk-cache.ts";
-import { findShell, jobEnvironment } from "../../platform/environment.ts";
+import { findShell, commandEnvironment } from "../../platform/environment.ts";
 import { newSignalPath } from "../../platform/gpu-signal.ts";
 import { Keeper } from "../../platform/keeper.ts";
 import { hasEnded } from "../../platform/liveness.ts";
@@ -61,7 +61,7 @@ export class JobTable {
       home: this.#options.home,
       argv,
       cwd,
-      environment: { ...jobEnvironment(cwd, signalPath), ...variables },
+      environment: { ...commandEnvironment(cwd, signalPath), ...variables },
       wholeBytes: limits.outputBytes,
       adoptDaemons: !typed,
     });
