@@ -2,8 +2,8 @@ import { matchesWildcard } from "../core/wildcard.ts";
 import { isWithin } from "../core/within.ts";
 import { inMainCheckout } from "../core/worktree.ts";
 import type { Action, FileAction } from "./action.ts";
-import { type Reading, analyseCommand } from "./commands.ts";
 import { type Rule, matchesHost } from "./rules.ts";
+import { type Reading, analyseCommand } from "./shell-analysis.ts";
 
 /** What path patterns are relative to. A file in a worktree also counts as its twin in the main checkout. */
 export interface Anchors {
