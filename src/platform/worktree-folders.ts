@@ -1,9 +1,9 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { GitDirectories } from "../core/boundary.ts";
 import { type Worktree, inMainCheckout } from "../core/worktree.ts";
 import { findGitDirectories } from "./git-directories.ts";
-import { realPath } from "./paths.ts";
+import { isFolder, realPath } from "./paths.ts";
 
 /** Undefined unless the folder is a linked worktree of the repository that holds it, reached through no link. */
 export function findWorktreeDirectories({ root, path }: Worktree): GitDirectories | undefined {
@@ -27,11 +27,7 @@ export function linkableFolder(root: string, written: string): string | undefine
 }
 
 function isRealFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory() && realPath("/", path) === path;
-  } catch {
-    return false;
-  }
+  return isFolder(path) && realPath("/", path) === path;
 }
 
 /** A run can outlive the worktree that it began in. The main checkout then stands in for it. */

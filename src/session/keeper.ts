@@ -1,6 +1,6 @@
 import type { Conversation } from "../core/conversation.ts";
-import { memoryConversation } from "./memory.ts";
 import type { SessionSummary } from "./catalog.ts";
+import { memoryConversation } from "./memory.ts";
 import type { Session } from "./session.ts";
 import { type Store, createSession, openSession } from "./store.ts";
 

@@ -1,9 +1,9 @@
-import type { Host } from "../../agent/host.ts";
 import { z } from "zod";
 import type { Feature } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Choice, Person } from "../../core/person.ts";
 import { isJsonObject } from "../../core/json.ts";
+import type { Choice, Person } from "../../core/person.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 

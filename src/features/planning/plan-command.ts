@@ -1,13 +1,13 @@
 import type { Host } from "../../agent/host.ts";
+import { UsageError } from "../../core/failure.ts";
+import type { Choice } from "../../core/person.ts";
+import { nearestWord } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import type { SessionKeeper } from "../../session/keeper.ts";
 import { moveConversation } from "../worktrees/state.ts";
 import type { PlanMode } from "./plan-mode.ts";
 import { type Plan, listPlans, readPlan, savePlan } from "./saved-plans.ts";
-import { UsageError } from "../../core/failure.ts";
-import type { Choice } from "../../core/person.ts";
-import { nearestWord } from "../../core/text.ts";
-import type { SlashCommand } from "../../core/turn.ts";
 
 const WORDS = ["on", "off", "exit", "clear", "list", "show", "use"];
 /** A sentence that merely starts with one of these words is the text of a plan. */

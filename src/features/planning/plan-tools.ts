@@ -1,13 +1,13 @@
+import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
-import { handOver } from "./ask.ts";
-import { savePlan } from "./saved-plans.ts";
-import { z } from "zod";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Choice } from "../../core/person.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
+import { handOver } from "./ask.ts";
 import { type PlanMode, describeMode, takeNews } from "./plan-mode.ts";
+import { savePlan } from "./saved-plans.ts";
 
 const ENTER_PLAN_MODE = declareTool("EnterPlanMode", { kind: "switch_mode" });
 const EXIT_PLAN_MODE = declareTool("ExitPlanMode", { kind: "switch_mode" });

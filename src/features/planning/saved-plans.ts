@@ -1,10 +1,10 @@
-import { inMainCheckout } from "../../core/worktree.ts";
 import { lstatSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
-import { decodeTypedText } from "../../platform/files/codec.ts";
 import { isWithin } from "../../core/within.ts";
+import { inMainCheckout } from "../../core/worktree.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 
 const MOST_BYTES = 1_000_000;

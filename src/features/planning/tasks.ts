@@ -1,7 +1,6 @@
-import type { Host } from "../../agent/host.ts";
-import type { PlanMode } from "./plan-mode.ts";
 import { z } from "zod";
 import type { Feature, Verdict } from "../../agent/feature.ts";
+import type { Host } from "../../agent/host.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
@@ -9,6 +8,7 @@ import { flatLine, headWithin, plural } from "../../core/text.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import keepGoing from "./keep-going.md" with { type: "text" };
+import type { PlanMode } from "./plan-mode.ts";
 import {
   type Draft,
   MOST_TASKS,

@@ -10,7 +10,7 @@ import { SessionKeeper } from "../../session/keeper.ts";
 import type { Session } from "../../session/session.ts";
 import { MODEL_STATE, formatTarget, readTarget, targetOf } from "../models/target.ts";
 import { exportTranscript } from "./export.ts";
-import { describeSession, formatListing, localTime, oneLine } from "./listing.ts";
+import { describeSession, excerpt, formatListing, localTime } from "./listing.ts";
 
 /** No session is made, and `freshPrefix` is not called, until one is asked for. */
 export function openSessions(configured: Configured, freshPrefix: () => Prefix): SessionKeeper {
@@ -129,7 +129,7 @@ function recap(session: Session, personPresent: boolean): string {
   const history = session.history();
   const prompt = history.findLast((message) => message.type === "user");
   const opening = `Resumed session ${session.id}, with ${plural(history.length, "message")}.`;
-  return prompt === undefined || personPresent ? opening : `${opening} Last prompt: ${oneLine(prompt.text)}`;
+  return prompt === undefined || personPresent ? opening : `${opening} Last prompt: ${excerpt(prompt.text)}`;
 }
 
 /** `/resume` keeps the model that is loaded, since changing it can take minutes. */

@@ -30,8 +30,8 @@ export function formatListing(sessions: SessionSummary[], currentId?: string): s
 }
 
 export function describeSession({ title, forkedFrom }: SessionSummary): string {
-  const origin = forkedFrom === undefined ? "" : ` (fork of ${oneLine(forkedFrom)})`;
-  return `${oneLine(title) || "(no prompt)"}${origin}`;
+  const origin = forkedFrom === undefined ? "" : ` (fork of ${excerpt(forkedFrom)})`;
+  return `${excerpt(title) || "(no prompt)"}${origin}`;
 }
 
 export function localTime(time: Date): string {
@@ -40,7 +40,7 @@ export function localTime(time: Date): string {
 }
 
 /** The opening of stored text, with nothing in it that a terminal would obey. */
-export function oneLine(text: string): string {
+export function excerpt(text: string): string {
   const flat = text.replaceAll(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ").trim();
   return flat.length > TITLE_LENGTH ? `${flat.slice(0, TITLE_LENGTH - 1).toWellFormed()}…` : flat;
 }

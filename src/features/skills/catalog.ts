@@ -1,14 +1,14 @@
+import { readdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
-import { standingFolder } from "../../platform/worktree-folders.ts";
-import { readFileSync, readdirSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
 import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
-import { formatBytes, nearestWord } from "../../core/text.ts";
+import { nearestWord } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
-import { decodeTypedText } from "../../platform/files/codec.ts";
+import { readSmallText } from "../../platform/files/entry.ts";
 import { realPath, realUserHome } from "../../platform/paths.ts";
+import { standingFolder } from "../../platform/worktree-folders.ts";
 import codeReview from "./code-review.md" with { type: "text" };
 import performanceInvestigation from "./performance-investigation.md" with { type: "text" };
 import { type Skill, parseSkill, skillName } from "./skill-file.ts";
@@ -117,15 +117,12 @@ export class SkillCatalog {
 
   #parse(path: string, source: string): Skill {
     const stats = statSync(source);
-    if (!stats.isFile() || stats.size > MOST_FILE_BYTES) {
-      throw new Failure(`it is not a file of at most ${formatBytes(MOST_FILE_BYTES)}`);
-    }
     const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
     const known = this.#parsed.get(path);
     if (known?.stamp === stamp) {
       return known.skill;
     }
-    const skill = parseSkill(decodeTypedText(readFileSync(source)), basename(dirname(path)), path);
+    const skill = parseSkill(readSmallText(source, MOST_FILE_BYTES), basename(dirname(path)), path);
     this.#parsed.set(path, { stamp, skill });
     return skill;
   }

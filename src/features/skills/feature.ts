@@ -60,7 +60,7 @@ export function skillsFeature(host: Host): Skills {
         appendOnce(conversation, text);
       }
     },
-    survivesCompaction: (turn) => [index() ?? [], kept(catalog, turn)].flat().join("\n") || undefined,
+    survivesCompaction: (turn) => [index() ?? [], keptSkills(catalog, turn)].flat().join("\n") || undefined,
   };
 }
 
@@ -110,7 +110,7 @@ function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string
 }
 
 /** The newest skills word for word, as far as there is room, and the others by name. */
-function kept(catalog: SkillCatalog, { conversation, contextWindow }: Turn): string[] {
+function keptSkills(catalog: SkillCatalog, { conversation, contextWindow }: Turn): string[] {
   const skills = catalog.usable();
   let room = contextWindow * KEPT_SHARE;
   return [...loadedSkills(conversation)].toReversed().flatMap(([name, args]) => {

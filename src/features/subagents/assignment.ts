@@ -1,25 +1,26 @@
-import { type Task, TaskList } from "../planning/task-list.ts";
+import { z } from "zod";
 import type { Conversation } from "../../core/conversation.ts";
 import type { Generation } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { type AnswerShape, compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { type Task, TaskList } from "../planning/task-list.ts";
 import opening from "./briefing.md" with { type: "text" };
 import type { AgentCatalog } from "./catalog.ts";
 import { type Definition, GENERAL } from "./definition.ts";
 
 const NAMES_OF_GENERAL = /^general(?:[ _-]purpose)?$/i;
 
-interface Request {
-  task: string;
-  /** A definition or profile, or else just what to call this subagent. */
-  name?: string;
-  role?: string;
-  files?: string[];
-  result_schema?: JsonObject;
-  work_item_id?: string;
-  timeout_ms?: number;
-}
+/** The arguments that describe one subagent. A `name` that nothing defines is just what to call it. */
+export const job = z.object({
+  task: z.string().trim().min(1),
+  name: z.string().optional().describe("explore, edit, reviewer, tester, or one that the user defined"),
+  role: z.string().optional(),
+  files: z.array(z.string().trim().min(1)).max(20).optional().describe("Read in advance"),
+  work_item_id: z.string().optional().describe("An entry of the task list"),
+});
+
+type Request = z.output<typeof job> & { result_schema?: JsonObject; timeout_ms?: number };
 
 /** A request for a subagent that has been checked, so that starting it is all that is left. */
 export interface Assignment {

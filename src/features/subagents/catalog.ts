@@ -1,14 +1,14 @@
-import type { Host } from "../../agent/host.ts";
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
-import { projectFolder } from "../../config/layers.ts";
-import type { SubagentModels } from "./models.ts";
-import { readFileSync, readdirSync, statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import type { Host } from "../../agent/host.ts";
+import { projectFolder } from "../../config/layers.ts";
 import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
-import { formatBytes, nearestWord } from "../../core/text.ts";
-import { decodeTypedText } from "../../platform/files/codec.ts";
+import { nearestWord } from "../../core/text.ts";
+import { readSmallText } from "../../platform/files/entry.ts";
 import { type Definition, PROFILES, parseDefinition } from "./definition.ts";
+import type { SubagentModels } from "./models.ts";
 
 const MOST_FILE_BYTES = 64_000;
 
@@ -94,15 +94,11 @@ export class AgentCatalog {
   #readFile(path: string, stem: string, inProject: boolean): [string, Entry][] {
     let content = "";
     try {
-      content = readText(path);
+      content = readSmallText(path, MOST_FILE_BYTES);
       const warn = (text: string) => this.#warn(`${path}: ${text}.`);
       const specs = this.#host.tools.map((tool) => tool.spec);
-      const definition = parseDefinition(
-        content,
-        stem,
-        (written) => findToolSpec(written, specs)?.name,
-        warn,
-      );
+      const findTool = (written: string) => findToolSpec(written, specs)?.name;
+      const definition = parseDefinition(content, stem, findTool, warn);
       return [[definition.name, { definition, projectFile: inProject ? { path, content } : undefined }]];
     } catch (error) {
       const problem = `${path} is skipped: ${describeError(error)}.`;
@@ -111,14 +107,6 @@ export class AgentCatalog {
       return names.map((name) => [name.toLowerCase(), { problem }]);
     }
   }
-}
-
-function readText(path: string): string {
-  const stats = statSync(path);
-  if (!stats.isFile() || stats.size > MOST_FILE_BYTES) {
-    throw new Failure(`it is not a file of at most ${formatBytes(MOST_FILE_BYTES)}`);
-  }
-  return decodeTypedText(readFileSync(path));
 }
 
 /** A project can only tighten, so its definition keeps the limits of the one that it replaces. */

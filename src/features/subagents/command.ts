@@ -1,15 +1,15 @@
 import { resultTokenLimit } from "../../agent/cap.ts";
 import { mainTurn } from "../../agent/host.ts";
+import { Failure, UsageError } from "../../core/failure.ts";
 import { Pager } from "../../core/pager.ts";
+import { headWithin, plural } from "../../core/text.ts";
+import type { SlashCommand } from "../../core/turn.ts";
 import { findMentions } from "../files/attachments.ts";
 import type { Hooks } from "../hooks/feature.ts";
 import { assign } from "./assignment.ts";
-import type { Team } from "./team.ts";
-import { Failure, UsageError } from "../../core/failure.ts";
-import { headWithin, plural } from "../../core/text.ts";
-import type { SlashCommand } from "../../core/turn.ts";
 import type { AgentCatalog } from "./catalog.ts";
 import { describeAll, reportOne, resultOf } from "./report.ts";
+import type { Team } from "./team.ts";
 
 export function subagentCommand(team: Team, catalog: AgentCatalog, hooks: Hooks): SlashCommand {
   const { host } = team;

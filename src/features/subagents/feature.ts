@@ -1,5 +1,3 @@
-import type { PlanMode } from "../planning/plan-mode.ts";
-import type { Worktrees } from "../worktrees/feature.ts";
 import { resultTokenLimit } from "../../agent/cap.ts";
 import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
@@ -8,6 +6,8 @@ import { MAIN_LANE } from "../../core/engine.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import type { Hooks } from "../hooks/feature.ts";
+import type { PlanMode } from "../planning/plan-mode.ts";
+import type { Worktrees } from "../worktrees/feature.ts";
 import { AgentCatalog } from "./catalog.ts";
 import { subagentCommand } from "./command.ts";
 import { PROFILES } from "./definition.ts";
@@ -60,8 +60,7 @@ export function subagentsFeature(
     },
     afterRollback: () => team.disband(),
     // Later features' idle work would compete with them for the model.
-    idle: (signal) =>
-      team.wait(Promise.all(team.busy().map(({ done }) => done)), { lane: MAIN_LANE, signal }),
+    idle: (signal) => team.wait(team.busy(), { lane: MAIN_LANE, signal }),
     survivesCompaction({ lane }) {
       const owed = describeAll(team.owedTo(lane));
       return owed.length > 0 ? ["Subagents that have yet to report:", ...owed].join("\n") : undefined;
@@ -133,7 +132,7 @@ function takeNews(team: Team, turn: Turn): string {
 async function awaitNews(team: Team, turn: Turn): Promise<Verdict | undefined> {
   const owed = team.owedTo(turn.lane);
   if (owed.length > 0 && team.mailFor(turn.lane).length === 0) {
-    await team.wait(Promise.all(owed.map(({ done }) => done)), turn);
+    await team.wait(owed, turn);
   }
   if (turn.signal.aborted) {
     return { end: "interrupted" };

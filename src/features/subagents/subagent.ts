@@ -1,19 +1,19 @@
-import { type Agent, runTurn } from "../../agent/loop.ts";
 import type { Feature } from "../../agent/feature.ts";
-import { memoryConversation } from "../../session/memory.ts";
-import { attachFiles } from "../files/attachments.ts";
-import type { Isolation } from "../worktrees/manager.ts";
-import type { Model } from "./models.ts";
-import type { Team } from "./team.ts";
+import { type Agent, runTurn } from "../../agent/loop.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { Pager } from "../../core/pager.ts";
 import type { Leave } from "../../core/slots.ts";
 import { traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
+import { memoryConversation } from "../../session/memory.ts";
+import { attachFiles } from "../files/attachments.ts";
+import type { Isolation } from "../worktrees/manager.ts";
 import { Activity, WorkClock } from "./activity.ts";
 import { AnswerKeeper } from "./answer.ts";
 import { type Assignment, briefing, stillBriefed } from "./assignment.ts";
+import type { Model } from "./models.ts";
+import type { Team } from "./team.ts";
 
 export type Stop = "interrupted" | "timed_out" | "closed";
 type Status = "queued" | "running" | "completed" | "failed" | Stop;

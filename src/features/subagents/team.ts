@@ -1,15 +1,16 @@
 import type { Host } from "../../agent/host.ts";
-import { isLocal } from "../../engine/slot.ts";
-import type { PlanMode } from "../planning/plan-mode.ts";
-import { TaskList } from "../planning/task-list.ts";
-import type { Isolation, WorktreeManager } from "../worktrees/manager.ts";
-import { SubagentModels } from "./models.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { Slots } from "../../core/slots.ts";
 import { plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
+import { waitFor } from "../../core/waiting.ts";
+import { isLocal } from "../../engine/slot.ts";
+import type { PlanMode } from "../planning/plan-mode.ts";
+import { TaskList } from "../planning/task-list.ts";
+import type { Isolation, WorktreeManager } from "../worktrees/manager.ts";
 import type { Assignment } from "./assignment.ts";
+import { SubagentModels } from "./models.ts";
 import { resultOf } from "./report.ts";
 import { type Stop, Subagent } from "./subagent.ts";
 
@@ -95,27 +96,17 @@ export class Team {
     return this.#worktrees.isolate(label, cwd, signal);
   }
 
-  /** Waits until `event`, the timeout or an interrupt, whichever is first. */
-  async wait(
-    event: Promise<unknown>,
-    turn: Pick<Turn, "lane" | "signal">,
-    timeoutMs?: number,
-  ): Promise<void> {
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const giveUp = () => resolve();
-    const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
-    turn.signal.addEventListener("abort", giveUp);
-    const waiting = turn.signal.aborted ? Promise.resolve() : Promise.race([event, promise]);
+  /** Waits until `agents` have ended, the timeout or an interrupt, whichever is first. */
+  async wait(agents: Subagent[], turn: Pick<Turn, "lane" | "signal">, timeoutMs?: number): Promise<void> {
+    const waiting = waitFor(allDone(agents), timeoutMs && timeoutMs / 1000, turn.signal);
     await (this.#agents.get(turn.lane)?.standAside(waiting, turn.signal) ?? waiting);
-    clearTimeout(timer);
-    turn.signal.removeEventListener("abort", giveUp);
   }
 
   /** Starts subagents and sees them to their end, which an interrupt only hastens. */
   async complete(assignments: Assignment[], turn: Turn): Promise<Subagent[]> {
     const agents = this.start(assignments, turn, true);
-    const ended = Promise.all(agents.map(({ done }) => done));
-    await this.wait(ended, turn);
+    const ended = allDone(agents);
+    await this.wait(agents, turn);
     await ended;
     return this.collect(agents, turn.lane);
   }
@@ -176,7 +167,7 @@ export class Team {
   async stopAll(reason: Stop): Promise<number> {
     const busy = this.busy();
     busy.forEach((agent) => agent.stop(reason));
-    await Promise.all(busy.map(({ done }) => done));
+    await allDone(busy);
     return busy.length;
   }
 
@@ -257,6 +248,10 @@ export class Team {
       this.#agents.delete(id);
     }
   }
+}
+
+function allDone(agents: Subagent[]): Promise<unknown> {
+  return Promise.all(agents.map(({ done }) => done));
 }
 
 function mostLive({ settings, engines }: Host): number {

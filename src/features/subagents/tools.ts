@@ -1,8 +1,8 @@
-import type { AgentCatalog } from "./catalog.ts";
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
-import { type Assignment, assign } from "./assignment.ts";
+import { type Assignment, assign, job } from "./assignment.ts";
+import type { AgentCatalog } from "./catalog.ts";
 import { describeAll, reportAll, reportOne } from "./report.ts";
 import { MOST_UNFINISHED, type Team } from "./team.ts";
 
@@ -20,13 +20,6 @@ const CLOSE_AGENT = declareTool("close_agent", { kind: "delegate" });
 const words = z.string().trim().min(1);
 const timeout = z.int().min(1).max(86_400_000).optional();
 const resultSchema = z.looseObject({}).optional().describe("JSON Schema for the report");
-const job = z.object({
-  task: words,
-  name: z.string().optional().describe("explore, edit, reviewer, tester, or one that the user defined"),
-  role: z.string().optional(),
-  files: z.array(words).max(20).optional().describe("Read in advance"),
-  work_item_id: z.string().optional().describe("An entry of the task list"),
-});
 
 /** None has an effect of its own: each call that a subagent makes passes the gate. */
 export function delegationTools(team: Team, catalog: AgentCatalog): Tool[] {
@@ -114,7 +107,7 @@ function waitTool(team: Team): Tool {
       if (agents.length === 0) {
         return { text: "You have had every report, so there is nothing to wait for." };
       }
-      await team.wait(Promise.all(agents.map(({ done }) => done)), turn, timeout_ms);
+      await team.wait(agents, turn, timeout_ms);
       // A single long report is left to dispatch, which keeps all of it for `more`.
       const room = agents.length === 1 ? Infinity : resultTokens;
       const running = agents.some(({ status }) => status === "running");

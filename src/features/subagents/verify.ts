@@ -1,4 +1,3 @@
-import type { Subagent } from "./subagent.ts";
 import { z } from "zod";
 import { compileSchema } from "../../core/json-schema.ts";
 import { parseJsonObject } from "../../core/json.ts";
@@ -7,6 +6,7 @@ import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Assignment } from "./assignment.ts";
 import { SKEPTIC } from "./definition.ts";
 import instructions from "./skeptic.md" with { type: "text" };
+import type { Subagent } from "./subagent.ts";
 import type { Team } from "./team.ts";
 
 const ADVERSARIAL_VERIFY = declareTool("adversarial_verify", { kind: "delegate" });

@@ -1,5 +1,4 @@
 import type { Host } from "../../agent/host.ts";
-import type { JobTable } from "../shell/job-table.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { oneAtATime } from "../../core/waiting.ts";
 import { isWithin } from "../../core/within.ts";
@@ -7,6 +6,7 @@ import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
 import { findProjectRoot } from "../../platform/home.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
+import type { JobTable } from "../shell/job-table.ts";
 import { locateWorktree } from "./state.ts";
 
 /** A worktree for one subagent. */

@@ -1,4 +1,3 @@
-import type { Settings } from "../../config/schema.ts";
 import {
   appendFileSync,
   constants,
@@ -11,10 +10,11 @@ import {
   symlinkSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import type { Settings } from "../../config/schema.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { decodeTypedText } from "../../platform/files/codec.ts";
 import { isWithin } from "../../core/within.ts";
 import { WORKTREES_FOLDER, type Worktree, branchOf } from "../../core/worktree.ts";
+import { decodeTypedText } from "../../platform/files/codec.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
 import { type GitOptions, runCheckoutGit, skippedFilters } from "../../platform/git.ts";
 import { waitForLock } from "../../platform/lock.ts";

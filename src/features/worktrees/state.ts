@@ -1,6 +1,6 @@
-import type { Place } from "../../config/configured.ts";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Place } from "../../config/configured.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { UsageError } from "../../core/failure.ts";
 import { type Worktree, worktreeAt, worktreeNamed } from "../../core/worktree.ts";

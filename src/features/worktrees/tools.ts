@@ -1,5 +1,5 @@
-import type { Host } from "../../agent/host.ts";
 import { z } from "zod";
+import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type StagedCall, type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";

@@ -1,8 +1,9 @@
 import { type Stats, closeSync, constants, fstatSync, lstatSync, openSync } from "node:fs";
-import { readFileSync, readlinkSync } from "node:fs";
+import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import { realPath } from "../paths.ts";
+import { decodeTypedText } from "./codec.ts";
 
 /** Files are held in memory whole, several times over while they are edited. */
 const MOST_FILE_BYTES = 100_000_000;
@@ -48,6 +49,15 @@ export function peekText(
   } catch {
     return undefined;
   }
+}
+
+/** A file that a person wrote, such as a skill. The caller names it in the error. */
+export function readSmallText(path: string, mostBytes: number): string {
+  const stats = statSync(path);
+  if (!stats.isFile() || stats.size > mostBytes) {
+    throw new Failure(`it is not a file of at most ${formatBytes(mostBytes)}`);
+  }
+  return decodeTypedText(readFileSync(path));
 }
 
 function readRegular(path: string, shown: string): Entry {
