@@ -20,14 +20,12 @@ export interface Outcome {
   answer?: string;
 }
 
-/** Generates and dispatches until the model asks for nothing more. */
-export async function runTurn(agent: Agent, turn: Turn, prompt: string | undefined): Promise<Outcome> {
+/** Generates and dispatches until the model asks for nothing more. `open` appends the prompt, if there is one. */
+export async function runTurn(agent: Agent, turn: Turn, open?: () => unknown): Promise<Outcome> {
   for (const feature of agent.features) {
     await feature.beforeTurn?.(turn);
   }
-  if (prompt !== undefined) {
-    turn.conversation.append({ type: "user", text: prompt });
-  }
+  await open?.();
   for (let step = 0; step < agent.maxSteps; step++) {
     const reply = await runStep(agent, turn, step);
     const answer = reply.calls.length === 0 ? reply.text : undefined;

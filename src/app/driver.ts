@@ -1,6 +1,5 @@
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "../agent/commands.ts";
 import { measure } from "../agent/compaction/size.ts";
-import type { Feature } from "../agent/feature.ts";
 import { type Host, mainTurn } from "../agent/host.ts";
 import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
@@ -10,10 +9,11 @@ import type { EndReason } from "../core/events.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
-import type { SlashCommand } from "../core/turn.ts";
+import type { SlashCommand, Turn } from "../core/turn.ts";
+import { withoutSkip } from "../features/code-search/index/retrieval.ts";
+import { attachMentions } from "../features/files/attachments.ts";
 import type { Assembly } from "./assemble.ts";
 import { IdleWork } from "./idle.ts";
-import { joinTurn, preparePrompt, stripPrompt } from "./user-prompt.ts";
 
 const exitStatuses: Record<EndReason, number> = {
   done: EXIT.done,
@@ -34,8 +34,6 @@ export class AgentDriver implements Driver {
   readonly #idle: IdleWork;
   readonly #pager = new Pager();
   readonly #queued: string[] = [];
-  /** The typed part of the prompt that the next turn opens with. */
-  #typed = "";
   #announced = "";
   #closing: Promise<void> | undefined;
 
@@ -47,7 +45,9 @@ export class AgentDriver implements Driver {
     this.#agent = agent;
     this.#wakeUps = wakeUps;
     this.#idle = new IdleWork(agent.features, (error) => this.#report(error));
-    agent.features.push(this.#ownFeature());
+    const quit = () => (this.quitting = true);
+    const commands = basicCommands(() => this.commands(), quit);
+    agent.features.push({ commands, beforeStep: (turn) => this.#joinQueued(turn) });
   }
 
   get cwd(): string {
@@ -199,11 +199,7 @@ export class AgentDriver implements Driver {
       return this.#turn(asPrompt(prompt), signal, piped);
     }
     if (piped !== undefined) {
-      this.#host.emit({
-        type: "notice",
-        level: "warning",
-        text: "That command did not use the piped input.",
-      });
+      this.#warn("That command did not use the piped input.");
     }
     return { reason: signal.aborted ? "interrupted" : "done" };
   }
@@ -228,23 +224,38 @@ export class AgentDriver implements Driver {
 
   async #turn(typed: string | undefined, signal: AbortSignal, piped?: string): Promise<Outcome> {
     await this.start(signal);
-    const { emit } = this.#host;
     const turn = mainTurn(this.#host, this.#pager, signal);
-    this.#typed = typed ?? "";
-    const stripped = typed && stripPrompt(typed);
-    const prompt = piped === undefined ? stripped : `${stripped}\n\n${piped}`;
-    if (prompt !== undefined) {
-      await this.#assembly.hooks.screenPrompt(prompt, turn);
-    }
-    const outcome = await runTurn(this.#agent, turn, prompt);
+    const open = typed === undefined ? undefined : await this.#admit(typed, turn, piped);
+    const outcome = await runTurn(this.#agent, turn, open);
     if (outcome.reason === "max_steps") {
-      emit({
-        type: "notice",
-        level: "warning",
-        text: `Stopped after ${plural(this.#agent.maxSteps, "step")}.`,
-      });
+      this.#warn(`Stopped after ${plural(this.#agent.maxSteps, "step")}.`);
     }
     return outcome;
+  }
+
+  /** Throws if a hook refuses the prompt. Otherwise returns how to append it, after the files and skills that it names. */
+  async #admit(typed: string, turn: Turn, piped?: string): Promise<() => Promise<void>> {
+    const shown = withoutSkip(typed) || typed;
+    const text = piped === undefined ? shown : `${shown}\n\n${piped}`;
+    await this.#assembly.hooks.screenPrompt(text, turn);
+    return async () => {
+      await attachMentions(this.#agent, typed, turn);
+      for (const feature of this.#agent.features) {
+        await feature.beforePrompt?.(typed, turn);
+      }
+      turn.conversation.append({ type: "user", text });
+    };
+  }
+
+  /** Adds the prompts that were typed during the turn. A command waits for its end, and so does whatever follows one. */
+  async #joinQueued(turn: Turn): Promise<void> {
+    while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
+      const text = asPrompt(this.#queued.shift() ?? "");
+      const append = await this.#admit(text, turn).catch((error: unknown) =>
+        this.#warn(`Not sent: ${text}\n${describeError(error)}`),
+      );
+      await append?.();
+    }
   }
 
   /** Emits `session` whenever the session, the model or the window is not the one last named. */
@@ -261,22 +272,8 @@ export class AgentDriver implements Driver {
     this.#host.emit({ type: "notice", level: "error", text: describeError(error) });
   }
 
-  #ownFeature(): Feature {
-    return {
-      commands: basicCommands(
-        () => this.commands(),
-        () => (this.quitting = true),
-      ),
-      beforeTurn: async (turn) =>
-        turn.lane === MAIN_LANE ? preparePrompt(this.#agent, this.#typed, turn) : undefined,
-      beforeStep: async (turn) => {
-        // A command waits for the turn to end, and so does whatever was typed after it.
-        while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
-          const text = asPrompt(this.#queued.shift() ?? "");
-          await joinTurn(this.#assembly, text, turn);
-        }
-      },
-    };
+  #warn(text: string): undefined {
+    this.#host.emit({ type: "notice", level: "warning", text });
   }
 }
 

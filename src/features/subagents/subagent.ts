@@ -154,7 +154,9 @@ export class Subagent {
       if (this.#conversation.messages().length === 0) {
         await this.#brief(turn, isolation);
       }
-      const { reason } = await runTurn(this.#agent(model, keeper), turn, prompt.toWellFormed());
+      const { reason } = await runTurn(this.#agent(model, keeper), turn, () =>
+        turn.conversation.append({ type: "user", text: prompt.toWellFormed() }),
+      );
       if (reason !== "done") {
         const cause = reason === "max_steps" ? "it reached the step limit" : this.activity.lastError;
         throw new Failure(keeper.problem ?? cause ?? `it ended with ${reason}`);
