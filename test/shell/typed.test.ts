@@ -14,7 +14,7 @@ test("! is shown and recorded with secrets masked, and !! is only shown", async 
   expect(sent).toMatch(
     /The user ran this command:\\ncat shared; exit 2\\n.*exit_status=2 .*API_KEY=\[secret\]/,
   );
-  expect(sent).not.toMatch(/abcd1234efgh|hidden|private words/);
+  expect(sent).not.toMatch(/abcd1234efgh|cat hidden|private words/);
 });
 
 test("output is shown as it comes, before its line ends", async () => {

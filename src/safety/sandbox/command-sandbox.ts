@@ -98,7 +98,8 @@ export class CommandSandbox implements Sandbox {
     if (!this.enabled) {
       return "Sandbox: off, so a command can change anything that the user can.";
     }
-    if (this.fault() !== undefined) {
+    // Trying the sandbox takes time, so that waits for the first command.
+    if (this.#probed?.fault !== undefined) {
       return "Sandbox: not working here, so each command needs the user's approval and runs unconfined.";
     }
     const { workspace, grants } = this.boundary(cwd);
