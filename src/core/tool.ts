@@ -100,6 +100,8 @@ export interface ToolTraits {
   ruleAliases?: string;
   /** It only reaches other tools and earlier results, so every subagent has it. */
   plumbing?: boolean;
+  /** It looks things up or keeps the conversation going, so a skill's `allowed-tools` need not name it. */
+  routine?: boolean;
   /** Its results are instructions or the user's answers, which no call brings back, so they are never cleared. */
   keepsResult?: boolean;
   /** After a call, the model has seen the text of the file. */

@@ -8,6 +8,7 @@ import { defineServers } from "./definitions.ts";
 import type { Pool } from "./pool.ts";
 
 const LSP_DIAGNOSTICS = declareTool("lsp_diagnostics", {
+  routine: true,
   kind: "lookup",
   subject: "path",
   aliases: "cargo_check_diagnostics get_diagnostics diagnostics",

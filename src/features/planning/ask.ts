@@ -8,6 +8,7 @@ import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
 
 const ASK = declareTool("ask", {
+  routine: true,
   aliases: "ask_user ask_user_question ask_followup_question question",
   keepsResult: true,
   translate: (key, value) =>

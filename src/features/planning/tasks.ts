@@ -21,6 +21,7 @@ import {
 } from "./task-list.ts";
 
 const TASK = declareTool("task", {
+  routine: true,
   aliases: "write_tasks update_plan todo_write",
   // With `merge: true` the list is partial, so setting it would drop the other tasks.
   translate: (key, value) => (key === "merge" && value === false ? {} : undefined),

@@ -21,11 +21,13 @@ const BASH = declareTool("bash", {
   translate: translateBash,
 });
 const BASH_STATUS = declareTool("bash_status", {
+  routine: true,
   kind: "execute",
   aliases: "bash_output read_background_output read_exec_output list_background_processes",
   translate: (key, value) => (key === "wait_ms" ? seconds("refresh_sec", value) : undefined),
 });
 const BASH_STOP = declareTool("bash_stop", {
+  routine: true,
   kind: "execute",
   subject: "command",
   aliases: "kill_background_process kill_shell kill_bash",

@@ -11,7 +11,7 @@ import { type Entry, SkillCatalog, isUsable } from "./catalog.ts";
 import { ToolLimits } from "./limits.ts";
 import { findSkillMentions, holds, load, loadedSkills, renderSkill } from "./loading.ts";
 
-const SKILL = declareTool("skill", { kind: "lookup", keepsResult: true });
+const SKILL = declareTool("skill", { routine: true, kind: "lookup", keepsResult: true });
 
 /** The note that names the user's skills is prefilled in every session. */
 const MOST_INDEX_TOKENS = 90;

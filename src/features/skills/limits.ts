@@ -1,7 +1,7 @@
 import { findToolSpec } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import { effectsOf } from "../../core/tool.ts";
+import { effectsOf, traitsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
 import { realUserHome } from "../../platform/paths.ts";
@@ -10,11 +10,11 @@ import { findRestriction, isAllowed } from "../../safety/match.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";
 import type { Skill } from "./skill-file.ts";
 
-/** These look things up or keep the conversation going, so lists that were written for other agents leave them out. */
-const ALWAYS_ALLOWED = new Set(
-  `read list glob search view_image search_project code_graph_query lsp_diagnostics more tool_search skill ask
-  task bash_status bash_stop EnterPlanMode ExitPlanMode`.split(/\s+/),
-);
+/** Lists that were written for other agents leave these out. */
+function isAlwaysAllowed(tool: string): boolean {
+  const { kind, routine = false } = traitsOf(tool);
+  return routine || kind === "read" || kind === "search" || kind === "switch_mode";
+}
 
 /** Holds the rest of a turn to the tools that its skills name. It approves nothing: the gate still decides. */
 export class ToolLimits {
@@ -46,7 +46,7 @@ export class ToolLimits {
     }
     const limiting = skills.filter(({ allowed }) => allowed !== undefined);
     const entries = limiting.flatMap(({ allowed = [] }) => allowed);
-    if (limiting.length > 0 && !ALWAYS_ALLOWED.has(name) && !covers(this.#host, entries, call, turn)) {
+    if (limiting.length > 0 && !isAlwaysAllowed(name) && !covers(this.#host, entries, call, turn)) {
       const names = limiting.map((skill) => skill.name).join(" and ");
       throw refusal(name, `the skill ${names} allows only ${["reading", ...entries].join(", ")}`);
     }

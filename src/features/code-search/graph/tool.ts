@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
 
-const CODE_GRAPH_QUERY = declareTool("code_graph_query", { kind: "lookup", subject: "path" });
+const CODE_GRAPH_QUERY = declareTool("code_graph_query", { routine: true, kind: "lookup", subject: "path" });
 
 const args = z.object({
   symbol: z
