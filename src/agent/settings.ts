@@ -52,14 +52,4 @@ export const contextSettings = {
     tokenCount(256, 16_777_216),
     "Tokens between reminders. Unset, it is half of the window, up to 50,000.",
   ),
-  "context.sessionNote": setting(
-    flag,
-    true,
-    "Tell the model the date, the working folder, the sandbox and the git status.",
-  ),
-  "context.gitStatusMs": liveSetting(
-    integer(0, 60_000),
-    1000,
-    "How long a new session waits for `git status`. With 0 it is not run.",
-  ),
 };

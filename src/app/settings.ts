@@ -5,6 +5,7 @@ import { codeSearchSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
 import { documentsSettings } from "../features/documents/settings.ts";
 import { hooksSettings } from "../features/hooks/settings.ts";
+import { instructionsSettings } from "../features/instructions/settings.ts";
 import { mcpSettings } from "../features/mcp/settings.ts";
 import { memorySettings } from "../features/memory/settings.ts";
 import { modelsSettings } from "../features/models/settings.ts";
@@ -26,6 +27,7 @@ const schema = {
   ...subagentSettings,
   ...worktreeSettings,
   ...contextSettings,
+  ...instructionsSettings,
   ...memorySettings,
   ...undoSettings,
   ...shellSettings,

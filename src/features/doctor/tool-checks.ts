@@ -56,7 +56,6 @@ async function trySearch(home: string, scratch: string, signal: AbortSignal): Pr
     home,
     root: rootOf(scratch, "."),
     flags: ["--no-ignore", "--files-with-matches", "--regexp=needle"],
-    record: /([^\0]*)\0/gy,
     take: ([, path = ""]) => found.push(path) > 0,
     signal,
   });

@@ -5,7 +5,7 @@ import { lineNumbersAt } from "../../core/lines.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { Undo } from "../undo/feature.ts";
 import { type Located, locate, nearestLines } from "./match/locate.ts";
-import { asLfText, openText } from "./open.ts";
+import { asLfText, decodeText, openFile } from "./open.ts";
 import { stageChanges } from "./stage.ts";
 
 const EDIT = declareTool("edit", {
@@ -74,7 +74,8 @@ export function editTool(undo: Undo): Tool {
           "old is empty. To insert, put a nearby line in both old and new. To create, use write.",
         );
       }
-      const { path, entry, file: original } = await openText(context.cwd, given);
+      const { path, entry } = openFile(context.cwd, given);
+      const original = await decodeText(entry, given);
       const remarks = new Set<string>();
       let { bytes } = entry;
       for (const [index, edit] of edits.entries()) {

@@ -8,24 +8,20 @@ import { realPath } from "../../platform/paths.ts";
 import { isPdf } from "../documents/feature.ts";
 
 export interface OpenFile {
+  /** As the model wrote it. */
+  given: string;
   /** The real path. */
   path: string;
   entry: Entry;
-  file: TextFile;
 }
 
-export async function openText(cwd: string, given: string): Promise<OpenFile> {
-  const { path, entry } = openEntry(cwd, given);
-  return { path, entry, file: await decodeText(entry, given) };
-}
-
-export function openEntry(cwd: string, given: string): Omit<OpenFile, "file"> {
+export function openFile(cwd: string, given: string): OpenFile {
   const path = realPath(cwd, given);
   const entry = readEntry(path, given);
   if (entry === undefined) {
     throw notFound(path, given);
   }
-  return { path, entry };
+  return { given, path, entry };
 }
 
 export async function decodeText({ bytes }: Entry, given: string): Promise<TextFile> {

@@ -11,7 +11,7 @@ import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool }
 import { hashOf } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
-import { type OpenFile, decodeText, openEntry } from "./open.ts";
+import { type OpenFile, decodeText, openFile } from "./open.ts";
 import { markSeen } from "./reads.ts";
 import { listFolder } from "./search/list.ts";
 
@@ -25,8 +25,6 @@ const READ = declareTool("read", {
 });
 
 const MOST_PATHS = 20;
-
-type Opened = Omit<OpenFile, "file">;
 
 interface Range {
   from: Position;
@@ -115,7 +113,7 @@ async function readOne(host: Host, given: string, range: Range, context: ToolCon
   if (isFolder(realPath(context.cwd, given))) {
     return { text: `${given} is a folder. It holds:\n${await listFolder(host.home, given, context)}` };
   }
-  const page = await show(host, given, openEntry(context.cwd, given), range, context);
+  const page = await show(host, openFile(context.cwd, given), range, context);
   return { text: page.text, page };
 }
 
@@ -127,30 +125,23 @@ function isFolder(path: string): boolean {
   }
 }
 
-async function show(
-  host: Host,
-  given: string,
-  opened: Opened,
-  range: Range,
-  context: ToolContext,
-): Promise<Page> {
-  const { bytes } = opened.entry;
+async function show(host: Host, file: OpenFile, range: Range, context: ToolContext): Promise<Page> {
+  const { given, entry } = file;
+  const { resultTokens: tokens, signal, turn } = context;
+  const { password, ...lines } = range;
+  const source = { bytes: entry.bytes, name: given, password };
+  // A conversion is not the file, so it does not count as having seen it.
   const page =
-    /\.pdf$/i.test(given) || isPdf(bytes)
-      ? await showPdf(host, given, opened, range, context)
-      : await showText(given, opened, range, context);
+    /\.pdf$/i.test(given) || isPdf(entry.bytes)
+      ? await (await converterFor(host)).readPdf(source, { ...lines, tokens }, { signal, emit: turn.emit })
+      : await showText(file, range, context);
   if (page.next !== undefined) {
-    context.turn.pager.hold(continuation(host, given, hashOf(bytes), { ...range, from: page.next }));
+    turn.pager.hold(continuation(host, given, hashOf(entry.bytes), { ...range, from: page.next }));
   }
   return page;
 }
 
-async function showText(
-  given: string,
-  { path, entry }: Opened,
-  range: Range,
-  context: ToolContext,
-): Promise<Page> {
+async function showText({ given, path, entry }: OpenFile, range: Range, context: ToolContext): Promise<Page> {
   const file = await decodeText(entry, given);
   const total = countLines(file.text);
   if (range.from.line > Math.max(1, total)) {
@@ -163,26 +154,10 @@ async function showText(
     : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
 }
 
-/** A conversion is not the file, so it does not count as having seen it. */
-async function showPdf(
-  host: Host,
-  given: string,
-  { entry }: Opened,
-  { from, mostLines, password }: Range,
-  { resultTokens, signal, turn }: ToolContext,
-): Promise<Page> {
-  const source = { bytes: entry.bytes, name: given, password };
-  return (await converterFor(host)).readPdf(
-    source,
-    { from, mostLines, tokens: resultTokens },
-    { signal, emit: turn.emit },
-  );
-}
-
 /** `more` passes no gate, so it goes on only in the very content that the gate let `read` show. */
 function continuation(host: Host, given: string, hash: string, range: Range): Continuation {
   return async (mostLines, context) => {
-    const opened = openEntry(context.cwd, given);
+    const opened = openFile(context.cwd, given);
     if (hashOf(opened.entry.bytes) !== hash) {
       throw new Failure(
         `${given} has changed since you read it. Use read with start_line=${range.from.line}.`,
@@ -191,7 +166,7 @@ function continuation(host: Host, given: string, hash: string, range: Range): Co
     // After several reads, the model may expect another file.
     const heading = headingOf(given);
     const resultTokens = context.resultTokens - estimateTokens(heading);
-    const page = await show(host, given, opened, { ...range, mostLines }, { ...context, resultTokens });
+    const page = await show(host, opened, { ...range, mostLines }, { ...context, resultTokens });
     return heading + page.text;
   };
 }

@@ -19,7 +19,6 @@ export async function findFiles(host: Host, { cwd, signal }: Turn, words?: strin
     home: host.home,
     root: { path: cwd, isFolder: true },
     flags: patterns ? ["--files-with-matches", "--word-regexp", "--fixed-strings", ...patterns] : ["--files"],
-    record: /([^\0]*)\0/gy,
     take: ([, path = ""]) => found.push(path) < MOST_FILES,
     signal: AbortSignal.any([signal, AbortSignal.timeout(WALK_MILLISECONDS)]),
   }).catch(() => undefined);

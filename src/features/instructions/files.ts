@@ -58,15 +58,6 @@ function readOrWarn(path: string, warn: Warn, read: () => string): string {
   }
 }
 
-/** Takes the project part of a prefix apart again: the instruction files by name, and what else it holds. */
-function splitInstructions(project: string): {
-  files: { name: string; text: string }[];
-  rest: string;
-} {
-  const files = [...project.matchAll(SECTION)].map(([text, name = FILE_NAME]) => ({ name, text }));
-  return { files, rest: project.replaceAll(SECTION, "").trim() };
-}
-
 /** True for a dangling link too. */
 export function hasEntry(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
@@ -104,8 +95,9 @@ function readText(path: string): string {
   return text.trim();
 }
 
+/** Takes the project part of a prefix apart again, with each instruction file by its name. */
 export function splitProject(project: string): NamedText[] {
-  const { files, rest: others } = splitInstructions(project);
-  const { overview, rest } = splitOverview(others);
+  const files = [...project.matchAll(SECTION)].map(([text, name = FILE_NAME]) => ({ name, text }));
+  const { overview, rest } = splitOverview(project.replaceAll(SECTION, "").trim());
   return [...files, { name: "Memory", text: rest }, { name: "Project overview", text: overview }];
 }

@@ -3,8 +3,8 @@ import type { Conversation } from "../../core/conversation.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import { listSome, plural } from "../../core/text.ts";
 import { type FileChange, applyChanges, realName, shownPath } from "../../platform/files/change.ts";
-import { type Entry, hashOf, readEntry } from "../../platform/files/entry.ts";
-import type { Copies, Version } from "./copies.ts";
+import { hashOf, readEntry } from "../../platform/files/entry.ts";
+import type { Copies } from "./copies.ts";
 import {
   type NetChange,
   type Step,
@@ -99,12 +99,7 @@ function planRestoration(net: NetChange[], copies: Copies, cwd: string): Restora
   // In reverse, so that a new folder is emptied before the file that it was made for goes.
   for (const change of net.toReversed()) {
     try {
-      const outcome = reverse(change, copies, cwd);
-      if (typeof outcome === "string") {
-        plan.obstacles.unshift(outcome);
-      } else if (outcome !== undefined) {
-        plan.changes.push(outcome);
-      }
+      plan.changes.push(...reverse(change, copies, cwd));
     } catch (error) {
       plan.obstacles.unshift(describeError(error));
     }
@@ -112,26 +107,24 @@ function planRestoration(net: NetChange[], copies: Copies, cwd: string): Restora
   return plan;
 }
 
-function reverse(change: NetChange, copies: Copies, cwd: string): FileChange | string | undefined {
+/** Throws if the file cannot be restored. */
+function reverse(change: NetChange, copies: Copies, cwd: string): FileChange[] {
   const { path, before, after, ownFolder, interleaved } = change;
   const shown = shownPath(cwd, path);
   if (realName("/", path) !== path) {
-    return `${shown} now lies behind a link.`;
+    throw new Failure(`${shown} now lies behind a link.`);
   }
   const current = readEntry(path, shown);
-  if (sameVersion(versionOf(current), before)) {
-    return undefined;
+  const version = current && { kind: current.kind, hash: hashOf(current.bytes) };
+  if (sameVersion(version, before)) {
+    return [];
   }
   const earlier = before && copies.fetch(before, shown);
-  if (interleaved || !sameVersion(versionOf(current), after)) {
+  if (interleaved || !sameVersion(version, after)) {
     const copy = before ? ` Its earlier content is in ${copies.pathOf(before)}` : "";
-    return `${shown} has other changes too, which would be lost.${copy}`;
+    throw new Failure(`${shown} has other changes too, which would be lost.${copy}`);
   }
-  return { path, before: current, after: earlier, ownFolder };
-}
-
-function versionOf(entry: Entry | undefined): Version | undefined {
-  return entry && { kind: entry.kind, hash: hashOf(entry.bytes) };
+  return [{ path, before: current, after: earlier, ownFolder }];
 }
 
 function describeRestoration({ changes, obstacles }: Restoration, cwd: string): string {

@@ -119,7 +119,7 @@ export class Survey {
       paths.push(...(mayRead(path) ? [path] : []));
       return true;
     };
-    const end = await ripgrep({ home: this.#home, root, flags, record: /([^\0]*)\0/gy, take, signal });
+    const end = await ripgrep({ home: this.#home, root, flags, take, signal });
     this.#timedOut ||= end.timedOut;
     paths.sort();
     paths.splice(MOST_CANDIDATES).forEach((path) => this.#unread.add(path));

@@ -75,7 +75,7 @@ function entriesOf(root: Root, given: string): Dirent[] {
 /** ripgrep lists no folders or links, but its debug log names every entry that a rule ignores. */
 async function ignoredIn(home: string, root: Root, signal: AbortSignal): Promise<Set<string>> {
   const flags = ["--files", "--max-depth=1", "--debug"];
-  const { stderr } = await ripgrep({ home, root, flags, record: /[^\0]*\0/gy, take: () => true, signal });
+  const { stderr } = await ripgrep({ home, root, flags, take: () => true, signal });
   return new Set(stderr.matchAll(/: ignoring (.+?): Ignore\(IgnoreMatch\(/gs).map(([, path]) => path ?? ""));
 }
 
@@ -100,7 +100,7 @@ export function globTool(home: string): Tool {
         }
         return found.length < MOST_COLLECTED;
       };
-      const end = await ripgrep({ home, root, flags: ["--files"], record: /([^\0]*)\0/gy, take, signal });
+      const end = await ripgrep({ home, root, flags: ["--files"], take, signal });
       const rows = found.sort().slice(0, Math.min(MOST_SHOWN, countFitting(found, resultTokens)));
       if (rows.length < found.length) {
         const atLeast = found.length === MOST_COLLECTED ? "At least " : "";

@@ -26,8 +26,8 @@ export interface Walk {
   root: Root;
   /** Each is one word, as in `--regexp=x`, so that no value can be taken for a flag. */
   flags: string[];
-  /** What one record of the output looks like. It must be sticky. */
-  record: RegExp;
+  /** What one record of the output looks like. It must be sticky. Without one, a record is a path. */
+  record?: RegExp;
   /** Returns false once it has had enough. */
   take(record: RegExpExecArray): boolean;
   signal: AbortSignal;
@@ -85,7 +85,7 @@ async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Prom
   for await (const chunk of stream) {
     pending += decoder.decode(chunk, { stream: true });
     let consumed = 0;
-    for (const record of pending.matchAll(walk.record)) {
+    for (const record of pending.matchAll(walk.record ?? /([^\0]*)\0/gy)) {
       if (!walk.take(record)) {
         return "";
       }
