@@ -5,7 +5,7 @@ import { findIndex, lockIndex, sweepIndexes } from "./folder.ts";
 import { indexPath, isBuilt } from "./location.ts";
 import type { ProjectIndex, Work } from "./project-index.ts";
 import { Store } from "./store.ts";
-import { indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
+import { indexFiles, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
 import { dropUnused, embedMissing } from "./vectors.ts";
 
 /** After fewer changes, merging the whole keyword index would cost more than indexing them did. */

@@ -8,7 +8,7 @@ import { indexPath, treeAt } from "./location.ts";
 import type { Answer, ProjectIndex, Work } from "./project-index.ts";
 import { type Room, describeAnswer } from "./report.ts";
 import { Store } from "./store.ts";
-import { type Tree, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
+import { type Tree, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
 import { unembedded } from "./vectors.ts";
 
 interface Contents {

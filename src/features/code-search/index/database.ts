@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { Database, SQLiteError } from "bun:sqlite";
 import { Failure, describeError } from "../../../core/failure.ts";
 import type { Answer } from "./project-index.ts";
-import { Unreadable } from "./survey.ts";
+import { Unreadable } from "./sync.ts";
 
 /** Raise it with any change to the tables, the chunks or the terms: a row is deleted by making its terms again. */
 const FORMAT_VERSION = 1;

@@ -10,7 +10,7 @@ import { indexPath } from "./location.ts";
 import type { Answer, Hit, ProjectIndex, Question, Work } from "./project-index.ts";
 import { type Scored, findRelated, fuse, rankByKeywords } from "./ranking.ts";
 import { type FileRow, Store } from "./store.ts";
-import { type Tree, indexFiles, listTree, prune, requireReadable, surveyTree } from "./survey.ts";
+import { type Tree, indexFiles, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
 import {
   type Sketches,
   dropOtherLengths,
