@@ -31,10 +31,10 @@ export async function runDoctorCommand(commandLine: CommandLine): Promise<number
   if (commandLine.words.length > 1) {
     throw new UsageError("plank doctor takes no arguments.");
   }
-  const { examine } = await import("../features/doctor/doctor.ts");
+  const { runDoctor } = await import("../features/doctor/doctor.ts");
   // Its report lists the settings in effect, so the notices of them would say it twice.
   return runStandalone(commandLine, "warnings", (configured, safety, signal) =>
-    examine(configured, describeRules(safety), signal),
+    runDoctor(configured, describeRules(safety), signal),
   );
 }
 

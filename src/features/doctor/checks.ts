@@ -49,15 +49,14 @@ function skipAfter(earlier: Result, check: Check): Result {
 
 async function attempt(check: Check, limitSeconds: number, signal: AbortSignal): Promise<Result> {
   const stopping = new AbortController();
-  const running = settle(check, stopping.signal);
   let result: Result | undefined;
-  const settled = running.then((outcome) => void (result = outcome));
+  const settled = settle(check, stopping.signal).then((outcome) => void (result = outcome));
   await waitFor(settled, limitSeconds, signal);
   if (result !== undefined) {
     return result;
   }
   stopping.abort();
-  await waitFor(settled, CLEARING_UP_SECONDS, new AbortController().signal);
+  await waitFor(settled, CLEARING_UP_SECONDS);
   return { check, verdict: "FAIL", detail: `It did not finish in ${limitSeconds} s, and was stopped.` };
 }
 

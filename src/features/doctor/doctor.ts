@@ -21,7 +21,7 @@ const DETAIL_COLUMN = 23;
 const DEFAULT_LIMIT_SECONDS = 120;
 
 /** Writes the report as it goes, and throws a `Failure` at the end if any check failed. */
-export async function examine(configured: Configured, rules: string, signal: AbortSignal): Promise<void> {
+export async function runDoctor(configured: Configured, rules: string, signal: AbortSignal): Promise<void> {
   const { settings, home, emit } = configured;
   const limit = limitSeconds(process.env.PLANK_DOCTOR_TIMEOUT_SEC);
   const backend = process.platform === "darwin" ? seatbelt : landlock(home);

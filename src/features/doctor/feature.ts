@@ -9,8 +9,8 @@ export function doctorFeature(host: Host, safety: Safety): Feature {
     if (argument !== "") {
       throw new UsageError("/doctor takes no arguments.");
     }
-    const { examine } = await import("./doctor.ts");
-    await examine(host, describeRules(safety), signal);
+    const { runDoctor } = await import("./doctor.ts");
+    await runDoctor(host, describeRules(safety), signal);
     return undefined;
   };
   return { commands: [{ name: "doctor", summary: "Show the rules in force, and test this machine", run }] };

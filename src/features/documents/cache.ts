@@ -1,5 +1,6 @@
+// Converted pages on disk. Whatever goes wrong here only costs converting again.
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { writeAtomically } from "../../platform/atomic.ts";
 import { evict, markUsed } from "../../platform/disk-cache.ts";
@@ -17,35 +18,28 @@ const conversion = z.object({
 
 export type Conversion = z.infer<typeof conversion>;
 
-/** Converted pages on disk. Whatever goes wrong here only costs converting again. */
-export class ConversionCache {
-  readonly #folder: string;
-
-  constructor(home: string) {
-    // Another program keeps its own files in doc-cache.
-    this.#folder = join(home, "doc-cache", "pages");
+export function loadConversion(home: string, key: string): Conversion | undefined {
+  const path = pathOf(home, key);
+  try {
+    const loaded = conversion.parse(JSON.parse(readFileSync(path, "utf8")));
+    markUsed(path);
+    return loaded;
+  } catch {
+    return undefined;
   }
+}
 
-  load(key: string): Conversion | undefined {
-    try {
-      const loaded = conversion.parse(JSON.parse(readFileSync(this.#pathOf(key), "utf8")));
-      markUsed(this.#pathOf(key));
-      return loaded;
-    } catch {
-      return undefined;
-    }
+export function saveConversion(home: string, key: string, converted: Conversion): void {
+  const path = pathOf(home, key);
+  try {
+    writeAtomically(path, JSON.stringify(converted));
+    evict(dirname(path), { ours: OUR_FILE, mostBytes: MOST_BYTES });
+  } catch {
+    // A full or read-only disk must not fail the read.
   }
+}
 
-  save(key: string, converted: Conversion): void {
-    try {
-      writeAtomically(this.#pathOf(key), JSON.stringify(converted));
-      evict(this.#folder, { ours: OUR_FILE, mostBytes: MOST_BYTES });
-    } catch {
-      // A full or read-only disk must not fail the read.
-    }
-  }
-
-  #pathOf(key: string): string {
-    return join(this.#folder, `v${CONVERTER_VERSION}-${key}.json`);
-  }
+/** Another program keeps its own files in doc-cache. */
+function pathOf(home: string, key: string): string {
+  return join(home, "doc-cache", "pages", `v${CONVERTER_VERSION}-${key}.json`);
 }

@@ -7,9 +7,9 @@ import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import { estimateTokens, formatBytes, plural } from "../../core/text.ts";
 import { explainFileError } from "../../platform/files/entry.ts";
-import { type Conversion, ConversionCache } from "./cache.ts";
+import { type Conversion, loadConversion, saveConversion } from "./cache.ts";
 import { isPdf } from "./feature.ts";
-import { type Language, MOST_PAGE_CHARACTERS, type PageText, type PdfSource } from "./protocol.ts";
+import { MOST_PAGE_CHARACTERS, type OcrSetup, type PageText, type PdfSource } from "./protocol.ts";
 import { ConversionThread } from "./thread.ts";
 
 const MOST_BYTES = 100_000_000;
@@ -19,7 +19,7 @@ const UNREAD: Partial<Record<PageText["origin"], string>> = {
   crowded: `: not read, over the limit of ${plural(MOST_PAGE_CHARACTERS, "character")}`,
 };
 
-export interface ConvertedPage {
+interface ConvertedPage {
   /** Starts with the page mark, and ends with a line break. */
   text: string;
   pageCount: number;
@@ -35,7 +35,7 @@ interface Work {
 interface Job extends Work {
   source: PdfSource;
   key: string;
-  language: Language;
+  ocr: OcrSetup;
 }
 
 const SUFFIX = /\.traineddata(\.gz)?$/;
@@ -54,23 +54,21 @@ export interface Excerpt {
 export class Converter {
   readonly #configured: Configured;
   readonly #thread: ConversionThread;
-  readonly #cache: ConversionCache;
   readonly #remembered = new Map<string, Conversion>();
 
   constructor(configured: Configured) {
     // These settings are not live, so the converter keeps those that it began with.
     this.#configured = { ...configured, settings: { ...configured.settings } };
     this.#thread = new ConversionThread(configured.settings["documents.timeoutSec"]);
-    this.#cache = new ConversionCache(configured.home);
   }
 
   /** The text in a PNG, JPEG, WebP, GIF or BMP. It is empty if there is none. */
   async recognizeImage(bytes: Uint8Array, { signal, emit }: Work): Promise<string> {
     requireSmall(bytes, "The image");
-    const common = { home: this.#configured.home, language: chooseLanguage(this.#configured) };
+    const ocr = ocrSetup(this.#configured);
     const onProgress = reportPercent(emit, "Recognising text in the image");
     return this.#thread.inTurn(signal, () =>
-      this.#thread.ask({ kind: "image", bytes, ...common }, { subject: "The image", signal, onProgress }),
+      this.#thread.ask({ kind: "image", bytes, ...ocr }, { subject: "The image", signal, onProgress }),
     );
   }
 
@@ -98,16 +96,16 @@ export class Converter {
     } finally {
       // What a password opened stays off the disk.
       if (pages.length > known && !job.source.password && !this.#configured.commandLine.has("no-session")) {
-        this.#cache.save(job.key, conversion);
+        saveConversion(this.#configured.home, job.key, conversion);
       }
     }
   }
 
   /** A password is used only where it is needed, since a small model may make one up for any file. */
   async #start(given: PdfSource, work: Work): Promise<{ job: Job; conversion: Conversion }> {
-    const language = chooseLanguage(this.#configured);
+    const ocr = ocrSetup(this.#configured);
     const attempt = async (source: PdfSource) => {
-      const job = { ...work, source, language, key: keyOf(source, language) };
+      const job = { ...work, source, ocr, key: keyOf(source, ocr) };
       return { job, conversion: await this.#find(job) };
     };
     const plain = attempt({ ...given, password: undefined });
@@ -116,7 +114,7 @@ export class Converter {
 
   async #find(job: Job): Promise<Conversion> {
     const found = this.#remembered.get(job.key) ??
-      this.#cache.load(job.key) ?? {
+      loadConversion(this.#configured.home, job.key) ?? {
         pageCount: await this.#thread.inTurn(job.signal, () => this.#open(job)),
         pages: [],
       };
@@ -128,11 +126,11 @@ export class Converter {
     return found;
   }
 
-  async #open({ source, key, language, signal, emit }: Job): Promise<number> {
+  async #open({ source, key, ocr, signal, emit }: Job): Promise<number> {
     emit({ type: "progress", activity: `Opening ${source.name}` });
     this.#thread.holding = undefined;
     const pageCount = await this.#thread.ask(
-      { kind: "open", home: this.#configured.home, language, ...source },
+      { kind: "open", ...ocr, ...source },
       { subject: source.name, signal },
     );
     this.#thread.holding = key;
@@ -140,7 +138,7 @@ export class Converter {
   }
 
   #convert(job: Job, index: number, pageCount: number): Promise<PageText[]> {
-    const { source, language, signal, emit } = job;
+    const { source, ocr, signal, emit } = job;
     const onProgress = reportPercent(emit, `Recognising text on page ${index + 1} of ${pageCount}`);
     return this.#thread.inTurn(signal, async () => {
       if (this.#thread.holding !== job.key) {
@@ -154,7 +152,7 @@ export class Converter {
         unit: "pages",
       });
       return this.#thread.ask(
-        { kind: "pages", home: this.#configured.home, language, index },
+        { kind: "pages", ...ocr, index },
         { subject: `Page ${index + 1} of ${source.name}`, signal, onProgress },
       );
     });
@@ -165,7 +163,7 @@ function reportPercent(emit: Emit, activity: string): (done: number) => void {
   return (done) => emit({ type: "progress", activity, done, total: 100, unit: "percent" });
 }
 
-function keyOf({ bytes, password }: PdfSource, { file }: Language): string {
+function keyOf({ bytes, password }: PdfSource, { languageFile: file }: OcrSetup): string {
   const model = file === undefined ? "" : [file, Bun.file(file).lastModified];
   return new Bun.CryptoHasher("sha256")
     .update(JSON.stringify([model, password ?? ""]))
@@ -200,18 +198,18 @@ function requirePdf({ bytes, name }: PdfSource): void {
   throw new Failure(`${name} is not a PDF: ${cause}.`);
 }
 
-/** The language that is named, or else the only one in the folder, or else English. */
-function chooseLanguage({ settings }: Configured): Language {
+/** With the language that is named, or else the only one in the folder, or else English. */
+function ocrSetup({ home, settings }: Configured): OcrSetup {
   const folder = settings["documents.languagesFolder"];
   const files = folder === undefined ? [] : languageFiles(folder);
   const names = files.map((file) => file.replace(SUFFIX, ""));
   const name = settings["documents.language"] ?? (names.length === 1 ? names[0] : undefined) ?? EMBEDDED;
   const file = files[names.indexOf(name)];
   if (folder !== undefined && file !== undefined) {
-    return { file: join(folder, file) };
+    return { home, languageFile: join(folder, file) };
   }
   if (name === EMBEDDED) {
-    return { file: undefined };
+    return { home, languageFile: undefined };
   }
   const known = [...new Set([EMBEDDED, ...names])].join(", ");
   throw new Failure(
@@ -230,7 +228,7 @@ function languageFiles(folder: string): string[] {
 }
 
 /** Takes only as many pages as the excerpt needs. Until the last, the number of lines is unknown. */
-export async function excerptOf(
+async function excerptOf(
   pages: AsyncIterable<ConvertedPage>,
   { name, isDownload }: PdfSource,
   { from, mostLines, tokens }: Excerpt,

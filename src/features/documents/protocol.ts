@@ -1,8 +1,10 @@
 export const MOST_PAGE_CHARACTERS = 200_000;
 
-export interface Language {
+/** What OCR needs. */
+export interface OcrSetup {
+  home: string;
   /** A `.traineddata` file, perhaps gzipped. Undefined for the embedded English. */
-  file: string | undefined;
+  languageFile: string | undefined;
 }
 
 export interface PdfSource {
@@ -14,12 +16,13 @@ export interface PdfSource {
   isDownload?: boolean;
 }
 
-export type Request = { home: string; language: Language } & (
-  | ({ kind: "open" } & PdfSource)
-  /** Starts at `index` of the open PDF, and may convert some further pages if they need no OCR. */
-  | { kind: "pages"; index: number }
-  | { kind: "image"; bytes: Uint8Array }
-);
+export type Request = OcrSetup &
+  (
+    | ({ kind: "open" } & PdfSource)
+    /** Starts at `index` of the open PDF, and may convert some further pages if they need no OCR. */
+    | { kind: "pages"; index: number }
+    | { kind: "image"; bytes: Uint8Array }
+  );
 
 export interface PageText {
   markdown: string;

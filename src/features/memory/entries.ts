@@ -38,7 +38,7 @@ const MONTH_NAME =
   /\b(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b/i;
 const TIME_OF_DAY = /[T ,]+\d{1,2}:\d\d(?::[\d.]+)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d:?\d\d)?$/i;
 
-export const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
+const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
 
 /** The bullets of a Markdown text with LF line endings. Deeper lines belong to the bullet above them. */
 export function parseEntries(text: string, scope: Scope): Entry[] {
@@ -153,7 +153,7 @@ export function today(): string {
 }
 
 /** A date as YYYY-MM-DD. One that could be read two ways, such as 01/02/2026, stays as it was written. */
-export function readDate(written: string): string | undefined {
+function readDate(written: string): string | undefined {
   const text = written.trim().replace(TIME_OF_DAY, "");
   const named = MONTH_NAME.exec(text)?.[0];
   if (named !== undefined) {

@@ -27,7 +27,7 @@ export interface OpenFile {
 /** Far more than any budget shows, and little enough to read at every start. */
 export const MOST_FILE_BYTES = 1_000_000;
 
-export interface Counter {
+interface Counter {
   uses: number;
   /** An ISO time. */
   lastUsed: string;
@@ -73,7 +73,7 @@ export function openFile(file: MemoryFile): OpenFile {
   return { path, content, entries: parseEntries(content ? decodeTypedText(content.bytes) : "", file.scope) };
 }
 
-export function readBounded(path: string): Content | undefined {
+function readBounded(path: string): Content | undefined {
   try {
     const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
     if (size > MOST_FILE_BYTES) {

@@ -136,7 +136,7 @@ function sendBy({ address, proxy }: Route, { url, headers, form }: WebRequest, s
 }
 
 /** The body of a response that `fetch` left compressed. It never grows past `mostBytes` in either form. */
-export async function readBody(response: Response, url: URL, mostBytes: number): Promise<Uint8Array> {
+async function readBody(response: Response, url: URL, mostBytes: number): Promise<Uint8Array> {
   const tooLarge = new Failure(
     `the page from ${url.host} is larger than ${formatBytes(mostBytes)} (web.maxBytes). Try another source.`,
   );

@@ -103,7 +103,7 @@ export function isLoopback(address: string): boolean {
 }
 
 /** `range` is an address, or a block such as `10.0.0.0/8`. Anything else holds no address. */
-export function isInRange(written: string, range: string): boolean {
+function isInRange(written: string, range: string): boolean {
   const address = unwrapped(written);
   const [, first = "", length] = /^([^/]+)(?:\/(\d+))?$/.exec(range) ?? [];
   const version = isIP(first);

@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { grammarOf } from "../../../platform/syntax/grammar.ts";
 import { type Root, rootOf } from "../../files/search/ripgrep.ts";
-import { Survey } from "./candidates.ts";
+import { Candidates } from "./candidates.ts";
 import { matchesSymbol } from "./resolve.ts";
 import { MOST_ROWS, excerpt, fitRows, headingOf, rangeOf } from "./rows.ts";
 import { type Entry, type SourceFile, contains, labelOf } from "./source-file.ts";
@@ -16,7 +16,7 @@ const MOST_OUTLINE_ROWS = 3 * MOST_ROWS;
 
 /** What is known of a symbol before its relation is followed. */
 interface Lookup {
-  survey: Survey;
+  candidates: Candidates;
   context: ToolContext;
   root: Root;
   symbol: SymbolName;
@@ -34,23 +34,31 @@ export async function answer(
   if (root.isFolder ? outlined !== undefined : grammarOf(root.path) === undefined) {
     throw new Failure(`${given} is not a source file in one of ${LANGUAGES}. Use list, read or search.`);
   }
-  const survey = new Survey(home, context);
+  const candidates = new Candidates(home, context);
   if (outlined !== undefined) {
-    return outlineFile(survey, root, context);
+    return outlineFile(candidates, root, context);
   }
-  const symbol = await survey.spelling(root, parseSymbol(query.symbol));
+  const symbol = await candidates.spelling(root, parseSymbol(query.symbol));
   const { relation = "definition" } = query;
   if (relation === "references" || relation === "callers") {
     return listUses(
-      { survey, context, root, symbol, files: await survey.mentioning(root, symbol) },
+      { candidates, context, root, symbol, files: await candidates.mentioning(root, symbol) },
       relation,
     );
   }
   const hasBody = (entry: Entry) => matchesSymbol(entry, symbol) && !entry.definition.isDeclaration;
-  const lookup = { survey, context, root, symbol, files: await survey.defining(root, symbol, hasBody) };
+  const lookup = {
+    candidates,
+    context,
+    root,
+    symbol,
+    files: await candidates.defining(root, symbol, hasBody),
+  };
   const { targets, remarks } = definitionsOf(symbol, lookup.files);
   if (targets.length === 0) {
-    return relation === "outline" && !root.isFolder ? outlineFile(survey, root, context) : notDefined(lookup);
+    return relation === "outline" && !root.isFolder
+      ? outlineFile(candidates, root, context)
+      : notDefined(lookup);
   }
   const { cwd } = context;
   if (relation === "outline") {
@@ -58,7 +66,7 @@ export async function answer(
       headingOf(target, cwd),
       ...outlineRows(membersOf(target), target),
     ]);
-    return fitRows([...remarks, ...rows], survey.limits(), context, MOST_OUTLINE_ROWS);
+    return fitRows([...remarks, ...rows], candidates.limits(), context, MOST_OUTLINE_ROWS);
   }
   const rows =
     relation === "callees"
@@ -66,7 +74,7 @@ export async function answer(
       : targets
           .filter(isNoImpl)
           .map((entry) => `${headingOf(entry, cwd)}: ${excerpt(entry.file, entry.definition.nameStart)}`);
-  return fitRows([...remarks, ...rows], survey.limits(), context);
+  return fitRows([...remarks, ...rows], candidates.limits(), context);
 }
 
 function isNoImpl(entry: Entry, _index: number, all: Entry[]): boolean {
@@ -88,7 +96,7 @@ function definitionsOf(symbol: SymbolName, files: SourceFile[]) {
   return { namesakes, targets: namesakes, remarks: [remark] };
 }
 
-function notDefined({ symbol, files, survey }: Lookup): string {
+function notDefined({ symbol, files, candidates }: Lookup): string {
   const advice =
     files.length > 0
       ? "The name does occur: try relation references, or search."
@@ -96,17 +104,17 @@ function notDefined({ symbol, files, survey }: Lookup): string {
   const forFile = grammarOf([...symbol.qualifiers, symbol.name].join("."))
     ? " For a file, use relation outline."
     : "";
-  return [`No definition of ${symbol.name} found. ${advice}${forFile}`, ...survey.limits()].join("\n");
+  return [`No definition of ${symbol.name} found. ${advice}${forFile}`, ...candidates.limits()].join("\n");
 }
 
 async function listUses(lookup: Lookup, relation: "references" | "callers"): Promise<string> {
-  const { survey, context, root, symbol, files } = lookup;
+  const { candidates, context, root, symbol, files } = lookup;
   const { cwd } = context;
   // `path` limits the uses, but what they mean may be defined anywhere.
   const elsewhere =
     root.path === cwd
       ? []
-      : await survey.defining(rootOf(cwd, "."), symbol, (entry) => matchesSymbol(entry, symbol));
+      : await candidates.defining(rootOf(cwd, "."), symbol, (entry) => matchesSymbol(entry, symbol));
   const { namesakes, targets, remarks } = definitionsOf(symbol, [...new Set([...files, ...elsewhere])]);
   const search = { name: symbol.name, onlyCalls: relation === "callers", namesakes, targets, cwd };
   const { rows, notes } = useRows(files, search);
@@ -118,15 +126,15 @@ async function listUses(lookup: Lookup, relation: "references" | "callers"): Pro
     ...(more > 0 ? [`Defined: ${more} more`] : []),
     ...(rows.length > 0 ? rows : [`No ${relation} found.`]),
   ];
-  return fitRows(lines, [...notes, ...survey.limits()], context);
+  return fitRows(lines, [...notes, ...candidates.limits()], context);
 }
 
-async function listCallees({ survey, context: { cwd } }: Lookup, targets: Entry[]): Promise<string[]> {
+async function listCallees({ candidates, context: { cwd } }: Lookup, targets: Entry[]): Promise<string[]> {
   const bodies = targets.filter(({ definition }) => !definition.isDeclaration);
   const callers = (bodies.length > 0 ? bodies : targets).slice(0, MOST_HEADINGS);
   const names = new Set(callers.flatMap(callsIn).map(({ name }) => name));
   const user = callers[0]?.file ?? { path: cwd, text: "" };
-  const files = await survey.supplying(rootOf(cwd, "."), [...names].slice(0, 2 * MOST_ROWS), user);
+  const files = await candidates.supplying(rootOf(cwd, "."), [...names].slice(0, 2 * MOST_ROWS), user);
   const rows = callers.flatMap((caller) => [
     `${headingOf(caller, cwd)} calls:`,
     ...calleeRows(caller, files, cwd),
@@ -135,8 +143,8 @@ async function listCallees({ survey, context: { cwd } }: Lookup, targets: Entry[
   return rest > 0 ? [...rows, `[${rest} more have this name. Narrow path, or qualify the symbol]`] : rows;
 }
 
-async function outlineFile(survey: Survey, root: Root, context: ToolContext): Promise<string> {
-  const file = await survey.file(root.path);
+async function outlineFile(candidates: Candidates, root: Root, context: ToolContext): Promise<string> {
+  const file = await candidates.file(root.path);
   if (file === undefined) {
     throw new Failure(
       "the file is too large, minified, binary or unreadable, so it has no outline. Use read or search.",

@@ -20,7 +20,7 @@ const TIME_LIMIT_MS = 15_000;
 const LONGEST_MEAN_LINE = 500;
 
 /** Finds and parses the files of one query, within its limits, and keeps account of what it left out. */
-export class Survey {
+export class Candidates {
   readonly #home: string;
   readonly #context: ToolContext;
   readonly #deadline = performance.now() + TIME_LIMIT_MS;

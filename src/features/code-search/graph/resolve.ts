@@ -10,7 +10,7 @@ export interface Use {
   name: string;
 }
 
-export interface Resolution {
+interface Resolution {
   /** The definitions that it may mean. */
   entries: Entry[];
   /** Nothing but the spelling speaks for them. */

@@ -5,7 +5,7 @@ import { excerpt, nameOf, placeOf } from "./rows.ts";
 import { type Entry, type SourceFile, contains, entryAround, labelOf } from "./source-file.ts";
 import { occurrences } from "./symbol.ts";
 
-export interface UseSearch {
+interface UseSearch {
   name: string;
   onlyCalls: boolean;
   /** Every definition of the name, and those of them that were asked about. */

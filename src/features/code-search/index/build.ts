@@ -1,11 +1,12 @@
+import { mkdirSync } from "node:fs";
 import { Failure, describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
-import { createDatabase, isDamage, isSound, makeIndexFolder, namingFile } from "./database.ts";
+import { createDatabase, isDamage, isSound, namingFile } from "./database.ts";
 import { findIndex, lockIndex, sweepIndexes } from "./folder.ts";
-import { indexPath, isBuilt } from "./location.ts";
+import { indexFolder, indexPath, isBuilt } from "./location.ts";
 import type { ProjectIndex, Work } from "./project-index.ts";
 import { Store } from "./store.ts";
-import { indexFiles, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
+import { indexFiles, listTree, prune, requireReadable, diffTree } from "./sync.ts";
 import { dropUnused, embedMissing } from "./vectors.ts";
 
 /** After fewer changes, merging the whole keyword index would cost more than indexing them did. */
@@ -25,7 +26,7 @@ export async function buildIndex(index: ProjectIndex, root: string, work: Work):
   const { home } = index.configured;
   requireReadable(index, root);
   const path = indexPath(home, root);
-  makeIndexFolder(path);
+  mkdirSync(indexFolder(home), { recursive: true, mode: 0o700 });
   const existed = await findIndex(home, root, work);
   sweepIndexes(home);
   const lock = await lockIndex(path, work);
@@ -59,16 +60,16 @@ async function update(index: ProjectIndex, root: string, listed: string[], work:
   using store = new Store(indexPath(index.configured.home, root));
   const tree = { root, index, store };
   store.setFact("root", root);
-  const survey = await surveyTree(tree, store.files(), listed);
-  prune(tree, survey);
-  await indexFiles(tree, survey.changed, work);
-  const removed = survey.deleted.length + survey.withdrawn.length;
-  if (survey.changed.length + removed >= WORTH_COMPACTING) {
+  const diff = await diffTree(tree, store.files(), listed);
+  prune(tree, diff);
+  await indexFiles(tree, diff.changed, work);
+  const removed = diff.deleted.length + diff.withdrawn.length;
+  if (diff.changed.length + removed >= WORTH_COMPACTING) {
     store.compact();
   }
   return {
     replaced: false,
-    indexed: survey.changed.length,
+    indexed: diff.changed.length,
     removed,
     embedded: await embed(index, store, work),
   };

@@ -8,7 +8,7 @@ import { indexPath, treeAt } from "./location.ts";
 import type { Answer, ProjectIndex, Work } from "./project-index.ts";
 import { type Room, describeAnswer } from "./report.ts";
 import { Store } from "./store.ts";
-import { type Tree, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
+import { type Tree, listTree, prune, requireReadable, diffTree } from "./sync.ts";
 import { unembedded } from "./vectors.ts";
 
 interface Contents {
@@ -94,16 +94,16 @@ async function readStatus(index: ProjectIndex, root: string, work: Work): Promis
 
 async function readContents(tree: Tree, signal: AbortSignal): Promise<Contents> {
   const { root, index, store } = tree;
-  const survey = await surveyTree(tree, store.files(), listTree(index, root, signal));
-  prune(tree, survey);
+  const diff = await diffTree(tree, store.files(), listTree(index, root, signal));
+  prune(tree, diff);
   const { indexed = [], ...left } = Object.groupBy(store.files().values(), (row) => row.skipped ?? "indexed");
   const counts = Object.entries(left).map(([reason, rows]) => [reason, rows.length] as const);
   const location = indexPath(index.configured.home, root);
   return {
     files: indexed.length,
     chunks: store.countChunks(),
-    outdated: survey.changed.length,
-    skipped: { ...Object.fromEntries(counts), ...(survey.sensitive > 0 && { sensitive: survey.sensitive }) },
+    outdated: diff.changed.length,
+    skipped: { ...Object.fromEntries(counts), ...(diff.sensitive > 0 && { sensitive: diff.sensitive }) },
     embeddings: await readEmbeddings(tree),
     location,
     bytes: statSync(location).size,

@@ -1,5 +1,4 @@
-import { closeSync, mkdirSync, openSync, rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { closeSync, openSync, rmSync } from "node:fs";
 import { Database, SQLiteError } from "bun:sqlite";
 import { Failure, describeError } from "../../../core/failure.ts";
 import type { Answer } from "./project-index.ts";
@@ -72,10 +71,6 @@ export function openDatabase(path: string): Database {
     database.close();
     throw error;
   }
-}
-
-export function makeIndexFolder(path: string): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
 }
 
 export function removeDatabase(path: string): void {

@@ -2,6 +2,7 @@ import type { Definition, Outliner } from "../../../core/syntax.ts";
 import { MASK, SecretMasker } from "../../../platform/secrets.ts";
 import { cutIntoChunks } from "./chunks.ts";
 import type { Hit } from "./project-index.ts";
+import { clip } from "./report.ts";
 import { type SkipReason, type Source, decodeSource } from "./source.ts";
 import { wordsOf } from "./terms.ts";
 
@@ -26,16 +27,12 @@ export async function makeEntry(path: string, source: Source, outline: Outliner)
   const masked = await maskedLines(decoded.text);
   const outlined = (await outline(path, decoded.text)) ?? [];
   const definitions = masked.join("\n") === decoded.text ? outlined : await maskNames(outlined);
-  const lines = masked.map(shorten);
+  const lines = masked.map((line) => clip(line, LONGEST_LINE));
   const chunks = cutIntoChunks(lines, definitions).map(({ startLine, endLine, names }) => {
     const text = lines.slice(startLine - 1, endLine).join("\n");
     return { path, startLine, endLine, name: names.join(", "), text };
   });
   return { path, stamp, hash, chunks, definitions: withDescendants(definitions) };
-}
-
-function shorten(line: string): string {
-  return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE).toWellFormed()}…` : line;
 }
 
 function withDescendants(definitions: Definition[]): Definition[] {

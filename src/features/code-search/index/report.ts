@@ -84,6 +84,6 @@ function countTerms(line: string, terms: string[]): number {
   return terms.filter((term) => line.includes(term)).length;
 }
 
-function clip(text: string, length: number): string {
+export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }

@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { Embedder } from "../../../core/embedder.ts";
 import { describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
@@ -10,7 +10,7 @@ import { indexPath } from "./location.ts";
 import type { Answer, Hit, ProjectIndex, Question, Work } from "./project-index.ts";
 import { type Scored, findRelated, fuse, rankByKeywords } from "./ranking.ts";
 import { type FileRow, Store } from "./store.ts";
-import { type Tree, indexFiles, listTree, prune, requireReadable, surveyTree } from "./sync.ts";
+import { type Tree, indexFiles, listTree, prune, requireReadable, diffTree } from "./sync.ts";
 import {
   type Sketches,
   dropOtherLengths,
@@ -72,7 +72,7 @@ export class Searcher {
     const tree = { root, index, store };
     const asked = ranking === "keywords" ? undefined : this.#embedQuery(question.text, work);
     // Lets the query leave for the embedder, which then works while this process looks at the files.
-    await breathe();
+    await setImmediate();
     const outdated = await this.#catchUp(tree, work);
     const among = this.#filesToSearch(store, question.scope, outdated);
     const byKeywords = ranking === "embeddings" ? [] : rankByKeywords(store, question.text, among);
@@ -106,12 +106,12 @@ export class Searcher {
   /** Returns the files that are still out of date. */
   async #catchUp(tree: Tree, work: Work): Promise<Set<string>> {
     const known = this.#recall(tree.store).files;
-    const survey = await surveyTree(tree, known, listTree(tree.index, tree.root, work.signal));
-    prune(tree, survey);
-    if (survey.changed.length > MOST_FILES_FOLLOWED) {
-      return new Set(survey.changed);
+    const diff = await diffTree(tree, known, listTree(tree.index, tree.root, work.signal));
+    prune(tree, diff);
+    if (diff.changed.length > MOST_FILES_FOLLOWED) {
+      return new Set(diff.changed);
     }
-    await indexFiles(tree, survey.changed, work);
+    await indexFiles(tree, diff.changed, work);
     return new Set();
   }
 

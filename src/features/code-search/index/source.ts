@@ -13,7 +13,7 @@ import { decodeWith, detectEncoding } from "../../../platform/files/codec.ts";
 export type SkipReason = "binary" | "generated" | "huge" | "minified" | "unreadable";
 
 /** A stamp that no file has, so the content is looked at again. */
-export const NO_STAMP = "";
+const NO_STAMP = "";
 /** A second write this soon after the first may leave the file's times as they were. */
 const CLOCK_TICK_MS = 20;
 

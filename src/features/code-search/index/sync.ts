@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { Configured } from "../../../config/configured.ts";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
@@ -11,7 +11,7 @@ import { readSource, stampAt } from "./source.ts";
 import type { FileRow, Store } from "./store.ts";
 
 /** How the tree differs from the index. Paths are relative to the root. */
-export interface Survey {
+interface TreeDiff {
   /** New, or with other content. */
   changed: string[];
   /** The same content under a new stamp. */
@@ -74,11 +74,11 @@ export async function listTree(
 }
 
 /** Costs one `lstat` a file, made while ripgrep walks the tree. Only a file with a new stamp is read. */
-export async function surveyTree(
+export async function diffTree(
   { root, index, store }: Tree,
   known: Map<string, FileRow>,
   listing: Promise<string[]> | string[],
-): Promise<Survey> {
+): Promise<TreeDiff> {
   const fileBytes = index.configured.settings["index.maxFileBytes"];
   const sameLimit = store.fact("fileBytes") === String(fileBytes);
   const sameRules = store.fact("rules") === rulesStamp(index.configured);
@@ -91,33 +91,33 @@ export async function surveyTree(
   const listed = await listing;
   const admitted = listed.filter((path) => (sameRules && known.has(path)) || index.admits(`${root}/${path}`));
   const sensitive = listed.length - admitted.length;
-  const survey: Survey = { changed: [], touched: [], deleted: [], withdrawn: [], sensitive };
+  const diff: TreeDiff = { changed: [], touched: [], deleted: [], withdrawn: [], sensitive };
   let stillThere = 0;
   for (const path of admitted) {
     const row = known.get(path);
     stillThere += row === undefined ? 0 : 1;
     if (row === undefined) {
-      survey.changed.push(path);
+      diff.changed.push(path);
     } else if (suspects.has(row)) {
-      compare(survey, row, readSource(`${root}/${path}`, fileBytes));
+      compare(diff, row, readSource(`${root}/${path}`, fileBytes));
     }
   }
   for (const path of stillThere < known.size ? new Set(known.keys()).difference(new Set(admitted)) : []) {
-    (stampAt(`${root}/${path}`) === undefined ? survey.deleted : survey.withdrawn).push(path);
+    (stampAt(`${root}/${path}`) === undefined ? diff.deleted : diff.withdrawn).push(path);
   }
-  return survey;
+  return diff;
 }
 
-function compare(survey: Survey, row: FileRow, { stamp, hash }: Pick<FileRow, "stamp" | "hash">): void {
+function compare(diff: TreeDiff, row: FileRow, { stamp, hash }: Pick<FileRow, "stamp" | "hash">): void {
   if (hash !== row.hash) {
-    survey.changed.push(row.path);
+    diff.changed.push(row.path);
   } else if (stamp !== row.stamp) {
-    survey.touched.push({ ...row, stamp });
+    diff.touched.push({ ...row, stamp });
   }
 }
 
 /** Takes out what no longer belongs. It parses nothing, so it is done however stale the index is. */
-export function prune({ store, index }: Tree, { touched, deleted, withdrawn }: Survey): void {
+export function prune({ store, index }: Tree, { touched, deleted, withdrawn }: TreeDiff): void {
   if (touched.length + deleted.length + withdrawn.length > 0) {
     store.write(() => {
       touched.forEach((row) => store.restamp(row));
@@ -151,7 +151,7 @@ export async function indexFiles(tree: Tree, paths: string[], work: Work): Promi
         total: paths.length,
         unit: "files",
       });
-      await breathe();
+      await setImmediate();
       work.signal.throwIfAborted();
     }
   }

@@ -140,7 +140,7 @@ export function isRightToLeft(text: string): boolean {
 }
 
 /** From the order of a line on the page, left to right, to the order in which it is read. */
-export function toReadingOrder(text: string): string {
+function toReadingOrder(text: string): string {
   if (!RIGHT_TO_LEFT.test(text)) {
     return text;
   }

@@ -4,7 +4,7 @@ import { type OCREngine, type TextItem, createOCREngine, layoutFlags } from "tes
 import { Failure, describeError } from "../../../core/failure.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
 import { type Piece, quantile, toVisualOrder } from "../layout/piece.ts";
-import type { Language } from "../protocol.ts";
+import type { OcrSetup } from "../protocol.ts";
 import { type Pixels, straighten, toInkOnPaper, turnClockwise } from "./pixels.ts";
 
 /** Text that is the right way up averages about 0.9, and text that is not about 0.4. */
@@ -12,15 +12,13 @@ const CONVINCING = 0.65;
 /** Lines below this are the grain of a picture. */
 const NOISE = 0.45;
 
-export interface Reading {
-  home: string;
-  language: Language;
+export interface Reading extends OcrSetup {
   onProgress: (percent: number) => void;
 }
 
 let loaded: { file: string | undefined; engine: OCREngine } | undefined;
 
-async function loadEngine({ home, language: { file } }: Reading): Promise<OCREngine> {
+async function loadEngine({ home, languageFile: file }: Reading): Promise<OCREngine> {
   if (loaded !== undefined && loaded.file === file) {
     return loaded.engine;
   }

@@ -25,7 +25,7 @@ const ILLEGIBLE = /[\p{Cc}\p{Co}\p{Cn}\uFFFD]/u;
 /** Symbol and Wingdings put their bullets in the private use area. */
 const BULLETS = [0xf0b7, 0xf0a7, 0xf0d8, 0xf076, 0xf0fc];
 
-export interface Glyph {
+interface Glyph {
   /** Its place in pdfium's text page. */
   index: number;
   text: string;
@@ -210,7 +210,7 @@ function spellWord(glyphs: Glyph[], size: number): string {
 }
 
 /** The visible characters of a page, and the number whose meaning the font does not give. */
-export function readGlyphs(pdfium: Pdfium, textPage: number): { glyphs: Glyph[]; illegible: number } {
+function readGlyphs(pdfium: Pdfium, textPage: number): { glyphs: Glyph[]; illegible: number } {
   const { call, scratch } = pdfium;
   const count = call.FPDFText_CountChars(textPage);
   const glyphs: Glyph[] = [];

@@ -35,7 +35,7 @@ const verdict = z.discriminatedUnion("action", [
 
 export type Verdict = z.infer<typeof verdict>;
 
-export interface Decisions {
+interface Decisions {
   edits: (Edit & { scope: Scope })[];
   used: Entry[];
 }
@@ -100,7 +100,7 @@ async function apply(store: MemoryStore, verdicts: Verdict[], shown: Entry[]): P
  * The form of the reply. A `local` grammar is tighter: it bounds lengths, which some providers refuse in a
  * schema, and offers for removal only the entries that the span speaks of, as a weak model picks any id.
  */
-export function verdictSchema(entries: Entry[], spanText: string, local: boolean): JsonObject {
+function verdictSchema(entries: Entry[], spanText: string, local: boolean): JsonObject {
   const spoken = stemsOf(spanText);
   const removable = entries.filter(
     (entry) => !entry.pinned && !(local && stemsOf(`${entry.id} ${entry.text}`).isDisjointFrom(spoken)),
@@ -139,7 +139,7 @@ function stemsOf(said: string): Set<string> {
 }
 
 /** The valid verdicts of a reply, or undefined if it holds no list. Without a grammar, the list may come in a code block. */
-export function readVerdicts(reply: string): Verdict[] | undefined {
+function readVerdicts(reply: string): Verdict[] | undefined {
   const list = parseJsonObject(
     `{"list":${reply.slice(reply.indexOf("["), reply.lastIndexOf("]") + 1)}}`,
   )?.list;

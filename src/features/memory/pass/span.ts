@@ -10,7 +10,7 @@ import { type Lock, tryLock } from "../../../platform/lock.ts";
 
 const position = z.object({ count: z.int().min(1), mark: z.string() });
 
-export const storedSpan = z.object({
+const storedSpan = z.object({
   version: z.literal(1),
   /** What the user and the model said, for a session that no longer holds the messages. */
   text: z.string(),

@@ -7,7 +7,7 @@ import { lineOf, parseDocument } from "./dom.ts";
 const MOST_RESULTS = 10;
 const LONGEST_SNIPPET = 300;
 
-export interface SearchResult {
+interface SearchResult {
   title: string;
   url: string;
   snippet: string;
