@@ -16,7 +16,7 @@ export async function runUi(commandLine: CommandLine): Promise<number> {
     return runHeadless(connect, ui);
   }
   if (prompt === undefined && (ui === "repl" || (!commandLine.has("stdin") && process.stdin.isTTY))) {
-    const { runRepl } = await import("../ui/repl/run.ts");
+    const { runRepl } = await import("../ui/repl/repl.ts");
     return runRepl(connect, {
       path: join(openHome(), "prompts.jsonl"),
       writable: !commandLine.has("no-session"),

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { compose, layOut } from "../../src/agent/compaction/layout.ts";
 import { clearOldResults } from "../../src/agent/compaction/shorten.ts";
 import { sizeOf } from "../../src/agent/compaction/size.ts";
-import { deriveContext } from "../../src/session/context.ts";
+import { deriveContext } from "../../src/session/session.ts";
 
 const ROOM = 9000;
 const text = fc

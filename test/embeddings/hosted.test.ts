@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
-import { HostedEmbedder } from "../../src/engine/hosted/embed/embedder.ts";
-import { embeddingServer } from "../../src/engine/hosted/embed/server.ts";
+import { HostedEmbedder, embeddingServer } from "../../src/engine/hosted/embedder.ts";
 import { embeddingModel } from "../models/minilm.ts";
 import { startLlamaServer } from "../support/llama-server.ts";
 import { llamaServer } from "../support/llama-tools.ts";

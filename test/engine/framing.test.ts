@@ -1,10 +1,10 @@
-import { afterAll, describe, expect, test } from "bun:test";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { afterAll, describe, expect, test } from "bun:test";
 import { openChat } from "../../src/engine/local/chat/chat.ts";
 import { ReplyReader } from "../../src/engine/local/chat/reply.ts";
 import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
-import { CopySources } from "../../src/engine/local/decode/copy-sources.ts";
+import { CopySources } from "../../src/engine/local/decode/ngrams.ts";
 import { openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
 import { expectGolden } from "../support/golden.ts";
 import { editTool, families, familyModel, switchTool, templateFolder } from "./families.ts";

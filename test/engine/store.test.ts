@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, mkdirSync, readFileSync, readdirSync, statSync
 import { truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { readIndex } from "../../src/engine/local/cache/snapshot-format.ts";
+import { readIndex } from "../../src/engine/local/cache/snapshot-files.ts";
 import { encodeGguf, floatTensor } from "../models/gguf-writer.ts";
 import { describeTinyModel, tinyModel } from "../models/tiny.ts";
 import { job, openRuntime, request, scratchHome, user } from "../support/engine.ts";

@@ -1,13 +1,13 @@
-import { expect, test } from "bun:test";
-import { dlopen } from "bun:ffi";
 import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { dlopen } from "bun:ffi";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { llamaLinkLibraries, llamaSource } from "../../native/toolchain/llama.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { Failure } from "../../src/core/failure.ts";
 import { checkModel } from "../../src/engine/local/models/check.ts";
-import { TENSOR_BLOCKS } from "../../src/engine/local/models/tensor-types.ts";
+import { TENSOR_BLOCKS } from "../../src/engine/local/models/gguf-header.ts";
 import { encodeGguf } from "../models/gguf-writer.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { workspace } from "../support/plank.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { connectProvider } from "../../src/engine/hosted/connect.ts";
+import { connectProvider } from "../../src/engine/hosted/engine.ts";
 import { Server } from "../../src/engine/hosted/server.ts";
 import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
 import { chunk } from "../support/scripted-server.ts";

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { toBody as anthropicBody } from "../../src/engine/hosted/anthropic/request.ts";
-import { readEvents } from "../../src/engine/hosted/events.ts";
-import { InlineThinking } from "../../src/engine/hosted/openai/inline-thinking.ts";
-import { toBody as openaiBody } from "../../src/engine/hosted/openai/request.ts";
+import { readEvents } from "../../src/engine/hosted/attempt.ts";
+import { InlineThinking } from "../../src/engine/hosted/openai/chunks.ts";
+import { toBody as openaiBody } from "../../src/engine/hosted/openai/protocol.ts";
 
 const seeded = { seed: 5, numRuns: 200 };
 const tool = { name: "read", description: "Read.", parameters: { type: "object" } };

@@ -1,5 +1,5 @@
 import { afterEach, expect, mock, spyOn, test } from "bun:test";
-import { connectProvider } from "../../src/engine/hosted/connect.ts";
+import { connectProvider } from "../../src/engine/hosted/engine.ts";
 import { blocks, failure, says } from "./servers.ts";
 
 const { signal } = new AbortController();

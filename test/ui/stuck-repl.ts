@@ -1,5 +1,5 @@
 // The REPL on a driver that never finishes closing.
-import { runRepl } from "../../src/ui/repl/run.ts";
+import { runRepl } from "../../src/ui/repl/repl.ts";
 
 const driver = {
   start: async () => {},

@@ -1,13 +1,11 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { Editor } from "../../src/ui/repl/input/editor.ts";
-import { KeyDecoder } from "../../src/ui/repl/input/keys.ts";
-import { layOut } from "../../src/ui/repl/input/layout.ts";
-import { renderCard } from "../../src/ui/repl/view/cards.ts";
-import { partialString } from "../../src/ui/repl/view/draft.ts";
-import { StatusLine } from "../../src/ui/repl/view/status.ts";
-import { Transcript } from "../../src/ui/repl/view/transcript.ts";
 import { Sanitizer, escapeUnsafe, reveal, sanitize } from "../../src/core/sanitize.ts";
+import { Editor, layOut } from "../../src/ui/repl/input/editor.ts";
+import { KeyDecoder } from "../../src/ui/repl/input/keys.ts";
+import { renderCard } from "../../src/ui/repl/view/cards.ts";
+import { StatusLine } from "../../src/ui/repl/view/status.ts";
+import { Transcript, partialString } from "../../src/ui/repl/view/transcript.ts";
 
 const seeded = { seed: 7, numRuns: 300 };
 const UNSAFE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/;

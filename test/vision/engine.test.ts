@@ -7,8 +7,7 @@ import {
   positionAfter,
   runOfCells,
 } from "../../src/engine/local/vision/cells.ts";
-import { planWithProjector } from "../../src/engine/local/vision/plan.ts";
-import { measureProjector } from "../../src/engine/local/vision/projector.ts";
+import { measureProjector, planWithProjector } from "../../src/engine/local/vision/projector.ts";
 import { tinyProjector } from "../models/tiny-projector.ts";
 import { tinyModel } from "../models/tiny.ts";
 import {

@@ -5,16 +5,14 @@ import { imagesOf } from "../../core/images.ts";
 import { keepsReasoning } from "../../core/profiles.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
-import { asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
+import { Retries, asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
 import { type ServedModel, discover } from "./discovery.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
 import { type Quirk, costOf, quirksOfModel, quirksShownBy } from "./quirks.ts";
 import { Reply } from "./reply.ts";
-import { Retries } from "./retry.ts";
 import { ServerError } from "./server-error.ts";
-import type { Server } from "./server.ts";
-import { expectedPrompt } from "./size.ts";
-import { Window, halvings } from "./window.ts";
+import { Server } from "./server.ts";
+import { Window, expectedPrompt, halvings } from "./window.ts";
 
 const ASSUMED_WINDOW = { official: 128_000, other: 32_768 };
 
@@ -165,4 +163,14 @@ function serverError(error: unknown): ServerError {
     return error;
   }
   throw error;
+}
+
+/** Only the client library of the provider in use is loaded. */
+export async function connectProvider(options: HostedOptions): Promise<Engine> {
+  const server = new Server(options);
+  const { createProtocol } =
+    options.provider === "openai"
+      ? await import("./openai/protocol.ts")
+      : await import("./anthropic/protocol.ts");
+  return new HostedEngine(server, createProtocol(server), options);
 }

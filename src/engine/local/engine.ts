@@ -4,9 +4,8 @@ import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { imagesOf } from "../../core/images.ts";
 import { askHolderToYield } from "../../platform/gpu-signal.ts";
-import { appendToLog } from "./log.ts";
 import { wantsGpu } from "./native/backends.ts";
-import { EngineCrash, EngineProcess } from "./process.ts";
+import { EngineCrash, EngineProcess, appendToLog } from "./process.ts";
 import type { EngineOptions } from "./protocol.ts";
 import { isCell } from "./vision/cells.ts";
 

@@ -1,4 +1,6 @@
+import { appendFileSync, statSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
+import { join } from "node:path";
 import type { StreamEvent } from "../../core/events.ts";
 import { ContextOverflow, Failure } from "../../core/failure.ts";
 import { reexecEnvironment } from "../../platform/environment.ts";
@@ -19,10 +21,12 @@ export interface ProcessOptions {
   emit: (event: StreamEvent) => void;
 }
 
+const KEPT_LOG_CHARACTERS = 4096;
+
+const MOST_LOG_BYTES = 1_000_000;
+
 /** The engine's process ended by itself. */
 export class EngineCrash extends Failure {}
-
-const KEPT_LOG_CHARACTERS = 4096;
 
 /** A child run of this executable that holds the model. A native abort ends only it. */
 export class EngineProcess {
@@ -128,5 +132,16 @@ export class EngineProcess {
       ?.trim()
       .slice(0, 200);
     return `The engine crashed (${signalCode ?? `status ${exitCode}`})${cause ? `: ${cause}` : ""}.`;
+  }
+}
+
+/** Keeps llama.cpp's own output off the screen, in a file that starts again when it grows large. */
+export function appendToLog(home: string, name: "engine.log" | "gpu-yield.log", text: string): void {
+  const path = join(home, name);
+  try {
+    const full = (statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MOST_LOG_BYTES;
+    (full ? writeFileSync : appendFileSync)(path, text, { mode: 0o600 });
+  } catch {
+    // The log is a convenience, and a crash is reported without it.
   }
 }

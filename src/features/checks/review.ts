@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { lineEnd, lineFinder, lineStart } from "../../core/lines.ts";
 import type { ChangedFile } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
-import { readSource } from "../../platform/syntax/source.ts";
+import { readSource } from "../../platform/syntax/parser.ts";
 import type { Fault } from "./brackets.ts";
 
 const MOST_REMEMBERED = 8;

@@ -42,7 +42,7 @@ async function hostedEmbedder(
   { settings, emit, keylessAddresses }: Configured,
   url: string,
 ): Promise<Embedder> {
-  const { HostedEmbedder } = await import("../../engine/hosted/embed/embedder.ts");
+  const { HostedEmbedder } = await import("../../engine/hosted/embedder.ts");
   const hasKey =
     settings["provider.name"] === "openai" && !keylessAddresses?.has(settings["provider.baseUrl"]);
   return new HostedEmbedder({

@@ -5,7 +5,7 @@ import type { Configured } from "../../config/configured.ts";
 import { settingKeys } from "../../config/schema.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
-import { describeFiles, findDownloaded } from "../../engine/local/self-test/model-files.ts";
+import { describeFiles, findDownloaded } from "../../engine/local/models/locate.ts";
 import { selfTest } from "../../engine/local/self-test/self-test.ts";
 import { landlock } from "../../safety/sandbox/landlock.ts";
 import { seatbelt } from "../../safety/sandbox/seatbelt.ts";

@@ -46,7 +46,7 @@ export async function createEngine(configured: Configured): Promise<Engine> {
 }
 
 async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
-  const { connectProvider } = await import("../../engine/hosted/connect.ts");
+  const { connectProvider } = await import("../../engine/hosted/engine.ts");
   return connectProvider({
     provider: settings["provider.name"] ?? "openai",
     baseUrl: settings["provider.baseUrl"],

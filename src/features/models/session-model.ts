@@ -47,7 +47,7 @@ function lastModelOf(home: string, id: string): Target | undefined {
 /** A model that has been deleted is not downloaded again unasked. */
 async function restoreLocal(configured: Configured, reference: string): Promise<void> {
   const { locateModel } = await import("./locate.ts");
-  const { findDownloaded } = await import("../../engine/local/self-test/model-files.ts");
+  const { findDownloaded } = await import("../../engine/local/models/locate.ts");
   const { signal } = new AbortController();
   const finding = reference.startsWith("hf:")
     ? findDownloaded(configured.home, reference, signal)

@@ -1,8 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type * as TreeSitter from "web-tree-sitter";
 import { unpackBundle } from "../assets.ts";
-import { withoutDeclarationMacros } from "./c-macros.ts";
+import { TextFile } from "../files/text-file.ts";
 import type { Grammar } from "./grammar.ts";
 
 /** A tree takes some thirty times the memory of its text. */
@@ -22,6 +22,12 @@ interface Runtime {
   binding: typeof TreeSitter;
   parsers: Map<Grammar, Promise<TreeSitter.Parser>>;
 }
+
+const EXPORT_MACRO =
+  /\b[A-Z][A-Z\d_]*_(?:API|EXPORT|EXTERN|INLINE)(?<!(?:define|def|if) +\w+)(?=[ \t]+[A-Za-z_])/g;
+/** As in `DEPRECATED(void f(int), "use g");`. */
+const WRAPPED_DECLARATION =
+  /^([ \t]*(?:[A-Z][A-Z\d_]* )?[A-Z][A-Z\d_]*\()(\s*\w+ [^;{}#"]{1,1000}\))(\s*,\s*"[^"\n]*"\s*\))(?=;)/gm;
 
 let current: Promise<Runtime> | undefined;
 
@@ -109,4 +115,27 @@ function parserFor({ folder, binding, parsers }: Runtime, grammar: Grammar): Pro
     parsers.set(grammar, parser);
   }
   return parser;
+}
+
+const blank = (text: string) => text.replaceAll(/\S/g, " ");
+
+/** Blanks two common uses of macros, after which the grammars lose declarations. Offsets stay as they are. */
+export function withoutDeclarationMacros(text: string): string {
+  return text
+    .replaceAll(
+      WRAPPED_DECLARATION,
+      (_, before: string, declaration: string, after: string) => blank(before) + declaration + blank(after),
+    )
+    .replaceAll(EXPORT_MACRO, blank);
+}
+
+/** A file's text as `read` shows it. Undefined if it is unreadable, binary or too large to parse. */
+export async function readSource(path: string): Promise<string | undefined> {
+  try {
+    const stats = statSync(path);
+    const fits = stats.isFile() && stats.size <= MAX_SOURCE_LENGTH;
+    return fits ? (await TextFile.decode(readFileSync(path)))?.text : undefined;
+  } catch {
+    return undefined;
+  }
 }

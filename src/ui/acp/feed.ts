@@ -13,7 +13,6 @@ import { parseJsonObject } from "../../core/json.ts";
 import { sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
-import { indented, quoted } from "./markdown.ts";
 import { aborted } from "./seat.ts";
 
 type Event<Type> = Extract<AgentEvent, { type: Type }>;
@@ -207,4 +206,13 @@ export class Feed {
     });
     this.#callIds.delete(id);
   }
+}
+
+/** A code block for text that is still arriving, where no fence can be known to be long enough. */
+export function indented(piece: string): string {
+  return piece.replaceAll("\n", "\n    ");
+}
+
+export function quoted(text: string): string {
+  return `\n\n${text.replaceAll(/^/gm, "> ")}\n\n`;
 }

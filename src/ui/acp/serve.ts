@@ -1,10 +1,15 @@
-import { PROTOCOL_VERSION, agent, methods, ndJsonStream } from "@agentclientprotocol/sdk";
-import type { InitializeResponse } from "@agentclientprotocol/sdk";
+import {
+  type InitializeResponse,
+  PROTOCOL_VERSION,
+  agent,
+  methods,
+  ndJsonStream,
+} from "@agentclientprotocol/sdk";
 import type { Connect } from "../../core/driver.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { stderr, stdout } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
-import { SessionTable } from "./table.ts";
+import { SessionTable } from "./sessions.ts";
 
 export interface AcpSetup {
   version: string;

@@ -4,8 +4,7 @@ import type { EndReason } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { asRequestError, badRequest } from "./errors.ts";
 import type { Feed } from "./feed.ts";
-import { PastedImages } from "./images.ts";
-import { type Prompt, readPrompt } from "./prompt.ts";
+import { PastedImages, type Prompt, readPrompt } from "./prompt.ts";
 import type { ModelSeat } from "./seat.ts";
 
 /** These would end the agent, or put another session under the id that the editor holds. */

@@ -3,11 +3,9 @@ import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";
 import { reportFatal } from "../exit.ts";
 import { Shutdown } from "../shutdown.ts";
-import { jsonPrinter } from "./json-printer.ts";
-import { type OneTurn, readTurnInput } from "./piped.ts";
-import type { Printer } from "./printer.ts";
+import { type Printer, TextPrinter, jsonPrinter } from "./printers.ts";
 import { type Protocol, Server } from "./serve.ts";
-import { TextPrinter } from "./text-printer.ts";
+import { type OneTurn, readTurnInput } from "./stdin.ts";
 
 /** Runs one turn, or without `oneTurn` serves stdin until it ends. Returns the exit status. */
 export async function runHeadless(connect: Connect, protocol: Protocol, oneTurn?: OneTurn): Promise<number> {

@@ -1,13 +1,12 @@
 import { EXIT } from "../../core/failure.ts";
 import { SIGNAL_STATUS } from "../shutdown.ts";
+import type { Layout } from "./input/editor.ts";
 import type { History } from "./input/history.ts";
 import type { Key } from "./input/keys.ts";
-import type { Layout } from "./input/layout.ts";
 import { Prompt } from "./input/prompt.ts";
 import type { Picker } from "./picker.ts";
-import { Screen } from "./screen.ts";
+import { Screen, Terminal } from "./screen.ts";
 import type { Controls, Question, Surface } from "./surface.ts";
-import { Terminal } from "./terminal.ts";
 import { type Size, renderInput } from "./view/input.ts";
 import { fold, style } from "./view/style.ts";
 

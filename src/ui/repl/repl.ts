@@ -2,9 +2,12 @@ import type { Connect, Driver, Exchange } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { oneLine } from "../../core/sanitize.ts";
-import type { Shutdown } from "../shutdown.ts";
+import { Shutdown } from "../shutdown.ts";
 import { type Completion, complete } from "./input/complete.ts";
+import { History, type HistoryFile } from "./input/history.ts";
+import { LiveSurface } from "./live-surface.ts";
 import { personAt } from "./person.ts";
+import { PlainSurface } from "./plain-surface.ts";
 import type { Controls, Surface } from "./surface.ts";
 import { SPINNER_MS, StatusLine } from "./view/status.ts";
 import { clip, style } from "./view/style.ts";
@@ -229,4 +232,18 @@ export class Repl implements Controls {
       this.transcript.echo(text);
     }
   }
+}
+
+/** Talks with a person until they leave. Returns the exit status. */
+export async function runRepl(connect: Connect, historyFile: HistoryFile): Promise<number> {
+  const live = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
+  const shutdown = new Shutdown(["SIGHUP", "SIGTERM"]);
+  const history = new History(historyFile, (text) => repl.transcript.notice(text, "warning"));
+  const repl: Repl = new Repl(shutdown, (controls) =>
+    live ? new LiveSurface(controls, history) : new PlainSurface(controls),
+  );
+  // Ctrl-C is a signal whenever the terminal is not raw.
+  process.on("SIGINT", () => repl.insist() || repl.leave(EXIT.interrupted));
+  repl.transcript.notice("plank · /help for commands · @file attaches · Ctrl-D quits");
+  return shutdown.finish(await repl.run(connect), undefined);
 }

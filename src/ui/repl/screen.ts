@@ -1,10 +1,20 @@
 import { stdout } from "../outlet.ts";
-import type { Layout } from "./input/layout.ts";
+import type { Layout } from "./input/editor.ts";
+import { type Key, KeyDecoder } from "./input/keys.ts";
 
 /** Terminals that know these show a frame at once, without flicker. The others ignore them. */
 const BEGIN_FRAME = "\x1b[?2026h";
 const END_FRAME = "\x1b[?2026l";
 const FRAME_MS = 16;
+
+/** The rest of an escape sequence arrives within this time, even over a slow link. */
+const ESCAPE_MS = 80;
+const PASTE_MARKS_ON = "\x1b[?2004h";
+const PASTE_MARKS_OFF = "\x1b[?2004l";
+const SHOW_CURSOR = "\x1b[?25h";
+const SAVE_TITLE = "\x1b[22;2t";
+/** The title is emptied first, for terminals that cannot restore one. */
+const RESTORE_TITLE = "\x1b]2;\x07\x1b[23;2t";
 
 /** Prints into the terminal's own scrollback, and redraws a few live rows below what it has printed. */
 export class Screen {
@@ -83,4 +93,51 @@ export class Screen {
 
 function move(cells: number, direction: "A" | "C"): string {
   return cells > 0 ? `\x1b[${cells}${direction}` : "";
+}
+
+/** Holds the terminal's modes and its keyboard, and gives them back however plank ends. */
+export class Terminal {
+  readonly #onKey: (key: Key) => void;
+  readonly #keys = new KeyDecoder();
+  readonly #text = new TextDecoder();
+  #escapeTimer: Timer | undefined;
+  #held = false;
+  #title: string | undefined;
+
+  constructor(onKey: (key: Key) => void, onLost: () => void) {
+    this.#onKey = onKey;
+    process.stdin.on("end", onLost).on("error", onLost);
+    process.on("exit", () => this.release());
+  }
+
+  acquire(): void {
+    this.#held = true;
+    process.stdin.setRawMode(true).on("data", this.#receive).resume();
+    stdout.write(PASTE_MARKS_ON);
+  }
+
+  release(): void {
+    if (this.#held) {
+      this.#held = false;
+      this.setTitle(undefined);
+      stdout.write(PASTE_MARKS_OFF + SHOW_CURSOR);
+      process.stdin.off("data", this.#receive).pause().setRawMode(false);
+    }
+  }
+
+  setTitle(title: string | undefined): void {
+    if (title !== this.#title) {
+      stdout.write(this.#title === undefined ? "" : RESTORE_TITLE);
+      stdout.write(title === undefined ? "" : `${SAVE_TITLE}\x1b]2;${title}\x07`);
+      this.#title = title;
+    }
+  }
+
+  readonly #receive = (bytes: Uint8Array): void => {
+    clearTimeout(this.#escapeTimer);
+    this.#keys.push(this.#text.decode(bytes, { stream: true })).forEach(this.#onKey);
+    if (this.#keys.undecided) {
+      this.#escapeTimer = setTimeout(() => this.#keys.settle().forEach(this.#onKey), ESCAPE_MS);
+    }
+  };
 }

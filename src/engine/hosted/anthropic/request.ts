@@ -1,8 +1,17 @@
-import type { MessageCreateParamsStreaming, ToolChoice } from "@anthropic-ai/sdk/resources/messages";
+import type {
+  Base64ImageSource,
+  ContentBlockParam as Block,
+  ImageBlockParam,
+  MessageCreateParamsStreaming,
+  TextBlockParam,
+  ToolChoice,
+} from "@anthropic-ai/sdk/resources/messages";
+import type { Image, ResultMessage } from "../../../core/conversation.ts";
+import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
 import { offeredTools, safeSchema, samplingFor, thinkingBudgets, thinkingLevel } from "../choices.ts";
-import { firstPositive, objectOf } from "../fields.ts";
+import { countOf, firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
 import type { Exchange } from "../protocol.ts";
-import { CACHED, toMessages } from "./messages.ts";
+import { type AssistantTurn, NO_REPLY, toTurns } from "../turns.ts";
 
 /** Compatible servers and older models take these. A newer model's refusal is passed on to the user. */
 type Body = MessageCreateParamsStreaming & { temperature?: number; top_p?: number; top_k?: number };
@@ -10,6 +19,13 @@ type Body = MessageCreateParamsStreaming & { temperature?: number; top_p?: numbe
 /** The API demands a limit on the reply. This one stands in when neither the user nor the server gives it. */
 const USUAL_REPLY_LIMIT = 16_384;
 const LEAST_THINKING_BUDGET = 1024;
+
+export const CACHED = { cache_control: { type: "ephemeral" } } as const;
+
+interface WireMessage {
+  role: "user" | "assistant";
+  content: Block[];
+}
 
 const efforts = { low: "low", medium: "medium", max: "high" } as const;
 
@@ -79,4 +95,121 @@ function thinkingFields(exchange: Exchange, limit: number): Partial<Body> {
   return forced || budget < LEAST_THINKING_BUDGET
     ? {}
     : { thinking: { type: "enabled", budget_tokens: budget } };
+}
+
+export function toMessages(exchange: Exchange, voided: ReadonlySet<string>): WireMessage[] {
+  const strict = exchange.quirks.has("strictTurns");
+  // llama-server moves a message's text ahead of its results, which would part them from their calls.
+  const apart = strict || exchange.model.software === "llama.cpp";
+  const messages: WireMessage[] = [];
+  for (const turn of toTurns(exchange)) {
+    const last = messages.at(-1);
+    if (turn.role === "assistant") {
+      messages.push({ role: "assistant", content: assistantBlocks(turn, voided) });
+    } else if (turn.role === "results") {
+      messages.push({ role: "user", content: turn.results.map(resultBlock) });
+    } else if (last?.role === "user" && !apart) {
+      last.content.push(...contentBlocks(turn));
+    } else {
+      if (last?.role === "user" && strict) {
+        messages.push({ role: "assistant", content: textBlocks(NO_REPLY) });
+      }
+      messages.push({ role: "user", content: contentBlocks(turn) });
+    }
+  }
+  markBreakpoints(messages);
+  return messages;
+}
+
+/**
+ * One breakpoint ends this request, and one stands where the last request ended: the cache looks back
+ * only 20 blocks from a breakpoint, and a large batch of calls is longer than that.
+ */
+function markBreakpoints(messages: WireMessage[]): void {
+  const lastReply = messages.findLastIndex((message) => message.role === "assistant");
+  for (const message of [messages[lastReply - 1], messages.at(-1)]) {
+    if (message?.role === "user") {
+      Object.assign(message.content.at(-1) ?? {}, CACHED);
+    }
+  }
+}
+
+/** The API refuses a text block that is blank. */
+function textBlocks(text: string): TextBlockParam[] {
+  return text.trim() === "" ? [] : [{ type: "text", text }];
+}
+
+function contentBlocks({
+  text,
+  images = [],
+}: {
+  text: string;
+  images?: Image[];
+}): (TextBlockParam | ImageBlockParam)[] {
+  const pictures = images.map(({ mediaType, base64 }): ImageBlockParam => {
+    const type = mediaType as Base64ImageSource["media_type"];
+    return { type: "image", source: { type: "base64", media_type: type, data: base64 } };
+  });
+  return [...pictures, ...textBlocks(text)];
+}
+
+function resultBlock(result: ResultMessage): Block {
+  const content = result.images?.length ? contentBlocks(result) : result.text.trim() && result.text;
+  return {
+    type: "tool_result",
+    tool_use_id: result.callId,
+    content: content || "(no output)",
+    is_error: result.ok ? undefined : true,
+  };
+}
+
+/** The blocks in the order that they came. The text and calls are the message's own, which recovery may have mended. */
+function assistantBlocks(turn: AssistantTurn, voided: ReadonlySet<string>): Block[] {
+  const { text, calls, wire, dropsReasoning } = turn;
+  const uses = calls.map(({ id, name, arguments: args }): Block => ({
+    type: "tool_use",
+    id,
+    name,
+    input: parseJsonObject(args) ?? {},
+  }));
+  const layout = objectsOf(wire.blocks);
+  const lastText = layout.findLastIndex((block) => block.type === "text");
+  let rest = text;
+  const blocks = layout.flatMap((block, position) => {
+    if (block.type === "text") {
+      const piece = position === lastText ? rest : rest.slice(0, countOf(block.length));
+      rest = rest.slice(piece.length);
+      return textBlocks(piece.toWellFormed());
+    }
+    if (block.type === "tool_use") {
+      return uses.splice(0, 1);
+    }
+    return dropsReasoning ? [] : thinkingBlocks(block, voided);
+  });
+  blocks.push(...textBlocks(rest), ...uses);
+  const speaks = blocks.some((block) => block.type === "text" || block.type === "tool_use");
+  return speaks ? blocks : [...blocks, ...textBlocks(NO_REPLY)];
+}
+
+function thinkingBlocks(stored: JsonObject, voided: ReadonlySet<string>): Block[] {
+  const block: Block =
+    stored.type === "redacted_thinking"
+      ? { type: "redacted_thinking", data: textOf(stored.data) }
+      : {
+          type: "thinking",
+          thinking: textOf(stored.thinking).toWellFormed(),
+          signature: textOf(stored.signature),
+        };
+  return signatureOf(block).some((signature) => voided.has(signature)) ? [] : [block];
+}
+
+function signatureOf(block: Block): string[] {
+  if (block.type === "redacted_thinking") {
+    return [block.data];
+  }
+  return block.type === "thinking" ? [block.signature] : [];
+}
+
+export function signaturesIn(messages: { content: string | Block[] }[]): string[] {
+  return messages.flatMap(({ content }) => (typeof content === "string" ? [] : content.flatMap(signatureOf)));
 }

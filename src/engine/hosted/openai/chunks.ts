@@ -3,9 +3,17 @@ import { type JsonObject, isJsonObject, parseJsonObject } from "../../../core/js
 import { countOf, firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
 import type { ReplyReader } from "../protocol.ts";
 import type { Reply } from "../reply.ts";
-import { InlineThinking, splitUnopenedThinking } from "./inline-thinking.ts";
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"];
+
+/** How vLLM, SGLang and DeepSeek say that they gave up on a request, which is no ending. */
+const GIVING_UP = ["abort", "error", "insufficient_system_resource"];
+
+const TAGS = [
+  ["<think>", "</think>"],
+  ["<thinking>", "</thinking>"],
+  ["[THINK]", "[/THINK]"],
+] as const;
 
 const stops: Record<string, Reply["stop"]> = {
   length: "length",
@@ -13,9 +21,6 @@ const stops: Record<string, Reply["stop"]> = {
   model_context_window_exceeded: "length",
   content_filter: "filtered",
 };
-
-/** How vLLM, SGLang and DeepSeek say that they gave up on a request, which is no ending. */
-const GIVING_UP = ["abort", "error", "insufficient_system_resource"];
 
 /** Reads chat completion chunks, in every shape that compatible servers give them. */
 export class ChunkReader implements ReplyReader {
@@ -145,4 +150,93 @@ export class ChunkReader implements ReplyReader {
       cacheWriteTokens: firstPositive(details.cache_write_tokens, usage.cache_creation_input_tokens),
     };
   }
+}
+
+/**
+ * Splits the thinking out of content that opens with a think tag, as servers with no reasoning parser send it.
+ * A tag anywhere else is text: the model may be writing about one.
+ */
+export class InlineThinking {
+  /** With the white space around them, so that the content can be put together again exactly. */
+  tags: { open: string; close: string } | undefined;
+  readonly #reply: Pick<Reply, "add">;
+  #phase: "opening" | "thinking" | "closing" | "text" = "opening";
+  #closer = "";
+  #held = "";
+
+  constructor(reply: Pick<Reply, "add">) {
+    this.#reply = reply;
+  }
+
+  take(content: string): void {
+    this.#held += content;
+    if (this.#phase === "opening") {
+      this.#open();
+    }
+    if (this.#phase === "thinking") {
+      this.#think();
+    }
+    if (this.#phase === "closing") {
+      this.#close();
+    }
+    if (this.#phase === "text") {
+      this.#reply.add("text", this.#cut(this.#held.length));
+    }
+  }
+
+  finish(): void {
+    this.#reply.add(this.#phase === "thinking" ? "thinking" : "text", this.#cut(this.#held.length));
+  }
+
+  #open(): void {
+    const start = this.#held.trimStart();
+    const pair = TAGS.find(([open]) => start.startsWith(open));
+    if (pair !== undefined) {
+      this.#closer = pair[1];
+      this.tags = { open: this.#cut(this.#held.length - start.length + pair[0].length), close: pair[1] };
+      this.#phase = "thinking";
+    } else if (!TAGS.some(([open]) => open.startsWith(start))) {
+      this.#phase = "text";
+    }
+  }
+
+  #think(): void {
+    const end = this.#held.indexOf(this.#closer);
+    if (end >= 0) {
+      this.#reply.add("thinking", this.#cut(end));
+      this.#cut(this.#closer.length);
+      this.#phase = "closing";
+      return;
+    }
+    const last = this.#held.lastIndexOf(this.#closer.charAt(0));
+    const mayClose = last >= 0 && this.#closer.startsWith(this.#held.slice(last));
+    this.#reply.add("thinking", this.#cut(mayClose ? last : this.#held.length));
+  }
+
+  #close(): void {
+    const space = this.#cut(this.#held.length - this.#held.trimStart().length);
+    this.tags &&= { ...this.tags, close: this.tags.close + space };
+    this.#phase = this.#held === "" ? "closing" : "text";
+  }
+
+  #cut(length: number): string {
+    const head = this.#held.slice(0, length);
+    this.#held = this.#held.slice(length);
+    return head;
+  }
+}
+
+/**
+ * Where the template itself writes the opening tag, only the closing one shows that the text so far was thinking.
+ * It has been shown as text by then, but stays out of the answer.
+ */
+export function splitUnopenedThinking(reply: Pick<Reply, "text" | "thinking">): InlineThinking["tags"] {
+  const close = /^<\/think>(\n\s*|$)/m.exec(reply.text);
+  const before = reply.text.slice(0, close?.index);
+  if (close === null || reply.thinking !== "" || /<think>|```/.test(before)) {
+    return undefined;
+  }
+  reply.thinking = before;
+  reply.text = reply.text.slice(close.index + close[0].length);
+  return { open: "", close: close[0] };
 }

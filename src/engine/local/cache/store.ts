@@ -8,9 +8,20 @@ import { commonLength } from "../chat/framer.ts";
 import { Mapping, copySpan } from "../native/mapping.ts";
 import type { Model, Span } from "../native/model.ts";
 import type { Sequence } from "./sequence.ts";
-import { type FolderLimits, listSnapshots, makeRoom, snapshotName } from "./snapshot-folder.ts";
-import { type SnapshotHeader, type SnapshotIndex, describeSnapshot } from "./snapshot-format.ts";
-import { isIntact, readIndex, seal, sections, snapshotSize } from "./snapshot-format.ts";
+import {
+  type FolderLimits,
+  type SnapshotHeader,
+  type SnapshotIndex,
+  describeSnapshot,
+  isIntact,
+  listSnapshots,
+  makeRoom,
+  readIndex,
+  seal,
+  sections,
+  snapshotName,
+  snapshotSize,
+} from "./snapshot-files.ts";
 
 export interface StoreOptions extends FolderLimits {
   folder: string;

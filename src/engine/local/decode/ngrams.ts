@@ -1,3 +1,5 @@
+import type { Message } from "../../../core/conversation.ts";
+
 /** The shortest match worth following, and a longer one that is tried first. */
 const GRAM_LENGTHS = [8, 3];
 const LONGEST_MEASURED_MATCH = 32;
@@ -7,6 +9,10 @@ export interface Match {
   next: number;
   length: number;
 }
+
+const NUMBERED_LINE = /^\d+\t(.*)$/gm;
+/** The files that are about to be rewritten are among the last few that were read. */
+const MOST_SOURCES = 4;
 
 /** Finds where the end of a growing token list has occurred before. An agent copies much of what it writes. */
 export class NgramIndex {
@@ -75,5 +81,33 @@ export class NgramIndex {
       hash = (Math.imul(hash, 0x9e3779b1) + (this.#tokens[index] ?? 0) + 1) | 0;
     }
     return hash;
+  }
+}
+
+/**
+ * Recently read files as the model would write them into a call, for drafting only.
+ * The prompt holds them with line numbers, and JSON would add escapes, so a match there ends with its line.
+ */
+export class CopySources {
+  readonly #tokenize: (text: string) => number[];
+  readonly #escapes: boolean;
+  #tokens = new Map<string, number[]>();
+
+  constructor(tokenize: (text: string) => number[], escapes: boolean) {
+    this.#tokenize = tokenize;
+    this.#escapes = escapes;
+  }
+
+  /** Oldest first. */
+  tokensFor(messages: readonly Message[]): number[] {
+    const reads = messages.filter(({ type, text }) => type === "result" && text.search(NUMBERED_LINE) >= 0);
+    const texts = reads.slice(-MOST_SOURCES).map(({ text }) => text);
+    this.#tokens = new Map(texts.map((text) => [text, this.#tokens.get(text) ?? this.#asWritten(text)]));
+    return [...this.#tokens.values()].flat();
+  }
+
+  #asWritten(read: string): number[] {
+    const file = [...read.matchAll(NUMBERED_LINE)].map(([, line]) => `${line}\n`).join("");
+    return this.#tokenize(this.#escapes ? JSON.stringify(file).slice(1, -1) : file);
   }
 }

@@ -1,9 +1,8 @@
 import type { Embedder } from "../../../core/embedder.ts";
 import { Failure, describeError } from "../../../core/failure.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
-import { appendToLog } from "../log.ts";
 import { libraryFolder } from "../native/backends.ts";
-import { EngineProcess } from "../process.ts";
+import { EngineProcess, appendToLog } from "../process.ts";
 import { checkEmbeddingModel } from "./model-file.ts";
 
 export interface LocalEmbedderSetup {

@@ -1,8 +1,8 @@
 // What the embedding model does in the engine's Worker.
 import { availableParallelism } from "node:os";
 import type { Pointer } from "bun:ffi";
+import { unitVector } from "../../../core/embedder.ts";
 import { Failure } from "../../../core/failure.ts";
-import { unitVector } from "../../../core/vector.ts";
 import { type Library, asRequest } from "../native/library.ts";
 import type { EmbedderOptions, Job } from "../protocol.ts";
 

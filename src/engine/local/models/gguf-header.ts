@@ -1,8 +1,6 @@
-import { closeSync, openSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { Failure, describeError, errorCode } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { EndOfFile, HeaderReader } from "./header-reader.ts";
-import { TENSOR_BLOCKS } from "./tensor-types.ts";
 
 export interface GgufHeader {
   /** Only the keys that match `KEPT_KEYS`, and `CHAT_TEMPLATE` without its text. */
@@ -28,6 +26,47 @@ const LOOKALIKES: [RegExp, string][] = [
   [/^.{4}\0{4}\{\s*"/s, "it is a safetensors file. Look for a GGUF conversion of this model"],
   [/^(lmgg|fmgg|tjgg)/, "it is in the older GGML format. Look for a GGUF conversion of this model"],
 ];
+
+const WINDOW_BYTES = 256 * 1024;
+
+/** For each of ggml's tensor types, the weights and the bytes in one block. A test holds it to the library. */
+export const TENSOR_BLOCKS: Record<number, [weights: number, bytes: number]> = {
+  0: [1, 4], // F32
+  1: [1, 2], // F16
+  2: [32, 18], // Q4_0
+  3: [32, 20], // Q4_1
+  6: [32, 22], // Q5_0
+  7: [32, 24], // Q5_1
+  8: [32, 34], // Q8_0
+  9: [32, 36], // Q8_1
+  10: [256, 84], // Q2_K
+  11: [256, 110], // Q3_K
+  12: [256, 144], // Q4_K
+  13: [256, 176], // Q5_K
+  14: [256, 210], // Q6_K
+  15: [256, 292], // Q8_K
+  16: [256, 66], // IQ2_XXS
+  17: [256, 74], // IQ2_XS
+  18: [256, 98], // IQ3_XXS
+  19: [256, 50], // IQ1_S
+  20: [32, 18], // IQ4_NL
+  21: [256, 110], // IQ3_S
+  22: [256, 82], // IQ2_S
+  23: [256, 136], // IQ4_XS
+  24: [1, 1], // I8
+  25: [1, 2], // I16
+  26: [1, 4], // I32
+  27: [1, 8], // I64
+  28: [1, 8], // F64
+  29: [256, 56], // IQ1_M
+  30: [1, 2], // BF16
+  34: [256, 54], // TQ1_0
+  35: [256, 66], // TQ2_0
+  39: [32, 17], // MXFP4
+  40: [64, 36], // NVFP4
+  41: [128, 18], // Q1_0
+  42: [64, 18], // Q2_0
+};
 
 /** What is wrong with the file, worded to follow its path. */
 class Defect extends Error {}
@@ -176,4 +215,88 @@ function bounded(count: number, most: number, what: string): number {
 
 function damaged(reason: string): Defect {
   return new Defect(`is damaged: ${reason}. Download it again`);
+}
+
+/** The file ends before something that it announced. */
+export class EndOfFile extends Error {}
+
+/** Reads little-endian values from the start of a file, through a window of fixed size. */
+export class HeaderReader {
+  position = 0;
+  private readonly window = Buffer.allocUnsafeSlow(WINDOW_BYTES);
+  private readonly view = new DataView(this.window.buffer);
+  private windowStart = 0;
+  private windowEnd = 0;
+
+  constructor(
+    private readonly descriptor: number,
+    readonly size: number,
+  ) {}
+
+  u16(): number {
+    return this.view.getUint16(this.take(2), true);
+  }
+
+  u32(): number {
+    return this.view.getUint32(this.take(4), true);
+  }
+
+  /** Inexact above 2^53, which is far past the size of any file. */
+  u64(): number {
+    const at = this.take(8);
+    return this.view.getUint32(at, true) + this.view.getUint32(at + 4, true) * 2 ** 32;
+  }
+
+  /** `length` must fit in the window. */
+  text(length: number, encoding: "utf8" | "latin1" = "utf8"): string {
+    const at = this.take(length);
+    return this.window.toString(encoding, at, at + length);
+  }
+
+  skip(length: number): void {
+    if (length > this.size - this.position) {
+      throw new EndOfFile();
+    }
+    this.position += length;
+  }
+
+  /**
+   * Skips up to `count` strings, while they are under 256 bytes and lie in the window, and returns how many.
+   * A vocabulary is half a million of them, and a DataView would cost a call for each.
+   */
+  skipBufferedStrings(count: number): number {
+    const { window } = this;
+    // `| 0` tells the compiler that these are small integers.
+    const end = (this.windowEnd - this.windowStart) | 0;
+    const start = Math.min(this.position - this.windowStart, end) | 0;
+    let at = start;
+    let skipped = 0;
+    while (skipped < count && at + 8 <= end) {
+      let upperBytes = 0;
+      for (let byte = 1; byte < 8; byte++) {
+        upperBytes |= window[at + byte] ?? 0;
+      }
+      const next = at + 8 + (window[at] ?? 0);
+      if (next > end || upperBytes !== 0) {
+        break;
+      }
+      at = next;
+      skipped += 1;
+    }
+    this.position += at - start;
+    return skipped;
+  }
+
+  /** Moves past `length` bytes, and returns where they lie in the window. */
+  private take(length: number): number {
+    if (this.position + length > this.windowEnd) {
+      this.windowStart = this.position;
+      this.windowEnd = this.position + readSync(this.descriptor, this.window, 0, WINDOW_BYTES, this.position);
+      if (this.position + length > this.windowEnd) {
+        throw new EndOfFile();
+      }
+    }
+    this.position += length;
+    return this.position - length - this.windowStart;
+  }
 }

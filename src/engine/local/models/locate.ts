@@ -1,9 +1,10 @@
+import { formatBytes } from "../../../core/text.ts";
 import { hostMemory } from "../fit/memory.ts";
 import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type Errand, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { parseReference } from "./reference.ts";
-import type { ModelStore, StoredModel } from "./store.ts";
+import { ModelStore, type StoredModel, sizeOf } from "./store.ts";
 
 /** The model that an `hf:` reference names, downloaded if need be. */
 export async function locateHubModel(reference: string, errand: Errand): Promise<CheckedModel> {
@@ -44,4 +45,23 @@ export async function defaultModel(errand: Errand, memoryBytes?: number): Promis
 /** Strongest first. What is here already need not be worth a download, so `leastGpuBytes` is waived. */
 function fitting(memoryBytes = hostMemory().totalBytes) {
   return CATALOGUE.filter((model) => suits({ ...model, leastGpuBytes: 0 }, { memoryBytes })).toReversed();
+}
+
+/** The model that an `hf:` reference, or no reference, would load, if that needs no download. */
+export async function findDownloaded(
+  home: string,
+  reference: string | undefined,
+  signal: AbortSignal,
+): Promise<CheckedModel | undefined> {
+  const store = new ModelStore(home);
+  const errand = { store, signal, emit: () => {} };
+  const found = await (reference === undefined
+    ? defaultModel(errand)
+    : findOnThisMachine(parseReference(reference), errand));
+  return found && checkStored(found, store);
+}
+
+export function describeFiles({ path, files }: CheckedModel): string {
+  const bytes = files.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0);
+  return `${path} is whole (${formatBytes(bytes)})`;
 }

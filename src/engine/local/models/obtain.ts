@@ -1,12 +1,12 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
+import type { StreamEvent } from "../../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { waitForLock } from "../../../platform/lock.ts";
 import { checkModel } from "./check.ts";
 import { findBlob, findInHubCache } from "./hub-cache.ts";
 import { type HubFile, findOnHub } from "./hub.ts";
-import { type Progress, meter } from "./meter.ts";
 import { projectorBeside } from "./projector.ts";
 import { type HubReference, formatReference } from "./reference.ts";
 import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./store.ts";
@@ -18,6 +18,12 @@ export interface Errand {
   signal: AbortSignal;
   emit: (progress: Progress) => void;
 }
+
+export type Progress = Extract<StreamEvent, { type: "progress" }>;
+
+const INTERVAL_MS = 200;
+/** A connection takes about this long to reach its speed. */
+const SETTLING_MS = 2000;
 
 /** The model from the store, else from the Hugging Face cache, else from the hub. Only the last uses the network. */
 export async function obtainModel(reference: HubReference, errand: Errand): Promise<StoredModel> {
@@ -165,4 +171,25 @@ async function whileClaimed(model: StoredModel, errand: Errand, work: () => Prom
   } finally {
     lock.release();
   }
+}
+
+/** Turns a stream of byte counts into a few progress events a second, with the time left. */
+export function meter(total: number, emit: (progress: Progress) => void) {
+  let start = { activity: "", done: 0, time: 0 };
+  let last = { done: 0, time: 0 };
+  return (activity: string, done: number): void => {
+    const time = performance.now();
+    if (activity !== start.activity || done < last.done) {
+      start = { activity, done, time };
+    } else if (time - last.time < INTERVAL_MS && (done < total || done === last.done)) {
+      return;
+    }
+    last = { done, time };
+    const elapsed = time - start.time;
+    const known = elapsed >= SETTLING_MS && done > start.done;
+    const secondsLeft = known
+      ? Math.ceil(((total - done) / (done - start.done)) * (elapsed / 1000))
+      : undefined;
+    emit({ type: "progress", activity, done, total, secondsLeft });
+  };
 }

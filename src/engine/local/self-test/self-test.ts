@@ -1,10 +1,9 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { unpackBundle } from "../../../platform/assets.ts";
-import { appendToLog } from "../log.ts";
 import { libraryFolder } from "../native/backends.ts";
 import type { Hardware } from "../native/library.ts";
-import { EngineProcess } from "../process.ts";
+import { EngineProcess, appendToLog } from "../process.ts";
 import type { Trial } from "../protocol.ts";
 
 export interface SelfTest {

@@ -1,19 +1,10 @@
 import { join } from "node:path";
 import { type Pointer, dlopen } from "bun:ffi";
 import { Failure } from "../../../core/failure.ts";
-import type { Need } from "../fit/plan.ts";
+import type { Measurement, Need, Plan } from "../fit/plan.ts";
 import { asRequest } from "../native/library.ts";
 import type { Model } from "../native/model.ts";
 import type { RunShape } from "./cells.ts";
-
-const signatures = {
-  plank_vision_failure: { args: [], returns: "cstring" },
-  plank_vision_measure: { args: ["ptr"], returns: "cstring" },
-  plank_vision_load: { args: ["ptr", "ptr"], returns: "ptr" },
-  plank_vision_free: { args: ["ptr"], returns: "void" },
-  plank_vision_lay_out: { args: ["ptr", "ptr", "i32"], returns: "cstring" },
-  plank_vision_decode: { args: ["ptr", "i32", "i32", "ptr"], returns: "i32" },
-} as const;
 
 /** An image is cut into the model's own marker tokens and runs of embeddings. */
 export type Chunk = { tokens: number[] } | RunShape;
@@ -24,6 +15,15 @@ export interface ProjectorOptions {
   mostTokens: number;
   onGpu: boolean;
 }
+
+const signatures = {
+  plank_vision_failure: { args: [], returns: "cstring" },
+  plank_vision_measure: { args: ["ptr"], returns: "cstring" },
+  plank_vision_load: { args: ["ptr", "ptr"], returns: "ptr" },
+  plank_vision_free: { args: ["ptr"], returns: "void" },
+  plank_vision_lay_out: { args: ["ptr", "ptr", "i32"], returns: "cstring" },
+  plank_vision_decode: { args: ["ptr", "i32", "i32", "ptr"], returns: "i32" },
+} as const;
 
 function openLibrary(folder: string) {
   const name = process.platform === "darwin" ? "libplank-vision.dylib" : "libplank-vision.so";
@@ -66,5 +66,22 @@ export class Projector {
   #fail(): never {
     const message = String(this.#calls.plank_vision_failure()).replaceAll(/\s+/g, " ");
     throw new Failure(message.replace(/^(\w+_\w+: )?(error: )?/, "").trim());
+  }
+}
+
+/** Sets memory aside for the projector, unless the model would then not load at all. */
+export function planWithProjector(
+  need: Measurement & { projector: Need },
+  plan: (need: Measurement) => Plan,
+): Plan & { projectorFits: boolean } {
+  const add = ({ hostBytes, gpuBytes }: Need) => ({
+    hostBytes: hostBytes + need.projector.hostBytes,
+    gpuBytes: gpuBytes + need.projector.gpuBytes,
+  });
+  try {
+    const both = { ...need, smallest: add(need.smallest), largest: add(need.largest) };
+    return { ...plan(both), projectorFits: true };
+  } catch {
+    return { ...plan(need), projectorFits: false };
   }
 }

@@ -4,7 +4,7 @@ import { plural } from "../../../core/text.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { SOURCE_EXTENSIONS, grammarOf } from "../../../platform/syntax/grammar.ts";
-import { readSource } from "../../../platform/syntax/source.ts";
+import { readSource } from "../../../platform/syntax/parser.ts";
 import { type Root, TIMED_OUT, printableName, ripgrep } from "../../files/search/ripgrep.ts";
 import { type Entry, type SourceFile, parseFile } from "./source-file.ts";
 import { type SymbolName, looksDefined } from "./symbol.ts";

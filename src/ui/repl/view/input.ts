@@ -1,6 +1,6 @@
 import { oneLine } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
-import { type Layout, layOut } from "../input/layout.ts";
+import { type Layout, layOut } from "../input/editor.ts";
 import type { Menu, Prompt } from "../input/prompt.ts";
 import { clip, style } from "./style.ts";
 

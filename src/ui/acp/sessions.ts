@@ -1,10 +1,15 @@
 import { isAbsolute } from "node:path";
-import type { AgentContext, LoadSessionRequest, NewSessionRequest } from "@agentclientprotocol/sdk";
+import type {
+  AgentContext,
+  LoadSessionRequest,
+  McpServer,
+  NewSessionRequest,
+} from "@agentclientprotocol/sdk";
 import type { Connect } from "../../core/driver.ts";
+import type { ServerEntry } from "../../core/mcp-server.ts";
 import { isFolder } from "../folders.ts";
 import { asRequestError, badRequest, notFound } from "./errors.ts";
 import { Feed } from "./feed.ts";
-import { toServerEntry } from "./mcp.ts";
 import { editorPerson } from "./person.ts";
 import { ModelSeat } from "./seat.ts";
 import { EditorSession } from "./session.ts";
@@ -84,4 +89,22 @@ function requireFolder(cwd: string): void {
   if (!isAbsolute(cwd) || !isFolder(cwd)) {
     throw badRequest(`The session's cwd must be the absolute path of a folder, and ${cwd} is not.`);
   }
+}
+
+/** Nothing for a kind of server that plank did not say it takes. */
+export function toServerEntry(server: McpServer): ServerEntry[] {
+  const { name } = server;
+  if ("command" in server) {
+    const { command, args, env } = server;
+    return [{ name, address: { transport: "stdio", command, args, env: toRecord(env) }, expands: false }];
+  }
+  if ("url" in server) {
+    const { type: transport, url, headers } = server;
+    return [{ name, address: { transport, url, headers: toRecord(headers) }, expands: false }];
+  }
+  return [];
+}
+
+function toRecord(pairs: { name: string; value: string }[]): Record<string, string> {
+  return Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
 }

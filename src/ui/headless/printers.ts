@@ -1,12 +1,73 @@
 import { callSubject, errorLine } from "../../core/call-subject.ts";
 import type { DisplaySettings } from "../../core/driver.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import type { AgentEvent } from "../../core/events.ts";
-import { Sanitizer, oneLine, sanitize } from "../../core/sanitize.ts";
+import type { AgentEvent, Emit } from "../../core/events.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { Sanitizer, escapeUnsafe, oneLine, sanitize } from "../../core/sanitize.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import { stderr, stdout } from "../outlet.ts";
-import type { Printer } from "./printer.ts";
 import { Ticker } from "./ticker.ts";
+
+/** The form in which a run with no person reports. */
+export interface Printer {
+  emit: Emit;
+  /** Set once there is a driver to ask. */
+  display?: () => DisplaySettings;
+  /** Precedes a turn that no prompt asked for. */
+  announceWakeUp?(jobs: number): void;
+  /** Reports a failure that ends the run. The caller also prints it on stderr. */
+  fail?(message: string): void;
+}
+
+export function jsonPrinter(): Printer {
+  return {
+    emit: (event) => print(toJsonEvent(event)),
+    announceWakeUp: (count) => print({ type: "jobs_finished", count }),
+    fail(text) {
+      print({ type: "notice", text });
+      print({ type: "end", reason: "error" });
+    },
+  };
+}
+
+function print(line: JsonObject | undefined): void {
+  if (line !== undefined) {
+    stdout.write(`${escapeUnsafe(JSON.stringify(line))}\n`);
+  }
+}
+
+/** The public form of an event. Scripts depend on these names. */
+function toJsonEvent(event: AgentEvent): JsonObject | undefined {
+  const { type } = event;
+  switch (type) {
+    case "session":
+      return { type, id: event.id, model: event.model, context_window: event.contextWindow };
+    case "text":
+    case "thinking":
+    case "notice":
+      return { type, text: event.text };
+    case "output":
+      return { type: "text", text: event.text };
+    case "tool_call":
+      return { type, id: event.id, name: event.name, arguments: event.arguments };
+    case "tool_result":
+      return { type, id: event.id, name: event.name, ok: event.ok, text: event.text };
+    case "usage":
+      return {
+        type,
+        lane: event.lane,
+        prompt_tokens: event.promptTokens,
+        reused_tokens: event.reusedTokens,
+        generated_tokens: event.generatedTokens,
+        first_token_ms: Math.round(event.firstTokenMs),
+        tokens_per_second: Math.round(event.tokensPerSecond * 100) / 100,
+      };
+    case "end":
+      return { type, reason: event.reason };
+    default:
+      return undefined;
+  }
+}
 
 /** Puts answers on stdout, and everything else on stderr. */
 export class TextPrinter implements Printer {
