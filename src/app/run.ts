@@ -1,7 +1,7 @@
 import type { CommandLine } from "../config/configured.ts";
 import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
 import { nearestWord } from "../core/text.ts";
-import { exitAfterOutput, reportFatal } from "../ui/exit.ts";
+import { exitAfterOutput, reportFatal } from "../ui/outlet.ts";
 import { parseCommandLine } from "./command-line.ts";
 import { helpText } from "./help.ts";
 import { subcommands } from "./subcommands.ts";

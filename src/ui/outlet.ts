@@ -1,3 +1,5 @@
+import { sanitize } from "../core/sanitize.ts";
+
 /** Stdout or stderr, made safe against a reader that is slow or has gone. */
 class Outlet {
   readonly #name: "stdout" | "stderr";
@@ -37,3 +39,15 @@ class Outlet {
 
 export const stdout = new Outlet("stdout");
 export const stderr = new Outlet("stderr");
+
+export function reportFatal(message: string): void {
+  stderr.write(`plank: ${sanitize(message)}\n`);
+}
+
+/** Exiting at once would cut piped output short. */
+export async function exitAfterOutput(status: number): Promise<never> {
+  for (const stream of [process.stdout, process.stderr]) {
+    await new Promise((resolve) => stream.on("error", resolve).write("", resolve));
+  }
+  process.exit(status);
+}

@@ -1,7 +1,6 @@
 import type { Driver } from "../core/driver.ts";
 import { EXIT, describeError, errorCode } from "../core/failure.ts";
-import { reportFatal } from "./exit.ts";
-import { stderr, stdout } from "./outlet.ts";
+import { reportFatal, stderr, stdout } from "./outlet.ts";
 
 /** As a shell reports a process that the signal ended. */
 export const SIGNAL_STATUS = { SIGHUP: 129, SIGINT: EXIT.interrupted, SIGTERM: 143 } as const;

@@ -4,7 +4,7 @@ import { findMentions } from "../../src/features/files/attachments.ts";
 import { diffOf } from "../../src/platform/files/diff.ts";
 import { displayContent } from "../../src/ui/acp/calls.ts";
 import { readPrompt } from "../../src/ui/acp/prompt.ts";
-import { ModelSeat } from "../../src/ui/acp/seat.ts";
+import { ModelSeat } from "../../src/ui/acp/model-lock.ts";
 import { workspace } from "../support/plank.ts";
 
 const seeded = { seed: 7, numRuns: 200 };

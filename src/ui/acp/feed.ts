@@ -13,7 +13,7 @@ import { parseJsonObject } from "../../core/json.ts";
 import { sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
-import { aborted } from "./seat.ts";
+import { aborted } from "./model-lock.ts";
 
 type Event<Type> = Extract<AgentEvent, { type: Type }>;
 type ChunkKind = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";

@@ -5,7 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import type { ContentBlock, EmbeddedResource, ResourceLink } from "@agentclientprotocol/sdk";
 import { isImagePath } from "../../core/images.ts";
 import { fenced } from "../../core/text.ts";
-import { isFolder } from "../folders.ts";
+import { isFolder } from "../../platform/paths.ts";
 import { badRequest } from "./errors.ts";
 
 export interface Prompt {

@@ -4,8 +4,8 @@ import type { EndReason } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { asRequestError, badRequest } from "./errors.ts";
 import type { Feed } from "./feed.ts";
+import type { ModelSeat } from "./model-lock.ts";
 import { PastedImages, type Prompt, readPrompt } from "./prompt.ts";
-import type { ModelSeat } from "./seat.ts";
 
 /** These would end the agent, or put another session under the id that the editor holds. */
 const EDITORS_OWN = ["new", "resume", "fork", "quit", "exit"];

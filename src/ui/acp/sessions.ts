@@ -7,11 +7,11 @@ import type {
 } from "@agentclientprotocol/sdk";
 import type { Connect } from "../../core/driver.ts";
 import type { ServerEntry } from "../../core/mcp-server.ts";
-import { isFolder } from "../folders.ts";
+import { isFolder } from "../../platform/paths.ts";
 import { asRequestError, badRequest, notFound } from "./errors.ts";
 import { Feed } from "./feed.ts";
+import { ModelSeat } from "./model-lock.ts";
 import { editorPerson } from "./person.ts";
-import { ModelSeat } from "./seat.ts";
 import { EditorSession } from "./session.ts";
 
 /** The sessions that the editor has open, each with an agent of its own. */

@@ -1,7 +1,7 @@
 import type { Connect, Driver } from "../../core/driver.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";
-import { reportFatal } from "../exit.ts";
+import { reportFatal } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
 import { type Printer, TextPrinter, jsonPrinter } from "./printers.ts";
 import { type Protocol, Server } from "./serve.ts";

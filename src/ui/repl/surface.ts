@@ -1,6 +1,7 @@
-import type { Choice } from "../../core/person.ts";
+import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
+import { oneAtATime } from "../../core/waiting.ts";
 import type { Completion } from "./input/complete.ts";
-import type { Page } from "./view/transcript.ts";
+import type { Page, Transcript } from "./view/transcript.ts";
 
 export interface Question<Value> {
   text: string;
@@ -50,6 +51,11 @@ export interface Controls {
   view(width: number): { above: string[]; status: string; title: string | undefined };
 }
 
+const YES_OR_NO: Choice<boolean>[] = [
+  { value: true, label: "Yes" },
+  { value: false, label: "No" },
+];
+
 /** The index of the choice that `word` numbers or begins to spell, or -1. */
 export function findChoice({ choices }: Question<unknown>, word: string): number {
   const wanted = word.toLowerCase();
@@ -62,4 +68,48 @@ export function findChoice({ choices }: Question<unknown>, word: string): number
 
 export function valuesAt<Value>({ choices }: Question<Value>, indexes: number[]): Value[] {
   return choices.filter((_, index) => indexes.includes(index)).map(({ value }) => value);
+}
+
+function approvals({ alwaysIsSaved }: ApprovalRequest): Choice<Approval>[] {
+  const hint = alwaysIsSaved ? "saved in your settings" : "for calls like this, until plank exits";
+  return [
+    { value: "once", label: "Yes" },
+    { value: "always", label: "Always", hint },
+    { value: "no", label: "No" },
+  ];
+}
+
+/** The user at the terminal. `currentSignal` gives the signal of whatever is running. */
+export function personAt(surface: Surface, transcript: Transcript, currentSignal: () => AbortSignal): Person {
+  // There is one terminal, so its users take turns.
+  const inTurn = oneAtATime();
+  async function ask<Value>(question: Question<Value>): Promise<Value[]> {
+    // A signal of its own: clack leaves its listener on the one that it gets, and would close twice.
+    const own = new AbortController();
+    const signal = question.signal ?? currentSignal();
+    const abort = () => own.abort();
+    signal.addEventListener("abort", abort);
+    // A question may be about text whose last line is not printed yet.
+    transcript.endReply();
+    try {
+      const pointless = signal.aborted || question.choices.length === 0;
+      return pointless ? [] : await surface.ask({ ...question, signal: own.signal });
+    } finally {
+      signal.removeEventListener("abort", abort);
+    }
+  }
+  return {
+    present: process.stdin.isTTY === true,
+    approve: (request, signal) =>
+      inTurn(async () => {
+        transcript.preview(request);
+        const choices = approvals(request);
+        return (await ask({ text: request.question, choices, lastIsSafe: true, signal }))[0] ?? "no";
+      }),
+    confirm: (text, options) =>
+      inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options }))[0] ?? false),
+    choose: (text, choices, options) => inTurn(async () => (await ask({ text, choices, ...options }))[0]),
+    chooseSeveral: (text, choices) => inTurn(() => ask({ text, choices, several: true })),
+    lendTerminal: (work) => inTurn(() => surface.lend(work)),
+  };
 }

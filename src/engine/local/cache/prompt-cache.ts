@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Message } from "../../../core/conversation.ts";
 import { commonLength } from "../chat/framer.ts";
 import { Prefiller } from "../decode/prefill.ts";
 import type { Placed } from "../fit/load.ts";
@@ -21,6 +22,9 @@ export interface PromptPlan {
 
 /** Loading a token's state is at least this many times faster than computing it. */
 const LOAD_ADVANTAGE = 100;
+
+/** Each costs a checkpoint when a whole session is read at once, and few of those would be kept. */
+const MOST_TURN_STARTS = 8;
 
 /** Gets a prompt into the model with the least decoding: from memory, from disk, and only then by prefill. */
 export class PromptCache {
@@ -152,4 +156,30 @@ export class Lanes {
       .sort((left, right) => right.worth - left.worth)
       .map(({ snapshot }) => snapshot);
   }
+}
+
+/**
+ * The prompt's length before each of its latest turns, which is where `/rollback` and forks come back to.
+ * The earlier ones count too, since an interrupt or a lost cache leaves them to be read by this request.
+ * `offset` is the length at the end of the last reply.
+ */
+export function turnStarts(messages: readonly Message[], offset: number): number[] {
+  const starts: number[] = [];
+  let sinceReply = new Set<Message["type"]>();
+  const reach = (length = 0) => {
+    // A note can open a turn too, as when a job ends.
+    if (length > 0 && (sinceReply.has("user") || !sinceReply.has("result"))) {
+      starts.push(length);
+    }
+    sinceReply = new Set();
+  };
+  for (const message of messages) {
+    if (message.type === "assistant") {
+      reach(message.trace?.offset);
+    } else {
+      sinceReply.add(message.type);
+    }
+  }
+  reach(offset);
+  return starts.slice(-MOST_TURN_STARTS);
 }

@@ -193,10 +193,9 @@ function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
   return [...named, ...(whole ? [] : [cpu])].join(" and ");
 }
 
-// Planks that share a home tell each other how much memory they hold, in files that their engines keep locked.
-
 /**
- * Plans beside the other holders and records the result, as one step that no other plank can come between.
+ * Planks that share a home tell each other how much memory they hold, in files that their engines keep locked.
+ * This plans beside the other holders and records the result, as one step that no other can come between.
  * The claim lasts until it is released or this process ends.
  */
 export function claimMemory<Made extends Plan>(

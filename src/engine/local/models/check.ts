@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { Failure } from "../../../core/failure.ts";
 import { type GgufHeader, readGgufHeader } from "./gguf-header.ts";
-import { allParts, parseSplitName } from "./split.ts";
+import { allParts, parseSplitName } from "./variants.ts";
 
 export interface CheckedModel {
   /** The file to hand to llama.cpp. */

@@ -1,6 +1,5 @@
 import { basename } from "node:path";
 import { isSafeFileName } from "./reference.ts";
-import { allParts, parseSplitName } from "./split.ts";
 
 /** One of the models in a repository. */
 export interface Variant {
@@ -22,6 +21,16 @@ const DEFAULT_BITS = 4.85;
 
 /** The largest models come in under a hundred. */
 const MOST_PARTS = 512;
+
+const SPLIT_ENDING = /-(\d{5})-of-(\d{5})\.gguf$/;
+
+export interface SplitName {
+  /** The path without its part numbers and `.gguf`. All parts of a model share it. */
+  stem: string;
+  /** Counted from 1. */
+  part: number;
+  parts: number;
+}
 
 /** The models among a repository's files. */
 export function variantsIn(paths: string[]): Variant[] {
@@ -90,4 +99,22 @@ function distanceFromDefault({ quant }: Variant): number {
   const difference = Number(digits) + (EXTRA_BITS[ending] ?? 0.3) - DEFAULT_BITS;
   const unusual = label === quant && !label.startsWith("UD-") ? 0 : 0.01;
   return (difference < 0 ? -2 * difference : difference) + unusual;
+}
+
+export function parseSplitName(path: string): SplitName {
+  const match = SPLIT_ENDING.exec(path);
+  if (match === null) {
+    return { stem: path.replace(/\.gguf$/i, ""), part: 1, parts: 1 };
+  }
+  return { stem: path.slice(0, match.index), part: Number(match[1]), parts: Number(match[2]) };
+}
+
+/** The paths of all parts of the model that `path` belongs to, in order. */
+export function allParts(path: string): string[] {
+  const { stem, parts } = parseSplitName(path);
+  if (parts <= 1) {
+    return [path];
+  }
+  const padded = (number: number) => String(number).padStart(5, "0");
+  return Array.from({ length: parts }, (_, index) => `${stem}-${padded(index + 1)}-of-${padded(parts)}.gguf`);
 }

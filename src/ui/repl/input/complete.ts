@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
 import type { SlashCommand } from "../../../core/turn.ts";
-import { isFolder } from "../../folders.ts";
+import { isFolder } from "../../../platform/paths.ts";
 
 export interface Candidate {
   /** Replaces the word. It ends in a space unless the word can go on. */
