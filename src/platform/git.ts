@@ -59,7 +59,7 @@ export interface ConfigEntry {
   fromUser: boolean;
 }
 
-export const FIXED_OVERRIDES: Override[] = [
+const FIXED_OVERRIDES: Override[] = [
   ["core.fsmonitor", ""],
   ["core.hooksPath", "/dev/null"],
   ["core.alternateRefsCommand", "true"],
@@ -201,7 +201,7 @@ function asVariables(overrides: Override[]): Variables {
 }
 
 /** Reads what `git config --list --show-scope -z` prints. */
-export function parseConfig(listing: string): ConfigEntry[] {
+function parseConfig(listing: string): ConfigEntry[] {
   return [...listing.matchAll(/([^\0]*)\0([^\0\n]*)(?:\n([^\0]*))?\0/g)].map(
     ([, scope = "", key = "", value = "true"]) => ({
       key,
@@ -213,14 +213,14 @@ export function parseConfig(listing: string): ConfigEntry[] {
 }
 
 /** Switches off every program that is named, whoever named it. */
-export function withoutPrograms(entries: ConfigEntry[]): Override[] {
+function withoutPrograms(entries: ConfigEntry[]): Override[] {
   return entries.flatMap(({ key }) =>
     NAMED_PROGRAMS.filter(([pattern]) => pattern.test(key)).map(([, value]): Override => [key, value]),
   );
 }
 
 /** Switches off the programs that the repository names, in favour of the user's own where there are any. */
-export function withUserProgramsOnly(entries: ConfigEntry[]): Override[] {
+function withUserProgramsOnly(entries: ConfigEntry[]): Override[] {
   const users = entries.filter(({ fromUser }) => fromUser);
   const others = entries.filter(({ fromUser }) => !fromUser);
   const named = withoutPrograms(others).map(([key, standIn]): Override => [

@@ -1,7 +1,7 @@
 import { sanitize } from "../core/sanitize.ts";
 
 /** Stdout or stderr, made safe against a reader that is slow or has gone. */
-class Outlet {
+class OutputStream {
   readonly #name: "stdout" | "stderr";
   #stream: NodeJS.WriteStream | undefined;
   #written: Promise<unknown> = Promise.resolve();
@@ -37,8 +37,8 @@ class Outlet {
   }
 }
 
-export const stdout = new Outlet("stdout");
-export const stderr = new Outlet("stderr");
+export const stdout = new OutputStream("stdout");
+export const stderr = new OutputStream("stderr");
 
 export function reportFatal(message: string): void {
   stderr.write(`plank: ${sanitize(message)}\n`);

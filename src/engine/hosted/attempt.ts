@@ -23,12 +23,12 @@ export async function attempt(server: Server, protocol: Protocol, given: Attempt
   const { exchange, reply, signal, emit } = given;
   const url = server.baseUrl + protocol.route;
   const reader = protocol.read(reply);
-  using silence = new Silence(server.timeoutSeconds, emit);
+  using silence = new SilenceTimer(server.timeoutSeconds, emit);
   try {
     const response = await protocol.send(exchange, AbortSignal.any([signal, silence.signal]));
     for await (const event of readEvents(silence.watch(response.body), url)) {
       signal.throwIfAborted();
-      silence.broken();
+      silence.reset();
       reader.take(event);
     }
   } catch (error) {
@@ -134,7 +134,7 @@ async function* readLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<str
 }
 
 /** Times how long a server has said nothing: shows the wait, and gives up at the limit. */
-export class Silence implements Disposable {
+class SilenceTimer implements Disposable {
   readonly #controller = new AbortController();
   readonly #deadline: NodeJS.Timeout;
   readonly #ticker: NodeJS.Timeout;
@@ -169,7 +169,7 @@ export class Silence implements Disposable {
   }
 
   /** The server has sent part of the reply, so there is no wait to show. */
-  broken(): void {
+  reset(): void {
     this.#since = performance.now();
     this.#ticker.refresh();
   }

@@ -5,7 +5,7 @@ import { type EffortName, type Profile, recommendedSampling } from "../../core/p
 import type { ServedModel } from "./discovery.ts";
 import type { Exchange } from "./protocol.ts";
 
-export type Level = Exclude<Thinking, number>;
+type Level = Exclude<Thinking, number>;
 
 /** Tokens of thinking, for a server that takes a budget rather than a level. */
 export const thinkingBudgets = { low: 2048, medium: 8192, max: 32_000 };

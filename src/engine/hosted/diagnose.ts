@@ -74,7 +74,7 @@ export function blamesReplyLimit({ message }: ServerError): boolean {
   return /max_(completion_)?tokens|(in|for) the completion|output tokens/i.test(message);
 }
 
-export function isTransient({ details: { kind, status, shouldRetry, body = "" } }: ServerError): boolean {
+function isTransient({ details: { kind, status, shouldRetry, body = "" } }: ServerError): boolean {
   if (kind !== "refused") {
     return kind === "dropped" || kind === "unreachable";
   }

@@ -8,7 +8,7 @@ import { countOf, objectsOf } from "./fields.ts";
 import { ServerError, refusal } from "./server-error.ts";
 import { Server } from "./server.ts";
 
-export interface HostedEmbedderOptions extends EmbeddingServerOptions {
+interface HostedEmbedderOptions extends EmbeddingServerOptions {
   model: string | undefined;
   retries: number;
   emit: (event: StreamEvent) => void;
@@ -23,7 +23,7 @@ const LEAST_CHARACTERS = 128;
 const TOO_LONG =
   /too large to process|must have less than \d+ tokens|maximum input length|max_tokens_per_request/i;
 
-export interface EmbeddingServerOptions {
+interface EmbeddingServerOptions {
   url: string;
   /** The OpenAI-compatible server that the chat model is on, if it is on one. */
   chatUrl: string | undefined;
@@ -114,7 +114,7 @@ function isTooLong(error: unknown): boolean {
 }
 
 /** Sends one request, and gives a vector of length 1 for each text. */
-export async function requestVectors(
+async function requestVectors(
   server: Server,
   model: string,
   texts: string[],
@@ -173,7 +173,7 @@ export function embeddingServer(options: EmbeddingServerOptions): Server {
 }
 
 /** The address as it may be shown and stored, if it is one. */
-export function embeddingBaseUrl(typed: string): string | undefined {
+function embeddingBaseUrl(typed: string): string | undefined {
   try {
     return shownUrl(parse(typed));
   } catch {

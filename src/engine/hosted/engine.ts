@@ -17,7 +17,7 @@ import { Window, expectedPrompt, halvings } from "./window.ts";
 const ASSUMED_WINDOW = { official: 128_000, other: 32_768 };
 
 /** A model on a server. It learns the server's limits and quirks from what that refuses. */
-export class HostedEngine implements Engine {
+class HostedEngine implements Engine {
   readonly #server: Server;
   readonly #protocol: Protocol;
   readonly #options: HostedOptions;

@@ -6,7 +6,7 @@ const LONGEST_MESSAGE = 500;
 /** Some errors quote the whole request, whose words must not be taken for the server's. */
 const LONGEST_BODY = 2000;
 
-export interface ErrorDetails {
+interface ErrorDetails {
   /** `refused` covers an error status and an error inside a stream. */
   kind: "unreachable" | "refused" | "dropped" | "silent" | "unreadable";
   url: string;

@@ -24,7 +24,7 @@ export interface AssistantTurn {
   dropsReasoning: boolean;
 }
 
-export interface ResultsTurn {
+interface ResultsTurn {
   role: "results";
   results: ResultMessage[];
 }

@@ -108,7 +108,7 @@ export function expectedPrompt(request: GenerationRequest, origin: string): numb
  * A low estimate: a word takes at least one token, and a token rarely covers eight characters of anything but
  * indentation and rules. It is worked out only when `counted` is low enough for it to matter.
  */
-export function fewestPromptTokens(request: GenerationRequest, counted: number): number {
+function fewestPromptTokens(request: GenerationRequest, counted: number): number {
   if (counted > USUAL_SHARE_OF_ESTIMATE * estimatePrompt(request)) {
     return 0;
   }

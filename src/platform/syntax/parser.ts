@@ -6,7 +6,7 @@ import { TextFile } from "../files/text-file.ts";
 import type { Grammar } from "./grammar.ts";
 
 /** A tree takes some thirty times the memory of its text. */
-export const MAX_SOURCE_LENGTH = 2 * 1024 * 1024;
+const MAX_SOURCE_LENGTH = 2 * 1024 * 1024;
 const DEADLINE_MS = 3000;
 /** Fewer characters than the binding's buffer holds, so that it never cuts a piece itself. */
 const PIECE_LENGTH = 4096;
@@ -120,7 +120,7 @@ function parserFor({ folder, binding, parsers }: Runtime, grammar: Grammar): Pro
 const blank = (text: string) => text.replaceAll(/\S/g, " ");
 
 /** Blanks two common uses of macros, after which the grammars lose declarations. Offsets stay as they are. */
-export function withoutDeclarationMacros(text: string): string {
+function withoutDeclarationMacros(text: string): string {
   return text
     .replaceAll(
       WRAPPED_DECLARATION,

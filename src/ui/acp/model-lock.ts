@@ -1,13 +1,13 @@
 import type { Driver } from "../../core/driver.ts";
 
-type Occupant = Pick<Driver, "release">;
+type Holder = Pick<Driver, "release">;
 
 /**
  * Lets one session at a time have a local model in memory. A second copy would rarely fit, and with
  * `--wait` it would wait for ever on this process's own claim.
  */
-export class ModelSeat {
-  #occupant: Occupant | undefined;
+export class ModelLock {
+  #holder: Holder | undefined;
   #last: Promise<unknown> = Promise.resolve();
   #wanted = 0;
 
@@ -17,7 +17,7 @@ export class ModelSeat {
 
   /** Runs `work` after all that asked earlier. Undefined if the signal comes while it still waits. */
   async use<Result>(
-    occupant: Occupant,
+    holder: Holder,
     signal: AbortSignal,
     work: () => Promise<Result>,
   ): Promise<Result | undefined> {
@@ -30,9 +30,9 @@ export class ModelSeat {
       if (signal.aborted) {
         return undefined;
       }
-      if (this.#occupant !== occupant) {
-        await this.#occupant?.release();
-        this.#occupant = occupant;
+      if (this.#holder !== holder) {
+        await this.#holder?.release();
+        this.#holder = holder;
       }
       return await work();
     } finally {
@@ -41,10 +41,10 @@ export class ModelSeat {
     }
   }
 
-  /** The next occupant waits for `closing`, since the model is in memory until then. */
-  vacate(occupant: Occupant, closing: Promise<void>): void {
-    if (this.#occupant === occupant) {
-      this.#occupant = { release: () => closing };
+  /** The next holder waits for `closing`, since the model is in memory until then. */
+  vacate(holder: Holder, closing: Promise<void>): void {
+    if (this.#holder === holder) {
+      this.#holder = { release: () => closing };
     }
   }
 }

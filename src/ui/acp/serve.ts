@@ -11,7 +11,7 @@ import { stderr, stdout } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
 import { SessionTable } from "./sessions.ts";
 
-export interface AcpSetup {
+interface AcpSetup {
   version: string;
   /** Builds an agent on a new session, or on the stored one with this id. */
   connector(storedId: string | undefined): Connect;

@@ -4,7 +4,7 @@ import type { EndReason } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
 import { asRequestError, badRequest } from "./errors.ts";
 import type { Feed } from "./feed.ts";
-import type { ModelSeat } from "./model-lock.ts";
+import type { ModelLock } from "./model-lock.ts";
 import { PastedImages, type Prompt, readPrompt } from "./prompt.ts";
 
 /** These would end the agent, or put another session under the id that the editor holds. */
@@ -22,15 +22,15 @@ export class EditorSession {
   readonly id: string;
   readonly #driver: Driver;
   readonly #feed: Feed;
-  readonly #seat: ModelSeat;
+  readonly #modelLock: ModelLock;
   #cancelling = new AbortController();
   #turn: Promise<unknown> | undefined;
 
-  constructor(driver: Driver, feed: Feed, seat: ModelSeat) {
+  constructor(driver: Driver, feed: Feed, modelLock: ModelLock) {
     this.id = driver.conversation().id;
     this.#driver = driver;
     this.#feed = feed;
-    this.#seat = seat;
+    this.#modelLock = modelLock;
     feed.folder = () => driver.cwd;
   }
 
@@ -75,7 +75,7 @@ export class EditorSession {
   async close(): Promise<void> {
     this.cancel();
     const closing = this.#closeAfterTurn();
-    this.#seat.vacate(this.#driver, closing);
+    this.#modelLock.vacate(this.#driver, closing);
     await closing;
   }
 
@@ -112,14 +112,14 @@ export class EditorSession {
     if (driver.commands().some(({ name, immediate }) => immediate && name === command)) {
       return submit();
     }
-    // Idle work may load the model too, so it starts while the seat is still held.
+    // Idle work may load the model too, so it starts while the lock is still held.
     const work = () => submit().finally(() => driver.idle());
     if (!driver.local && command !== "model") {
       return work();
     }
-    if (this.#seat.busy) {
+    if (this.#modelLock.busy) {
       this.#feed.emit({ type: "notice", text: "Waiting for another thread to finish with the model." });
     }
-    return this.#seat.use(driver, signal, work);
+    return this.#modelLock.use(driver, signal, work);
   }
 }

@@ -10,7 +10,7 @@ import type { ServerEntry } from "../../core/mcp-server.ts";
 import { isFolder } from "../../platform/paths.ts";
 import { asRequestError, badRequest, notFound } from "./errors.ts";
 import { Feed } from "./feed.ts";
-import { ModelSeat } from "./model-lock.ts";
+import { ModelLock } from "./model-lock.ts";
 import { editorPerson } from "./person.ts";
 import { EditorSession } from "./session.ts";
 
@@ -19,7 +19,7 @@ export class SessionTable {
   showsNotices = false;
   readonly #connector: (storedId: string | undefined) => Connect;
   readonly #sessions = new Map<string, EditorSession>();
-  readonly #seat = new ModelSeat();
+  readonly #modelLock = new ModelLock();
 
   constructor(connector: (storedId: string | undefined) => Connect) {
     this.#connector = connector;
@@ -74,7 +74,7 @@ export class SessionTable {
     const driver = await this.#connector(storedId)(connection).catch((error: unknown) => {
       throw asRequestError(error);
     });
-    const session = new EditorSession(driver, feed, this.#seat);
+    const session = new EditorSession(driver, feed, this.#modelLock);
     // Resuming takes the opening of an id too, and the editor would then use a name that no update carries.
     if (storedId !== undefined && storedId !== session.id) {
       await driver.close();
@@ -92,7 +92,7 @@ function requireFolder(cwd: string): void {
 }
 
 /** Nothing for a kind of server that plank did not say it takes. */
-export function toServerEntry(server: McpServer): ServerEntry[] {
+function toServerEntry(server: McpServer): ServerEntry[] {
   const { name } = server;
   if ("command" in server) {
     const { command, args, env } = server;

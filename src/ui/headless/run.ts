@@ -4,7 +4,7 @@ import { nobody } from "../../core/person.ts";
 import { reportFatal } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
 import { type Printer, TextPrinter, jsonPrinter } from "./printers.ts";
-import { type Protocol, Server } from "./serve.ts";
+import { type Protocol, PromptServer } from "./serve.ts";
 import { type OneTurn, readTurnInput } from "./stdin.ts";
 
 /** Runs one turn, or without `oneTurn` serves stdin until it ends. Returns the exit status. */
@@ -14,7 +14,7 @@ export async function runHeadless(connect: Connect, protocol: Protocol, oneTurn?
   const work = (driver: Driver) =>
     oneTurn
       ? answerOnce(driver, oneTurn, printer, shutdown)
-      : new Server(driver, printer, shutdown).run(protocol);
+      : new PromptServer(driver, printer, shutdown).run(protocol);
   let driver: Driver | undefined;
   let status: number;
   try {

@@ -17,7 +17,7 @@ export interface Request {
 }
 
 /** Answers prompts from stdin, in order, until it ends. */
-export class Server {
+export class PromptServer {
   readonly #driver: Driver;
   readonly #printer: Printer;
   readonly #shutdown: Shutdown;
@@ -118,7 +118,7 @@ export class Server {
 }
 
 /** The prompts that have arrived and not ended. The first is the one that runs. */
-export class Inbox {
+class Inbox {
   readonly requests: Request[] = [];
   ended = false;
   failure: Error | undefined;
@@ -146,7 +146,7 @@ export class Inbox {
 }
 
 /** Each burst of input is one prompt. */
-export async function readConsolePrompts(inbox: Inbox): Promise<void> {
+async function readConsolePrompts(inbox: Inbox): Promise<void> {
   const stdin = new Stdin();
   while (!stdin.ended) {
     const text = (await stdin.readUntilSilence(CONSOLE_SILENCE_MS, await stdin.read())).trim();
@@ -156,7 +156,7 @@ export async function readConsolePrompts(inbox: Inbox): Promise<void> {
   }
 }
 
-export async function readJsonPrompts(inbox: Inbox, emit: Emit): Promise<void> {
+async function readJsonPrompts(inbox: Inbox, emit: Emit): Promise<void> {
   let number = 0;
   for await (const line of readLines(new Stdin())) {
     number += 1;

@@ -15,7 +15,7 @@ export interface OneTurn {
   waitForStdin: boolean;
 }
 
-export interface TurnInput {
+interface TurnInput {
   text: string;
   piped?: string;
 }

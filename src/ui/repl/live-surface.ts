@@ -193,7 +193,7 @@ async function suspend(): Promise<void> {
 }
 
 /** The line being typed, and under it a menu or else `footer`. */
-export function renderInput(prompt: Prompt, footer: string, size: Size): Layout {
+function renderInput(prompt: Prompt, footer: string, size: Size): Layout {
   const { text, cursor } = prompt.editor;
   const mostRows = Math.max(1, Math.min(MOST_INPUT_ROWS, Math.floor(size.rows / 2) - 1));
   // The last column stays free for the cursor.

@@ -26,7 +26,7 @@ interface Work {
 }
 
 /** Takes what the user sends to the driver, one thing at a time, and shows what comes back. */
-export class Repl implements Controls {
+class Repl implements Controls {
   readonly surface: Surface;
   readonly transcript: Transcript;
   readonly #shutdown: Shutdown;

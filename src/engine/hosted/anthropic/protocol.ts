@@ -60,7 +60,7 @@ const stops: Record<string, Reply["stop"]> = {
 };
 
 /** Reads the events of a Messages stream. Event and block types that it does not know are skipped, as the API asks. */
-export class BlockReader implements ReplyReader {
+class BlockReader implements ReplyReader {
   readonly #reply: Reply;
   readonly #blocks: Block[] = [];
   readonly #byIndex = new Map<unknown, Block | undefined>();

@@ -20,7 +20,7 @@ type Body = MessageCreateParamsStreaming & { temperature?: number; top_p?: numbe
 const USUAL_REPLY_LIMIT = 16_384;
 const LEAST_THINKING_BUDGET = 1024;
 
-export const CACHED = { cache_control: { type: "ephemeral" } } as const;
+const CACHED = { cache_control: { type: "ephemeral" } } as const;
 
 interface WireMessage {
   role: "user" | "assistant";

@@ -230,7 +230,7 @@ export class InlineThinking {
  * Where the template itself writes the opening tag, only the closing one shows that the text so far was thinking.
  * It has been shown as text by then, but stays out of the answer.
  */
-export function splitUnopenedThinking(reply: Pick<Reply, "text" | "thinking">): InlineThinking["tags"] {
+function splitUnopenedThinking(reply: Pick<Reply, "text" | "thinking">): InlineThinking["tags"] {
   const close = /^<\/think>(\n\s*|$)/m.exec(reply.text);
   const before = reply.text.slice(0, close?.index);
   if (close === null || reply.thinking !== "" || /<think>|```/.test(before)) {

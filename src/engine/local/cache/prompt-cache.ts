@@ -87,7 +87,7 @@ export class PromptCache {
  * Each starts from the deepest state that prefixes it, and what it displaces is set aside first.
  * One sequence means that a lane gets the whole window, however long the others are.
  */
-export class Lanes {
+class Lanes {
   readonly #sequence: Sequence;
   readonly #store: SnapshotStore;
   readonly #leastTokensToKeep: number;

@@ -23,7 +23,7 @@ import {
   snapshotSize,
 } from "./snapshot-files.ts";
 
-export interface StoreOptions extends FolderLimits {
+interface StoreOptions extends FolderLimits {
   folder: string;
   key: string;
   /** False keeps the conversation off the disk: its tips then live in memory, until exit. */

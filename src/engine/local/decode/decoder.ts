@@ -4,7 +4,7 @@ import type { Sequence } from "../cache/sequence.ts";
 import type { Model } from "../native/model.ts";
 import type { Speculator } from "./speculator.ts";
 
-export interface DecodeOptions {
+interface DecodeOptions {
   mostTokens: number;
   /** Tokens that the reply starts with, whatever the model would choose. */
   opening?: number[];

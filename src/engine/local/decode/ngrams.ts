@@ -4,7 +4,7 @@ import type { Message } from "../../../core/conversation.ts";
 const GRAM_LENGTHS = [8, 3];
 const LONGEST_MEASURED_MATCH = 32;
 
-export interface Match {
+interface Match {
   /** Where the earlier text went on from the match. */
   next: number;
   length: number;

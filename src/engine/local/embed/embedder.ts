@@ -5,7 +5,7 @@ import { libraryFolder } from "../native/backends.ts";
 import { EngineProcess, appendToLog } from "../process.ts";
 import { checkEmbeddingModel } from "./model-file.ts";
 
-export interface LocalEmbedderSetup {
+interface LocalEmbedderSetup {
   home: string;
   name: string;
   identify(): string;

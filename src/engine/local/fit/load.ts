@@ -198,7 +198,7 @@ function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
  * This plans beside the other holders and records the result, as one step that no other can come between.
  * The claim lasts until it is released or this process ends.
  */
-export function claimMemory<Made extends Plan>(
+function claimMemory<Made extends Plan>(
   home: string,
   decide: (holders: Machine["holders"]) => Made,
 ): Made & Lock {

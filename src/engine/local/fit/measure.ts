@@ -15,7 +15,7 @@ const TOKEN_BYTES = 500;
 const LOGIT_BYTES = 4;
 
 /** What llama.cpp would allocate. Buffers hold the window, the recurrent state and a batch's workings. */
-export interface Allocations {
+interface Allocations {
   host: { weights: number; buffers: number };
   gpu: { weights: number; buffers: number };
   repacks: boolean;
@@ -32,7 +32,7 @@ export interface Measured extends Measurement {
   projector: Need;
 }
 
-export interface Subject {
+interface Subject {
   model: LoadOptions;
   projector: ProjectorOptions | undefined;
   /** Changes whenever the files or the libraries do. */

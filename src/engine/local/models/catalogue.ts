@@ -9,7 +9,7 @@ import {
 import { type MachineFacts, bandwidthOf } from "./machine.ts";
 import type { HubReference } from "./reference.ts";
 
-export interface Suggestion extends Required<HubReference> {
+interface Suggestion extends Required<HubReference> {
   bytes: number;
   projectorBytes: number;
   /** What each token of the window takes. */

@@ -12,7 +12,7 @@ import { ModelStore, type StoredModel } from "./store.ts";
 
 const USAGE = "plank models [list | pull [hf:OWNER/REPO[:QUANT]] | rm hf:OWNER/REPO[:QUANT]]";
 
-export interface ProgressDisplay extends Disposable {
+interface ProgressDisplay extends Disposable {
   show(progress: Progress): void;
 }
 
@@ -64,7 +64,7 @@ function forShell(reference: string): string {
 }
 
 /** Shows a download's progress on standard error: a bar on a terminal, and otherwise a line at each tenth. */
-export async function openProgressDisplay(): Promise<ProgressDisplay> {
+async function openProgressDisplay(): Promise<ProgressDisplay> {
   return process.stderr.isTTY && process.env.TERM !== "dumb" ? openBar() : openLines();
 }
 

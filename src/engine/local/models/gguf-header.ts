@@ -218,10 +218,10 @@ function damaged(reason: string): Defect {
 }
 
 /** The file ends before something that it announced. */
-export class EndOfFile extends Error {}
+class EndOfFile extends Error {}
 
 /** Reads little-endian values from the start of a file, through a window of fixed size. */
-export class HeaderReader {
+class HeaderReader {
   position = 0;
   private readonly window = Buffer.allocUnsafeSlow(WINDOW_BYTES);
   private readonly view = new DataView(this.window.buffer);

@@ -8,7 +8,7 @@ import type { HubReference } from "./reference.ts";
 import { entriesOf, sizeOf } from "./store.ts";
 import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
 
-export interface CachedVariant extends Variant {
+interface CachedVariant extends Variant {
   /** The folder that `names` are relative to. */
   snapshot: string;
   projector: string | undefined;

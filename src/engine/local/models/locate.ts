@@ -2,14 +2,14 @@ import { formatBytes } from "../../../core/text.ts";
 import { hostMemory } from "../fit/memory.ts";
 import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
-import { type Errand, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
+import { type FetchContext, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { parseReference } from "./reference.ts";
 import { ModelStore, type StoredModel, sizeOf } from "./store.ts";
 
 /** The model that an `hf:` reference names, downloaded if need be. */
-export async function locateHubModel(reference: string, errand: Errand): Promise<CheckedModel> {
-  const model = await obtainModel(parseReference(reference), errand);
-  return checkChatModel(errand.store.pathOf(model, model.files[0]));
+export async function locateHubModel(reference: string, context: FetchContext): Promise<CheckedModel> {
+  const model = await obtainModel(parseReference(reference), context);
+  return checkChatModel(context.store.pathOf(model, model.files[0]));
 }
 
 export function checkStored(model: StoredModel, store: ModelStore): CheckedModel {
@@ -34,10 +34,13 @@ export function defaultStored(store: ModelStore, memoryBytes?: number): StoredMo
 }
 
 /** For when there is nobody to ask: failing the store, a suggested model in the Hugging Face cache. */
-export async function defaultModel(errand: Errand, memoryBytes?: number): Promise<StoredModel | undefined> {
-  let found = defaultStored(errand.store, memoryBytes);
+export async function defaultModel(
+  context: FetchContext,
+  memoryBytes?: number,
+): Promise<StoredModel | undefined> {
+  let found = defaultStored(context.store, memoryBytes);
   for (const model of fitting(memoryBytes)) {
-    found ??= await findOnThisMachine(model, errand);
+    found ??= await findOnThisMachine(model, context);
   }
   return found;
 }
@@ -54,10 +57,10 @@ export async function findDownloaded(
   signal: AbortSignal,
 ): Promise<CheckedModel | undefined> {
   const store = new ModelStore(home);
-  const errand = { store, signal, emit: () => {} };
+  const context = { store, signal, emit: () => {} };
   const found = await (reference === undefined
-    ? defaultModel(errand)
-    : findOnThisMachine(parseReference(reference), errand));
+    ? defaultModel(context)
+    : findOnThisMachine(parseReference(reference), context));
   return found && checkStored(found, store);
 }
 

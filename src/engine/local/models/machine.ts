@@ -8,7 +8,7 @@ export interface MachineFacts {
   gpu?: { name: string; bytes: number; unified: boolean };
 }
 
-export type MachineOptions = Pick<EngineOptions, "home" | "backend" | "gpuLayers" | "memoryBytes">;
+type MachineOptions = Pick<EngineOptions, "home" | "backend" | "gpuLayers" | "memoryBytes">;
 
 /** In GB/s, of each chip's full version. */
 const APPLE_BANDWIDTH: Record<string, number> = {

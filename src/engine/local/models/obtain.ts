@@ -13,7 +13,7 @@ import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./st
 import { transferFile } from "./transfer.ts";
 import { chooseVariant } from "./variants.ts";
 
-export interface Errand {
+export interface FetchContext {
   store: ModelStore;
   signal: AbortSignal;
   emit: (progress: Progress) => void;
@@ -26,11 +26,11 @@ const INTERVAL_MS = 200;
 const SETTLING_MS = 2000;
 
 /** The model from the store, else from the Hugging Face cache, else from the hub. Only the last uses the network. */
-export async function obtainModel(reference: HubReference, errand: Errand): Promise<StoredModel> {
+export async function obtainModel(reference: HubReference, context: FetchContext): Promise<StoredModel> {
   try {
-    return (await findOnThisMachine(reference, errand)) ?? (await download(reference, errand));
+    return (await findOnThisMachine(reference, context)) ?? (await download(reference, context));
   } catch (error) {
-    errand.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     if (error instanceof Failure) {
       throw error;
     }
@@ -38,17 +38,17 @@ export async function obtainModel(reference: HubReference, errand: Errand): Prom
     const cause = full
       ? "the disk is full. Make room, then run the same command to resume"
       : describeError(error);
-    throw new Failure(`Cannot save ${formatReference(reference)} in ${errand.store.root}: ${cause}.`);
+    throw new Failure(`Cannot save ${formatReference(reference)} in ${context.store.root}: ${cause}.`);
   }
 }
 
 export async function findOnThisMachine(
   reference: HubReference,
-  errand: Errand,
+  context: FetchContext,
 ): Promise<StoredModel | undefined> {
-  const { store } = errand;
+  const { store } = context;
   const whole = store.list(reference.repository).filter((model) => store.isWhole(model));
-  return chooseStored(whole, reference.quant) ?? (await linkFromHubCache(reference, errand));
+  return chooseStored(whole, reference.quant) ?? (await linkFromHubCache(reference, context));
 }
 
 export function chooseStored(models: StoredModel[], quant: string | undefined): StoredModel | undefined {
@@ -60,7 +60,10 @@ export function chooseStored(models: StoredModel[], quant: string | undefined): 
   return chooseVariant(variants, quant)?.model;
 }
 
-async function linkFromHubCache(reference: HubReference, errand: Errand): Promise<StoredModel | undefined> {
+async function linkFromHubCache(
+  reference: HubReference,
+  context: FetchContext,
+): Promise<StoredModel | undefined> {
   const cached = findInHubCache(reference);
   if (cached === undefined) {
     return undefined;
@@ -73,9 +76,9 @@ async function linkFromHubCache(reference: HubReference, errand: Errand): Promis
   const names = cached.projector === undefined ? cached.names : [...cached.names, beside];
   const files = names.map((name) => ({ name, size: sizeOf(sourceOf(name)) ?? 0 }));
   const model = describeModel(reference.repository, cached.quant, files);
-  await whileClaimed(model, errand, async () => {
-    for (const file of files.filter((candidate) => !errand.store.has(model, candidate))) {
-      errand.store.link(model, file, sourceOf(file.name));
+  await whileClaimed(model, context, async () => {
+    for (const file of files.filter((candidate) => !context.store.has(model, candidate))) {
+      context.store.link(model, file, sourceOf(file.name));
     }
   });
   return model;
@@ -90,15 +93,15 @@ function isUsable(path: string): boolean {
   }
 }
 
-async function download(reference: HubReference, errand: Errand): Promise<StoredModel> {
-  const { store } = errand;
-  const onWait = (activity: string) => errand.emit({ type: "progress", activity });
+async function download(reference: HubReference, context: FetchContext): Promise<StoredModel> {
+  const { store } = context;
+  const onWait = (activity: string) => context.emit({ type: "progress", activity });
   onWait(`Looking up ${formatReference(reference)}`);
-  const { quant, files: parts, projector } = await findOnHub(reference, { ...errand, onWait });
+  const { quant, files: parts, projector } = await findOnHub(reference, { ...context, onWait });
   const beside = projector && { ...projector, name: projectorBeside(parts[0]?.name ?? "") };
   const files = beside === undefined ? parts : [...parts, beside];
   const model = describeModel(reference.repository, quant, files);
-  await whileClaimed(model, errand, async () => {
+  await whileClaimed(model, context, async () => {
     for (const file of files.filter((candidate) => !store.has(model, candidate))) {
       const blob = findBlob(model.repository, file);
       if (blob !== undefined) {
@@ -106,7 +109,7 @@ async function download(reference: HubReference, errand: Errand): Promise<Stored
       }
     }
     checkRoom(model, store);
-    await transferMissing(model, files, (file) => (file === beside && projector) || file, errand);
+    await transferMissing(model, files, (file) => (file === beside && projector) || file, context);
   });
   return model;
 }
@@ -115,7 +118,7 @@ async function transferMissing(
   model: StoredModel,
   files: HubFile[],
   onHub: (file: HubFile) => HubFile,
-  { store, signal, emit }: Errand,
+  { store, signal, emit }: FetchContext,
 ) {
   const report = meter(totalSize(files), emit);
   for (const file of files.filter((candidate) => !store.has(model, candidate))) {
@@ -154,8 +157,12 @@ function describeModel(repository: string, quant: string, [first, ...rest]: Stor
 }
 
 /** Runs `work` as the only plank that writes this model. A try that brought nothing leaves no trace. */
-async function whileClaimed(model: StoredModel, errand: Errand, work: () => Promise<void>): Promise<void> {
-  const { store, signal, emit } = errand;
+async function whileClaimed(
+  model: StoredModel,
+  context: FetchContext,
+  work: () => Promise<void>,
+): Promise<void> {
+  const { store, signal, emit } = context;
   const report = meter(totalSize(model.files), emit);
   const lock = await waitForLock(store.lockOf(model), signal, () =>
     report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model)),
@@ -174,7 +181,7 @@ async function whileClaimed(model: StoredModel, errand: Errand, work: () => Prom
 }
 
 /** Turns a stream of byte counts into a few progress events a second, with the time left. */
-export function meter(total: number, emit: (progress: Progress) => void) {
+function meter(total: number, emit: (progress: Progress) => void) {
   let start = { activity: "", done: 0, time: 0 };
   let last = { done: 0, time: 0 };
   return (activity: string, done: number): void => {

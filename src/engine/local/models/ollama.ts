@@ -6,7 +6,7 @@ import { z } from "zod";
 import { CHAT_TEMPLATE, readGgufHeader } from "./gguf-header.ts";
 import { entriesOf } from "./store.ts";
 
-export interface OllamaModel {
+interface OllamaModel {
   name: string;
   path: string;
   projector: string | undefined;

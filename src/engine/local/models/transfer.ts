@@ -15,7 +15,7 @@ import { type HubFile, expectSuccess, fileUrl } from "./hub.ts";
 
 const MOST_FRUITLESS_TRIES = 6;
 
-export interface Transfer {
+interface Transfer {
   repository: string;
   file: HubFile;
   partialPath: string;
@@ -100,7 +100,7 @@ function startOf({ status, headers }: HubResponse): number {
 }
 
 /** A file that is being downloaded, and the running digest of what it holds. */
-export class PartialFile implements Disposable {
+class PartialFile implements Disposable {
   length = 0;
   private hasher: Bun.CryptoHasher;
   private readonly descriptor: number;

@@ -24,7 +24,7 @@ const MOST_PARTS = 512;
 
 const SPLIT_ENDING = /-(\d{5})-of-(\d{5})\.gguf$/;
 
-export interface SplitName {
+interface SplitName {
   /** The path without its part numbers and `.gguf`. All parts of a model share it. */
   stem: string;
   /** Counted from 1. */

@@ -7,7 +7,7 @@ import type { Model } from "../native/model.ts";
 import type { RunShape } from "./cells.ts";
 
 /** An image is cut into the model's own marker tokens and runs of embeddings. */
-export type Chunk = { tokens: number[] } | RunShape;
+type Chunk = { tokens: number[] } | RunShape;
 
 export interface ProjectorOptions {
   libraries: string;

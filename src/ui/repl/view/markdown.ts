@@ -11,7 +11,7 @@ const TABLE_ROW = /^\s*\|/;
 /** No screen holds more of one unfinished line. */
 const MOST_PREVIEW_CHARACTERS = 8000;
 
-export interface LineRenderer {
+interface LineRenderer {
   /** The rows to print for good, now that `line` is whole. */
   take(line: string): string[];
   /** The rows that show `line` so far, with whatever `take` has held back. */
@@ -150,7 +150,7 @@ export function eachLine(render: (line: string) => string[]): LineRenderer {
 }
 
 /** Styles the spans in a line of Markdown. Without colour their marks stay, since nothing else shows them. */
-export function renderInline(text: string): string {
+function renderInline(text: string): string {
   if (!style.isColorSupported) {
     return text;
   }
@@ -180,7 +180,7 @@ export function renderInline(text: string): string {
 }
 
 /** Aligns the lines of a Markdown table. Returns undefined if they are none, or the window is too narrow. */
-export function renderTable(lines: string[], width: number): string[] | undefined {
+function renderTable(lines: string[], width: number): string[] | undefined {
   const [head = "", divider = "", ...body] = lines;
   if (!DIVIDER.test(divider)) {
     return undefined;
@@ -230,7 +230,7 @@ function pad(text: string, width: number): string {
 }
 
 /** Colours one code block a line at a time. */
-export class CodeHighlighter {
+class CodeHighlighter {
   readonly #language: string;
   readonly #highlighter: Highlighter | undefined;
   /** The earlier lines that a string or comment may continue from. */

@@ -156,7 +156,7 @@ function percent(share: number): string {
 }
 
 /** A window of 32768 reads as 32k, as `--ctx` takes it. */
-export function formatTokens(tokens: number): string {
+function formatTokens(tokens: number): string {
   const thousands = tokens / (tokens % 1024 === 0 && tokens % 1000 !== 0 ? 1024 : 1000);
   return tokens < 1000 ? String(tokens) : `${Number(thousands.toFixed(thousands < 10 ? 1 : 0))}k`;
 }

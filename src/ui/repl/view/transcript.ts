@@ -194,7 +194,7 @@ export function partialString(json: string, key: string): string | undefined {
 }
 
 /** Shows a call while the model writes it: the end of a new file, or else what the call is about. */
-export function renderDraft(name: string, json: string, width: number): string[] {
+function renderDraft(name: string, json: string, width: number): string[] {
   const subject = partialString(json, "path|file_path|command|query|pattern") ?? "";
   const content = partialString(json, "content|new|new_string|script|patch");
   const lines = content ? sanitize(content).replace(/\n$/, "").split("\n") : [];
