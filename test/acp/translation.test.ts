@@ -4,7 +4,7 @@ import { findMentions } from "../../src/features/files/attachments.ts";
 import { diffOf } from "../../src/platform/files/diff.ts";
 import { displayContent } from "../../src/ui/acp/calls.ts";
 import { readPrompt } from "../../src/ui/acp/prompt.ts";
-import { ModelSeat } from "../../src/ui/acp/model-lock.ts";
+import { ModelLock } from "../../src/ui/acp/model-lock.ts";
 import { workspace } from "../support/plank.ts";
 
 const seeded = { seed: 7, numRuns: 200 };
@@ -42,14 +42,14 @@ test("no resource's name can become a command or mention another file", async ()
 test("under any order of turns and cancels, at most one model is loaded and every turn ends", async () => {
   const turns = fc.array(fc.record({ who: fc.nat(2), cancels: fc.boolean() }), { maxLength: 8 });
   const property = fc.asyncProperty(fc.scheduler(), turns, async (scheduler, plan) => {
-    const seat = new ModelSeat();
+    const lock = new ModelLock();
     const loaded = new Set();
     const pause = () => scheduler.schedule(Promise.resolve());
     const occupants = [0, 1, 2].map((who) => ({ release: () => pause().then(() => loaded.delete(who)) }));
     const running = plan.map(async ({ who, cancels }) => {
       const controller = new AbortController();
       void pause().then(() => cancels && controller.abort());
-      const alone = await seat.use(occupants[who], controller.signal, async () => {
+      const alone = await lock.use(occupants[who], controller.signal, async () => {
         loaded.add(who);
         await pause();
         return loaded.size === 1 && loaded.has(who);
@@ -57,7 +57,7 @@ test("under any order of turns and cancels, at most one model is loaded and ever
       return alone ?? cancels;
     });
     expect(await scheduler.waitFor(Promise.all(running))).not.toContain(false);
-    expect(seat.busy).toBe(false);
+    expect(lock.busy).toBe(false);
   });
   await fc.assert(property, seeded);
 });

@@ -1,7 +1,7 @@
 // The self-test's writer, and the quantiser that only test models need.
-import { Q8_BLOCK, type Tensor } from "../../src/engine/local/self-test/sample-model.ts";
+import { Q8_BLOCK, type Tensor } from "../../src/engine/local/self-test/gguf-writer.ts";
 
-export * from "../../src/engine/local/self-test/sample-model.ts";
+export * from "../../src/engine/local/self-test/gguf-writer.ts";
 
 /** Each block is a half-precision scale and 32 signed bytes. */
 export function quantisedTensor(name: string, shape: number[], values: Float32Array): Tensor {
