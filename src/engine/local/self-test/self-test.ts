@@ -6,7 +6,7 @@ import type { Hardware } from "../native/library.ts";
 import { EngineProcess, appendToLog } from "../process.ts";
 import type { Trial } from "../protocol.ts";
 
-interface SelfTest {
+export interface SelfTest {
   /** Without the GPU's backend, a fault in it or in its driver cannot touch the result. */
   gpuBackend: boolean;
   trial?: Omit<Trial, "modelPath">;
