@@ -92,3 +92,9 @@ export function quoteName(name: string): string {
     found.split("").map(escape).join(""),
   );
 }
+
+/** As YYYY-MM-DD, by the user's clock. `Intl` would do it too, but is slow to start. */
+export function today(): string {
+  const now = new Date();
+  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}

@@ -6,6 +6,7 @@ import { Failure } from "../../core/failure.ts";
 import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import { estimateTokens, formatBytes, plural } from "../../core/text.ts";
+import type { Turn } from "../../core/turn.ts";
 import { explainFileError } from "../../platform/files/entry.ts";
 import { type Conversion, loadConversion, saveConversion } from "./cache.ts";
 import { isPdf } from "./feature.ts";
@@ -27,10 +28,7 @@ interface ConvertedPage {
   slow: boolean;
 }
 
-interface Work {
-  signal: AbortSignal;
-  emit: Emit;
-}
+type Work = Pick<Turn, "signal" | "emit">;
 
 interface Job extends Work {
   source: PdfSource;

@@ -14,11 +14,7 @@ export interface Size {
   height: number;
 }
 
-export interface Scaled {
-  image: Image;
-  original: Size;
-  shown: Size;
-}
+export type Scaled = Awaited<ReturnType<typeof scaleImage>>;
 
 /** The largest size of the same shape within the budget. Nothing is enlarged. */
 export function fitWithin({ width, height }: Size, tokens: number): Size {
@@ -29,7 +25,7 @@ export function fitWithin({ width, height }: Size, tokens: number): Size {
 }
 
 /** An upright PNG or JPEG within the budget, which every engine can read. `name` is for errors. */
-export async function scaleImage(bytes: Uint8Array, name: string, tokens: number): Promise<Scaled> {
+export async function scaleImage(bytes: Uint8Array, name: string, tokens: number) {
   const open = () => new Bun.Image(bytes, { maxPixels: MOST_PIXELS });
   try {
     const { width, height, format } = await open().metadata();
@@ -37,11 +33,8 @@ export async function scaleImage(bytes: Uint8Array, name: string, tokens: number
     const resized = open().resize(shown.width, shown.height);
     const isPhoto = PHOTO_FORMATS.includes(format);
     const base64 = await (isPhoto ? resized.jpeg({ quality: PHOTO_QUALITY }) : resized.png()).toBase64();
-    return {
-      image: { mediaType: isPhoto ? "image/jpeg" : "image/png", base64 },
-      original: { width, height },
-      shown,
-    };
+    const image: Image = { mediaType: isPhoto ? "image/jpeg" : "image/png", base64 };
+return { image, original: { width, height }, shown };
   } catch (error) {
     throw new Failure(`${name} ${explain(errorCode(error))}`);
   }

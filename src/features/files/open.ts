@@ -1,7 +1,7 @@
-import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { BinaryFile, Failure } from "../../core/failure.ts";
 import { formatBytes, nearestWord } from "../../core/text.ts";
+import { namesIn } from "../../platform/disk-cache.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -38,18 +38,11 @@ export async function decodeText({ bytes }: Entry, given: string): Promise<TextF
 }
 
 export function notFound(path: string, given: string): Failure {
-  const nearest = nearestWord(basename(path), namesIn(dirname(path)));
+  const nearest = nearestWord(basename(path), namesIn(dirname(path), /^/).slice(0, 2000));
   const advice = nearest ? `Did you mean ${join(dirname(given), nearest)}?` : "Find it with glob.";
   return new Failure(`${given} does not exist. ${advice}`);
 }
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder).slice(0, 2000);
-  } catch {
-    return [];
-  }
-}
 
 /** JSON can spell half of a surrogate pair, which no encoding can store. */
 export function asLfText(text: string): string {

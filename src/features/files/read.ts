@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { BinaryFile, Failure, describeError } from "../../core/failure.ts";
@@ -9,7 +8,7 @@ import { estimateTokens, plural } from "../../core/text.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
-import { realPath } from "../../platform/paths.ts";
+import { isFolder, realPath } from "../../platform/paths.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
 import { type OpenFile, decodeText, openFile } from "./open.ts";
 import { markSeen } from "./reads.ts";
@@ -117,13 +116,6 @@ async function readOne(host: Host, given: string, range: Range, context: ToolCon
   return { text: page.text, page };
 }
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
-}
 
 async function show(host: Host, file: OpenFile, range: Range, context: ToolContext): Promise<Page> {
   const { given, entry } = file;

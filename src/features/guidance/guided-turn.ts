@@ -1,7 +1,7 @@
 import type { Host } from "../../agent/host.ts";
 import type { ToolSpec } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
-import { isJsonObject } from "../../core/json.ts";
+import { propertiesOf } from "../../core/json-schema.ts";
 import { type ToolOutput, effectsOf, failedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { findFiles, peek } from "./project.ts";
@@ -135,10 +135,9 @@ function onlyLooks(command: string): boolean {
 
 function withPlainArguments(spec: ToolSpec): ToolSpec {
   const kept = ARGUMENTS[spec.name];
-  const { properties } = spec.parameters;
-  if (kept === undefined || !isJsonObject(properties)) {
+  if (kept === undefined) {
     return spec;
   }
-  const plain = Object.fromEntries(Object.entries(properties).filter(([name]) => kept.includes(name)));
-  return { ...spec, parameters: { ...spec.parameters, properties: plain } };
+  const plain = Object.entries(propertiesOf(spec.parameters)).filter(([name]) => kept.includes(name));
+  return { ...spec, parameters: { ...spec.parameters, properties: Object.fromEntries(plain) } };
 }

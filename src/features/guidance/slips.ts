@@ -77,7 +77,7 @@ export function describeLoss({ tool, args }: ResolvedCall, current: () => string
     name === "edit"
       ? [textsOf(edits, /^(?:old|search|find)/i), textsOf(edits, /^(?:new|replace)/i)]
       : [current(), args.content];
-  const lost = countLines(before) - countLines(String(after));
+  const lost = countFilledLines(before) - countFilledLines(String(after));
   return lost < LEAST_LOSS
     ? undefined
     : `this would delete ${plural(lost, "line")} that the user wants kept, so nothing was changed. Call edit, with one line as old.`;
@@ -91,6 +91,6 @@ function textsOf(edits: JsonObject[], key: RegExp): string {
     .join("\n");
 }
 
-function countLines(text: string): number {
+function countFilledLines(text: string): number {
   return text.split("\n").filter((line) => line.trim() !== "").length;
 }

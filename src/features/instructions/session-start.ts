@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { isGuided, wantsShortPrompt } from "../../agent/request.ts";
-import { estimateTokens, headWithin } from "../../core/text.ts";
+import { estimateTokens, headWithin, today } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import { type GitOptions, runGit } from "../../platform/git.ts";
 
@@ -45,11 +45,6 @@ function place(host: Host, { cwd }: Turn): string {
   return [`Date: ${today()}`, `Folder: ${folder}`, sandbox ?? []].flat().join("\n");
 }
 
-/** By the user's clock. `Intl` would do it too, but is slow to start. */
-function today(): string {
-  const now = new Date();
-  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-}
 
 /** Undefined outside a repository, and when git is missing, fails or is slow: the model can ask it later. */
 async function gitStatus(host: Host, cwd: string, options: GitOptions): Promise<string | undefined> {

@@ -13,9 +13,14 @@ export function windowOf({ settings, engines }: Host): number | undefined {
   return settings["engine.ctx"] ?? engines.info?.contextWindow;
 }
 
-export function budgetsOf(host: Host): Budgets {
+function budgetsOf(host: Host): Budgets {
   const asSet = TYPES.map((type) => [type, host.settings[`memory.budgets.${type}`]]);
   return scaleBudgets(Object.fromEntries(asSet) as Budgets, windowOf(host));
+}
+
+/** The entries that the prompt has room for. */
+export function inPrompt(host: Host, { entries, counters }: { entries: Entry[]; counters: Counters }): Entry[] {
+return withinBudgets(entries, counters, budgetsOf(host));
 }
 
 export function scaleBudgets(budgets: Budgets, window: number | undefined): Budgets {

@@ -1,7 +1,7 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { budgetsOf, countEntries, promptLine, withinBudgets } from "./budget.ts";
+import { countEntries, inPrompt, promptLine } from "./budget.ts";
 import { type Entry, idOf, newFact } from "./entries.ts";
 import { describeChange, logPath, readLog } from "./log.ts";
 import { calibrateGate } from "./pass/gate.ts";
@@ -44,10 +44,7 @@ async function remember(host: Host, store: MemoryStore, argument: string): Promi
   if ((await store.edit(file, "user", [{ fact }])).length === 0) {
     return `${file.path} holds that already.`;
   }
-  const { entries, counters } = store.load();
-  const fits = withinBudgets(entries, counters, budgetsOf(host)).some(
-    ({ id }) => id === idOf(file.scope, fact.text),
-  );
+  const fits = inPrompt(host, store.load()).some(({ id }) => id === idOf(file.scope, fact.text));
   const effect = fits
     ? "It takes effect in the next session."
     : `It does not fit memory.budgets.${fact.type}, so the model will not see it unless you pin it in /memory.`;
@@ -98,11 +95,11 @@ async function memory(host: Host, store: MemoryStore, action: string, signal: Ab
 }
 
 function list(host: Host, store: MemoryStore): string {
-  const { entries, counters } = load(host, store);
-  const shown = new Set(withinBudgets(entries, counters, budgetsOf(host)));
+  const loaded = load(host, store);
+  const shown = new Set(inPrompt(host, loaded));
   const line = (entry: Entry) =>
     promptLine(entry) + (shown.has(entry) ? "" : " (over budget: not in the prompt)");
-  return listByFile(store, entries, line) || "Memory is empty. /remember TEXT adds an entry.";
+  return listByFile(store, loaded.entries, line) || "Memory is empty. /remember TEXT adds an entry.";
 }
 
 function load({ emit }: Host, store: MemoryStore): ReturnType<MemoryStore["load"]> {

@@ -1,4 +1,5 @@
 import { Failure } from "../../core/failure.ts";
+import { flatLine, today } from "../../core/text.ts";
 
 export const TYPES = ["user", "feedback", "project", "reference"] as const;
 export type EntryType = (typeof TYPES)[number];
@@ -93,10 +94,7 @@ function endOfBullet(lines: string[], start: number): number {
 }
 
 function readFact(written: string, fallback: EntryType): Fact {
-  let text = written
-    .replaceAll(/[\s\p{Cc}]+/gu, " ")
-    .trim()
-    .normalize();
+  let text = flatLine(written).normalize();
   let date: string | undefined;
   const tags: string[] = [];
   for (;;) {
@@ -146,11 +144,6 @@ export function usualScope(type: EntryType): Scope {
   return type === "user" ? "user" : "project";
 }
 
-/** The day on the user's own clock. */
-export function today(): string {
-  const now = new Date();
-  return iso(now.getFullYear(), now.getMonth() + 1, now.getDate()) ?? "";
-}
 
 /** A date as YYYY-MM-DD. One that could be read two ways, such as 01/02/2026, stays as it was written. */
 function readDate(written: string): string | undefined {

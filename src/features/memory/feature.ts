@@ -3,7 +3,7 @@ import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
-import { budgetsOf, promptLine, windowOf, withinBudgets } from "./budget.ts";
+import { inPrompt, promptLine, windowOf } from "./budget.ts";
 import { memoryCommands } from "./commands.ts";
 import { memoryFiles } from "./files.ts";
 import { ExtractionPass } from "./pass/pass.ts";
@@ -30,11 +30,11 @@ export function memoryFeature(host: Host): Feature[] {
 
 function promptText(host: Host, store: MemoryStore): string {
   const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
-  const { entries, counters, problems } = store.load();
-  for (const problem of problems) {
+  const loaded = store.load();
+  for (const problem of loaded.problems) {
     warn(`Memory was not loaded: ${problem}`);
   }
-  const lines = withinBudgets(entries, counters, budgetsOf(host)).map(promptLine);
+  const lines = inPrompt(host, loaded).map(promptLine);
   const text = lines.length > 0 ? [HEADING, ...lines].join("\n") : "";
   const tokens = estimateTokens(text);
   if (tokens > (windowOf(host) ?? Infinity) / 4) {

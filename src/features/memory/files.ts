@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
+import { isJsonObject, parseJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
 import { applyChanges } from "../../platform/files/change.ts";
@@ -27,19 +28,11 @@ export interface OpenFile {
 /** Far more than any budget shows, and little enough to read at every start. */
 export const MOST_FILE_BYTES = 1_000_000;
 
-interface Counter {
-  uses: number;
-  /** An ISO time. */
-  lastUsed: string;
-}
+/** `lastUsed` is an ISO time. */
+const storedCounter = z.object({ uses: z.int(), lastUsed: z.string().catch("") });
 
-export type Counters = Map<string, Counter>;
+export type Counters = Map<string, z.infer<typeof storedCounter>>;
 
-interface Sidecar {
-  path: string;
-  content: Content | undefined;
-  document: JsonObject;
-}
 
 /** `projectFolder` is undefined when the project's `.plank` is plank's home. */
 export function memoryFiles(
@@ -92,11 +85,9 @@ export function readCounters(file: MemoryFile): Counters {
   const stored = openSidecar(file)?.document.counters;
   const counters: Counters = new Map();
   for (const [id, value] of Object.entries(isJsonObject(stored) ? stored : {})) {
-    if (isJsonObject(value) && typeof value.uses === "number" && Number.isSafeInteger(value.uses)) {
-      counters.set(id, {
-        uses: value.uses,
-        lastUsed: typeof value.lastUsed === "string" ? value.lastUsed : "",
-      });
+    const counter = storedCounter.safeParse(value).data;
+if (counter !== undefined) {
+counters.set(id, counter);
     }
   }
   return counters;
@@ -117,7 +108,7 @@ export function writeCounters(file: MemoryFile, counters: Counters): void {
   }
 }
 
-function openSidecar({ path: memoryPath, within }: MemoryFile): Sidecar | undefined {
+function openSidecar({ path: memoryPath, within }: MemoryFile) {
   try {
     const path = join(realPath("/", dirname(memoryPath)), "MEMORY.md.meta.json");
     if (!isWithin(within ?? "/", path)) {

@@ -4,6 +4,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { writeAtomically } from "../../platform/atomic.ts";
 import { evict, markUsed } from "../../platform/disk-cache.ts";
 import { type Entry, hashOf } from "../../platform/files/entry.ts";
+import type { Version } from "./history.ts";
 
 const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 const OUR_NAMES = /^(?:[0-9a-f]{64}(?:\.\d+\.partial)?|temporary-[0-9a-f-]{36})$/;
@@ -11,12 +12,6 @@ const WHOLE_COPY = /^[0-9a-f]{64}$/;
 /** Leaves some room, so that a full folder is not read through at every turn. */
 const SHARE_AFTER_PRUNING = 0.8;
 
-/** An entry as the session log stores it. */
-export interface Version {
-  kind: Entry["kind"];
-  hash: string;
-  mode?: number;
-}
 
 /** Contents of files by hash. Nothing is replaced, so sessions and their forks share them safely. */
 export class Copies {

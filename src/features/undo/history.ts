@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Conversation } from "../../core/conversation.ts";
-import type { Version } from "./copies.ts";
 
 const LATEST_KEY = "changes.latest";
 
@@ -9,6 +8,9 @@ const version = z.object({
   hash: z.string().regex(/^[0-9a-f]{64}$/),
   mode: z.int().optional(),
 });
+
+/** An entry as the session log stores it. */
+export type Version = z.infer<typeof version>;
 
 const storedStep = z.object({
   previous: z.string().nullable(),
@@ -20,19 +22,10 @@ const storedStep = z.object({
 });
 
 /** A file's passage from one content to another. Undefined stands for no file. */
-export interface Transition {
-  path: string;
-  before?: Version;
-  after?: Version;
-  ownFolder?: string;
-}
+export type Transition = Omit<Step, "id" | "previous" | "turn">;
 
 /** Each step is a state entry of its own that names the one before, so the log grows by one step a change. */
-export interface Step extends Transition {
-  id: string;
-  previous: string | null;
-  turn: string;
-}
+export type Step = z.infer<typeof storedStep> & { id: string };
 
 /** Oldest first. */
 export function historyOf(conversation: Pick<Conversation, "state">): Step[] {

@@ -4,6 +4,7 @@ import type { Position } from "../../core/page.ts";
 import type { Continuation } from "../../core/pager.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
+import { toLineEnd } from "../../core/truncate.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
 import { convert } from "./convert/convert.ts";
 import { withDeadline } from "./deadline.ts";
@@ -74,7 +75,5 @@ export function pagesOfText(heading: string, text: string, mostCharacters: numbe
 
 function openingOf(text: string, tokens: number, mostCharacters: number, lines: number | undefined): string {
   const fitting = Array.from(headWithin(text, tokens)).slice(0, mostCharacters).join("");
-  const lineEnd = fitting.lastIndexOf("\n") + 1;
-  const endsAtLine = fitting.length < text.length && lineEnd > fitting.length / 2;
-  return (endsAtLine ? fitting.slice(0, lineEnd) : fitting).split(/(?<=\n)/, lines).join("");
+return (fitting.length < text.length ? toLineEnd(fitting) : fitting).split(/(?<=\n)/, lines).join("");
 }

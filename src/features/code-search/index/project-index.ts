@@ -1,6 +1,6 @@
 import type { Configured } from "../../../config/configured.ts";
 import type { Embedder } from "../../../core/embedder.ts";
-import type { Emit } from "../../../core/events.ts";
+import type { Turn } from "../../../core/turn.ts";
 import { isWithin } from "../../../core/within.ts";
 import { realPath } from "../../../platform/paths.ts";
 import { isLikelySecret } from "../../../safety/action.ts";
@@ -9,10 +9,7 @@ import type { Searcher } from "./searcher.ts";
 type Ranking = Configured["settings"]["index.ranking"];
 
 /** Work that someone waits for, and may cancel. */
-export interface Work {
-  signal: AbortSignal;
-  emit: Emit;
-}
+export type Work = Pick<Turn, "signal" | "emit">;
 
 export interface Question {
   text: string;

@@ -1,4 +1,5 @@
 import { estimateTokens, plural } from "../../../core/text.ts";
+import { printableName } from "../../files/search/ripgrep.ts";
 import type { Answer, Hit, Location } from "./project-index.ts";
 import { queryTerms } from "./terms.ts";
 
@@ -47,9 +48,7 @@ function layOut(answer: Answer, terms: string[], count: number, excerptBytes: nu
 }
 
 export function describeLocation({ path, startLine, endLine, name }: Location): string {
-  // A path with a line break in it would pass for two.
-  const printable = /[\0-\x1f]/.test(path) ? JSON.stringify(path) : path;
-  return `${printable}:${startLine}-${endLine} ${clip(name.replaceAll(/\s+/g, " "), LONGEST_NAME)}`.trimEnd();
+  return `${printableName(path)}:${startLine}-${endLine} ${clip(name.replaceAll(/\s+/g, " "), LONGEST_NAME)}`.trimEnd();
 }
 
 /** The whole chunk if it fits, and otherwise the run of its lines that holds most of the query's terms. */

@@ -38,7 +38,7 @@ function stampOf({ size, ctimeMs, mtimeMs }: Stats): string {
 }
 
 /** Reads only an ordinary file that no link leads to, whatever has happened since it was listed. */
-export function readSource(path: string, mostBytes: number): Source {
+export function readStamped(path: string, mostBytes: number): Source {
   let descriptor: number | undefined;
   try {
     descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);

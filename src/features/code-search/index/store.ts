@@ -23,8 +23,8 @@ export interface FileRow {
 /** `revision` changes with every write. `rules` and `fileBytes` are what the files were last judged by. */
 type Fact = "revision" | "rules" | "fileBytes" | "root";
 
-const CHUNKS = `SELECT chunks.id, path, startLine, endLine, name, text
-  FROM chunks JOIN files ON files.id = chunks.id / ${IDS_PER_FILE}`;
+const HIT = "path, startLine, endLine, name, text";
+const CHUNKS = `chunks JOIN files ON files.id = chunks.id / ${IDS_PER_FILE}`;
 const OF_FILE = `BETWEEN ?1 * ${IDS_PER_FILE} AND (?1 + 1) * ${IDS_PER_FILE} - 1`;
 
 /** The files, chunks and terms of one index. A file is replaced in one transaction, so a reader never sees half. */
@@ -65,12 +65,8 @@ export class Store {
   }
 
   chunk(id: number): Hit | undefined {
-    const row = this.database.query<Hit & { id: number }, [number]>(`${CHUNKS} WHERE chunks.id = ?`).get(id);
-    if (row === null) {
-      return undefined;
-    }
-    const { id: _id, ...hit } = row;
-    return hit;
+    const select = `SELECT ${HIT} FROM ${CHUNKS} WHERE chunks.id = ?`;
+return this.database.query<Hit, [number]>(select).get(id) ?? undefined;
   }
 
   countChunks(): number {
@@ -113,11 +109,11 @@ export class Store {
     if (file === null) {
       return;
     }
-    const chunks = database.query<Hit & { id: number }, [number]>(`${CHUNKS} WHERE chunks.id ${OF_FILE}`);
+    const select = `SELECT chunks.id, ${HIT} FROM ${CHUNKS} WHERE chunks.id ${OF_FILE}`;
     const removeTerms = database.query(
       "INSERT INTO terms (terms, rowid, path, name, body) VALUES ('delete', ?, ?, ?, ?)",
     );
-    for (const chunk of chunks.all(file.id)) {
+    for (const chunk of database.query<Hit & { id: number }, [number]>(select).all(file.id)) {
       removeTerms.run(chunk.id, ...columnsOf(chunk));
     }
     database.query(`DELETE FROM chunks WHERE id ${OF_FILE}`).run(file.id);

@@ -7,7 +7,7 @@ import { outlinerFor } from "../../../platform/syntax/outliner.ts";
 import { ripgrep } from "../../files/search/ripgrep.ts";
 import { type Entry, makeEntry } from "./entry.ts";
 import type { ProjectIndex, Work } from "./project-index.ts";
-import { readSource, stampAt } from "./source.ts";
+import { readStamped, stampAt } from "./source.ts";
 import type { FileRow, Store } from "./store.ts";
 
 /** How the tree differs from the index. Paths are relative to the root. */
@@ -99,7 +99,7 @@ export async function diffTree(
     if (row === undefined) {
       diff.changed.push(path);
     } else if (suspects.has(row)) {
-      compare(diff, row, readSource(`${root}/${path}`, fileBytes));
+      compare(diff, row, readStamped(`${root}/${path}`, fileBytes));
     }
   }
   for (const path of stillThere < known.size ? new Set(known.keys()).difference(new Set(admitted)) : []) {
@@ -137,7 +137,7 @@ export async function indexFiles(tree: Tree, paths: string[], work: Work): Promi
   let batch: Entry[] = [];
   let bytes = 0;
   for (const [done, path] of paths.toSorted().entries()) {
-    const source = readSource(`${root}/${path}`, fileBytes);
+    const source = readStamped(`${root}/${path}`, fileBytes);
     batch.push(await makeEntry(path, source, outlinerFor(index.configured)));
     bytes += source.content.length;
     if (bytes >= BATCH_BYTES || batch.length >= BATCH_FILES || done + 1 === paths.length) {

@@ -9,11 +9,7 @@ const BATCH_CHUNKS = 32;
 const SHORTLIST = 400;
 
 /** What a search keeps in memory of one model's vectors: a bit for each component. */
-export interface Sketches {
-  chunks: number[];
-  rows: number[];
-  signs: Uint8Array;
-}
+export type Sketches = ReturnType<typeof loadSketches>;
 
 /** One chunk for each text that has no vector. A vector is kept by the hash of its text, so it outlives an edit. */
 export function unembedded({ database }: Store, model: string): { id: number; meaning: string }[] {
@@ -70,7 +66,7 @@ function quantise(vector: Float32Array): Int8Array {
   return Int8Array.from(vector, (value) => Math.round((127 * value) / largest));
 }
 
-export function loadSketches({ database }: Store, model: string): Sketches {
+export function loadSketches({ database }: Store, model: string) {
   const select = `SELECT chunks.id AS chunk, vectors.rowid AS row, signs
     FROM vectors JOIN chunks USING (meaning) WHERE model = ?`;
   const found = database

@@ -130,13 +130,8 @@ function liesBeside(pieces: Piece[], strips: Span[], size: number): boolean {
   return stripsOf([...strips, ...pieces], size * GUTTER).length >= own;
 }
 
-interface Division {
-  before: Piece[];
-  regions: Region[];
-  after: Piece[];
-}
 
-function divide(section: Piece[], size: number, depth: number): Division | undefined {
+function divide(section: Piece[], size: number, depth: number) {
   const strips = stripsOf(section, size * GUTTER);
   if (strips.length < 2) {
     return undefined;
@@ -159,7 +154,7 @@ function divide(section: Piece[], size: number, depth: number): Division | undef
   return (
     cells && {
       before: rows.slice(0, first).flat(),
-      regions: [{ kind: "table", cells }],
+      regions: [{ kind: "table" as const, cells }],
       after: rows.slice(last + 1).flat(),
     }
   );

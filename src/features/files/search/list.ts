@@ -112,10 +112,7 @@ export function globTool(home: string): Tool {
 }
 
 /** A pattern that leaves the folder, such as `/etc/*.conf` or `../*.md`, names the folder to walk itself. */
-function splitPattern({ pattern, path }: { pattern: string; path?: string }): {
-  folder: string;
-  pattern: string;
-} {
+function splitPattern({ pattern, path }: { pattern: string; path?: string }) {
   const fixed = /^(?:~|\.\.)?\/(?:[^*?[{]*\/)?/.exec(pattern)?.[0];
   if (fixed === undefined) {
     return { folder: path || ".", pattern };

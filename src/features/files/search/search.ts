@@ -39,13 +39,16 @@ const MOST_COLLECTED_LINES = 5000;
 /** The path, the line's number, the match's column unless the line is context, and the line. */
 const RECORD = /([^\0]*)\0(\d+)(?::(\d+):|-)([^\n]*)\n/gy;
 
-export interface Query {
-  query: string;
-  regex: boolean;
-  glob?: string;
-  case_sensitive?: boolean;
-  context?: number;
-}
+const searchArgs = z.object({
+      query: z.string().min(1).max(10_000),
+      path: z.string().optional(),
+      glob: z.string().max(1000).optional(),
+      regex: z.boolean().optional(),
+      case_sensitive: z.boolean().optional(),
+      context: z.int().min(0).optional(),
+    });
+
+type Query = z.output<typeof searchArgs>;
 
 interface FoundLine {
   path: string;
@@ -67,14 +70,7 @@ export function searchTool(home: string): Tool {
     name: SEARCH,
     description: "Search the project's files for text. Use it to find where something is.",
     core: true,
-    args: z.object({
-      query: z.string().min(1).max(10_000),
-      path: z.string().optional(),
-      glob: z.string().max(1000).optional(),
-      regex: z.boolean().optional(),
-      case_sensitive: z.boolean().optional(),
-      context: z.int().min(0).optional(),
-    }),
+    args: searchArgs,
     example: { query: "parse_args", glob: "*.py" },
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
     async run(args, context) {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Host } from "../../../agent/host.ts";
 import type { Generation } from "../../../core/engine.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
-import { budgetsOf, promptLine, withinBudgets } from "../budget.ts";
+import { inPrompt, promptLine } from "../budget.ts";
 import { type Entry, type Scope, TYPES, idOf, newFact, usualScope } from "../entries.ts";
 import { type LogRecord, describeChange, readLog } from "../log.ts";
 import type { Edit, MemoryStore } from "../store.ts";
@@ -47,8 +47,7 @@ export async function extract(
   span: Span,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { entries, counters } = store.load();
-  const shown = withinBudgets(entries, counters, budgetsOf(host));
+  const shown = inPrompt(host, store.load());
   const question = extractPrompt + describeMemory(shown, host.conversation().prefix().project);
   const isLocal = host.engines.engine.weigh !== undefined;
   const schema = verdictSchema(shown, span.text, isLocal);
