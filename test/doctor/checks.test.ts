@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { runChecks } from "../../src/features/doctor/checks.ts";
+import { runChecks } from "../../src/features/doctor/doctor.ts";
 import { engineChecks } from "../../src/features/doctor/engine-checks.ts";
 import { toolChecks } from "../../src/features/doctor/tool-checks.ts";
 import { workspace } from "../support/plank.ts";

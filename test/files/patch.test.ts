@@ -2,8 +2,7 @@ import { chmodSync, readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { applyHunks } from "../../src/features/files/patch/hunks.ts";
-import { parsePatch } from "../../src/features/files/patch/parse.ts";
+import { applyHunks, parsePatch } from "../../src/features/files/patch/parse.ts";
 import { workspace } from "../support/plank.ts";
 import { fileSession } from "./session.ts";
 

@@ -1,9 +1,16 @@
-import { expect, test } from "bun:test";
 import { mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { promptLine, scaleBudgets, withinBudgets } from "../../src/features/memory/budget.ts";
-import { describeFact, idOf, newFact, parseEntries } from "../../src/features/memory/entries.ts";
+import {
+  describeFact,
+  idOf,
+  newFact,
+  parseEntries,
+  promptLine,
+  scaleBudgets,
+  withinBudgets,
+} from "../../src/features/memory/entries.ts";
 import { workspace } from "../support/plank.ts";
 import { PROJECT_FILE, factsOf, logOf, storeOf } from "./support.ts";
 

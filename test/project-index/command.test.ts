@@ -1,13 +1,21 @@
+import {
+  readFileSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
-import { readFileSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
-import { truncateSync, utimesSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { indexPath } from "../../src/features/code-search/index/location.ts";
+import { indexPath } from "../../src/features/code-search/index/project-index.ts";
 import { tryLock } from "../../src/platform/lock.ts";
 import { eventually, runPlank, spawnPlank } from "../support/plank.ts";
-import { KEY, startTerminal } from "../support/terminal.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
+import { KEY, startTerminal } from "../support/terminal.ts";
 import { builtProject, embeddingServer, numberedFiles, pathsOf, project } from "./support.ts";
 
 test("a build leaves the project alone, and counts what it skips", async () => {

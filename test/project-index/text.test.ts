@@ -2,9 +2,8 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { estimateTokens } from "../../src/core/text.ts";
 import { LARGEST_CHUNK, cutIntoChunks } from "../../src/features/code-search/index/chunks.ts";
-import { makeEntry } from "../../src/features/code-search/index/entry.ts";
+import { decodeSource, makeEntry } from "../../src/features/code-search/index/entry.ts";
 import { describeAnswer } from "../../src/features/code-search/index/report.ts";
-import { decodeSource } from "../../src/features/code-search/index/source.ts";
 import { queryTerms, termsOf } from "../../src/features/code-search/index/terms.ts";
 
 const RUNS = { seed: 11, numRuns: 150 };

@@ -1,7 +1,14 @@
 import { lineEnd, lineStart } from "../../core/lines.ts";
 import type { Grammar } from "../../platform/syntax/grammar.ts";
-import { type Fault, bracketFault, bracketsIn, maskLiterals, unclosedLiteral } from "./brackets.ts";
-import { firstBranches, treeFaults } from "./tree.ts";
+import {
+  type Fault,
+  bracketFault,
+  bracketsIn,
+  firstBranches,
+  maskLiterals,
+  treeFaults,
+  unclosedLiteral,
+} from "./tree.ts";
 
 /**
  * Numbers are matched so that the `'` in `1'000` opens nothing. What is never closed matches too, and sets

@@ -1,5 +1,5 @@
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser/lib/esm/main.js";
-import type { Fault } from "./brackets.ts";
+import type { Fault } from "./tree.ts";
 
 /** Files whose readers take comments and trailing commas. */
 const LENIENT =

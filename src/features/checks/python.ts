@@ -1,5 +1,11 @@
-import { type Fault, bracketFault, bracketsIn, maskLiterals, unclosedLiteral } from "./brackets.ts";
-import { grammarFaults } from "./tree.ts";
+import {
+  type Fault,
+  bracketFault,
+  bracketsIn,
+  grammarFaults,
+  maskLiterals,
+  unclosedLiteral,
+} from "./tree.ts";
 
 const NOT_CODE =
   /#.*|("""|''')(?:\\[^]|[^\\])*?(?:\1|(?<open>\\?$))|(?<quote>["'])(?:\\[^]|(?!\k<quote>)[^\\\n])*(?:\k<quote>|(?<open>))/g;

@@ -3,7 +3,7 @@ import { lineEnd, lineFinder, lineStart } from "../../core/lines.ts";
 import type { ChangedFile } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
 import { readSource } from "../../platform/syntax/parser.ts";
-import type { Fault } from "./brackets.ts";
+import type { Fault } from "./tree.ts";
 
 const MOST_REMEMBERED = 8;
 const SHOWN_LENGTH = 120;

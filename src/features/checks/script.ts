@@ -1,6 +1,5 @@
 import type { Grammar } from "../../platform/syntax/grammar.ts";
-import type { Fault } from "./brackets.ts";
-import { treeFaults } from "./tree.ts";
+import { type Fault, treeFaults } from "./tree.ts";
 
 /** Bun's parser has no deadline, and tries each `<` of such a run afresh as the start of type arguments. */
 const ENDLESS_TYPE_ARGUMENTS = /(?:<[^<>;]{0,200}){200}/;

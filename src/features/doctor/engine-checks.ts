@@ -5,7 +5,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import type { Hardware } from "../../engine/local/native/library.ts";
 import type { SelfTest } from "../../engine/local/self-test/self-test.ts";
-import type { Check, Finding } from "./checks.ts";
+import type { Check, Finding } from "./doctor.ts";
 
 type Trial = NonNullable<SelfTest["trial"]>;
 

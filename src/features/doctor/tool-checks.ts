@@ -7,7 +7,7 @@ import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
 import { ripgrep, rootOf } from "../files/search/ripgrep.ts";
 import { JobTable } from "../shell/job-table.ts";
-import type { Check } from "./checks.ts";
+import type { Check } from "./doctor.ts";
 
 /** A status that no failure to start gives. */
 const JOB_STATUS = 42;

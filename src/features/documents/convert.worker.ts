@@ -12,7 +12,7 @@ async function answer(
 ): Promise<Answers[keyof Answers]> {
   const reading = { ...request, onProgress };
   if (request.kind === "image") {
-    const { readImage } = await import("./ocr/image.ts");
+    const { readImage } = await import("./ocr/recognize.ts");
     return readImage(request.bytes, reading);
   }
   if (request.kind === "open") {

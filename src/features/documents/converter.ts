@@ -1,5 +1,6 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { z } from "zod";
 import type { Configured } from "../../config/configured.ts";
 import type { Emit } from "../../core/events.ts";
 import { Failure } from "../../core/failure.ts";
@@ -7,8 +8,9 @@ import { countLines } from "../../core/lines.ts";
 import { type Page, type Position, pageOf } from "../../core/page.ts";
 import { estimateTokens, formatBytes, plural } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
+import { writeAtomically } from "../../platform/atomic.ts";
+import { evict, markUsed } from "../../platform/disk-cache.ts";
 import { explainFileError } from "../../platform/files/entry.ts";
-import { type Conversion, loadConversion, saveConversion } from "./cache.ts";
 import { isPdf } from "./feature.ts";
 import { MOST_PAGE_CHARACTERS, type OcrSetup, type PageText, type PdfSource } from "./protocol.ts";
 import { ConversionThread } from "./thread.ts";
@@ -261,4 +263,45 @@ async function excerptOf(
   const otherWay = isDownload ? "" : `, or read with start_line=${next.line}`;
   const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more${otherWay}]`;
   return { text: `${page.body}\n${footer}`, body: page.body, next };
+}
+
+// Converted pages on disk. Whatever goes wrong here only costs converting again.
+
+/** Raise it whenever the same PDF would convert to other text. */
+const CONVERTER_VERSION = 2;
+const MOST_CACHED_BYTES = 200_000_000;
+const OUR_FILE = /^v\d+-[0-9a-f]{64}\.json(\.\d+\.partial)?$/;
+
+const conversion = z.object({
+  pageCount: z.int().min(1),
+  /** The pages converted so far, from the first. */
+  pages: z.array(z.object({ markdown: z.string(), origin: z.enum(["text", "ocr", "damaged", "crowded"]) })),
+});
+
+export type Conversion = z.infer<typeof conversion>;
+
+function loadConversion(home: string, key: string): Conversion | undefined {
+  const path = pathOf(home, key);
+  try {
+    const loaded = conversion.parse(JSON.parse(readFileSync(path, "utf8")));
+    markUsed(path);
+    return loaded;
+  } catch {
+    return undefined;
+  }
+}
+
+function saveConversion(home: string, key: string, converted: Conversion): void {
+  const path = pathOf(home, key);
+  try {
+    writeAtomically(path, JSON.stringify(converted));
+    evict(dirname(path), { ours: OUR_FILE, mostBytes: MOST_CACHED_BYTES });
+  } catch {
+    // A full or read-only disk must not fail the read.
+  }
+}
+
+/** Another program keeps its own files in doc-cache. */
+function pathOf(home: string, key: string): string {
+  return join(home, "doc-cache", "pages", `v${CONVERTER_VERSION}-${key}.json`);
 }

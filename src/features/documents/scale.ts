@@ -34,7 +34,7 @@ export async function scaleImage(bytes: Uint8Array, name: string, tokens: number
     const isPhoto = PHOTO_FORMATS.includes(format);
     const base64 = await (isPhoto ? resized.jpeg({ quality: PHOTO_QUALITY }) : resized.png()).toBase64();
     const image: Image = { mediaType: isPhoto ? "image/jpeg" : "image/png", base64 };
-return { image, original: { width, height }, shown };
+    return { image, original: { width, height }, shown };
   } catch (error) {
     throw new Failure(`${name} ${explain(errorCode(error))}`);
   }

@@ -43,7 +43,6 @@ export function notFound(path: string, given: string): Failure {
   return new Failure(`${given} does not exist. ${advice}`);
 }
 
-
 /** JSON can spell half of a surrogate pair, which no encoding can store. */
 export function asLfText(text: string): string {
   return text.toWellFormed().replaceAll("\r\n", "\n");

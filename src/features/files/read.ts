@@ -116,7 +116,6 @@ async function readOne(host: Host, given: string, range: Range, context: ToolCon
   return { text: page.text, page };
 }
 
-
 async function show(host: Host, file: OpenFile, range: Range, context: ToolContext): Promise<Page> {
   const { given, entry } = file;
   const { resultTokens: tokens, signal, turn } = context;

@@ -9,9 +9,8 @@ import { worktreeAt } from "../../core/worktree.ts";
 import { writeAtomically } from "../../platform/atomic.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { realUserHome } from "../../platform/paths.ts";
-import { FILE_NAME, hasEntry, readInstructions } from "./files.ts";
+import { FILE_NAME, hasEntry, nestedInstructions, readInstructions } from "./files.ts";
 import initText from "./init.md" with { type: "text" };
-import { nestedInstructions } from "./nested.ts";
 import { sessionStartNote } from "./session-start.ts";
 
 const OTHER_NAME = "CLAUDE.md";

@@ -1,11 +1,16 @@
 import { lstatSync, readFileSync, statSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join, relative, sep } from "node:path";
 import type { NamedText } from "../../agent/compaction/misfit.ts";
+import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { splitOverview } from "../../agent/prefix.ts";
+import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { formatBytes, quoteName } from "../../core/text.ts";
+import { formatBytes, headWithin, quoteName } from "../../core/text.ts";
+import { effectsOf } from "../../core/tool.ts";
+import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
+import { worktreeAt } from "../../core/worktree.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 
@@ -15,7 +20,7 @@ const PERSONAL_NAME = `Personal ${FILE_NAME}`;
 const MOST_BYTES = 4_000_000;
 const SECTION = /^<instructions file="([^\n]*)">\n[^]*?\n<\/instructions>$/gm;
 
-export type Warn = (text: string) => void;
+type Warn = (text: string) => void;
 
 /** The user's own AGENTS.md, then each from the project's root down to the working folder: the nearest comes last. */
 export function readInstructions(host: Host, warn: Warn): string {
@@ -36,7 +41,7 @@ export function readInstructions(host: Host, warn: Warn): string {
 }
 
 /** One below the working folder. Empty if there is none, or the policy would not show it. */
-export function readNested(host: Host, root: string, path: string, warn: Warn): string {
+function readNested(host: Host, root: string, path: string, warn: Warn): string {
   return readOrWarn(path, warn, () => (host.mayRead(path) ? readInProject(host, root, path) : ""));
 }
 
@@ -63,7 +68,7 @@ export function hasEntry(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
-export function foldersDownTo(folder: string, root: string): string[] {
+function foldersDownTo(folder: string, root: string): string[] {
   const isTop = folder === root || folder === dirname(folder);
   return isTop ? [folder] : [...foldersDownTo(dirname(folder), root), folder];
 }
@@ -100,4 +105,71 @@ export function splitProject(project: string): NamedText[] {
   const files = [...project.matchAll(SECTION)].map(([text, name = FILE_NAME]) => ({ name, text }));
   const { overview, rest } = splitOverview(project.replaceAll(SECTION, "").trim());
   return [...files, { name: "Memory", text: rest }, { name: "Project overview", text: overview }];
+}
+
+/** What lies in these was written for other projects, or is another checkout of this one. */
+const FOREIGN_FOLDERS = new Set(["node_modules", "site-packages", "vendor", ".git", ".plank"]);
+const MOST_WINDOW_SHARE = 0.1;
+const HEADING = "These instructions apply to the files in their folder and below it.";
+
+/**
+ * Shows a folder's AGENTS.md once a file beneath it is touched. The conversation itself is the record of what
+ * was shown, so a file comes again only if a compaction or a rollback has taken it away.
+ */
+export function nestedInstructions(host: Host, warn: Warn): Feature {
+  const touched = new WeakMap<Conversation, string[]>();
+  return {
+    stage: "nested instructions",
+    async aroundCall(call, next, turn) {
+      const output = await next(call);
+      if (output.error?.code !== "refused") {
+        touched.set(turn.conversation, [...(touched.get(turn.conversation) ?? []), ...pathsOf(call, turn)]);
+      }
+      return output;
+    },
+    async beforeStep(turn) {
+      const { conversation, cwd } = turn;
+      const projectRoot = worktreeAt(cwd)?.path ?? host.projectRoot;
+      const folders = (touched.get(conversation) ?? []).flatMap((path) => foldersAbove(path, projectRoot));
+      touched.delete(conversation);
+      // Those from the root down to the working folder belong to the prefix.
+      for (const folder of new Set(folders.filter((each) => !isWithin(each, cwd)))) {
+        const path = join(folder, FILE_NAME);
+        show(relative(projectRoot, path), () => readNested(host, projectRoot, path, warn), turn);
+      }
+    },
+  };
+}
+
+function pathsOf({ tool, args }: ResolvedCall, { cwd }: Turn): string[] {
+  return effectsOf(tool, args).flatMap((effect) => {
+    try {
+      return "path" in effect && effect.kind !== "memory" ? [realPath(cwd, effect.path)] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+function foldersAbove(path: string, root: string): string[] {
+  const folders = isWithin(root, dirname(path)) ? foldersDownTo(dirname(path), root) : [];
+  const isForeign = (folder: string) =>
+    relative(root, folder)
+      .split(sep)
+      .some((name) => FOREIGN_FOLDERS.has(name));
+  return folders.filter((folder) => !isForeign(folder));
+}
+
+function show(name: string, read: () => string, { conversation, contextWindow }: Turn): void {
+  const opening = openingOf(name);
+  const isShown =
+    conversation.prefix().project.includes(opening) ||
+    conversation.messages().some(({ type, text }) => type === "note" && text.startsWith(opening));
+  const text = isShown ? "" : read();
+  if (text === "") {
+    return;
+  }
+  const head = headWithin(text, contextWindow * MOST_WINDOW_SHARE);
+  const remark = head === text ? "" : " They are cut short here: read the file for the rest.";
+  conversation.append({ type: "note", text: `${section(name, head)}\n${HEADING}${remark}` });
 }

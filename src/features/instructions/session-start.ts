@@ -45,7 +45,6 @@ function place(host: Host, { cwd }: Turn): string {
   return [`Date: ${today()}`, `Folder: ${folder}`, sandbox ?? []].flat().join("\n");
 }
 
-
 /** Undefined outside a repository, and when git is missing, fails or is slow: the model can ask it later. */
 async function gitStatus(host: Host, cwd: string, options: GitOptions): Promise<string | undefined> {
   const deadline = host.settings["context.gitStatusMs"];

@@ -1,11 +1,9 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { countEntries, inPrompt, promptLine } from "./budget.ts";
-import { type Entry, idOf, newFact } from "./entries.ts";
-import { describeChange, logPath, readLog } from "./log.ts";
+import { type Entry, countEntries, idOf, inPrompt, newFact, promptLine } from "./entries.ts";
 import { calibrateGate } from "./pass/gate.ts";
-import type { MemoryStore } from "./store.ts";
+import { type MemoryStore, describeChange, logPath, readLog } from "./store.ts";
 
 const SHOWN_CHANGES = 50;
 const AUTHORS = { user: "you", tool: "the model", pass: "the extraction pass" };

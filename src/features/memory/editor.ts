@@ -5,8 +5,7 @@ import type { Person } from "../../core/person.ts";
 import { writeAtomically } from "../../platform/atomic.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import type { MemoryFile } from "./files.ts";
-import { describeChange } from "./log.ts";
-import type { MemoryStore } from "./store.ts";
+import { type MemoryStore, describeChange } from "./store.ts";
 
 interface Section {
   file: MemoryFile;

@@ -33,7 +33,6 @@ const storedCounter = z.object({ uses: z.int(), lastUsed: z.string().catch("") }
 
 export type Counters = Map<string, z.infer<typeof storedCounter>>;
 
-
 /** `projectFolder` is undefined when the project's `.plank` is plank's home. */
 export function memoryFiles(
   home: string,
@@ -86,8 +85,8 @@ export function readCounters(file: MemoryFile): Counters {
   const counters: Counters = new Map();
   for (const [id, value] of Object.entries(isJsonObject(stored) ? stored : {})) {
     const counter = storedCounter.safeParse(value).data;
-if (counter !== undefined) {
-counters.set(id, counter);
+    if (counter !== undefined) {
+      counters.set(id, counter);
     }
   }
   return counters;

@@ -1,5 +1,11 @@
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { z } from "zod";
 import type { Conversation } from "../../core/conversation.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import { writeAtomically } from "../../platform/atomic.ts";
+import { evict, markUsed } from "../../platform/disk-cache.ts";
+import { type Entry, hashOf } from "../../platform/files/entry.ts";
 
 const LATEST_KEY = "changes.latest";
 
@@ -10,7 +16,7 @@ const version = z.object({
 });
 
 /** An entry as the session log stores it. */
-export type Version = z.infer<typeof version>;
+type Version = z.infer<typeof version>;
 
 const storedStep = z.object({
   previous: z.string().nullable(),
@@ -76,4 +82,83 @@ export function netChanges(transitions: Transition[]): NetChange[] {
     net.set(transition.path, { ...(earlier ?? transition), after: transition.after, interleaved });
   }
   return [...net.values()];
+}
+
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+const OUR_NAMES = /^(?:[0-9a-f]{64}(?:\.\d+\.partial)?|temporary-[0-9a-f-]{36})$/;
+const WHOLE_COPY = /^[0-9a-f]{64}$/;
+/** Leaves some room, so that a full folder is not read through at every turn. */
+const SHARE_AFTER_PRUNING = 0.8;
+
+/** Contents of files by hash. Nothing is replaced, so sessions and their forks share them safely. */
+export class Copies {
+  readonly #root: string;
+  readonly #folder: string;
+  readonly #mostBytes: number;
+  /** As last counted, with what this plank has added since. */
+  #bytes: number | undefined;
+
+  /** `temporary` copies last only until `close`. */
+  constructor(home: string, temporary: boolean, mostBytes: number) {
+    this.#mostBytes = mostBytes;
+    this.#root = join(home, "undo");
+    this.#folder = temporary ? join(this.#root, `temporary-${crypto.randomUUID()}`) : this.#root;
+  }
+
+  keep({ kind, bytes, mode }: Entry): Version {
+    const version = { kind, hash: hashOf(bytes), mode };
+    const path = this.pathOf(version);
+    try {
+      if (statSync(path, { throwIfNoEntry: false })?.size === bytes.length) {
+        markUsed(path);
+      } else {
+        writeAtomically(path, bytes);
+        this.#bytes = (this.#bytes ?? 0) + bytes.length;
+      }
+    } catch (error) {
+      throw new Failure(`cannot keep an undo copy, so nothing was changed: ${describeError(error)}`);
+    }
+    return version;
+  }
+
+  /** `shown` names the file in the error for a copy that is gone or damaged. */
+  fetch(version: Version, shown: string): Entry {
+    const path = this.pathOf(version);
+    const bytes = existsSync(path) ? readFileSync(path) : undefined;
+    if (bytes === undefined || hashOf(bytes) !== version.hash) {
+      throw new Failure(`The saved copy of ${shown} is missing or damaged.`);
+    }
+    return { kind: version.kind, bytes, mode: version.mode };
+  }
+
+  pathOf({ hash }: Version): string {
+    return join(this.#folder, hash);
+  }
+
+  close(): void {
+    if (this.#folder !== this.#root) {
+      rmSync(this.#folder, { recursive: true, force: true });
+    }
+  }
+
+  /** Called between turns only, so that the latest turn can be undone however much it changed. */
+  makeRoom(): void {
+    if (this.#bytes !== undefined && this.#bytes <= this.#mostBytes) {
+      return;
+    }
+    try {
+      for (const folder of new Set([this.#root, this.#folder])) {
+        this.#bytes = evict(folder, {
+          ours: OUR_NAMES,
+          isStale: ({ unusedMs }) => unusedMs > KEPT_MS,
+          // A folder or a partial file may belong to another plank, so only age removes it.
+          isInUse: ({ name }) => !WHOLE_COPY.test(name),
+          mostBytes: this.#mostBytes,
+          shareKept: SHARE_AFTER_PRUNING,
+        });
+      }
+    } catch {
+      // If the folder cannot be written either, `keep` says so.
+    }
+  }
 }

@@ -2,8 +2,7 @@ import type { Configured } from "../../config/configured.ts";
 import { Failure } from "../../core/failure.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { convert } from "./convert/convert.ts";
-import { withDeadline } from "./deadline.ts";
-import { type WebRequest, download, untrustedHeading } from "./download.ts";
+import { type WebRequest, download, untrustedHeading, withDeadline } from "./download.ts";
 import { portOf } from "./url.ts";
 
 export interface SearchService {

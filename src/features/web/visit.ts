@@ -7,8 +7,7 @@ import type { ToolContext } from "../../core/tool.ts";
 import { toLineEnd } from "../../core/truncate.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
 import { convert } from "./convert/convert.ts";
-import { withDeadline } from "./deadline.ts";
-import { type Download, download, untrustedHeading } from "./download.ts";
+import { type Download, download, untrustedHeading, withDeadline } from "./download.ts";
 
 /** Enough of an error page to show an API's reason. */
 const ERROR_CHARACTERS = 500;
@@ -75,5 +74,5 @@ export function pagesOfText(heading: string, text: string, mostCharacters: numbe
 
 function openingOf(text: string, tokens: number, mostCharacters: number, lines: number | undefined): string {
   const fitting = Array.from(headWithin(text, tokens)).slice(0, mostCharacters).join("");
-return (fitting.length < text.length ? toLineEnd(fitting) : fitting).split(/(?<=\n)/, lines).join("");
+  return (fitting.length < text.length ? toLineEnd(fitting) : fitting).split(/(?<=\n)/, lines).join("");
 }

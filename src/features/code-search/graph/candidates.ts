@@ -6,8 +6,8 @@ import { shownPath } from "../../../platform/files/change.ts";
 import { SOURCE_EXTENSIONS, grammarOf } from "../../../platform/syntax/grammar.ts";
 import { readSource } from "../../../platform/syntax/parser.ts";
 import { type Root, TIMED_OUT, printableName, ripgrep } from "../../files/search/ripgrep.ts";
+import { type SymbolName, looksDefined } from "./resolve.ts";
 import { type Entry, type SourceFile, parseFile } from "./source-file.ts";
-import { type SymbolName, looksDefined } from "./symbol.ts";
 
 const MOST_CANDIDATES = 3000;
 const MOST_PARSED_FILES = 300;

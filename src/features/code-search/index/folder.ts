@@ -5,10 +5,8 @@ import { Database } from "bun:sqlite";
 import { inMainCheckout, worktreeAt } from "../../../core/worktree.ts";
 import { type CacheEntry, evict, markUsed } from "../../../platform/disk-cache.ts";
 import { type Lock, lockHolder, tryLock, waitForLock } from "../../../platform/lock.ts";
-import { OtherFormat, isDamage, openDatabase, removeDatabase } from "./database.ts";
-import { indexFolder, indexPath, isBuilt } from "./location.ts";
-import type { Work } from "./project-index.ts";
-import { Store } from "./store.ts";
+import { type Work, indexFolder, indexPath, isBuilt } from "./project-index.ts";
+import { OtherFormat, Store, isDamage, openDatabase, removeDatabase } from "./store.ts";
 
 const INDEX_OR_LOCK = /^[\da-f]+\.sqlite(?:\.lock)?$/;
 const UNUSED_MS = 90 * 24 * 60 * 60 * 1000;

@@ -4,8 +4,7 @@ import { saveSetting } from "../../../config/store.ts";
 import { UsageError } from "../../../core/failure.ts";
 import { estimateTokens } from "../../../core/text.ts";
 import type { Turn } from "../../../core/turn.ts";
-import { treeAt } from "./location.ts";
-import type { Answer, ProjectIndex } from "./project-index.ts";
+import { type Answer, type ProjectIndex, treeAt } from "./project-index.ts";
 import opening from "./retrieved.md" with { type: "text" };
 
 const STATE_KEY = "index.retrieval";

@@ -4,21 +4,29 @@ import { describeError } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { oneAtATime } from "../../../core/waiting.ts";
 import { isWithin } from "../../../core/within.ts";
-import { BUILD_COMMAND, NOT_BUILT, describeFault } from "./database.ts";
 import { findIndex } from "./folder.ts";
-import { indexPath } from "./location.ts";
-import type { Answer, Hit, ProjectIndex, Question, Work } from "./project-index.ts";
-import { type Scored, findRelated, fuse, rankByKeywords } from "./ranking.ts";
-import { type FileRow, Store } from "./store.ts";
-import { type Tree, indexFiles, listTree, prune, requireReadable, diffTree } from "./sync.ts";
 import {
+  type Answer,
+  type Hit,
+  type ProjectIndex,
+  type Question,
+  type Work,
+  indexPath,
+} from "./project-index.ts";
+import {
+  type Scored,
   type Sketches,
   dropOtherLengths,
   embedMissing,
+  findRelated,
+  fuse,
   loadSketches,
+  rankByKeywords,
   rankByMeaning,
   unembedded,
-} from "./vectors.ts";
+} from "./ranking.ts";
+import { BUILD_COMMAND, type FileRow, NOT_BUILT, Store, describeFault } from "./store.ts";
+import { type Tree, diffTree, indexFiles, listTree, prune, requireReadable } from "./sync.ts";
 
 const MOST_HITS = 8;
 /** A search catches up with this much, whoever changed it. More would be a build, which only the user starts. */

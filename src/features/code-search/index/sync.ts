@@ -5,9 +5,8 @@ import { plural } from "../../../core/text.ts";
 import { WORKTREES_FOLDER } from "../../../core/worktree.ts";
 import { outlinerFor } from "../../../platform/syntax/outliner.ts";
 import { ripgrep } from "../../files/search/ripgrep.ts";
-import { type Entry, makeEntry } from "./entry.ts";
+import { type Entry, makeEntry, readStamped, stampAt } from "./entry.ts";
 import type { ProjectIndex, Work } from "./project-index.ts";
-import { readStamped, stampAt } from "./source.ts";
 import type { FileRow, Store } from "./store.ts";
 
 /** How the tree differs from the index. Paths are relative to the root. */

@@ -7,8 +7,7 @@ import { type Tool, declareTool, defineTool } from "../../../core/tool.ts";
 import { isWithin } from "../../../core/within.ts";
 import { inMainCheckout } from "../../../core/worktree.ts";
 import { realPath } from "../../../platform/paths.ts";
-import { isBuilt, treeAt } from "./location.ts";
-import type { ProjectIndex } from "./project-index.ts";
+import { type ProjectIndex, isBuilt, treeAt } from "./project-index.ts";
 
 const SEARCH_PROJECT = declareTool("search_project", {
   kind: "search",

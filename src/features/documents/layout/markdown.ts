@@ -1,7 +1,6 @@
 import { type Block, intoBlocks, joinLines } from "./paragraphs.ts";
 import { type Piece, asLine, intoPhrases, usualSize } from "./piece.ts";
-import { type Region, intoRegions } from "./regions.ts";
-import { tableMarkdown } from "./table.ts";
+import { type Region, intoRegions, tableMarkdown } from "./regions.ts";
 
 /** `read` cuts lines at 2,000 characters, so a longer paragraph is broken, at a sentence if it can be. */
 const LONG_LINE = /.{1,1800}$|.{1,1800}[.!?。](?: |(?<=。))|.{1,1800} |.{1,1800}/gu;

@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import { clipLine, lineStart, numbered } from "../../../core/lines.ts";
 import { plural } from "../../../core/text.ts";
 import type { Splice } from "../../../platform/files/text-file.ts";
-import { type Replacement, locateJoined, locateLoosely } from "./loose.ts";
+import { restyle } from "./restyle.ts";
 
 const MOST_MATCHES = 100_000;
 
@@ -97,4 +97,175 @@ function likenessByStart(lines: string[], wanted: string[]): Float64Array {
 function trigramsOf(line: string): Set<string> {
   const padded = ` ${line.slice(0, LONGEST_LINE).trim().toLowerCase()} `;
   return new Set(Array.from({ length: padded.length - 2 }, (_, start) => padded.slice(start, start + 3)));
+}
+
+interface Replacement {
+  old: string;
+  new: string;
+}
+
+/** `typographic` overlooks the amount of white space and curly quotes; `free` also where there is any. */
+type Tolerance = "typographic" | "free";
+
+const SPACE = "[^\\S\\n]";
+export const WORD = "[\\p{L}\\p{N}_]";
+export const TOKENS = new RegExp(`\\s+|${WORD}+|[^]`, "gu");
+const IS_WORD = new RegExp(`^${WORD}`, "u");
+const LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—−"];
+/** Beyond this the pattern outgrows the regular expression engine. */
+const LONGEST_LOOSE_TEXT = 20_000;
+/** Enough to report that a match is ambiguous. */
+const MOST_LOOSE_MATCHES = 100;
+
+const LINE_BREAK = "[^\\S\\n]*\\n\\s*";
+const LONGEST_JOINED_TEXT = 2000;
+/** Each is costly to find, and a second already makes the edit ambiguous. */
+const MOST_JOINED_MATCHES = 2;
+
+/** The places where `text` differs from `old` only in white space or quote style. */
+function locateLoosely(text: string, original: Replacement): Splice[] {
+  if (original.old.trim() === "" || original.old.length > LONGEST_LOOSE_TEXT) {
+    return [];
+  }
+  const edit = withoutSharedEdges(original);
+  for (const tolerance of ["typographic", "free"] as const) {
+    const matches = findAll(text, patternFor(edit.old, original.old, tolerance));
+    if (matches.length > 0) {
+      return matches.map((match) => spliceFor(text, match, edit, matches.length === 1));
+    }
+  }
+  return [];
+}
+
+/** Curly quotes and dashes as their ASCII twins. */
+export function foldLookalikes(text: string): string {
+  return text.replace(
+    /[\u2010-\u2212]/g,
+    (found) => LOOKALIKES.find((group) => group.includes(found))?.[0] ?? found,
+  );
+}
+
+/** Blank lines and spaces that both texts have at their ends are no part of the change. */
+function withoutSharedEdges(edit: Replacement): Replacement {
+  let { old, new: replacement } = edit;
+  while (old.startsWith("\n") && replacement.startsWith("\n")) {
+    [old, replacement] = [old.slice(1), replacement.slice(1)];
+  }
+  while (/\s/.test(old.at(-1) ?? "") && old.at(-1) === replacement.at(-1)) {
+    [old, replacement] = [old.slice(0, -1), replacement.slice(0, -1)];
+  }
+  return { old, new: replacement };
+}
+
+function patternFor(old: string, untrimmed: string, tolerance: Tolerance): RegExp {
+  const tokens = old.trim().match(TOKENS) ?? [];
+  // Swapping one quote of a pair would break the string that it opens.
+  const swapsQuotes = tolerance === "free" && ["'", '"'].every((quote) => old.split(quote).length % 2 === 1);
+  const body = tokens.map((token, index) => {
+    if (token.trim() === "") {
+      return gapPattern(token, tolerance, isWord(tokens[index - 1]) && isWord(tokens[index + 1]));
+    }
+    const adjoins = tolerance === "free" && (tokens[index - 1] ?? "").trim() !== "";
+    return (adjoins ? `${SPACE}*` : "") + tokenPattern(token, swapsQuotes);
+  });
+  const breaksIn = (edge: string) => edge.split("\n").length - 1;
+  const leading = breaksIn(old.slice(0, old.length - old.trimStart().length));
+  const trailing = breaksIn(old.slice(old.trimEnd().length));
+  const endsLine = untrimmed.slice(untrimmed.trimEnd().length).includes("\n");
+  const parts = [
+    leading > 0 ? `(?:\\n${SPACE}*){1,${leading}}` : "",
+    isWord(tokens[0]) ? `(?<!${WORD})` : "",
+    ...body,
+    isWord(tokens.at(-1)) ? `(?!${WORD})` : "",
+    endsLine ? `(?=${SPACE}*(?:\\n|$))` : "",
+    `(?:${SPACE}*\\n){0,${trailing}}`,
+  ];
+  return new RegExp(parts.join(""), "gu");
+}
+
+function isWord(token: string | undefined): boolean {
+  return IS_WORD.test(token ?? "");
+}
+
+function gapPattern(gap: string, tolerance: Tolerance, betweenWords: boolean): string {
+  const breaks = gap.split("\n").length - 1;
+  if (breaks === 0) {
+    return tolerance === "free" && !betweenWords ? `${SPACE}*` : `${SPACE}+`;
+  }
+  return tolerance === "free" ? `${SPACE}*\\n\\s*` : `(?:${SPACE}*\\n){${breaks}}${SPACE}*`;
+}
+
+function tokenPattern(token: string, swapsQuotes: boolean): string {
+  const groups = swapsQuotes ? [LOOKALIKES.slice(0, 2).join(""), ...LOOKALIKES] : LOOKALIKES;
+  const group = groups.find((characters) => characters.includes(token));
+  return group === undefined ? token.replace(/[\\^$.*+?()[\]{}|/]/, "\\$&") : `[${group}]`;
+}
+
+function findAll(text: string, pattern: RegExp): RegExpExecArray[] {
+  const matches: RegExpExecArray[] = [];
+  for (
+    let match = pattern.exec(text);
+    match && matches.length < MOST_LOOSE_MATCHES;
+    match = pattern.exec(text)
+  ) {
+    matches.push(match);
+    // The next match may overlap this one, from its second visible character on.
+    const blank = match[0].length - match[0].trimStart().length;
+    pattern.lastIndex = match.index + blank + ((match[0].codePointAt(blank) ?? 0) > 0xffff ? 2 : 1);
+  }
+  return matches;
+}
+
+function spliceFor(text: string, match: RegExpExecArray, edit: Replacement, unique: boolean): Splice {
+  const end = match.index + match[0].length;
+  const lineFrom = lineStart(text, match.index);
+  const startsLine = match[0].startsWith("\n") || text.slice(lineFrom, match.index).trim() === "";
+  const start = startsLine && !match[0].startsWith("\n") ? lineFrom : match.index;
+  const found = text.slice(start, end);
+  return { start, end, text: unique ? restyle({ ...edit, found, startsLine }, text) : edit.new };
+}
+
+/**
+ * The places where `old` is several of the text's lines, run together. Only the words that `new` changes are
+ * replaced, and they must lie within one line, so the text keeps its layout.
+ */
+function locateJoined(text: string, edit: Replacement): Splice[] {
+  const [old, fresh] = [edit.old, edit.new].map((side) => side.trim().match(TOKENS) ?? []);
+  if (!old || !fresh || edit.old.length > LONGEST_JOINED_TEXT || [...old, ...fresh].join("").includes("\n")) {
+    return [];
+  }
+  const start = sharedLength(old, fresh);
+  const shared = sharedLength(old.slice(start).toReversed(), fresh.slice(start).toReversed());
+  const end = old.length - shared;
+  if (start === end) {
+    return [];
+  }
+  // Lines may have been joined with no space, as in `{"key"`.
+  // There is one way only to match each gap, or a near miss would try every combination of them.
+  const gapBefore = (index: number) =>
+    old[index - 1]?.trim() && old[index]?.trim() ? `(?:${LINE_BREAK})?` : "";
+  const kept = old.map((token, index) => gapBefore(index) + breakable(token));
+  const parts = [
+    isWord(old[0]) ? `(?<!${WORD})` : "",
+    ...kept.slice(0, start),
+    `${gapBefore(start)}(${RegExp.escape(old.slice(start, end).join(""))})`,
+    ...kept.slice(end),
+    isWord(old.at(-1)) ? `(?!${WORD})` : "",
+  ];
+  const replacement = fresh.slice(start, fresh.length - shared).join("");
+  // As a lookahead, so that matches which overlap are found too.
+  const matches = text.matchAll(new RegExp(`(?=${parts.join("")})`, "gud")).take(MOST_JOINED_MATCHES);
+  return [...matches].flatMap(({ indices }) => {
+    const changed = indices?.[1];
+    return changed ? [{ start: changed[0], end: changed[1], text: replacement }] : [];
+  });
+}
+
+function sharedLength(left: string[], right: string[]): number {
+  const different = left.findIndex((token, index) => token !== right[index]);
+  return different === -1 ? left.length : different;
+}
+
+function breakable(token: string): string {
+  return token.trim() === "" ? `(?:${RegExp.escape(token)}|${LINE_BREAK})` : RegExp.escape(token);
 }

@@ -40,13 +40,13 @@ const MOST_COLLECTED_LINES = 5000;
 const RECORD = /([^\0]*)\0(\d+)(?::(\d+):|-)([^\n]*)\n/gy;
 
 const searchArgs = z.object({
-      query: z.string().min(1).max(10_000),
-      path: z.string().optional(),
-      glob: z.string().max(1000).optional(),
-      regex: z.boolean().optional(),
-      case_sensitive: z.boolean().optional(),
-      context: z.int().min(0).optional(),
-    });
+  query: z.string().min(1).max(10_000),
+  path: z.string().optional(),
+  glob: z.string().max(1000).optional(),
+  regex: z.boolean().optional(),
+  case_sensitive: z.boolean().optional(),
+  context: z.int().min(0).optional(),
+});
 
 type Query = z.output<typeof searchArgs>;
 

@@ -2,13 +2,19 @@ import { z } from "zod";
 import type { Host } from "../../../agent/host.ts";
 import type { Generation } from "../../../core/engine.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
-import { inPrompt, promptLine } from "../budget.ts";
-import { type Entry, type Scope, TYPES, idOf, newFact, usualScope } from "../entries.ts";
-import { type LogRecord, describeChange, readLog } from "../log.ts";
-import type { Edit, MemoryStore } from "../store.ts";
-import { askAbout } from "./ask.ts";
+import {
+  type Entry,
+  type Scope,
+  TYPES,
+  idOf,
+  inPrompt,
+  newFact,
+  promptLine,
+  usualScope,
+} from "../entries.ts";
+import { type Edit, type LogRecord, type MemoryStore, describeChange, readLog } from "../store.ts";
 import extractPrompt from "./extract.md" with { type: "text" };
-import type { Span } from "./span.ts";
+import { type Span, askAbout } from "./span.ts";
 
 const MOST_REPLY_TOKENS = 768;
 const MOST_VERDICTS = 10;

@@ -6,9 +6,8 @@ import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { inMainCheckout } from "../../../core/worktree.ts";
 import { logPath } from "../../../session/files.ts";
-import { MEMORY_LANE, askAbout } from "./ask.ts";
 import gatePrompt from "./gate.md" with { type: "text" };
-import { type Span, endsTurn, transcribe } from "./span.ts";
+import { MEMORY_LANE, type Span, askAbout, endsTurn, transcribe } from "./span.ts";
 
 /** Below this, the model wanted to say something other than either letter. */
 const LEAST_ANSWER_SHARE = 0.5;

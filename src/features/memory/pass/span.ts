@@ -1,7 +1,10 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import type { Host } from "../../../agent/host.ts";
 import type { Conversation, Message } from "../../../core/conversation.ts";
+import type { Generation } from "../../../core/engine.ts";
+import { ContextOverflow } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
 import { headWithin, tailWithin } from "../../../core/text.ts";
 import { writeAtomically } from "../../../platform/atomic.ts";
@@ -70,7 +73,7 @@ function firstUnread(messages: readonly Message[], stored: unknown): number {
 }
 
 /** The conversation up to the end of the span, if it still holds the span where it was. */
-export function messagesThrough({ place }: Span, conversation: Conversation): Message[] | undefined {
+function messagesThrough({ place }: Span, conversation: Conversation): Message[] | undefined {
   const messages = conversation.messages().slice(0, place?.end.count);
   const holds =
     place?.session === conversation.id && markOf(messages[place.end.count - 1]) === place.end.mark;
@@ -159,4 +162,46 @@ export class SpanQueue {
       return undefined;
     }
   }
+}
+
+export const MEMORY_LANE = "memory";
+
+/**
+ * Puts a question about a span. While the conversation holds the span, the question follows it there and is
+ * all that the model reads. The request depends on nothing later, so a retry resumes from the same prefill.
+ */
+export async function askAbout<Answer>(
+  host: Host,
+  span: Span,
+  question: string,
+  signal: AbortSignal,
+  send: (generation: Generation) => Promise<Answer>,
+): Promise<Answer> {
+  const conversation = host.conversation();
+  const ask = (earlier: Message[], subject: string) => {
+    const messages: Message[] = [...earlier, { type: "note", text: `${subject}\n${question.trim()}` }];
+    return send({
+      request: { ...host.request(conversation, MEMORY_LANE), messages, toolChoice: "none" },
+      emit: (event) => (event.type === "progress" || event.type === "speed") && host.emit(event),
+      signal,
+    });
+  };
+  const asText = () => {
+    const text = tailWithin(span.text, (host.engines.info?.contextWindow ?? Infinity) / 4);
+    return ask(
+      [],
+      `Consider this earlier conversation, and do not continue it:\n<conversation>\n${text}\n</conversation>`,
+    );
+  };
+  const live = messagesThrough(span, conversation);
+  if (live === undefined) {
+    return asText();
+  }
+  const subject = `Consider the conversation from the user's message that starts ${JSON.stringify(span.place?.opening)}.`;
+  return ask(live, subject).catch((error: unknown) => {
+    if (error instanceof ContextOverflow) {
+      return asText();
+    }
+    throw error;
+  });
 }

@@ -1,6 +1,6 @@
 import { Failure, describeError } from "../../../core/failure.ts";
 import { askWorker } from "../../../platform/worker.ts";
-import type { Deadline } from "../deadline.ts";
+import type { Deadline } from "../download.ts";
 import type { SearchService } from "../search.ts";
 
 export interface Conversion {
