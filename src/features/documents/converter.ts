@@ -30,6 +30,7 @@ interface ConvertedPage {
   slow: boolean;
 }
 
+type Setup = Pick<Configured, "home" | "commandLine" | "settings">;
 type Work = Pick<Turn, "signal" | "emit">;
 
 interface Job extends Work {
@@ -52,13 +53,12 @@ export interface Excerpt {
 
 /** Bad input is a `Failure`, and an abort rejects with the signal's reason. */
 export class Converter {
-  readonly #configured: Configured;
+  readonly #configured: Setup;
   readonly #thread: ConversionThread;
   readonly #remembered = new Map<string, Conversion>();
 
-  constructor(configured: Configured) {
-    // These settings are not live, so the converter keeps those that it began with.
-    this.#configured = { ...configured, settings: { ...configured.settings } };
+  constructor(configured: Setup) {
+    this.#configured = configured;
     this.#thread = new ConversionThread(configured.settings["documents.timeoutSec"]);
   }
 
@@ -199,7 +199,7 @@ function requirePdf({ bytes, name }: PdfSource): void {
 }
 
 /** With the language that is named, or else the only one in the folder, or else English. */
-function ocrSetup({ home, settings }: Configured): OcrSetup {
+function ocrSetup({ home, settings }: Setup): OcrSetup {
   const folder = settings["documents.languagesFolder"];
   const files = folder === undefined ? [] : languageFiles(folder);
   const names = files.map((file) => file.replace(SUFFIX, ""));

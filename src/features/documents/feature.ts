@@ -24,9 +24,11 @@ const CHARACTERS_PER_TOKEN = 3;
 const UNSEEN = "The model cannot see images, so it gets only the text that OCR finds in";
 const ABOUT_PROJECTOR = "A local model needs its vision projector: --mmproj FILE.";
 
-const converters = new WeakMap<Host, Promise<Converter>>();
+const loaders = new WeakMap<Host, () => Promise<Converter>>();
 
 export function documentsFeature(host: Host): Feature {
+  // The settings are not live, so they are taken now and not at the first conversion.
+  loaderFor(host);
   return {
     stage: "images",
     tools: [viewImageTool(host)],
@@ -45,10 +47,15 @@ export function documentsFeature(host: Host): Feature {
 
 /** One converter for `read`, images and the web, so that they share a Worker and a cache. It loads on first use. */
 export function converterFor(host: Host): Promise<Converter> {
-  return converters.getOrInsertComputed(
-    host,
-    async () => new (await import("./converter.ts")).Converter(host),
-  );
+  return loaderFor(host)();
+}
+
+function loaderFor(host: Host): () => Promise<Converter> {
+  return loaders.getOrInsertComputed(host, ({ home, commandLine, settings }) => {
+    const setup = { home, commandLine, settings: { ...settings } };
+    let converter: Promise<Converter> | undefined;
+    return () => (converter ??= import("./converter.ts").then((module) => new module.Converter(setup)));
+  });
 }
 
 /** Readers accept a header anywhere in the first kilobyte, but there a text that mentions one is likelier. */
