@@ -91,3 +91,11 @@ test("past 200 MB the cache drops what was used longest ago, and only its own fi
   expect(readdirSync(folder)).toHaveLength(4);
   expect(readdirSync(folder)).toEqual(expect.arrayContaining(["foreign.json", newer, used]));
 });
+
+test("a document setting that /config changes waits for the next start", async () => {
+  using space = workspace({ "note.pdf": note });
+  const replies = [call("read", { path: "note.pdf" }), "Done."];
+  using server = scriptedServer(() => replies.shift());
+  await runJson(space, server.args, ["/config documents.language deu", "Read it"]);
+  expect(JSON.stringify(server.requests.at(-1))).toContain("A short note");
+});
