@@ -43,6 +43,22 @@ function findVariant(commands: SlashCommand[], name: string): SlashCommand | und
   return base && { ...base, run: (argument, signal) => base.run(argument, signal, variant) };
 }
 
+/** A command that only shows something. `advice` is for someone who gives it an argument. */
+export function listingCommand(
+  name: string,
+  summary: string,
+  advice: string,
+  list: () => string,
+): SlashCommand {
+  const run = async (argument: string) => {
+    if (argument !== "") {
+      throw new UsageError(`/${name} takes no arguments. ${advice}`);
+    }
+    return list();
+  };
+  return { name, summary, immediate: true, run };
+}
+
 export function basicCommands(all: () => SlashCommand[], quit: () => void): SlashCommand[] {
   const leave = async () => {
     quit();

@@ -1,6 +1,8 @@
+import type { Place } from "../config/configured.ts";
 import { matchesWildcard } from "../core/wildcard.ts";
 import { isWithin } from "../core/within.ts";
 import { inMainCheckout } from "../core/worktree.ts";
+import { realUserHome } from "../platform/paths.ts";
 import type { Action, FileAction } from "./action.ts";
 import { type Rule, matchesHost } from "./rules.ts";
 import { type Reading, analyseCommand } from "./shell-analysis.ts";
@@ -10,6 +12,10 @@ export interface Anchors {
   projectRoot: string;
   cwd: string;
   userHome: string;
+}
+
+export function anchorsOf({ projectRoot, launch, cwd }: Place): Anchors {
+  return { projectRoot: inMainCheckout(projectRoot), cwd: launch?.from ?? cwd, userHome: realUserHome() };
 }
 
 /** A rule that names one of these covers the effect, whichever tool has it. */

@@ -2,8 +2,8 @@ import type { Configured } from "../config/configured.ts";
 import { ANSWERED, saveSetting, setSetting } from "../config/store.ts";
 import { describeError } from "../core/failure.ts";
 import type { Approval } from "../core/person.ts";
-import { inMainCheckout } from "../core/worktree.ts";
 import { HOME_GRANT, type Policy, type Question, WEB_CONSENT, decide } from "./decide.ts";
+import { type Anchors, anchorsOf } from "./match.ts";
 import { parseRules } from "./rules.ts";
 import { CommandSandbox } from "./sandbox/command-sandbox.ts";
 
@@ -11,12 +11,14 @@ import { CommandSandbox } from "./sandbox/command-sandbox.ts";
 export class Safety {
   readonly sandbox: CommandSandbox;
   readonly #configured: Configured;
+  readonly #anchors: Anchors;
   readonly #planning: () => boolean;
   readonly #approved = new Set<string>();
   #parsed: { from: unknown; result: ReturnType<typeof parseRules> } | undefined;
 
   constructor(configured: Configured, planning = () => false, folder = () => configured.cwd) {
     this.#configured = configured;
+    this.#anchors = anchorsOf(configured);
     this.#planning = planning;
     this.sandbox = new CommandSandbox(configured, folder);
     const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
@@ -31,17 +33,16 @@ export class Safety {
 
   /** For an agent in this folder, and otherwise for the main agent. */
   policy(cwd?: string): Policy {
-    const { settings, projectRoot } = this.#configured;
+    const { settings } = this.#configured;
     const { sandbox } = this;
-    const boundary = sandbox.boundary(cwd);
     return {
       mode: settings["safety.approve"],
       planning: this.#planning(),
       webNeedsConsent: !settings["web.consent"],
       confined: sandbox.enabled,
       sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
-      boundary,
-      anchors: { projectRoot: inMainCheckout(projectRoot), cwd: sandbox.origin, userHome: boundary.userHome },
+      boundary: sandbox.boundary(cwd),
+      anchors: this.#anchors,
       approved: this.#approved,
       rules: this.#rules().rules,
       unreadable: this.#unreadable(),

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { TaskList } from "../../src/features/planning/task-list.ts";
-import { tasksStage } from "../../src/features/planning/tasks.ts";
+import { TaskList, tasksStage } from "../../src/features/planning/tasks.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";

@@ -1,8 +1,7 @@
-import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { sessionsFeature } from "../../src/features/sessions/feature.ts";
-import { exportTranscript } from "../../src/features/sessions/export.ts";
+import { expect, test } from "bun:test";
+import { exportTranscript, sessionsFeature } from "../../src/features/sessions/feature.ts";
 import { logPath, storedIds } from "../../src/session/files.ts";
 import { SessionKeeper } from "../../src/session/keeper.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Failure } from "../../src/core/failure.ts";
-import { findSkillMentions } from "../../src/features/skills/loading.ts";
+import { findSkillMentions } from "../../src/features/skills/feature.ts";
 import { parseSkill } from "../../src/features/skills/skill-file.ts";
 
 const names = (text) => findSkillMentions(text).map(({ name }) => name);

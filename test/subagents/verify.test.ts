@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { verdictOf } from "../../src/features/subagents/verify.ts";
+import { verdictOf } from "../../src/features/subagents/tools.ts";
 import { startJson } from "../support/plank.ts";
 import { call } from "../support/scripted-server.ts";
 import { held, lastOf, never, team } from "./support.ts";

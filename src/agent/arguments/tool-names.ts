@@ -1,5 +1,5 @@
 import type { ToolSpec } from "../../core/conversation.ts";
-import { traitsOf } from "../../core/tool.ts";
+import { type Tool, traitsOf } from "../../core/tool.ts";
 
 /** Spelt exactly so, another agent's name for one tool that would otherwise fold into another's. */
 const FALSE_FRIENDS = new Map([["Task", "agent"]]);
@@ -26,6 +26,14 @@ export function findToolSpec(written: string, specs: ToolSpec[]): ToolSpec | und
     }
   }
   return undefined;
+}
+
+/** plank's name for a tool as someone wrote it, if there is such a tool. */
+export type FindTool = (written: string) => string | undefined;
+
+export function findToolName(written: string, tools: readonly Tool[]): string | undefined {
+  const specs = tools.map(({ spec }) => spec);
+  return findToolSpec(written, specs)?.name;
 }
 
 function isAlias(name: string, tool: string): boolean {

@@ -9,7 +9,7 @@ import { readEntry } from "../../platform/files/entry.ts";
 import { TextFile } from "../../platform/files/text-file.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Pool, checkoutOf } from "./pool.ts";
-import { type Diagnostic, SEVERITY, oneLine } from "./protocol.ts";
+import { type Diagnostic, SEVERITY, shortLine } from "./protocol.ts";
 import type { Findings, Unchecked } from "./server.ts";
 import type { Source } from "./session.ts";
 
@@ -33,7 +33,7 @@ export async function checkFile(
 ): Promise<ToolOutput> {
   const { cwd, signal } = context;
   const path = realPath(cwd, given);
-  const show = (file: string) => oneLine(relative(cwd, file));
+  const show = (file: string) => shortLine(relative(cwd, file));
   const read = () => readSource(path, given);
   await read();
   const own = checkoutOf(host, cwd);
@@ -76,7 +76,7 @@ async function readSource(path: string, given: string): Promise<Source> {
 }
 
 function describeUnchecked(shown: string, server: string, { status, detail }: Unchecked): string {
-  return `${shown} was not checked. Status of ${server}: ${status}. ${oneLine(detail)}`;
+  return `${shown} was not checked. Status of ${server}: ${status}. ${shortLine(detail)}`;
 }
 
 /** `failingFiles` are as they should be shown. */
@@ -94,8 +94,10 @@ function describeFindings(shown: string, server: string, findings: Findings, tok
   const head = [
     `${shown}: ${summary} (${server})`,
     ...(isConclusive || problems.length > 0 ? [] : [MORE_MAY_FOLLOW]),
-    ...(warning === undefined ? [] : [`The server warns: ${oneLine(warning)}`]),
-    ...(others === "" ? [] : [`Errors in ${plural(failingFiles.length, "other file")}: ${oneLine(others)}`]),
+    ...(warning === undefined ? [] : [`The server warns: ${shortLine(warning)}`]),
+    ...(others === ""
+      ? []
+      : [`Errors in ${plural(failingFiles.length, "other file")}: ${shortLine(others)}`]),
   ];
   let room = tokens - estimateTokens(`${head.join("\n")}\n[1,000,000 more not shown]`);
   const lines = problems
@@ -115,12 +117,12 @@ function listProblems(diagnostics: Diagnostic[], source: string) {
       const { line, column } = locate(range.start);
       const label =
         severity === SEVERITY.hint ? "note" : (LABELS[(severity ?? SEVERITY.error) - 1] ?? "error");
-      const tag = code === undefined || code === null ? "" : ` [${oneLine(String(code), 60)}]`;
+      const tag = code === undefined || code === null ? "" : ` [${shortLine(String(code), 60)}]`;
       return {
         line,
         column,
         label,
-        text: `${line}:${column} ${label}: ${oneLine(message, LONGEST_MESSAGE)}${tag}`,
+        text: `${line}:${column} ${label}: ${shortLine(message, LONGEST_MESSAGE)}${tag}`,
       };
     })
     .sort(

@@ -12,7 +12,7 @@ import { hashOf, readEntry } from "../../platform/files/entry.ts";
 import type { KeeperOptions } from "../../platform/keeper.ts";
 import { realPath } from "../../platform/paths.ts";
 import { type Definition, defineServers, serves } from "./definitions.ts";
-import { oneLine } from "./protocol.ts";
+import { shortLine } from "./protocol.ts";
 import { Server, type Unchecked } from "./server.ts";
 import type { ServerEntries } from "./settings.ts";
 
@@ -114,9 +114,9 @@ export class Pool {
     }
     const effect = isProjects ? `run as the language server ${name}` : `have ${name} run this project's code`;
     const request = { path: inMainCheckout(path), content: contentOf(path), effects: [effect] };
-    const key = JSON.stringify(request);
-    const answer = this.#answers.get(key) ?? this.#host.trust(request);
-    this.#answers.set(key, answer);
+    const answer = this.#answers.getOrInsertComputed(JSON.stringify(request), () =>
+      this.#host.trust(request),
+    );
     return (await answer) ? undefined : relative(project, request.path) || ".";
   }
 
@@ -154,7 +154,7 @@ export function describeServers(
     const [program] = findPrograms(definition, checkoutOf(configured, folder), folder);
     const idle = program === undefined ? "missing" : `not started (${program})`;
     const states = own.map(({ state, root }) => `${state} (in ${root})`);
-    return (states.length > 0 ? states : [idle]).map((state) => oneLine(`${definition.name}: ${state}`));
+    return (states.length > 0 ? states : [idle]).map((state) => shortLine(`${definition.name}: ${state}`));
   });
   return lines.join("\n") || "Every server is turned off.";
 }

@@ -116,7 +116,7 @@ export function configurationOf(
 }
 
 /** A server's words as one short line, with nothing in it that a terminal would obey. */
-export function oneLine(text: string, longest = LONGEST_DETAIL): string {
+export function shortLine(text: string, longest = LONGEST_DETAIL): string {
   const plain = Bun.stripANSI(text.slice(0, longest * 10))
     .replaceAll(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
     .trim();

@@ -125,7 +125,9 @@ export class Session {
   }
 
   get #isAsked(): boolean {
-    return this.#definition.pull !== false && canBeAsked(this.client);
+    const { providers, handshake } = this.client.state;
+    const commands = handshake?.capabilities.executeCommandProvider?.commands ?? [];
+    return this.#definition.pull !== false && (providers.length > 0 || commands.includes(TSSERVER_COMMAND));
   }
 
   #matters(path: string): boolean {
@@ -246,16 +248,8 @@ export class Session {
   }
 }
 
-function canBeAsked(client: Client): boolean {
-  return client.state.providers.length > 0 || frontsTsserver(client);
-}
-
 /** Undefined if the server wants to be asked again. */
-export async function pull(
-  client: Client,
-  path: string,
-  signal: AbortSignal,
-): Promise<Diagnostic[] | undefined> {
+async function pull(client: Client, path: string, signal: AbortSignal): Promise<Diagnostic[] | undefined> {
   const { providers } = client.state;
   const questions =
     providers.length > 0
@@ -277,10 +271,6 @@ function wantsAnotherTry(error: unknown): boolean {
   }
   const data: unknown = error.data;
   return !isJsonObject(data) || data.retriggerRequest !== false;
-}
-
-function frontsTsserver({ state }: Client): boolean {
-  return state.handshake?.capabilities.executeCommandProvider?.commands?.includes(TSSERVER_COMMAND) ?? false;
 }
 
 async function askProvider(client: Client, uri: string, identifier: string | undefined, signal: AbortSignal) {

@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { stampOf } from "../../platform/files/entry.ts";
 import { FILE_CHANGE, type FileChange } from "./protocol.ts";
 
 const UNREAD = /^(\.git|\.hg|\.jj|\.plank|__pycache__)$|\.log$/;
@@ -74,15 +75,5 @@ function list(folder: string): Dirent[] {
     return readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !UNREAD.test(name));
   } catch {
     return [];
-  }
-}
-
-/** The time of change is the one that `cp -p` and `touch` cannot set back. */
-function stampOf(path: string): string {
-  try {
-    const { ino, size, ctimeMs } = statSync(path);
-    return `${ino} ${size} ${ctimeMs}`;
-  } catch {
-    return "unreadable";
   }
 }

@@ -6,7 +6,7 @@ import { Failure } from "../../core/failure.ts";
 import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
 import { ripgrep, rootOf } from "../files/search/ripgrep.ts";
-import { JobTable } from "../shell/job-table.ts";
+import { JobTable } from "../shell/job.ts";
 import type { Check } from "./doctor.ts";
 
 /** A status that no failure to start gives. */

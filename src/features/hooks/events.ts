@@ -1,3 +1,4 @@
+import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
@@ -178,7 +179,8 @@ export class HookEvents implements Feature {
 
   /** A guard with a mistyped matcher would never run, and nobody would know. */
   #checkMatchers(): void {
-    const isTool = (name: string) => /^mcp_/i.test(name) || this.#runner.findTool(name) !== undefined;
+    const isTool = (name: string) =>
+      /^mcp_/i.test(name) || findToolName(name, this.#host.tools) !== undefined;
     for (const hook of this.#unchecked.filter(({ matcher }) => namesIn(matcher)?.some(isTool) === false)) {
       this.#runner.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
     }

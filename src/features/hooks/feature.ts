@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { listingCommand } from "../../agent/commands.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { entriesOf, readJsonDocument } from "../../config/jsonc.ts";
@@ -7,7 +8,15 @@ import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
 import { reveal } from "../../core/sanitize.ts";
 import type { Turn } from "../../core/turn.ts";
-import { type HookFile, describeHook, hooksCommand } from "./hook.ts";
+import { type Hook, describeHook } from "./hook.ts";
+
+/** One `hooks.json`, as it was when plank started. */
+interface HookFile {
+  path: string;
+  hooks: Hook[];
+  problems: string[];
+  trusted: boolean;
+}
 
 export interface Hooks extends Feature {
   /** Sees a whole prompt of the user's before anything is appended for it, and throws if a hook refuses it. */
@@ -31,7 +40,9 @@ export async function hooksFeature(host: Host): Promise<Hooks> {
     }
   }
   const hooks = files.flatMap((file) => (file.trusted ? file.hooks : []));
-  const commands = [hooksCommand(files)];
+  const list = () => files.map(describeFile).join("\n");
+  const advice = "Edit hooks.json, then start plank again.";
+  const commands = [listingCommand("hooks", "List the hooks", advice, list)];
   if (hooks.length === 0) {
     return { commands, async screenPrompt() {}, async beforeCompaction() {} };
   }
@@ -55,4 +66,10 @@ async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
   } catch (error) {
     return { ...empty, problems: [`${describeError(error)}; none of its hooks will run`] };
   }
+}
+
+function describeFile({ path, hooks, problems, trusted }: HookFile): string {
+  const lines = [...hooks.map((hook) => `${describeHook(hook)} [${hook.timeoutSeconds} s]`), ...problems];
+  const heading = trusted ? path : `${path} (not trusted, so these do not run)`;
+  return [heading, ...(lines.length > 0 ? lines : ["No hooks."])].join("\n  ");
 }

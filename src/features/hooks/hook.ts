@@ -1,6 +1,3 @@
-import { UsageError } from "../../core/failure.ts";
-import type { SlashCommand } from "../../core/turn.ts";
-
 export const EVENTS = [
   "SessionStart",
   "UserPromptSubmit",
@@ -23,34 +20,6 @@ export interface Hook {
   failClosed: boolean;
 }
 
-/** One `hooks.json`, as it was when plank started. */
-export interface HookFile {
-  path: string;
-  hooks: Hook[];
-  problems: string[];
-  trusted: boolean;
-}
-
 export function describeHook({ event, matcher, command }: Hook): string {
   return `${event}${matcher === "" ? "" : ` (${matcher})`}: ${command}`;
-}
-
-export function hooksCommand(files: HookFile[]): SlashCommand {
-  return {
-    name: "hooks",
-    summary: "List the hooks",
-    immediate: true,
-    async run(argument) {
-      if (argument !== "") {
-        throw new UsageError("/hooks takes no arguments. Edit hooks.json, then start plank again.");
-      }
-      return files.map(describeFile).join("\n");
-    },
-  };
-}
-
-function describeFile({ path, hooks, problems, trusted }: HookFile): string {
-  const lines = [...hooks.map((hook) => `${describeHook(hook)} [${hook.timeoutSeconds} s]`), ...problems];
-  const heading = trusted ? path : `${path} (not trusted, so these do not run)`;
-  return [heading, ...(lines.length > 0 ? lines : ["No hooks."])].join("\n  ");
 }

@@ -1,3 +1,4 @@
+import type { FindTool } from "../../agent/arguments/tool-names.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { foldName, nearestWord } from "../../core/text.ts";
@@ -15,9 +16,6 @@ interface ParsedHooks {
   hooks: Hook[];
   problems: string[];
 }
-
-/** plank's name for a tool as someone wrote it, if there is such a tool. */
-export type FindTool = (written: string) => string | undefined;
 
 /** `entries` are the file's events in the order written, a repeated one too. A bad hook costs only itself. */
 export function parseHooks(entries: { name: string; value: unknown }[]): ParsedHooks {

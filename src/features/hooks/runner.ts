@@ -1,5 +1,5 @@
 import { rmSync, statSync, truncateSync } from "node:fs";
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
@@ -7,9 +7,9 @@ import { headWithin, tailWithin } from "../../core/text.ts";
 import { findShell } from "../../platform/environment.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
-import { JobTable } from "../shell/job-table.ts";
+import { JobTable } from "../shell/job.ts";
 import type { Hook, HookEvent } from "./hook.ts";
-import { type FindTool, matches } from "./hooks-file.ts";
+import { matches } from "./hooks-file.ts";
 
 const OBJECTION_STATUS = 2;
 const MOST_SHOWN_TOKENS = 100;
@@ -56,18 +56,12 @@ export class Runner {
     this.#jobs = new JobTable({ home: host.home, limits });
   }
 
-  readonly findTool: FindTool = (written) => {
-    const specs = this.#host.tools.map((tool) => tool.spec);
-    return findToolSpec(written, specs)?.name;
-  };
-
   /** Runs the event's hooks in the order written: those that match `subject`, if there is one. It never rejects. */
   async run(payload: Payload, subject: string | undefined, signal: AbortSignal): Promise<Answer> {
     const event = payload.hook_event_name;
-    const due = this.#hooks.filter(
-      (hook) =>
-        hook.event === event && (subject === undefined || matches(hook.matcher, subject, this.findTool)),
-    );
+    const findTool = (written: string) => findToolName(written, this.#host.tools);
+    const fits = ({ matcher }: Hook) => subject === undefined || matches(matcher, subject, findTool);
+    const due = this.#hooks.filter((hook) => hook.event === event && fits(hook));
     const answers: Answer[] = [];
     for (const hook of due) {
       if (signal.aborted || (REFUSABLE.includes(event) && answers.at(-1)?.objection)) {

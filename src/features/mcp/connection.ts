@@ -40,7 +40,7 @@ const LISTS = {
 } as const;
 const MOST_PAGES = 1000;
 const METHOD_NOT_FOUND = -32_601;
-const SHUTDOWN_MS = 500;
+const SHUTDOWN_SECONDS = 0.5;
 /** The caller's signal is the deadline for starting. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -89,7 +89,7 @@ export class Connection {
         client.request(request, z.looseObject({}), options).catch(emptyIfUnknown),
       );
       for (const entry of [page[kind]].flat().filter(isJsonObject)) {
-        entries.set(entry[identity], entries.get(entry[identity]) ?? entry);
+        entries.getOrInsert(entry[identity], entry);
       }
       cursor = page.nextCursor;
       if (typeof cursor !== "string" || cursors.has(cursor)) {
@@ -121,9 +121,8 @@ export class Connection {
     const transport = this.#transport;
     this.#client = undefined;
     if (transport instanceof StreamableHTTPClientTransport) {
-      const timer = setTimeout(() => void transport.close(), SHUTDOWN_MS);
-      await transport.terminateSession().catch(() => undefined);
-      clearTimeout(timer);
+      const ended = transport.terminateSession().catch(() => undefined);
+      await waitFor(ended, SHUTDOWN_SECONDS);
     }
     await transport?.close();
   }

@@ -24,7 +24,7 @@ export function simplifySchema(root: JsonObject): JsonObject {
   const branches = branchesOf(schema).map((branch) => flatten(branch, walk, 0));
   // Arguments are always one object, so alternatives at the top become optional properties.
   const parts = [...branches, schema];
-  const properties = Object.fromEntries(parts.flatMap(propertiesOf));
+  const properties = Object.fromEntries(parts.flatMap(propertyEntries));
   const additionalProperties = schema.additionalProperties ?? parts.every((part) => !("properties" in part));
   return simplifyObject({ ...schema, properties, additionalProperties }, walk, 0);
 }
@@ -76,7 +76,7 @@ function shapeOf(schema: JsonObject, walk: Walk, depth: number): JsonObject {
 }
 
 function simplifyObject(schema: JsonObject, walk: Walk, depth: number): JsonObject {
-  const described = propertiesOf(schema);
+  const described = propertyEntries(schema);
   const undescribed = listOf(schema.required).filter((key) => !described.some(([name]) => name === key));
   const all = [...described, ...undescribed.map((key) => [String(key), {}] as const)];
   const kept = all.filter(([key]) => PLAIN_KEY.test(key)).slice(0, MOST_PROPERTIES);
@@ -107,7 +107,7 @@ function flatten(given: unknown, walk: Walk, hops: number): JsonObject {
   const parts = [...others.map((part) => flatten(part, walk, hops + 1)), own];
   return {
     ...Object.fromEntries(parts.flatMap((part) => Object.entries(part))),
-    properties: Object.fromEntries(parts.flatMap(propertiesOf)),
+    properties: Object.fromEntries(parts.flatMap(propertyEntries)),
     required: parts.flatMap((part) => listOf(part.required)),
   };
 }
@@ -131,7 +131,7 @@ function typesOf(schema: JsonObject): string[] {
   if (choices.length > 0 && choices.every((choice) => typeof choice === "string")) {
     return ["string"];
   }
-  return propertiesOf(schema).length > 0 ? ["object"] : [];
+  return propertyEntries(schema).length > 0 ? ["object"] : [];
 }
 
 function choicesOf(schema: JsonObject): unknown[] {
@@ -144,7 +144,7 @@ function branchesOf(schema: JsonObject): unknown[] {
   return branches.length <= MOST_CHOICES ? branches : [];
 }
 
-function propertiesOf({ properties }: JsonObject): [string, unknown][] {
+function propertyEntries({ properties }: JsonObject): [string, unknown][] {
   return isJsonObject(properties) ? Object.entries(properties) : [];
 }
 

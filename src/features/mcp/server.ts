@@ -127,7 +127,7 @@ export class Server {
       const { address, expands } = this.entry;
       const { Connection } = await import("./connection.ts");
       connection = new Connection(this.host, {
-        address: expands ? expandVariables(address) : address,
+        address: expands ? mapVariables(address, valueOf) : address,
         callTimeoutMs: this.#callTimeoutMs,
         log: (text) => (this.#log = (this.#log + text.slice(-KEPT_LOG)).slice(-KEPT_LOG)),
         toolsChanged: () => (this.#isStale = true),
@@ -178,25 +178,19 @@ export class Server {
 
 export function variablesOf(address: ServerAddress): string[] {
   const names = new Set<string>();
-  mapTexts(address, (text) => {
-    for (const [, name = ""] of text.matchAll(VARIABLE)) {
-      names.add(name);
-    }
-    return text;
+  mapVariables(address, (name) => {
+    names.add(name);
+    return "";
   });
   return [...names];
 }
 
-function expandVariables(address: ServerAddress): ServerAddress {
-  return mapTexts(address, (text) =>
-    text.replaceAll(VARIABLE, (_whole, name: string, fallback: string | undefined) => {
-      const value = fallback === undefined ? process.env[name] : process.env[name] || fallback;
-      if (value === undefined) {
-        throw new Failure(`the variable ${name} is not set`);
-      }
-      return value;
-    }),
-  );
+function valueOf(name: string, fallback: string | undefined): string {
+  const value = fallback === undefined ? process.env[name] : process.env[name] || fallback;
+  if (value === undefined) {
+    throw new Failure(`the variable ${name} is not set`);
+  }
+  return value;
 }
 
 /** Puts `${NAME}` back where an error or a log repeats a value that the server was given. */
@@ -207,18 +201,15 @@ function maskVariables(text: string, address: ServerAddress): string {
   }, text);
 }
 
-function mapTexts(address: ServerAddress, change: (text: string) => string): ServerAddress {
+function mapVariables(address: ServerAddress, replace: typeof valueOf): ServerAddress {
+  const change = (text: string) =>
+    text.replaceAll(VARIABLE, (_whole, name: string, fallback?: string) => replace(name, fallback));
   const values = (record: Record<string, string>) =>
     Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
   if (address.transport !== "stdio") {
     return { ...address, url: change(address.url), headers: values(address.headers) };
   }
-  const { transport, command, args, env, cwd } = address;
-  return {
-    transport,
-    command: change(command),
-    args: args.map(change),
-    env: values(env),
-    cwd: cwd && change(cwd),
-  };
+  const { command, args, env, cwd } = address;
+  const program = { command: change(command), args: args.map(change) };
+  return { ...address, ...program, env: values(env), cwd: cwd && change(cwd) };
 }

@@ -71,13 +71,8 @@ function runWord(projectRoot: string, mode: PlanMode, word: string): string | un
       return "Plan mode is off, and no plan is in force. Saved plans are kept.";
     case "list":
       return listPlans(projectRoot).join("\n") || "There are no saved plans.";
-    default:
-      return refuseTypo(word);
   }
-}
-
-/** One word is no plan. */
-function refuseTypo(word: string): undefined {
+  // One word is no plan.
   if (!/^[\w?-]{1,20}$/.test(word)) {
     return undefined;
   }

@@ -64,10 +64,7 @@ export class PlanMode {
 
 function stateOf(conversation: Conversation): State {
   const state = conversation.state(STATE_KEY);
-  if (!isJsonObject(state)) {
-    return { on: false };
-  }
-  const { on, approved } = state;
+  const { on, approved } = isJsonObject(state) ? state : {};
   if (!isJsonObject(approved)) {
     return { on: on === true };
   }

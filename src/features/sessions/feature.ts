@@ -1,15 +1,17 @@
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { inOrder } from "../../agent/pipeline.ts";
 import type { Configured } from "../../config/configured.ts";
-import type { Prefix } from "../../core/conversation.ts";
-import { Failure, UsageError } from "../../core/failure.ts";
-import { flatLine, plural } from "../../core/text.ts";
+import type { Image, Message, Prefix } from "../../core/conversation.ts";
+import { Failure, UsageError, describeError, errorCode } from "../../core/failure.ts";
+import { fenced, flatLine, plural } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
+import { realPath } from "../../platform/paths.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
 import type { Session } from "../../session/session.ts";
 import { MODEL_STATE, formatTarget, readTarget, targetOf } from "../models/target.ts";
-import { exportTranscript } from "./export.ts";
 import { describeSession, excerpt, formatListing, localTime } from "./listing.ts";
 
 /** No session is made, and `freshPrefix` is not called, until one is asked for. */
@@ -191,4 +193,55 @@ async function rollback({ agent }: Host, session: Session, typed: string): Promi
     await feature.afterRollback?.(abandoned);
   }
   return `Rolled back to checkpoint ${name}, with ${plural(session.messages().length, "message")}.`;
+}
+
+/** Writes a transcript to a new file, and returns its path. */
+export function exportTranscript(id: string, messages: Message[], cwd: string, typed: string): string {
+  const name = typed.trim().replace(/^(["'])(.*)\1$/, "$2");
+  const path = name === "" ? unusedPath(cwd, `plank-${id}`) : realPath(cwd, name);
+  const markdown = `${[`# plank session ${id}`, ...messages.flatMap(sectionsOf)].join("\n\n")}\n`;
+  try {
+    writeFileSync(path, markdown, { flag: "wx", mode: 0o600 });
+  } catch (error) {
+    if (errorCode(error) === "EEXIST") {
+      throw new Failure(`${path} exists already. Give another name.`);
+    }
+    if (errorCode(error) === "ENOSPC") {
+      rmSync(path, { force: true });
+    }
+    throw new Failure(`Cannot write ${path}: ${describeError(error)}`);
+  }
+  return path;
+}
+
+function unusedPath(folder: string, stem: string): string {
+  let path = join(folder, `${stem}.md`);
+  for (let copy = 2; existsSync(path); copy++) {
+    path = join(folder, `${stem}-${copy}.md`);
+  }
+  return path;
+}
+
+function sectionsOf(message: Message): string[] {
+  if (message.type === "user") {
+    return ["## User", message.text, ...pictures(message.images)];
+  }
+  if (message.type === "note") {
+    return ["**Note from plank**", fenced(message.text), ...pictures(message.images)];
+  }
+  if (message.type === "result") {
+    const heading = message.ok ? "**Result**" : "**Result (failed)**";
+    return [heading, fenced(message.text), ...pictures(message.images)];
+  }
+  return [
+    "## Assistant",
+    message.thinking && `<details><summary>Thinking</summary>\n\n${fenced(message.thinking)}\n\n</details>`,
+    message.text,
+    ...message.calls.flatMap((call) => ["**Tool call**", fenced(`${call.name} ${call.arguments}`)]),
+  ].filter(Boolean);
+}
+
+/** Inline, so that the export stays one file. */
+function pictures(images: Image[] = []): string[] {
+  return images.map(({ mediaType, base64 }) => `![Image](data:${mediaType};base64,${base64})`);
 }

@@ -5,14 +5,13 @@ import type { JsonObject } from "../../core/json.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
-import { type JobTable, checkCommand } from "./job-table.ts";
-import type { Job } from "./job.ts";
+import { type Job, type JobTable, checkCommand } from "./job.ts";
 import { listJobs, reportJob } from "./report.ts";
 
 /** Agents differ on the unit of a bare `timeout`. From here up it is too long to be seconds. */
 const SURELY_MILLISECONDS = 10_000;
 
-const BASH = declareTool("bash", {
+export const BASH = declareTool("bash", {
   kind: "execute",
   subject: "command",
   aliases:
@@ -165,7 +164,7 @@ function onlyRunningJob(jobs: JobTable): Job {
 
 /** The output of a `!!` command is for the user alone, and that of a `!` command is already recorded. */
 function modelsJobs(jobs: JobTable): Job[] {
-  return jobs.all().filter((job) => !job.typed);
+  return jobs.all().filter((job) => !job.request.typed);
 }
 
 function findJob(table: JobTable, id: number): Job {

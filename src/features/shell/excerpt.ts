@@ -55,7 +55,7 @@ export class Excerpt {
     if (estimateTokens(text) <= tokens) {
       return text;
     }
-    const clipped = text.split("\n").map(clipLine).join("\n");
+    const clipped = text.split("\n").map(clipMiddle).join("\n");
     return estimateTokens(clipped) <= tokens ? clipped : cutMiddle(clipped, tokens, headShare);
   }
 }
@@ -65,7 +65,7 @@ export function lastCharacters(text: string, count: number): string {
   return text.length <= count ? text : fromLineStart(text.slice(-count).replace(/^[\udc00-\udfff]/, ""));
 }
 
-function clipLine(line: string): string {
+function clipMiddle(line: string): string {
   if (line.length <= LONGEST_LINE) {
     return line;
   }
@@ -123,14 +123,11 @@ function foldPassing(lines: string[]): string[] {
 
 function foldLint(lines: string[]): string[] {
   const messages = lines.map((line) => (line.length <= LONGEST_REPORT ? LINT.exec(line)?.[1] : undefined));
-  const totals = new Map<string | undefined, number>();
-  for (const message of messages) {
-    totals.set(message, (totals.get(message) ?? 0) + 1);
-  }
+  const alike = Map.groupBy(messages, (message) => message);
   const shown = new Map<string, number>();
   return lines.flatMap((line, index) => {
     const message = messages[index];
-    const total = totals.get(message) ?? 0;
+    const total = alike.get(message)?.length ?? 0;
     if (message === undefined || total < SHORTEST_RUN) {
       return [line];
     }

@@ -3,9 +3,8 @@ import { describeError } from "../../core/failure.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { isLocal } from "../../engine/slot.ts";
-import { type RunControl, bashTool } from "./bash.ts";
-import type { JobTable } from "./job-table.ts";
-import type { Job } from "./job.ts";
+import { BASH, type RunControl, bashTool } from "./bash.ts";
+import type { Job, JobTable } from "./job.ts";
 
 /** Also what keeps a program that always asks from reloading the model without end. */
 const MOST_CYCLES = 2;
@@ -41,7 +40,7 @@ export class GpuYield {
   ): Promise<ToolOutput> {
     const { tool, args } = call;
     const suspends = isTrue(args.suspend_model);
-    if (tool.spec.name !== "bash" || !(this.hasModel || suspends)) {
+    if (tool.spec.name !== BASH || !(this.hasModel || suspends)) {
       return next(call);
     }
     const run = (control: RunControl) => next({ ...call, tool: bashTool(this.#host, this.#jobs, control) });
@@ -68,9 +67,7 @@ export class GpuYield {
 
   async #suspend(attempt: Attempt): Promise<ToolOutput> {
     const obstacle = this.#obstacleToSuspending(attempt);
-    return obstacle === undefined
-      ? this.#withoutModel(attempt, undefined)
-      : withLine(await attempt.run({}), obstacle);
+    return obstacle === undefined ? this.#withoutModel(attempt) : withLine(await attempt.run({}), obstacle);
   }
 
   #obstacleToSuspending({ args, turn }: Attempt): string | undefined {
@@ -105,12 +102,12 @@ export class GpuYield {
 
   /** The line with which a job asked for the GPU, if running it again without the model is in order. */
   #requestOf(job: Job): string | undefined {
-    const finished = !job.running && job.stopReason === undefined && !endsInAmpersand(job.label);
+    const finished = !job.running && job.stopReason === undefined && !endsInAmpersand(job.request.label);
     return finished && this.hasModel ? job.gpuRequest : undefined;
   }
 
   /** The model is unloaded from inside the gate, so a call that is refused costs no reload. */
-  #withoutModel(attempt: Attempt, request: string | undefined): Promise<ToolOutput> {
+  #withoutModel(attempt: Attempt, request?: string): Promise<ToolOutput> {
     return this.#lend(request, (unload) => {
       const prepare = () => {
         this.#cycles.set(attempt.turn, (this.#cycles.get(attempt.turn) ?? 0) + 1);

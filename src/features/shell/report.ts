@@ -27,13 +27,13 @@ export async function reportJob(
   const heading = `job=${job.id} ${status} output_file=${job.output.file.path}`;
   const ok = !done || job.exitStatus === 0;
   const remarks = remarksOn(job, fromStart);
-  job.awaited = job.running && !job.typed;
+  job.awaited = job.running && !job.request.typed;
   const room = tokens - estimateTokens([heading, ...remarks].join("\n")) - RESERVED_TOKENS;
   const output = (
     await job.output.view(Math.max(Math.min(room, outputTokens), FEWEST_TOKENS), done)
   ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
-  const denial = job.typed ? undefined : sandbox.explainDenial(output, job.cwd);
+  const denial = job.request.typed ? undefined : sandbox.explainDenial(output, job.request.cwd);
   const text = [heading, body, denial, ...remarks].filter(Boolean).join("\n");
   return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined };
 }
@@ -48,7 +48,8 @@ function remarksOn(job: Job, fromStart: boolean): string[] {
 }
 
 function runningRemark(job: Job, fromStart: boolean): string | undefined {
-  const limit = job.timeoutSeconds === undefined ? "" : ` It is stopped after ${job.timeoutSeconds} s.`;
+  const { timeoutSeconds } = job.request;
+  const limit = timeoutSeconds === undefined ? "" : ` It is stopped after ${timeoutSeconds} s.`;
   const advice = fromStart
     ? ` Call bash_status (job, refresh_sec) to wait or bash_stop (job) to end it.${limit}`
     : "";
@@ -58,17 +59,13 @@ function runningRemark(job: Job, fromStart: boolean): string | undefined {
   return advice.trim() || undefined;
 }
 
-function stopRemark(job: Job): string | undefined {
-  switch (job.stopReason) {
-    case "timeout":
-      return `Timed out after ${job.timeoutSeconds} s; all its processes were stopped.`;
-    case "interrupt":
-      return "Interrupted by the user.";
-    case "stop":
-      return "Stopped.";
-    case undefined:
-      return undefined;
-  }
+function stopRemark({ stopReason, request }: Job): string | undefined {
+  const remarks = {
+    timeout: `Timed out after ${request.timeoutSeconds} s; all its processes were stopped.`,
+    interrupt: "Interrupted by the user.",
+    stop: "Stopped.",
+  };
+  return stopReason && remarks[stopReason];
 }
 
 /** A table of the running jobs and the latest finished ones. */
@@ -95,7 +92,7 @@ function rowOf(job: Job): string[] {
   return [String(job.id), String(job.pid ?? "-"), elapsed, state, job.output.file.path, shortLabel(job)];
 }
 
-export function shortLabel({ label }: Job): string {
+export function shortLabel({ request: { label } }: Job): string {
   const opening = headWithin(label, 20);
   return opening.replaceAll(/[\s\p{Cc}]+/gu, " ") + (opening === label ? "" : "…");
 }

@@ -1,17 +1,10 @@
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import {
-  type Effect,
-  type Tool,
-  type ToolContext,
-  type ToolOutput,
-  declareTool,
-  defineTool,
-} from "../../core/tool.ts";
+import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
-import { type JobTable, checkCommand } from "./job-table.ts";
+import { type JobTable, checkCommand } from "./job.ts";
 import { reportJob } from "./report.ts";
 
 const RUN_PYTHON = declareTool("run_python", { kind: "execute", subject: "command", aliases: "python" });
@@ -42,7 +35,7 @@ export function runPythonTool(host: Host, jobs: JobTable): Tool {
     works: () => Bun.which("python3") !== null,
     effects({ input_command: input }) {
       const commands = input ? ["python3", input] : ["python3"];
-      return commands.map((command): Effect => ({ kind: "execute", command }));
+      return commands.map((command) => ({ kind: "execute", command }));
     },
     async stage(input, context) {
       const cwd = realPath(context.cwd, input.cwd ?? ".");

@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
@@ -6,7 +6,7 @@ import { warnOnce } from "../../core/events.ts";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { nearestWord } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
-import { readSmallText } from "../../platform/files/entry.ts";
+import { readSmallText, stampOf } from "../../platform/files/entry.ts";
 import { realPath, realUserHome } from "../../platform/paths.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 import codeReview from "./code-review.md" with { type: "text" };
@@ -116,8 +116,7 @@ export class SkillCatalog {
   }
 
   #parse(path: string, source: string): Skill {
-    const stats = statSync(source);
-    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    const stamp = stampOf(source);
     const known = this.#parsed.get(path);
     if (known?.stamp === stamp) {
       return known.skill;

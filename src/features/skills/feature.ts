@@ -1,15 +1,17 @@
+import { dirname } from "node:path";
 import { z } from "zod";
+import { listingCommand } from "../../agent/commands.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
-import { Failure, UsageError, describeError } from "../../core/failure.ts";
-import { estimateTokens, headWithin } from "../../core/text.ts";
+import { Failure, describeError } from "../../core/failure.ts";
+import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import { type Entry, SkillCatalog, isUsable } from "./catalog.ts";
 import { ToolLimits } from "./limits.ts";
-import { findSkillMentions, holds, load, loadedSkills, renderSkill } from "./loading.ts";
+import { type Skill, skillName } from "./skill-file.ts";
 
 const SKILL = declareTool("skill", { routine: true, kind: "lookup", keepsResult: true });
 
@@ -27,6 +29,19 @@ export interface Skills extends Feature {
   skills(): SlashCommand[];
 }
 
+const LOADED_KEY = "skills.loaded";
+const MOST_SHARE_OF_WINDOW = 0.5;
+const FENCED = /^[^\S\n]*(`{3,}(?=[^`\n]*$)|~{3,}).*$[^]*?(?:^[^\S\n]*\1[`~]*[^\S\n]*$|(?![^]))/gm;
+const INLINE = /(?<!`)(`{1,8})(?!`)(?:(?!\n\n)[^]){1,4096}?(?<!`)\1(?!`)/g;
+/** Not within a word, and not the start of a path, a call or an assignment. */
+const MENTION = /(?<=^|[\s(["'“‘*,])\$([\p{L}\p{N}][\p{L}\p{M}\p{N}_-]*)(?![\p{L}\p{M}\p{N}_/(=[$-]|\.\w)/gu;
+
+interface Mention {
+  name: string;
+  /** The rest of the prompt, for a mention that opens it. */
+  args: string;
+}
+
 export function skillsFeature(host: Host): Skills {
   if (!host.settings["skills.enabled"]) {
     const run = async () => "Skills are off: skills.enabled is false.";
@@ -39,13 +54,13 @@ export function skillsFeature(host: Host): Skills {
   const catalog = new SkillCatalog(host);
   const limits = new ToolLimits(host);
   const following = new WeakMap<Conversation, string[]>();
-  const follow = (text: string, { conversation }: Turn) =>
-    following.set(conversation, [...(following.get(conversation) ?? []), text]);
+  const follow = (text: string, { conversation }: Turn) => following.getOrInsert(conversation, []).push(text);
+  const list = () => catalog.entries().map(describe).join("\n");
   const index = () => (hasTools ? indexOf(catalog) : undefined);
   return {
     stage: "skills",
     tools: [skillTool(catalog, limits, follow)],
-    commands: [skillsCommand(catalog)],
+    commands: [listingCommand("skills", "List the skills", "To use a skill, type /NAME or $NAME.", list)],
     skills: () => catalog.entries().flatMap(commandOf),
     async beforeTurn({ lane, conversation }) {
       appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
@@ -97,7 +112,7 @@ function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string
       if (!entry?.forUser) {
         continue;
       }
-      const text = load(entry, args, turn);
+      const text = loadSkill(entry, args, turn);
       limits.impose(entry, turn);
       if (text !== undefined) {
         turn.conversation.append({ type: "note", text });
@@ -140,20 +155,6 @@ function commandOf(entry: Entry): SlashCommand[] {
   return entry.forUser ? [{ name, summary, run }] : [];
 }
 
-function skillsCommand(catalog: SkillCatalog): SlashCommand {
-  return {
-    name: "skills",
-    summary: "List the skills",
-    immediate: true,
-    async run(argument) {
-      if (argument !== "") {
-        throw new UsageError("/skills takes no arguments. To use a skill, type /NAME or $NAME.");
-      }
-      return catalog.entries().map(describe).join("\n");
-    },
-  };
-}
-
 function describe(entry: Entry): string {
   if (!isUsable(entry)) {
     return `${entry.name}\n  ${entry.problem}`;
@@ -187,7 +188,7 @@ function skillTool(
       if (!skill.forModel) {
         throw new Failure(`only the user can load ${skill.name}. Go on without it, or ask them to.`);
       }
-      const text = load(skill, args.trim(), turn);
+      const text = loadSkill(skill, args.trim(), turn);
       limits.impose(skill, turn);
       if (text === undefined) {
         return { text: `The skill ${skill.name} is already loaded, above. Follow it.` };
@@ -199,4 +200,65 @@ function skillTool(
       return { text: `The skill ${skill.name} follows.` };
     },
   });
+}
+
+/** The skill as the model reads it. */
+function renderSkill({ name, path, body, allowed, forbidden }: Skill, args: string): string {
+  const folder = path === undefined ? "" : ` folder=${JSON.stringify(dirname(path))}`;
+  const instructions = body.replaceAll("$ARGUMENTS", () => args || "(see the user's request)");
+  const toolLimits = [
+    allowed === undefined ? [] : `allowed-tools: ${allowed.join(", ") || "none"}`,
+    forbidden.length === 0 ? [] : `disallowed-tools: ${forbidden.join(", ")}`,
+  ].flat();
+  return [`<skill name="${name}"${folder}>`, ...toolLimits, instructions, "</skill>"]
+    .join("\n")
+    .toWellFormed();
+}
+
+/**
+ * The text to add to the conversation, or undefined if the model can read it there already.
+ * The messages themselves tell, so the answer is right after a resume, a rollback or a compaction.
+ */
+export function loadSkill(skill: Skill, args: string, turn: Turn): string | undefined {
+  const { conversation, contextWindow } = turn;
+  const text = renderSkill(skill, args);
+  if (holds(conversation, text)) {
+    return undefined;
+  }
+  const tokens = estimateTokens(text);
+  if (tokens > contextWindow * MOST_SHARE_OF_WINDOW) {
+    throw new Failure(
+      `The skill ${skill.name} (about ${plural(tokens, "token")}) would take over half of the window, so it is not loaded.`,
+    );
+  }
+  const others = [...loadedSkills(conversation)].filter(([name]) => name !== skill.name);
+  conversation.setState(LOADED_KEY, [...others, [skill.name, args]]);
+  return text;
+}
+
+export function holds(conversation: Conversation, text: string): boolean {
+  return conversation.messages().some((message) => message.text.includes(text));
+}
+
+/** The arguments of each skill that has been loaded, by its name, oldest first. */
+function loadedSkills(conversation: Conversation): Map<string, string> {
+  const stored = conversation.state(LOADED_KEY);
+  const pairs: unknown[] = Array.isArray(stored) ? stored : [];
+  return new Map(pairs.filter(Array.isArray).map(([name, args]) => [String(name), String(args)]));
+}
+
+/** Each `$name` outside code, once. A name in capitals is a shell variable. */
+export function findSkillMentions(prompt: string): Mention[] {
+  const text = prompt.trim();
+  const blank = (code: string) => "`".repeat(code.length);
+  const prose = text.replaceAll(FENCED, (code) => " ".repeat(code.length)).replaceAll(INLINE, blank);
+  const mentions = new Map<string, Mention>();
+  for (const { 0: whole, 1: written = "", index } of prose.matchAll(MENTION)) {
+    const name = skillName(written);
+    const isVariable = /^[A-Z\d_]+$/.test(written);
+    if (!isVariable && !mentions.has(name)) {
+      mentions.set(name, { name, args: index === 0 ? text.slice(whole.length).trim() : "" });
+    }
+  }
+  return [...mentions.values()];
 }

@@ -1,12 +1,10 @@
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import { effectsOf, traitsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import { inMainCheckout } from "../../core/worktree.ts";
-import { realUserHome } from "../../platform/paths.ts";
 import { type Action, resolveEffect } from "../../safety/action.ts";
-import { findRestriction, isAllowed } from "../../safety/match.ts";
+import { anchorsOf, findRestriction, isAllowed } from "../../safety/match.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";
 import type { Skill } from "./skill-file.ts";
 
@@ -26,8 +24,7 @@ export class ToolLimits {
   }
 
   impose(skill: Skill, turn: Turn): void {
-    const skills = this.#inForce.get(turn) ?? new Map<string, Skill>();
-    this.#inForce.set(turn, skills.set(skill.name, skill));
+    this.#inForce.getOrInsert(turn, new Map()).set(skill.name, skill);
     const entries = [...(skill.allowed ?? []), ...skill.forbidden];
     const unknown = entries.filter((entry) => ruleOf(this.#host, entry) === undefined);
     if (unknown.length > 0) {
@@ -73,15 +70,10 @@ function catches(host: Host, entries: string[], call: ResolvedCall, turn: Turn):
   return rules.length > 0 && orUnknown(actionsOf(call, turn)).some(isCaught);
 }
 
-function anchorsOf({ projectRoot, launch, cwd }: Host) {
-  return { projectRoot: inMainCheckout(projectRoot), cwd: launch?.from ?? cwd, userHome: realUserHome() };
-}
-
 /** Entries are written as permission rules are, such as `Bash(git diff:*)`. */
 function ruleOf({ tools }: Host, entry: string): Rule | undefined {
   const written = nameIn(entry);
-  const specs = tools.map(({ spec }) => spec);
-  const rule = parseRule((findToolSpec(written, specs)?.name ?? written) + entry.slice(written.length));
+  const rule = parseRule((findToolName(written, tools) ?? written) + entry.slice(written.length));
   return "problem" in rule ? undefined : rule;
 }
 

@@ -4,7 +4,7 @@ import type { Generation } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { type AnswerShape, compileSchema } from "../../core/json-schema.ts";
 import type { JsonObject } from "../../core/json.ts";
-import { type Task, TaskList } from "../planning/task-list.ts";
+import { type Task, TaskList } from "../planning/tasks.ts";
 import opening from "./briefing.md" with { type: "text" };
 import type { AgentCatalog } from "./catalog.ts";
 import { type Definition, GENERAL } from "./definition.ts";

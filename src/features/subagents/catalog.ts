@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { findToolSpec } from "../../agent/arguments/tool-names.ts";
+import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { warnOnce } from "../../core/events.ts";
@@ -96,8 +96,7 @@ export class AgentCatalog {
     try {
       content = readSmallText(path, MOST_FILE_BYTES);
       const warn = (text: string) => this.#warn(`${path}: ${text}.`);
-      const specs = this.#host.tools.map((tool) => tool.spec);
-      const findTool = (written: string) => findToolSpec(written, specs)?.name;
+      const findTool = (written: string) => findToolName(written, this.#host.tools);
       const definition = parseDefinition(content, stem, findTool, warn);
       return [[definition.name, { definition, projectFile: inProject ? { path, content } : undefined }]];
     } catch (error) {

@@ -1,3 +1,4 @@
+import type { FindTool } from "../../agent/arguments/tool-names.ts";
 import { Failure } from "../../core/failure.ts";
 import { parseFrontMatter } from "../../core/front-matter.ts";
 import { isJsonObject } from "../../core/json.ts";
@@ -18,9 +19,6 @@ export interface Definition {
   /** It takes no messages. */
   alone?: boolean;
 }
-
-/** plank's name for a tool as someone wrote it, if there is such a tool. */
-type FindTool = (written: string) => string | undefined;
 
 const KEYS = ["name", "description", "tools", "disallowedtools", "model", "isolation", "maxsteps"];
 const OTHER_NAMES = new Map([

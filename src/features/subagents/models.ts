@@ -33,7 +33,7 @@ export class SubagentModels {
   /** The model in use, or the one that `reference` names as `/model` would take it. */
   async open(reference: string | undefined, signal: AbortSignal): Promise<Model> {
     const { engines, emit } = this.#host;
-    const guest = reference === undefined ? undefined : await this.#guest(this.#target(reference));
+    const guest = reference === undefined ? undefined : await this.#guest(reference);
     const info = guest && (await engines.openGuest(guest, signal));
     const model = guest && info && { name: info.model, local: isLocal(guest) };
     return {
@@ -59,11 +59,9 @@ export class SubagentModels {
     return parseTarget(reference, { provider, baseUrl }, provider ?? this.#host.addressedTo);
   }
 
-  #guest(target: Target): Promise<Engine> {
-    const key = JSON.stringify(target);
-    const guest = this.#guests.get(key) ?? this.#create(target);
-    this.#guests.set(key, guest);
-    return guest;
+  #guest(reference: string): Promise<Engine> {
+    const target = this.#target(reference);
+    return this.#guests.getOrInsertComputed(JSON.stringify(target), () => this.#create(target));
   }
 
   #create({ provider, baseUrl, model }: Target): Promise<Engine> {

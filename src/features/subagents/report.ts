@@ -18,14 +18,11 @@ function joinLines(lines: (string | false | undefined)[]): string {
   return lines.filter(Boolean).join("\n").toWellFormed();
 }
 
-function taskLine({ assignment }: Subagent, characters: number): string {
-  return `task: ${assignment.task.slice(0, characters).replaceAll(/\s+/g, " ")}`;
-}
-
 /** Where a subagent stands, without its report. */
 function describeAgent(agent: Subagent, taskCharacters: number): string {
+  const task = `task: ${agent.assignment.task.slice(0, taskCharacters).replaceAll(/\s+/g, " ")}`;
   const doing = agent.status === "running" && `doing: ${agent.activity.doing}`;
-  return joinLines([heading(agent), taskLine(agent, taskCharacters), doing, changedFiles(agent)]);
+  return joinLines([heading(agent), task, doing, changedFiles(agent)]);
 }
 
 export function describeAll(agents: Subagent[]): string[] {

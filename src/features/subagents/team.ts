@@ -7,7 +7,7 @@ import type { Turn } from "../../core/turn.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
 import type { PlanMode } from "../planning/plan-mode.ts";
-import { TaskList } from "../planning/task-list.ts";
+import { TaskList } from "../planning/tasks.ts";
 import type { Isolation, WorktreeManager } from "../worktrees/manager.ts";
 import type { Assignment } from "./assignment.ts";
 import { SubagentModels } from "./models.ts";

@@ -6,7 +6,7 @@ import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
 import { findProjectRoot } from "../../platform/home.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
-import type { JobTable } from "../shell/job-table.ts";
+import type { JobTable } from "../shell/job.ts";
 import { locateWorktree } from "./state.ts";
 
 /** A worktree for one subagent. */
@@ -66,7 +66,7 @@ export class WorktreeManager {
   }
 
   async #requireIdle({ name, path }: Worktree): Promise<void> {
-    const inside = () => this.#jobs.running().filter(({ cwd }) => isWithin(path, cwd));
+    const inside = () => this.#jobs.running().filter(({ request }) => isWithin(path, request.cwd));
     await Promise.all(inside().flatMap((job) => (job.stopReason === undefined ? [] : [job.ended])));
     const [job] = inside();
     if (job !== undefined) {

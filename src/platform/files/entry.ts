@@ -119,3 +119,13 @@ export function sameContent(left: Entry | undefined, right: Entry | undefined): 
   }
   return left.kind === right.kind && left.bytes.equals(right.bytes);
 }
+
+/** It changes when the file does. The time of change is the one that `cp -p` and `touch` cannot set back. */
+export function stampOf(path: string): string {
+  try {
+    const { ino, size, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${ctimeMs}`;
+  } catch {
+    return "unreadable";
+  }
+}

@@ -4,10 +4,8 @@ import { MAIN_LANE } from "../../../core/engine.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
 import type { Turn } from "../../../core/turn.ts";
-import { inMainCheckout } from "../../../core/worktree.ts";
 import { isLoopback, normaliseBaseUrl, shownUrl } from "../../../engine/hosted/address.ts";
-import { realUserHome } from "../../../platform/paths.ts";
-import { findRestriction } from "../../../safety/match.ts";
+import { anchorsOf, findRestriction } from "../../../safety/match.ts";
 import { parseRules } from "../../../safety/rules.ts";
 import type { MemoryStore } from "../store.ts";
 import { extract } from "./extract.ts";
@@ -190,13 +188,14 @@ function remoteServer({ settings }: Host): string | undefined {
 }
 
 /** The pass has nobody to ask, so it runs only where `remember` and `forget` would need no approval. */
-function mayWriteUnasked({ settings, unreadable, projectRoot, cwd }: Host, store: MemoryStore): boolean {
+function mayWriteUnasked(host: Host, store: MemoryStore): boolean {
+  const { settings, unreadable } = host;
   const { rules, problems } = parseRules({
     allow: [],
     ask: settings["permissions.ask"],
     deny: settings["permissions.deny"],
   });
-  const anchors = { projectRoot: inMainCheckout(projectRoot), cwd, userHome: realUserHome() };
+  const anchors = anchorsOf(host);
   const isRestricted = store.files.some(({ path }) =>
     ["remember", "forget"].some((tool) =>
       findRestriction([...rules.ask, ...rules.deny], tool, { kind: "memory", path, named: path }, anchors),
