@@ -28,10 +28,8 @@ export function parseInvocation(text: string): Invocation | undefined {
 export function findCommand(commands: SlashCommand[], name: string): SlashCommand {
   const command = commands.find((candidate) => candidate.name === name) ?? findVariant(commands, name);
   if (command === undefined) {
-    const nearest = nearestWord(
-      name,
-      commands.map((candidate) => candidate.name),
-    );
+    const names = commands.map((candidate) => candidate.name);
+    const nearest = nearestWord(name, names);
     throw new UsageError(`Unknown command /${name}. ${nearest ? `Did you mean /${nearest}?` : "See /help."}`);
   }
   return command;

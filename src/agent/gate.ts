@@ -2,6 +2,7 @@ import { Failure, Refusal } from "../core/failure.ts";
 import type { Person } from "../core/person.ts";
 import type { BoundCall, Display, ToolContext, ToolOutput } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
+import { oneAtATime } from "../core/waiting.ts";
 import { type Action, resolveEffect } from "../safety/action.ts";
 import { type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
 import type { Safety } from "../safety/safety.ts";
@@ -14,7 +15,7 @@ export class Gate {
   readonly #safety: Safety;
   readonly #person: Person;
   /** Reads run side by side, but a person answers one question at a time. */
-  #lastQuestion: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
   /** The request for web consent that is open in a turn, by the turn's signal. */
   readonly #openConsents = new WeakMap<AbortSignal, Promise<void>>();
   /** What was approved for a call, by its arguments. The GPU yield brings the same call a second time. */
@@ -120,9 +121,7 @@ export class Gate {
       preview,
       ...(questions.some(({ key }) => key === WEB_CONSENT) && { alwaysIsSaved: true }),
     };
-    const asked = this.#lastQuestion.then(() => (signal.aborted ? "no" : person.approve(request, signal)));
-    this.#lastQuestion = asked.catch(() => undefined);
-    const answer = await asked;
+    const answer = await this.#inTurn(async () => (signal.aborted ? "no" : person.approve(request, signal)));
     if (answer === "no" || signal.aborted) {
       throw new Refusal(
         "the user declined this call. Do not try it another way; ask what they want instead.",

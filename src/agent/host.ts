@@ -22,7 +22,7 @@ export interface Host extends Configured {
   mayRead(path: string): boolean;
   /** What `runTurn` needs. The main agent and every subagent share it. */
   agent: Agent;
-  /** Every tool. The list is filled once all features are wired. */
+  /** Every tool. The list is filled once all features are made. */
   tools: readonly Tool[];
   conversation(): Conversation;
   /** The main agent's working folder, which moves with a worktree. */

@@ -1,5 +1,5 @@
 import { isJsonObject } from "../core/json.ts";
-import type { ToolOutput } from "../core/tool.ts";
+import { type ToolOutput, effectsOf } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
 
 /** What differs between two runs of a command that did the same: its job, its output file and its timings. */
@@ -55,10 +55,8 @@ function keyOf({ tool, args }: ResolvedCall): string {
 
 /** A file tool that failed changed nothing, while a command may have. */
 function mayHaveChangedSomething({ tool, args }: ResolvedCall, output: ToolOutput): boolean {
-  const bound = tool.bind(args);
-  const kinds = "effects" in bound ? bound.effects.map((effect) => effect.kind) : [];
-  return kinds.some(
-    (kind) => kind === "execute" || (kind !== "read" && kind !== "network" && output.ok !== false),
+  return effectsOf(tool, args).some(
+    ({ kind }) => kind === "execute" || (kind !== "read" && kind !== "network" && output.ok !== false),
   );
 }
 

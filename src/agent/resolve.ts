@@ -1,7 +1,7 @@
 import type { ToolCall } from "../core/conversation.ts";
 import { Failure } from "../core/failure.ts";
 import { propertiesOf, requiredOf } from "../core/json-schema.ts";
-import { type JsonObject, isJsonObject } from "../core/json.ts";
+import { type JsonObject, isJsonObject, parseJson } from "../core/json.ts";
 import { nearestWord } from "../core/text.ts";
 import { listToolNames } from "../core/tool-list.ts";
 import type { Tool } from "../core/tool.ts";
@@ -78,11 +78,8 @@ function readArguments(text: string, tool: Tool): JsonObject {
 
 /** Some servers encode the arguments twice. */
 function unquote(text: string): string {
-  try {
-    return text.trimStart().startsWith('"') ? String(JSON.parse(text)) : text;
-  } catch {
-    return text;
-  }
+  const inner = text.trimStart().startsWith('"') ? parseJson(text) : undefined;
+  return typeof inner === "string" ? inner : text;
 }
 
 /** The call inside a `use_tool` call, whose arguments may be nested, a string, or beside the name. */

@@ -6,10 +6,11 @@ import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
-import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
+import { EXIT, UsageError, describeError, exitStatusOf } from "../core/failure.ts";
 import { Pager } from "../core/pager.ts";
 import { plural } from "../core/text.ts";
 import type { SlashCommand, Turn } from "../core/turn.ts";
+import { isLocal } from "../engine/slot.ts";
 import { withoutSkip } from "../features/code-search/index/retrieval.ts";
 import { attachMentions } from "../features/files/attachments.ts";
 import type { Assembly } from "./assemble.ts";
@@ -132,7 +133,7 @@ export class AgentDriver implements Driver {
   }
 
   get local(): boolean {
-    return this.#host.engines.engine.release !== undefined;
+    return isLocal(this.#host.engines.engine);
   }
 
   async release(): Promise<void> {
@@ -183,7 +184,7 @@ export class AgentDriver implements Driver {
       return { reason: "interrupted" };
     }
     this.#report(error);
-    this.exitStatus = error instanceof Failure ? error.exitStatus : EXIT.failed;
+    this.exitStatus = exitStatusOf(error);
     return { reason: "error" };
   }
 

@@ -1,5 +1,5 @@
 import type { CommandLine } from "../config/configured.ts";
-import { EXIT, Failure, UsageError, describeError } from "../core/failure.ts";
+import { EXIT, UsageError, describeError, exitStatusOf } from "../core/failure.ts";
 import { nearestWord } from "../core/text.ts";
 import { exitAfterOutput, reportFatal } from "../ui/outlet.ts";
 import { parseCommandLine } from "./command-line.ts";
@@ -12,7 +12,7 @@ export async function run(argv: string[], version: string): Promise<void> {
     status = await route(parseCommandLine(argv), version);
   } catch (error) {
     reportFatal(describeError(error));
-    status = error instanceof Failure ? error.exitStatus : EXIT.failed;
+    status = exitStatusOf(error);
   }
   await exitAfterOutput(status);
 }
@@ -31,10 +31,8 @@ async function route(commandLine: CommandLine, version: string): Promise<number>
   }
   const subcommand = subcommands.find(({ name }) => name === word);
   if (subcommand === undefined) {
-    const nearest = nearestWord(
-      word,
-      subcommands.map(({ name }) => name),
-    );
+    const names = subcommands.map(({ name }) => name);
+    const nearest = nearestWord(word, names);
     const advice = nearest ? `Did you mean "plank ${nearest}"?` : "To send a prompt, use -p.";
     throw new UsageError(`Unknown command "${word}". ${advice}`);
   }

@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import type { z } from "zod";
 import { describeError } from "../core/failure.ts";
-import { isJsonObject } from "../core/json.ts";
+import { isJsonObject, parseJson } from "../core/json.ts";
 import { foldName } from "../core/text.ts";
 import { realPath } from "../platform/paths.ts";
 import { type JsonEntry, readJsonDocument } from "./jsonc.ts";
@@ -85,12 +85,8 @@ export function projectFolder(home: string, projectRoot: string): string | undef
 
 /** A value that is typed in a variable or after `/config`. A list, an object or quoted text is JSON. */
 export function fromText(text: string): unknown {
-  try {
-    return /^\s*[[{"]/.test(text) ? JSON.parse(text) : text;
-  } catch {
-    // As text it could pass for a list of one.
-    return { "not JSON": text };
-  }
+  // Broken JSON, kept as text, could pass for a list of one.
+  return /^\s*[[{"]/.test(text) ? (parseJson(text) ?? { "not JSON": text }) : text;
 }
 
 async function applyProjectFile(loaded: LoadedSettings, file: string, projectRoot: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { describeError } from "../core/failure.ts";
+import { describeError, orUndefined } from "../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
 import type { Person } from "../core/person.ts";
 import { writeAtomically } from "../platform/atomic.ts";
@@ -29,7 +29,8 @@ export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust
   const file = join(home, "trust.json");
   return async ({ path, content, effects }) => {
     const hash = new Bun.CryptoHasher("sha256").update(content).digest("hex");
-    if (trustAll || recorded(file)?.[path] === hash) {
+    // A damaged record trusts nothing.
+    if (trustAll || orUndefined(() => readRecords(file))?.[path] === hash) {
       return true;
     }
     const question = `${path} wants to:\n${effects.map((line) => `  ${line}\n`).join("")}Trust this file?`;
@@ -37,7 +38,7 @@ export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust
       return false;
     }
     try {
-      const files = { ...recordsOf(readJsonFile(file)), [path]: hash };
+      const files = { ...readRecords(file), [path]: hash };
       writeAtomically(file, `${JSON.stringify({ version: 1, files }, undefined, 2)}\n`);
     } catch (error) {
       warn(`Your answer holds for this run only: ${describeError(error)}`);
@@ -46,15 +47,7 @@ export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust
   };
 }
 
-/** A damaged record trusts nothing. */
-function recorded(file: string): JsonObject | undefined {
-  try {
-    return recordsOf(readJsonFile(file));
-  } catch {
-    return undefined;
-  }
-}
-
-function recordsOf({ files }: JsonObject): JsonObject {
+function readRecords(file: string): JsonObject {
+  const { files } = readJsonFile(file);
   return isJsonObject(files) ? files : {};
 }

@@ -27,6 +27,11 @@ export interface ToolCall {
   problem?: string;
 }
 
+/** Nine letters and digits, which every provider and template accepts. */
+export function callIdFrom(seed: string): string {
+  return Bun.hash(seed).toString(36).padStart(9, "0").slice(-9);
+}
+
 /** The name of a call that was begun, but of which not even the name could be read. */
 export const UNREADABLE = "unreadable";
 

@@ -36,6 +36,19 @@ export function describeError(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+export function exitStatusOf(error: unknown): number {
+  return error instanceof Failure ? error.exitStatus : EXIT.failed;
+}
+
+/** For work whose failure only means that there is nothing to be had, whatever the cause. */
+export function orUndefined<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 /** The system's code for an error, such as `ENOENT`. */
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;

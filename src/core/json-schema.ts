@@ -1,7 +1,7 @@
 import type { Ajv, ErrorObject, Options } from "ajv";
 import type { AssistantMessage } from "./conversation.ts";
 import { UsageError, describeError } from "./failure.ts";
-import { type JsonObject, isJsonObject } from "./json.ts";
+import { type JsonObject, isJsonObject, parseJson } from "./json.ts";
 
 /** Returns what is wrong with a value, or nothing if it fits. */
 export type Validator = (value: unknown) => string | undefined;
@@ -96,9 +96,9 @@ export function checkAnswer(
     return { problem: "it was cut off by the length limit" };
   }
   for (const json of candidates(text)) {
-    const parsed = parse(json);
+    const parsed = parseJson(json);
     if (parsed !== undefined) {
-      const problem = validate(parsed.value);
+      const problem = validate(parsed);
       return problem === undefined ? { json } : { problem };
     }
   }
@@ -107,12 +107,12 @@ export function checkAnswer(
 
 /** Whether all of a text is the answer. A loose schema lets a call through too, so it must name every key. */
 export function isWholeAnswer(text: string, { schema, validate }: AnswerShape): boolean {
-  const parsed = parse(text);
-  if (parsed === undefined || validate(parsed.value) !== undefined) {
+  const parsed = parseJson(text);
+  if (parsed === undefined || validate(parsed) !== undefined) {
     return false;
   }
   const source = JSON.stringify(schema);
-  const objects = [parsed.value].flat().filter(isJsonObject);
+  const objects = [parsed].flat().filter(isJsonObject);
   return objects.flatMap(Object.keys).every((key) => source.includes(JSON.stringify(key)));
 }
 
@@ -124,12 +124,4 @@ function candidates(text: string): string[] {
     Math.max(text.lastIndexOf("}"), text.lastIndexOf("]")) + 1,
   );
   return [text, ...(blocks.length === 1 ? blocks : []), bracketed].map((candidate) => candidate.trim());
-}
-
-function parse(json: string): { value: unknown } | undefined {
-  try {
-    return { value: JSON.parse(json) };
-  } catch {
-    return undefined;
-  }
 }

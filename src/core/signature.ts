@@ -1,4 +1,5 @@
 import type { ToolSpec } from "./conversation.ts";
+import { propertiesOf, requiredOf } from "./json-schema.ts";
 import { isJsonObject } from "./json.ts";
 
 /**
@@ -6,8 +7,8 @@ import { isJsonObject } from "./json.ts";
  * Only lists and choices are marked, since dispatch converts the other types.
  */
 export function briefSignature({ name, description, parameters }: ToolSpec): string {
-  const required: unknown[] = Array.isArray(parameters.required) ? parameters.required : [];
-  const properties = Object.entries(isJsonObject(parameters.properties) ? parameters.properties : {});
+  const required = requiredOf(parameters);
+  const properties = Object.entries(propertiesOf(parameters));
   const list = properties.map(([key, schema]) => `${key}${required.includes(key) ? "" : "?"}${mark(schema)}`);
   const [gist] = description.split(/[.:](?:\s|$)/);
   return `${name}(${list.join(", ")}): ${gist}`;

@@ -2,6 +2,7 @@ import { closeSync, constants, lstatSync, mkdirSync, mkdtempSync, openSync } fro
 import { readSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { orUndefined } from "../core/failure.ts";
 
 const MOST_LINE_BYTES = 300;
 
@@ -21,11 +22,7 @@ export function askHolderToYield(line: string): void {
 
 /** A path that no earlier run was given, or undefined if the temp folder is unusable. It creates no file. */
 export function newSignalPath(): string | undefined {
-  try {
-    return join(privateFolder(), `${process.pid}-${Bun.randomUUIDv7()}`);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => join(privateFolder(), `${process.pid}-${Bun.randomUUIDv7()}`));
 }
 
 /** The line that a command wrote to its signal file, if it wrote one. The file is deleted either way. */

@@ -1,5 +1,6 @@
-import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, constants, ftruncateSync, openSync, writeSync } from "node:fs";
 import { dlopen } from "bun:ffi";
+import { textOrEmpty } from "./paths.ts";
 
 export interface Lock {
   release(): void;
@@ -61,11 +62,7 @@ export function waitForLockSync(path: string): Lock {
 
 /** The id of the process that last took the lock, for messages. */
 export function lockHolder(path: string): number | undefined {
-  try {
-    return Number.parseInt(readFileSync(path, "utf8"), 10) || undefined;
-  } catch {
-    return undefined;
-  }
+  return Number.parseInt(textOrEmpty(path), 10) || undefined;
 }
 
 function recordHolder(descriptor: number): void {

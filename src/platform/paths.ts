@@ -1,7 +1,7 @@
-import { readlinkSync, statSync } from "node:fs";
+import { readFileSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
-import { Failure } from "../core/failure.ts";
+import { Failure, orUndefined } from "../core/failure.ts";
 
 /** The kernel's own limit on links followed in one path. */
 const MAX_LINKS = 40;
@@ -21,7 +21,7 @@ export function realPath(cwd: string, path: string): string {
   let links = 0;
   for (let part = pending.shift(); part !== undefined; part = pending.shift()) {
     const next = part === ".." ? dirname(resolved) : join(resolved, part);
-    const target = linkTarget(next);
+    const target = orUndefined(() => readlinkSync(next));
     if (target === undefined) {
       resolved = next;
       continue;
@@ -36,20 +36,24 @@ export function realPath(cwd: string, path: string): string {
   return resolved;
 }
 
-function linkTarget(path: string): string | undefined {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
-  }
+export function isFolder(path: string): boolean {
+  return orUndefined(() => statSync(path).isDirectory()) ?? false;
 }
 
-export function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
+/** The size of the regular file at `path`, or at the end of a link there. */
+export function fileSize(path: string): number | undefined {
+  const status = orUndefined(() => statSync(path));
+  return status?.isFile() ? status.size : undefined;
+}
+
+/** Sorted, and none for a folder that cannot be read. */
+export function listFolder(folder: string, recursive = false): string[] {
+  return orUndefined(() => readdirSync(folder, { recursive, encoding: "utf8" }).sort()) ?? [];
+}
+
+/** A small UTF-8 file. One that cannot be read counts as empty. */
+export function textOrEmpty(path: string): string {
+  return orUndefined(() => readFileSync(path, "utf8")) ?? "";
 }
 
 export function expandHome(path: string): string {

@@ -3,16 +3,6 @@ import type { Message, Prefix } from "../core/conversation.ts";
 /** Raise it for any change that an older plank would misread, and keep reading every older version. */
 export const FORMAT_VERSION = 1;
 
-/** The first line of a log. */
-export interface Header {
-  type: "session";
-  version: number;
-  id: string;
-  created: string;
-  project: string;
-  forkedFrom?: string;
-}
-
 export type Change =
   | { type: "prefix"; prefix: Prefix }
   | { type: "message"; message: Message }

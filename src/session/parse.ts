@@ -1,6 +1,6 @@
 import { Failure } from "../core/failure.ts";
-import { type Entry, FORMAT_VERSION, type Header, type Node } from "./format.ts";
-import { parseEntry, parseHeader, parseVersion } from "./records.ts";
+import { type Entry, FORMAT_VERSION, type Node } from "./format.ts";
+import { type Header, parseEntry, parseHeader, parseVersion } from "./records.ts";
 
 export interface ParsedLog {
   /** Undefined when the first line is damaged. */

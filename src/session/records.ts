@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { parseJsonObject } from "../core/json.ts";
-import type { Entry, Header } from "./format.ts";
+import type { Entry } from "./format.ts";
 
 const text = z.string();
 const tokens = z.array(z.number());
@@ -56,6 +56,9 @@ const header = z.object({
   project: text,
   forkedFrom: text.optional(),
 });
+
+/** The first line of a log. */
+export type Header = z.infer<typeof header>;
 
 export function parseHeader(line: string): Header | undefined {
   return header.safeParse(parseJsonObject(line)).data;

@@ -5,9 +5,10 @@ import { Failure, describeError } from "../core/failure.ts";
 import { plural } from "../core/text.ts";
 import { belongsTo } from "../core/worktree.ts";
 import { logPath, newSessionId } from "./files.ts";
-import { FORMAT_VERSION, type Header } from "./format.ts";
+import { FORMAT_VERSION } from "./format.ts";
 import { Journal } from "./journal.ts";
 import type { ParsedLog } from "./parse.ts";
+import type { Header } from "./records.ts";
 import { Session } from "./session.ts";
 
 export interface Store {

@@ -143,7 +143,7 @@ test("a found tool is callable in the conversation that found it, within its cal
   };
   const spec = { name: "mcp__a__echo", description: "", parameters: {} };
   const toolbox = new Toolbox({ "tools.exposure": [] }, {});
-  toolbox.sources.push({ current: () => [{ spec }] });
+  toolbox.late = { current: () => [{ spec }] };
   const [finder, other] = [conversation(), conversation()];
   toolbox.remember(finder, [spec]);
   expect(toolbox.callable({ conversation: finder })).toEqual([spec]);

@@ -52,7 +52,7 @@ const PASSED_ON = "suspend_model";
 
 export const ENVELOPES = ["arguments", "parameters", "args", "params", "input"];
 
-export interface Renamed {
+interface Renamed {
   args: JsonObject;
   problems: string[];
 }

@@ -1,10 +1,9 @@
-import { statSync } from "node:fs";
 import { relative } from "node:path";
 import type { Conversation, Message, ToolCall } from "../../core/conversation.ts";
 import { estimateTokens } from "../../core/text.ts";
-import { type ToolOutput, traitsOf } from "../../core/tool.ts";
+import { type ToolOutput, effectsOf, traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
-import { realPath } from "../../platform/paths.ts";
+import { fileSize, realPath } from "../../platform/paths.ts";
 import type { Host } from "../host.ts";
 import { resolveCall } from "../resolve.ts";
 import { useTool } from "../tools/discovery.ts";
@@ -42,8 +41,7 @@ function filesShownBy({ agent }: Host, call: ToolCall, { cwd }: Turn): string[] 
   try {
     const tools = [...agent.features.flatMap((feature) => feature.tools ?? []), useTool];
     const { tool, args } = resolveCall(call, tools);
-    const bound = tool.bind(args);
-    const effects = traitsOf(tool.spec.name).showsFile && "effects" in bound ? bound.effects : [];
+    const effects = traitsOf(tool.spec.name).showsFile ? effectsOf(tool, args) : [];
     return effects.flatMap((effect) => ("path" in effect ? [realPath(cwd, effect.path)] : []));
   } catch {
     return [];
@@ -64,7 +62,7 @@ export async function readAgain(
   const sections = new Map<string, string>();
   let left = tokens;
   for (const path of paths.toReversed()) {
-    const mayFit = sections.size < MOST_FILES && bytesOf(path) <= left * MOST_BYTES_PER_TOKEN;
+    const mayFit = sections.size < MOST_FILES && (fileSize(path) ?? Infinity) <= left * MOST_BYTES_PER_TOKEN;
     const output = mayFit ? await access.read(path, turn) : undefined;
     const section = `${relative(turn.cwd, path)} now reads:\n${output?.text}`;
     if (output !== undefined && output.page?.next === undefined && estimateTokens(section) <= left) {
@@ -73,13 +71,4 @@ export async function readAgain(
     }
   }
   return sections;
-}
-
-function bytesOf(path: string): number {
-  try {
-    const stats = statSync(path);
-    return stats.isFile() ? stats.size : Infinity;
-  } catch {
-    return Infinity;
-  }
 }

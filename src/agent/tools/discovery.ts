@@ -31,9 +31,9 @@ export function fillToolbox(
     return;
   }
   toolbox.builtIn.push(...features.flatMap((feature) => feature.tools ?? []), moreTool);
-  toolbox.sources.push(...(late ? [late] : []));
+  toolbox.late = late;
   // Even when everything is declared, a server may bring a tool after the prefix is frozen.
-  if (settings["tools.toolSearch"] || toolbox.sources.length > 0) {
+  if (settings["tools.toolSearch"] || late !== undefined) {
     toolbox.builtIn.push(toolSearchTool(toolbox, settings), useTool);
   }
 }
@@ -74,10 +74,8 @@ function toolSearchTool(toolbox: Toolbox, settings: Host["settings"]): Tool {
     effects: () => [],
     async run({ query, limit }, { turn, signal, resultTokens }) {
       const isBuiltIn = toolbox.builtIn.some(({ spec }) => spec.name === query.trim());
-      const awaited = isBuiltIn ? [] : toolbox.sources;
-      const troubles = (
-        await Promise.all(awaited.map((source) => source.beforeSearch(query, signal)))
-      ).flat();
+      const awaited = isBuiltIn ? undefined : toolbox.late;
+      const troubles = (await awaited?.beforeSearch(query, signal)) ?? [];
       const specs = toolbox
         .all()
         .map((tool) => tool.spec)

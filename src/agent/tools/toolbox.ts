@@ -17,7 +17,7 @@ type Caller = Pick<Turn, "conversation" | "subagent">;
 /** Every tool: those built in, and those that arrive while plank runs. */
 export class Toolbox {
   readonly builtIn: Tool[] = [];
-  readonly sources: LateTools[] = [];
+  late: LateTools | undefined;
   /** As they were at the start, since the declared tools cannot change within a session. */
   readonly #settings: Settings;
   readonly #engines: EngineSlot;
@@ -29,7 +29,7 @@ export class Toolbox {
 
   /** All that the model in use may call just now. */
   all(): Tool[] {
-    return this.exposed([...this.builtIn, ...this.sources.flatMap((source) => source.current())]);
+    return this.exposed([...this.builtIn, ...(this.late?.current() ?? [])]);
   }
 
   exposed(tools: Tool[]): Tool[] {
@@ -48,7 +48,7 @@ export class Toolbox {
   callable(caller: Caller): ToolSpec[] {
     const { conversation } = caller;
     const specs = new Map(this.builtIn.map(({ spec }) => [spec.name, spec]));
-    const seen = this.sources.length > 0 ? [...foundIn(conversation), ...conversation.prefix().tools] : [];
+    const seen = this.late ? [...foundIn(conversation), ...conversation.prefix().tools] : [];
     for (const spec of seen) {
       specs.set(spec.name, specs.get(spec.name) ?? spec);
     }
@@ -68,10 +68,8 @@ export class Toolbox {
   /** The tools to resolve these calls against, once those that they name have arrived. */
   async forCalls(calls: ToolCall[], signal: AbortSignal): Promise<Tool[]> {
     const named = calls.map((call) => (/(use|call)[ _-]?tool/i.test(call.name) ? call.arguments : call.name));
-    const standIns = await Promise.all(
-      this.sources.map((source) => source.beforeCall(named.join(" "), signal)),
-    );
-    return [...this.all(), ...standIns.flat()];
+    const standIns = (await this.late?.beforeCall(named.join(" "), signal)) ?? [];
+    return [...this.all(), ...standIns];
   }
 
   #isHidden(name: string): boolean {

@@ -6,7 +6,7 @@ import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { isUnreadableCall } from "./diagnose.ts";
 import type { Exchange, Protocol } from "./protocol.ts";
 import type { Reply } from "./reply.ts";
-import { ServerError, refusal } from "./server-error.ts";
+import { ServerError, refusal, unreadable } from "./server-error.ts";
 import type { Server } from "./server.ts";
 import { expectedPrompt } from "./window.ts";
 
@@ -113,10 +113,6 @@ function rejectLeftover(data: string, name: string, url: string): void {
   if (data.trim() !== "" && name !== "ping") {
     throw name === "error" ? refusal(data, { url }) : unreadable(data, url);
   }
-}
-
-function unreadable(text: string, url: string): ServerError {
-  return new ServerError(refusal(text, { url }).message, { kind: "unreadable", url });
 }
 
 async function* readLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string> {

@@ -3,11 +3,11 @@ import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { type Profile, recogniseProfile } from "../../core/profiles.ts";
 import { listSome, nearestWord } from "../../core/text.ts";
 import { firstPositive, objectOf, objectsOf, textOf } from "./fields.ts";
-import { ServerError, refusal } from "./server-error.ts";
+import { ServerError, unreadable } from "./server-error.ts";
 import type { Server } from "./server.ts";
 
 /** A server that is slow to describe itself is asked to generate anyway. */
-const PATIENCE_MS = 10_000;
+const PATIENCE_SECONDS = 10;
 const MOST_NAMES_SHOWN = 8;
 
 export interface ServedModel {
@@ -85,7 +85,7 @@ async function listModels(server: Server, signal: AbortSignal): Promise<JsonObje
     const text = await get(server, url + (server.provider === "anthropic" ? "?limit=1000" : ""), signal);
     const models = parseJsonObject(text);
     if (models === undefined || !("data" in models)) {
-      throw new ServerError(refusal(text, { url }).message, { kind: "unreadable", url });
+      throw unreadable(text, url);
     }
     server.settle(baseUrl);
     return objectsOf(models.data);
@@ -169,18 +169,6 @@ async function probe(server: Server, url: string, signal: AbortSignal): Promise<
   return parseJsonObject(text) ?? {};
 }
 
-async function get(server: Server, url: string, signal: AbortSignal): Promise<string> {
-  const patienceMs = Math.min(PATIENCE_MS, server.timeoutSeconds * 1000);
-  const deadline = AbortSignal.timeout(patienceMs);
-  try {
-    const response = await server.fetch(url, { signal: AbortSignal.any([signal, deadline]) });
-    return await response.text();
-  } catch (error) {
-    if (error instanceof ServerError || signal.aborted) {
-      throw error;
-    }
-    throw deadline.aborted
-      ? new ServerError(`${patienceMs / 1000} s`, { kind: "silent", url })
-      : new ServerError("the connection closed", { kind: "dropped", url });
-  }
+function get(server: Server, url: string, signal: AbortSignal): Promise<string> {
+  return server.text(url, Math.min(PATIENCE_SECONDS, server.timeoutSeconds), signal);
 }

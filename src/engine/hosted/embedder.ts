@@ -1,11 +1,11 @@
 import { type Embedder, unitVector } from "../../core/embedder.ts";
 import type { StreamEvent } from "../../core/events.ts";
-import { Failure, UsageError, describeError } from "../../core/failure.ts";
+import { Failure, UsageError, describeError, orUndefined } from "../../core/failure.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { normaliseBaseUrl, shownUrl } from "./address.ts";
 import { Retries, asOverflow, toFailure } from "./diagnose.ts";
 import { countOf, objectsOf } from "./fields.ts";
-import { ServerError, refusal } from "./server-error.ts";
+import { ServerError, unreadable } from "./server-error.ts";
 import { Server } from "./server.ts";
 
 interface HostedEmbedderOptions extends EmbeddingServerOptions {
@@ -123,10 +123,12 @@ async function requestVectors(
   const url = `${server.baseUrl}/embeddings`;
   // Servers refuse an empty text, and their JSON parsers half of a surrogate pair.
   const input = texts.map((text) => text.toWellFormed() || " ");
-  const answer = await post(server, url, JSON.stringify({ model, input }), signal);
+  const headers = { "content-type": "application/json" };
+  const init = { method: "POST", headers, body: JSON.stringify({ model, input }) };
+  const answer = await server.text(url, server.timeoutSeconds, signal, init);
   const items = objectsOf(parseJsonObject(answer)?.data);
   if (items.length === 0) {
-    throw new ServerError(refusal(server.withoutKey(answer), { url }).message, { kind: "unreadable", url });
+    throw unreadable(server.withoutKey(answer), url);
   }
   const byIndex = new Map(
     items.map((item, place) => [countOf(item.index) ?? place, readVector(item.embedding)]),
@@ -137,23 +139,6 @@ async function requestVectors(
     throw new ServerError("it does not hold one vector for each text", { kind: "unreadable", url });
   }
   return vectors;
-}
-
-async function post(server: Server, url: string, body: string, signal: AbortSignal): Promise<string> {
-  const deadline = AbortSignal.timeout(Math.ceil(server.timeoutSeconds * 1000));
-  const headers = { "content-type": "application/json" };
-  try {
-    const init = { method: "POST", headers, body, signal: AbortSignal.any([signal, deadline]) };
-    return await (await server.fetch(url, init)).text();
-  } catch (error) {
-    signal.throwIfAborted();
-    if (error instanceof ServerError) {
-      throw error;
-    }
-    throw deadline.aborted
-      ? new ServerError(`${server.timeoutSeconds} s`, { kind: "silent", url })
-      : new ServerError("the connection closed", { kind: "dropped", url });
-  }
 }
 
 function readVector(value: unknown): Float32Array | undefined {
@@ -174,11 +159,7 @@ export function embeddingServer(options: EmbeddingServerOptions): Server {
 
 /** The address as it may be shown and stored, if it is one. */
 function embeddingBaseUrl(typed: string): string | undefined {
-  try {
-    return shownUrl(parse(typed));
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => shownUrl(parse(typed)));
 }
 
 function originOf(typed: string): string | undefined {

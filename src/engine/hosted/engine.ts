@@ -8,7 +8,7 @@ import { attempt } from "./attempt.ts";
 import { Retries, asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
 import { type ServedModel, discover } from "./discovery.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
-import { type Quirk, costOf, quirksOfModel, quirksShownBy } from "./quirks.ts";
+import { QUIRK_COSTS, type Quirk, quirksOfModel, quirksShownBy } from "./quirks.ts";
 import { Reply } from "./reply.ts";
 import { ServerError } from "./server-error.ts";
 import { Server } from "./server.ts";
@@ -130,7 +130,7 @@ class HostedEngine implements Engine {
     this.#quirks = new Set([...this.#quirks, ...quirks]);
     this.#tookImage ||= request.messages.some((message) => imagesOf(message).length > 0);
     for (const quirk of quirks) {
-      warnOnce(quirk, costOf(quirk));
+      warnOnce(quirk, QUIRK_COSTS[quirk]);
     }
     if (reply.stop === "filtered") {
       emit({ type: "notice", level: "warning", text: "The provider refused or filtered this reply." });

@@ -28,18 +28,14 @@ const signs = {
 
 export type Quirk = keyof typeof signs | "noProfile";
 
-const costs: Partial<Record<Quirk, string>> = {
+/** What the user should know, where allowing for a quirk changes what they asked for. */
+export const QUIRK_COSTS: Partial<Record<Quirk, string>> = {
   toolsForbidThinking: "This model takes tools here only with thinking off, so it does not think.",
   noEffort: "The server refused the thinking level, so the model thinks as the server decides.",
   needsPastReasoning: "This server needs past reasoning back, so it is sent despite engine.keepReasoning.",
   noProfile: "The server refused the settings that this model's maker recommends, so its own apply.",
   noImages: "This model takes no images, so it gets the text that OCR finds in them.",
 };
-
-/** What the user should know, where allowing for a quirk changes what they asked for. */
-export function costOf(quirk: Quirk): string | undefined {
-  return costs[quirk];
-}
 
 export function quirksShownBy({ details }: ServerError): Quirk[] {
   if (details.kind !== "refused" || ![400, 404, 422, 500, undefined].includes(details.status)) {

@@ -4,10 +4,10 @@ import {
   type ToolCall,
   UNREADABLE,
   type Usage,
+  callIdFrom,
 } from "../../core/conversation.ts";
 import type { StreamEvent } from "../../core/events.ts";
 import { estimateTokens } from "../../core/text.ts";
-import { derivedId } from "./turns.ts";
 
 const SPEED_INTERVAL_MS = 1000;
 
@@ -72,7 +72,7 @@ export class Reply {
     const earlier = history.flatMap((message) => (message.type === "assistant" ? message.calls : []));
     const used = new Set(earlier.map((call) => call.id));
     return this.calls.map((call, position) => {
-      const id = call.id === "" || used.has(call.id) ? derivedId(used.size, call.id) : call.id;
+      const id = call.id === "" || used.has(call.id) ? callIdFrom(`${used.size}:${call.id}`) : call.id;
       used.add(id);
       // Some servers close the JSON of a call that the limit cut, so arguments that parse prove nothing.
       const cut = call.incomplete || (this.stop !== "done" && position === this.calls.length - 1);

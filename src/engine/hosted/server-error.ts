@@ -42,6 +42,11 @@ export function refusal(body: string, details: Omit<ErrorDetails, "kind" | "body
   });
 }
 
+/** For an answer in a form that no model server gives. */
+export function unreadable(text: string, url: string): ServerError {
+  return new ServerError(refusal(text, { url }).message, { kind: "unreadable", url });
+}
+
 function messageIn(value: unknown): string {
   if (Array.isArray(value)) {
     return objectsOf(value).map(messageIn).join("; ");

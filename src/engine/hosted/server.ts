@@ -121,6 +121,22 @@ export class Server {
     });
   };
 
+  /** A whole response, which may take `seconds` to come. */
+  async text(url: string, seconds: number, signal: AbortSignal, init: RequestInit = {}): Promise<string> {
+    const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
+    try {
+      const response = await this.fetch(url, { ...init, signal: AbortSignal.any([signal, deadline]) });
+      return await response.text();
+    } catch (error) {
+      if (error instanceof ServerError || signal.aborted) {
+        throw error;
+      }
+      throw deadline.aborted
+        ? new ServerError(`${seconds} s`, { kind: "silent", url })
+        : new ServerError("the connection closed", { kind: "dropped", url });
+    }
+  }
+
   async #reach(url: URL, init: RequestInit): Promise<Response> {
     // A redirect could carry the key and the conversation to another host. The deadline is the caller's.
     const options = { ...init, headers: this.#headers(init), redirect: "manual", timeout: false } as const;

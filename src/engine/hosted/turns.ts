@@ -1,4 +1,11 @@
-import type { AssistantMessage, Image, Message, ResultMessage, ToolCall } from "../../core/conversation.ts";
+import {
+  type AssistantMessage,
+  type Image,
+  type Message,
+  type ResultMessage,
+  type ToolCall,
+  callIdFrom,
+} from "../../core/conversation.ts";
 import { imageAsText } from "../../core/images.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { pastLength } from "../../core/reasoning.ts";
@@ -132,7 +139,8 @@ class CallIds {
     this.#unanswered = [];
     return calls.map((call) => {
       const acceptable = this.#strict ? MISTRAL_ID.test(call.id) : own || PORTABLE_ID.test(call.id);
-      const sent = acceptable && !this.#used.has(call.id) ? call.id : derivedId(this.#used.size, call.id);
+      const sent =
+        acceptable && !this.#used.has(call.id) ? call.id : callIdFrom(`${this.#used.size}:${call.id}`);
       this.#used.add(sent);
       this.#unanswered.push({ stored: call.id, sent });
       return { ...call, id: sent };
@@ -143,9 +151,4 @@ class CallIds {
     const position = this.#unanswered.findIndex((entry) => entry.stored === stored);
     return position < 0 ? stored : (this.#unanswered.splice(position, 1)[0]?.sent ?? stored);
   }
-}
-
-/** Nine letters and digits, which every provider accepts. */
-export function derivedId(position: number, seed: string): string {
-  return Bun.hash(`${position}:${seed}`).toString(36).padStart(9, "0").slice(-9);
 }

@@ -1,4 +1,4 @@
-import { ContextOverflow, EXIT, Failure, describeError } from "../../core/failure.ts";
+import { ContextOverflow, Failure, describeError, exitStatusOf } from "../../core/failure.ts";
 import { EmbeddingModel } from "./embed/native.ts";
 import { Library } from "./native/library.ts";
 import type { Command, FromEngine, Job } from "./protocol.ts";
@@ -28,7 +28,7 @@ self.addEventListener("message", ({ data }) => {
       id,
       type: "failed",
       message: describeError(error),
-      exitStatus: error instanceof Failure ? error.exitStatus : EXIT.failed,
+      exitStatus: exitStatusOf(error),
       overflowedWindow: error instanceof ContextOverflow ? error.contextWindow : undefined,
     });
   }

@@ -12,7 +12,7 @@ import { MODEL_STATE, type Provider, type Target, loggedAddress, readTarget } fr
 
 const ORIGIN: Origin = { kind: "run", name: "the resumed session" };
 
-/** Runs before the features are wired, which read these settings. Flags and variables win over the session. */
+/** Runs before the features are made, which read these settings. Flags and variables win over the session. */
 export async function restoreModel(configured: Configured): Promise<void> {
   const { commandLine, home, projectRoot, origins } = configured;
   const isGiven = (key: SettingKey) => origins[key]?.kind === "flag" || origins[key]?.kind === "variable";

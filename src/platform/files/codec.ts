@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { orUndefined } from "../../core/failure.ts";
 
 /** An encoding. For any piece of decoded text, `byteLength` is the number of bytes that it came from. */
 export interface Codec {
@@ -106,11 +107,7 @@ export function decodeWith({ codec, bomLength }: Encoding, bytes: Buffer): strin
 
 /** Nothing for a name that no decoder has. Bun's types list three names, while it knows all of the web's. */
 function decodeAs(name: string | undefined, bytes: Buffer): string | undefined {
-  try {
-    return name && new TextDecoder(name as Bun.Encoding).decode(bytes);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => name && new TextDecoder(name as Bun.Encoding).decode(bytes));
 }
 
 function isBinary(bytes: Buffer): boolean {

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import type { Configured } from "../../config/configured.ts";
 import { setSetting } from "../../config/store.ts";
 import { type Boundary, howToAllow } from "../../core/boundary.ts";
-import { Failure } from "../../core/failure.ts";
+import { Failure, orUndefined } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
@@ -201,17 +201,9 @@ function findDeniedPath(output: string, cwd: string, allows: (path: string) => b
       // A line may open with the path of the program that complains.
       .map((line) => line.replace(/^\/\S*bin\/\S+:/, ":"))
       .flatMap((line) => NAMES.flatMap((pattern) => [...line.matchAll(pattern)]))
-      .flatMap(([, name = ""]) => resolveQuietly(cwd, name))
+      .flatMap(([, name = ""]) => orUndefined(() => realPath(cwd, name)) ?? [])
       .find((path) => !allows(path) && isOtherwiseWritable(path))
   );
-}
-
-function resolveQuietly(cwd: string, name: string): string[] {
-  try {
-    return [realPath(cwd, name)];
-  } catch {
-    return [];
-  }
 }
 
 function nearestExisting(path: string): string {

@@ -1,7 +1,8 @@
-import { type Dirent, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import type { Boundary } from "../../core/boundary.ts";
+import { orUndefined } from "../../core/failure.ts";
 import { isWithin } from "../../core/within.ts";
 import { unpackBundle } from "../../platform/assets.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -62,19 +63,10 @@ function entriesBeside(folder: string, closed: string): string[] {
     return [];
   }
   const [step = ""] = relative(folder, closed).split("/");
-  const others = listQuietly(folder).filter(
-    (entry) => entry.name !== step && (entry.isDirectory() || entry.isFile()),
-  );
+  const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  const others = entries.filter((entry) => entry.name !== step && (entry.isDirectory() || entry.isFile()));
   const paths = others.slice(0, MOST_ENTRIES).map(({ name }) => join(folder, name));
   return [...paths, ...entriesBeside(join(folder, step), closed)];
-}
-
-function listQuietly(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
 }
 
 /** A temp folder that holds the main checkout takes no new entries, so commands are pointed at another. */

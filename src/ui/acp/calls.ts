@@ -1,5 +1,4 @@
 // How a tool call looks in an editor.
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolCallLocation } from "@agentclientprotocol/sdk";
 import { callSubject } from "../../core/call-subject.ts";
@@ -7,6 +6,7 @@ import { isJsonObject } from "../../core/json.ts";
 import { reveal, sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
 import { type Display, type FileDiff, traitsOf } from "../../core/tool.ts";
+import { expandHome } from "../../platform/paths.ts";
 
 export function describeCall(name: string, args: unknown, cwd: string): Omit<ToolCall, "toolCallId"> {
   const { kind: own = "other" } = traitsOf(name);
@@ -24,7 +24,7 @@ function namedLocations(args: unknown, cwd: string): ToolCallLocation[] {
   return [args.path, args.paths]
     .flat()
     .filter((path) => typeof path === "string")
-    .map((path) => ({ path: resolve(cwd, path.replace(/^~(?=\/|$)/, homedir)), line }));
+    .map((path) => ({ path: resolve(cwd, expandHome(path)), line }));
 }
 
 export function textContent(markdown: string): ToolCallContent {

@@ -12,8 +12,8 @@ import type { AgentEvent, Emit } from "../../core/events.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
+import { untilAborted } from "../../core/waiting.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
-import { aborted } from "./model-lock.ts";
 
 type Event<Type> = Extract<AgentEvent, { type: Type }>;
 type ChunkKind = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
@@ -92,9 +92,8 @@ export class Feed {
     const request: RequestPermissionRequest = { sessionId: this.#sessionId, toolCall, options };
     const answer = this.#client
       .request(methods.client.session.requestPermission, request)
-      .then(({ outcome }) => (outcome.outcome === "selected" ? outcome.optionId : undefined))
-      .catch(() => undefined);
-    return Promise.race([answer, aborted(this.#turn)]);
+      .then(({ outcome }) => (outcome.outcome === "selected" ? outcome.optionId : undefined));
+    return untilAborted(answer, this.#turn).catch(() => undefined);
   }
 
   callId(id: string): string {

@@ -1,4 +1,5 @@
 import type { Driver } from "../../core/driver.ts";
+import { waitFor } from "../../core/waiting.ts";
 
 type Holder = Pick<Driver, "release">;
 
@@ -26,7 +27,7 @@ export class ModelLock {
     this.#last = earlier.then(() => done.promise);
     this.#wanted += 1;
     try {
-      await Promise.race([earlier, aborted(signal)]);
+      await waitFor(earlier, undefined, signal);
       if (signal.aborted) {
         return undefined;
       }
@@ -47,10 +48,4 @@ export class ModelLock {
       this.#holder = { release: () => closing };
     }
   }
-}
-
-export function aborted(signal: AbortSignal): Promise<undefined> {
-  return new Promise((resolve) =>
-    signal.aborted ? resolve(undefined) : signal.addEventListener("abort", () => resolve(undefined)),
-  );
 }

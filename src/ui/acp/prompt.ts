@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { ContentBlock, EmbeddedResource, ResourceLink } from "@agentclientprotocol/sdk";
+import { orUndefined } from "../../core/failure.ts";
 import { isImagePath } from "../../core/images.ts";
 import { fenced } from "../../core/text.ts";
 import { isFolder } from "../../platform/paths.ts";
@@ -68,11 +69,7 @@ function fragmentOf(uri: string): string {
 }
 
 function localPath(uri: string): string | undefined {
-  try {
-    return fileURLToPath(uri);
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => fileURLToPath(uri));
 }
 
 /** A pasted image is a file for one turn, so that it takes the road of any other: `view_image`, behind the gate. */

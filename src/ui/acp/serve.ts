@@ -14,7 +14,7 @@ import { SessionTable } from "./sessions.ts";
 interface AcpSetup {
   version: string;
   /** Builds an agent on a new session, or on the stored one with this id. */
-  connector(storedId: string | undefined): Connect;
+  connector: (storedId: string | undefined) => Connect;
 }
 
 /** Speaks the Agent Client Protocol on stdin and stdout until the editor leaves. Returns the exit status. */
@@ -23,7 +23,7 @@ export async function serveAcp(setup: AcpSetup): Promise<number> {
     stderr.write("plank acp is for an editor to start: it reads JSON-RPC on stdin. Ctrl-D leaves.\n");
   }
   const shutdown = new Shutdown();
-  const table = new SessionTable((storedId) => setup.connector(storedId));
+  const table = new SessionTable(setup.connector);
   const { session } = methods.agent;
   const connection = agent({ name: "plank" })
     .onRequest(methods.agent.initialize, ({ params }) => {

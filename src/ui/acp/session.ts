@@ -94,7 +94,7 @@ export class EditorSession {
     const before = driver.conversation().messages().at(-1);
     const submit = () => driver.submit(text, signal, attached);
     this.#feed.startTurn(signal);
-    const reason = await this.#inSeatIfNeeded(command, signal, submit);
+    const reason = await this.#withModelLockIfNeeded(command, signal, submit);
     const error = this.#feed.endTurn(driver.status());
     if (signal.aborted || reason === undefined) {
       return "cancelled";
@@ -107,7 +107,11 @@ export class EditorSession {
     return reason === "done" && cutShort ? "max_tokens" : STOP_REASONS[reason];
   }
 
-  async #inSeatIfNeeded(command: string | undefined, signal: AbortSignal, submit: () => Promise<EndReason>) {
+  async #withModelLockIfNeeded(
+    command: string | undefined,
+    signal: AbortSignal,
+    submit: () => Promise<EndReason>,
+  ) {
     const driver = this.#driver;
     if (driver.commands().some(({ name, immediate }) => immediate && name === command)) {
       return submit();

@@ -1,5 +1,5 @@
 import type { Connect, Driver } from "../../core/driver.ts";
-import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { describeError, exitStatusOf } from "../../core/failure.ts";
 import { nobody } from "../../core/person.ts";
 import { reportFatal } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
@@ -24,7 +24,7 @@ export async function runHeadless(connect: Connect, protocol: Protocol, oneTurn?
   } catch (error) {
     printer.fail?.(describeError(error));
     reportFatal(describeError(error));
-    status = error instanceof Failure ? error.exitStatus : EXIT.failed;
+    status = exitStatusOf(error);
   }
   return shutdown.finish(status, driver);
 }

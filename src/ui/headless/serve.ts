@@ -1,6 +1,6 @@
 import type { Driver } from "../../core/driver.ts";
 import type { Emit } from "../../core/events.ts";
-import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { EXIT, describeError, exitStatusOf } from "../../core/failure.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { stderr, stdout } from "../outlet.ts";
 import type { Shutdown } from "../shutdown.ts";
@@ -73,7 +73,7 @@ export class PromptServer {
       if (!this.#shutdown.signal.aborted) {
         this.#printer.emit({ type: "notice", level: "error", text: describeError(error) });
       }
-      return error instanceof Failure ? error.exitStatus : EXIT.failed;
+      return exitStatusOf(error);
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Connect, Driver, Exchange } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
-import { EXIT, Failure, describeError } from "../../core/failure.ts";
+import { EXIT, describeError, exitStatusOf } from "../../core/failure.ts";
 import { oneLine } from "../../core/sanitize.ts";
 import { Shutdown } from "../shutdown.ts";
 import { type Completion, complete } from "./input/complete.ts";
@@ -61,7 +61,7 @@ class Repl implements Controls {
       return EXIT.done;
     } catch (error) {
       this.transcript.notice(describeError(error), "error");
-      return error instanceof Failure ? error.exitStatus : EXIT.failed;
+      return exitStatusOf(error);
     } finally {
       this.#shutdown.request();
       await this.#close();

@@ -1,5 +1,6 @@
 import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
 import type { GenerationRequest } from "../../../core/engine.ts";
+import { orUndefined } from "../../../core/failure.ts";
 import { withoutEmptySchemas } from "../../../core/json-schema.ts";
 import type { Profile } from "../../../core/profiles.ts";
 import { hasPastReasoning } from "../../../core/reasoning.ts";
@@ -43,11 +44,11 @@ export class Dialect {
       message === STUB_CALL ? { ...STUB_CALL, calls } : message,
     );
     const tools = [{ name: "stub", description: ".", parameters: { type: "object", properties: {} } }];
-    try {
-      return !this.#apply([], messages, String, { tools, thinking: false }).prompt.includes("one\ntwo");
-    } catch {
-      return true;
-    }
+    return (
+      orUndefined(
+        () => !this.#apply([], messages, String, { tools, thinking: false }).prompt.includes("one\ntwo"),
+      ) ?? true
+    );
   }
 
   /** The message as this model will be shown it. */

@@ -1,4 +1,10 @@
-import type { AssistantMessage, Message, ResultMessage, ToolCall } from "../../../core/conversation.ts";
+import {
+  type AssistantMessage,
+  type Message,
+  type ResultMessage,
+  type ToolCall,
+  callIdFrom,
+} from "../../../core/conversation.ts";
 import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
 import type { TemplateMessage } from "../native/chat-layer.ts";
 
@@ -106,8 +112,4 @@ export function safeName(name: string): string {
 /** Mistral's templates insist on nine letters or digits. Kimi's model writes ids of its own form. */
 function safeId(id: string): string {
   return /^([a-z0-9]{9}|functions\.[\w.-]+:\d+)$/i.test(id) ? id : callIdFrom(id);
-}
-
-export function callIdFrom(seed: string): string {
-  return Bun.hash(seed).toString(36).padStart(9, "0").slice(-9);
 }

@@ -1,5 +1,6 @@
 // Tool calls for a model whose template has none: instructions in the system text, JSON between tags.
 import type { Message, Prefix, ToolCall, ToolSpec } from "../../../core/conversation.ts";
+import { propertiesOf, requiredOf } from "../../../core/json-schema.ts";
 import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
 import { type ParsedReply, type Syntax, WORD_TRIGGER } from "../native/chat-layer.ts";
 import { anyName } from "./call-grammar.ts";
@@ -22,8 +23,8 @@ export function plainPrefix(prefix: Prefix): Prefix {
 }
 
 function signature({ name, description, parameters }: ToolSpec): string {
-  const required = Array.isArray(parameters.required) ? parameters.required : [];
-  const properties = Object.entries(isJsonObject(parameters.properties) ? parameters.properties : {});
+  const required = requiredOf(parameters);
+  const properties = Object.entries(propertiesOf(parameters));
   const list = properties.map(
     ([key, schema]) => `${key}${required.includes(key) ? "" : "?"}: ${typeName(schema)}`,
   );

@@ -3,12 +3,12 @@ import {
   type ToolCall,
   type ToolSpec,
   UNREADABLE,
+  callIdFrom,
 } from "../../../core/conversation.ts";
 import type { StreamEvent } from "../../../core/events.ts";
 import { type ParsedReply, type Syntax, WORD_TRIGGER } from "../native/chat-layer.ts";
 import type { Model } from "../native/model.ts";
 import type { Dialect } from "./dialect.ts";
-import { callIdFrom } from "./exchanges.ts";
 import { readTaggedValues } from "./tagged-arguments.ts";
 
 /** Smooth to the eye, and rare enough that showing text takes no core from a fast model. */

@@ -2,7 +2,7 @@
 import { parseTree } from "jsonc-parser/lib/esm/main.js";
 import type { ToolCall, ToolSpec } from "../../../core/conversation.ts";
 import { propertiesOf } from "../../../core/json-schema.ts";
-import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
+import { isJsonObject, parseJson, parseJsonObject } from "../../../core/json.ts";
 import type { ArgumentTags } from "../native/chat-layer.ts";
 import type { Peg, PegNode } from "./peg.ts";
 
@@ -35,7 +35,7 @@ export function readTaggedValues(call: ToolCall, tags: ArgumentTags, tools: Tool
   const declared = propertiesOf(tools.find(({ name }) => name === call.name)?.parameters ?? {});
   const written = members.map(({ key, json, text }) => {
     const isJson = text !== undefined && isJsonObject(declared[key]) && !takesText(declared[key]);
-    return `${JSON.stringify(key)}:${isJson && isOneValue(text) ? text : json}`;
+    return `${JSON.stringify(key)}:${isJson && parseJson(text) !== undefined ? text : json}`;
   });
   return members.length === 0 ? call : { ...call, arguments: `{${written.join(",")}}` };
 }
@@ -82,13 +82,4 @@ function takesText(schema: unknown): boolean {
     [choices].flat().some((choice) => typeof choice === "string") ||
     (Array.isArray(anyOf) && anyOf.some(takesText))
   );
-}
-
-function isOneValue(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

@@ -1,5 +1,6 @@
 import type { Embedder } from "../../../core/embedder.ts";
 import { Failure, describeError } from "../../../core/failure.ts";
+import { untilAborted } from "../../../core/waiting.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
 import { libraryFolder } from "../native/backends.ts";
 import { EngineProcess, appendToLog } from "../process.ts";
@@ -52,6 +53,7 @@ export class LocalEmbedder implements Embedder {
     this.#callers += 1;
     const stopped = AbortSignal.any([signal, this.#closing.signal]);
     try {
+      // The engine answers in order, so a cancelled caller would otherwise wait for a load or for those ahead of it.
       return await untilAborted(this.#embed(texts, stopped), stopped);
     } finally {
       this.#callers -= 1;
@@ -112,16 +114,4 @@ export class LocalEmbedder implements Embedder {
 
 function withoutChatAdvice(error: unknown): string {
   return describeError(error).replace(/ \(a smaller --ctx[^)]*\)/, "");
-}
-
-/** The engine answers in order, so a cancelled caller would otherwise wait for a load or for those ahead of it. */
-async function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  const { promise: aborted, reject } = Promise.withResolvers<never>();
-  const abort = () => reject(signal.reason);
-  signal.addEventListener("abort", abort);
-  try {
-    return await Promise.race([work, aborted]);
-  } finally {
-    signal.removeEventListener("abort", abort);
-  }
 }

@@ -1,5 +1,6 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { Failure } from "../../../core/failure.ts";
+import { closeSync, openSync, readSync } from "node:fs";
+import { Failure, orUndefined } from "../../../core/failure.ts";
+import { fileSize } from "../../../platform/paths.ts";
 import { checkModel, makesEmbeddings, ownValue } from "../models/check.ts";
 import { readGgufHeader } from "../models/gguf-header.ts";
 
@@ -31,12 +32,8 @@ export function checkEmbeddingModel(given: string): { path: string; window: numb
  * touching the file must not count as a change. What cannot be read is reported when it is loaded.
  */
 export function fingerprint(path: string): string | undefined {
-  try {
-    const status = statSync(path);
-    return status.isFile() ? hashSamples(path, status.size) : undefined;
-  } catch {
-    return undefined;
-  }
+  const size = fileSize(path);
+  return size === undefined ? undefined : orUndefined(() => hashSamples(path, size));
 }
 
 function hashSamples(path: string, size: number): string {

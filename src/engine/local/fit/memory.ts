@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
 import { totalmem } from "node:os";
+import { textOrEmpty } from "../../../platform/paths.ts";
 
 /** The machine's memory, or a container's share of it, and how much of that is not in use. */
 export function hostMemory(): { totalBytes: number; availableBytes: number } {
@@ -9,9 +9,5 @@ export function hostMemory(): { totalBytes: number; availableBytes: number } {
 }
 
 function readNumber(path: string, pattern: RegExp): number {
-  try {
-    return Number(pattern.exec(readFileSync(path, "utf8"))?.[1] ?? Infinity);
-  } catch {
-    return Infinity;
-  }
+  return Number(pattern.exec(textOrEmpty(path))?.[1] ?? Infinity);
 }

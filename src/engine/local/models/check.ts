@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
-import { Failure } from "../../../core/failure.ts";
+import { Failure, orUndefined } from "../../../core/failure.ts";
 import { type GgufHeader, readGgufHeader } from "./gguf-header.ts";
 import { allParts, parseSplitName } from "./variants.ts";
 
@@ -42,11 +42,7 @@ export function makesEmbeddings(header: GgufHeader): boolean {
 
 /** A file that cannot be read is not one. Its fault is reported when it is loaded. */
 export function isEmbeddingModel(path: string): boolean {
-  try {
-    return makesEmbeddings(readGgufHeader(path));
-  } catch {
-    return false;
-  }
+  return orUndefined(() => makesEmbeddings(readGgufHeader(path))) ?? false;
 }
 
 /** The value of a key that starts with the name of the model's architecture. */

@@ -1,11 +1,9 @@
-import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { realPath } from "../../../platform/paths.ts";
+import { fileSize, listFolder, realPath, textOrEmpty } from "../../../platform/paths.ts";
 import type { HubFile } from "./hub.ts";
 import { chooseProjector } from "./projector.ts";
 import type { HubReference } from "./reference.ts";
-import { entriesOf, sizeOf } from "./store.ts";
 import { type Variant, chooseVariant, variantsIn } from "./variants.ts";
 
 interface CachedVariant extends Variant {
@@ -21,7 +19,7 @@ export function findInHubCache({ repository, quant }: HubReference): CachedVaria
 
 export function listHubCache(): (Required<HubReference> & { path: string })[] {
   const repositories = cacheFolders()
-    .flatMap((root) => entriesOf(root))
+    .flatMap((root) => listFolder(root))
     .flatMap((name) => /^models--(.+?)--(.+)$/.exec(name)?.slice(1).join("/") ?? []);
   return repositories.flatMap((repository) =>
     wholeVariants(repository).map(({ quant, snapshot, names: [first = ""] }) => ({
@@ -34,8 +32,8 @@ export function listHubCache(): (Required<HubReference> & { path: string })[] {
 
 function wholeVariants(repository: string): CachedVariant[] {
   return snapshotsOf(repository).flatMap((snapshot) => {
-    const entries = entriesOf(snapshot, true);
-    const isPresent = (name: string) => sizeOf(join(snapshot, name));
+    const entries = listFolder(snapshot, true);
+    const isPresent = (name: string) => fileSize(join(snapshot, name));
     const projector = chooseProjector(entries.filter(isPresent));
     return variantsIn(entries)
       .filter(({ names }) => names.every(isPresent))
@@ -46,14 +44,14 @@ function wholeVariants(repository: string): CachedVariant[] {
 /** The cache names each file's content by its digest, so one part of a model can be found without the rest. */
 export function findBlob(repository: string, file: HubFile): string | undefined {
   const blobs = foldersOf(repository).map((folder) => join(folder, "blobs", file.digest));
-  return blobs.find((blob) => sizeOf(blob) === file.size);
+  return blobs.find((blob) => fileSize(blob) === file.size);
 }
 
 /** The main branch's comes first. */
 function snapshotsOf(repository: string): string[] {
   return foldersOf(repository).flatMap((folder) => {
-    const main = mainCommit(folder);
-    const commits = entriesOf(join(folder, "snapshots"));
+    const main = textOrEmpty(join(folder, "refs", "main")).trim();
+    const commits = listFolder(join(folder, "snapshots"));
     return commits
       .toSorted((left, right) => Number(right === main) - Number(left === main))
       .map((commit) => join(folder, "snapshots", commit));
@@ -64,7 +62,7 @@ function snapshotsOf(repository: string): string[] {
 function foldersOf(repository: string): string[] {
   const wanted = `models--${repository.replace("/", "--")}`.toLowerCase();
   return cacheFolders().flatMap((root) =>
-    entriesOf(root)
+    listFolder(root)
       .filter((name) => name.toLowerCase() === wanted)
       .map((name) => join(root, name)),
   );
@@ -76,12 +74,4 @@ function cacheFolders(): string[] {
   const home = HF_HOME || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "huggingface");
   const shared = HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(home, "hub");
   return (LLAMA_CACHE ? [shared, LLAMA_CACHE] : [shared]).map((folder) => realPath(process.cwd(), folder));
-}
-
-function mainCommit(folder: string): string | undefined {
-  try {
-    return readFileSync(join(folder, "refs", "main"), "utf8").trim();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,13 +1,14 @@
 // Finds the chat models that this machine already has. Other programs' folders are only read.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseJsonObject } from "../../../core/json.ts";
+import { fileSize, listFolder, textOrEmpty } from "../../../platform/paths.ts";
 import { checkChatModel } from "./check.ts";
 import { listHubCache } from "./hub-cache.ts";
 import { listOllama } from "./ollama.ts";
 import { formatReference } from "./reference.ts";
-import { type ModelStore, entriesOf, sizeOf } from "./store.ts";
+import type { ModelStore } from "./store.ts";
 import { variantsIn } from "./variants.ts";
 
 export interface Installed {
@@ -45,7 +46,7 @@ export function installedElsewhere(store: ModelStore): Installed[] {
 function inspect({ path, reference = path, name, source }: Candidate): Installed[] {
   try {
     const model = checkChatModel(path);
-    const bytes = model.files.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0);
+    const bytes = model.files.reduce((sum, file) => sum + (fileSize(file) ?? 0), 0);
     // A name that cannot be printed as it is could not be typed either.
     const printable = !/\p{C}/u.test(reference + name);
     return printable ? [{ reference, name: name ?? model.name, bytes, source }] : [];
@@ -55,7 +56,7 @@ function inspect({ path, reference = path, name, source }: Candidate): Installed
 }
 
 function modelsUnder(folder: string, recursive: boolean): string[] {
-  return variantsIn(entriesOf(folder, recursive)).map(({ names: [first = ""] }) => join(folder, first));
+  return variantsIn(listFolder(folder, recursive)).map(({ names: [first = ""] }) => join(folder, first));
 }
 
 /** Where llama.cpp kept its downloads, side by side, before it moved to the Hugging Face cache. */
@@ -73,16 +74,8 @@ function lmStudioModels(): string {
   const older = join(homedir(), ".cache", "lm-studio");
   const home =
     process.env.LMSTUDIO_HOME ||
-    readText(join(homedir(), ".lmstudio-home-pointer")).trim() ||
+    textOrEmpty(join(homedir(), ".lmstudio-home-pointer")).trim() ||
     (existsSync(older) ? older : join(homedir(), ".lmstudio"));
-  const chosen = parseJsonObject(readText(join(home, "settings.json")))?.downloadsFolder;
+  const chosen = parseJsonObject(textOrEmpty(join(home, "settings.json")))?.downloadsFolder;
   return typeof chosen === "string" && chosen !== "" ? chosen : join(home, "models");
-}
-
-function readText(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return "";
-  }
 }

@@ -1,10 +1,11 @@
 import { formatBytes } from "../../../core/text.ts";
+import { fileSize } from "../../../platform/paths.ts";
 import { hostMemory } from "../fit/memory.ts";
 import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type FetchContext, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
 import { parseReference } from "./reference.ts";
-import { ModelStore, type StoredModel, sizeOf } from "./store.ts";
+import { ModelStore, type StoredModel } from "./store.ts";
 
 /** The model that an `hf:` reference names, downloaded if need be. */
 export async function locateHubModel(reference: string, context: FetchContext): Promise<CheckedModel> {
@@ -65,6 +66,6 @@ export async function findDownloaded(
 }
 
 export function describeFiles({ path, files }: CheckedModel): string {
-  const bytes = files.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0);
+  const bytes = files.reduce((sum, file) => sum + (fileSize(file) ?? 0), 0);
   return `${path} is whole (${formatBytes(bytes)})`;
 }

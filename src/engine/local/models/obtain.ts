@@ -1,15 +1,16 @@
 import { statfsSync } from "node:fs";
 import { join } from "node:path";
 import type { StreamEvent } from "../../../core/events.ts";
-import { Failure, describeError, errorCode } from "../../../core/failure.ts";
+import { Failure, describeError, errorCode, orUndefined } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
 import { waitForLock } from "../../../platform/lock.ts";
+import { fileSize } from "../../../platform/paths.ts";
 import { checkModel } from "./check.ts";
 import { findBlob, findInHubCache } from "./hub-cache.ts";
 import { type HubFile, findOnHub } from "./hub.ts";
 import { projectorBeside } from "./projector.ts";
 import { type HubReference, formatReference } from "./reference.ts";
-import { type ModelStore, type StoredFile, type StoredModel, sizeOf } from "./store.ts";
+import type { ModelStore, StoredFile, StoredModel } from "./store.ts";
 import { transferFile } from "./transfer.ts";
 import { chooseVariant } from "./variants.ts";
 
@@ -70,11 +71,11 @@ async function linkFromHubCache(
   }
   const beside = projectorBeside(cached.names[0] ?? "");
   const sourceOf = (name: string) => join(cached.snapshot, name === beside ? (cached.projector ?? "") : name);
-  if (!isUsable(sourceOf(cached.names[0] ?? ""))) {
+  if (orUndefined(() => checkModel(sourceOf(cached.names[0] ?? ""))) === undefined) {
     return undefined;
   }
   const names = cached.projector === undefined ? cached.names : [...cached.names, beside];
-  const files = names.map((name) => ({ name, size: sizeOf(sourceOf(name)) ?? 0 }));
+  const files = names.map((name) => ({ name, size: fileSize(sourceOf(name)) ?? 0 }));
   const model = describeModel(reference.repository, cached.quant, files);
   await whileClaimed(model, context, async () => {
     for (const file of files.filter((candidate) => !context.store.has(model, candidate))) {
@@ -82,15 +83,6 @@ async function linkFromHubCache(
     }
   });
   return model;
-}
-
-function isUsable(path: string): boolean {
-  try {
-    checkModel(path);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 async function download(reference: HubReference, context: FetchContext): Promise<StoredModel> {

@@ -3,8 +3,9 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import { orUndefined } from "../../../core/failure.ts";
+import { listFolder } from "../../../platform/paths.ts";
 import { CHAT_TEMPLATE, readGgufHeader } from "./gguf-header.ts";
-import { entriesOf } from "./store.ts";
 
 interface OllamaModel {
   name: string;
@@ -42,15 +43,9 @@ export function ollamaModelAt(path: string): OllamaModel | undefined {
 
 function modelsIn(root: string): OllamaModel[] {
   return ["manifests-v2", "manifests"].flatMap((folder) =>
-    entriesOf(join(root, folder), true)
+    listFolder(join(root, folder), true)
       .filter((entry) => entry.split("/").length === 4)
-      .flatMap((entry) => {
-        try {
-          return readModel(root, join(root, folder, entry), entry) ?? [];
-        } catch {
-          return [];
-        }
-      }),
+      .flatMap((entry) => orUndefined(() => readModel(root, join(root, folder, entry), entry)) ?? []),
   );
 }
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Failure } from "../../../core/failure.ts";
+import { listFolder } from "../../../platform/paths.ts";
 import type { CheckedModel } from "./check.ts";
 import { readGgufHeader } from "./gguf-header.ts";
-import { entriesOf } from "./store.ts";
 import { modelKey, quantIn, variantsIn } from "./variants.ts";
 
 /** Half precision loses nothing that shows, and every backend runs it. */
@@ -33,7 +33,7 @@ export function findProjector(model: string): string | undefined {
 
 /** Another model's projector can load and then show nonsense, so among several models the name must match. */
 function projectorIn(folder: string, model: string): string | undefined {
-  const names = entriesOf(folder);
+  const names = listFolder(folder);
   const key = modelKey(model);
   const isNamedForIt = (name: string) => modelKey(name) !== "" && key.startsWith(modelKey(name));
   const isAlone = variantsIn(names).every(({ names: [first = ""] }) => modelKey(first) === key);

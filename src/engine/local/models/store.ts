@@ -1,19 +1,10 @@
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  readdirSync,
-  rmSync,
-  rmdirSync,
-  statSync,
-  symlinkSync,
-} from "node:fs";
+import { existsSync, lstatSync, mkdirSync, rmSync, rmdirSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
 import { writeAtomically } from "../../../platform/atomic.ts";
+import { fileSize, textOrEmpty } from "../../../platform/paths.ts";
 import { isSafeFileName } from "./reference.ts";
 
 /**
@@ -40,25 +31,6 @@ const storedModel = z.object({
 export type StoredFile = z.infer<typeof storedFile>;
 export type StoredModel = z.infer<typeof storedModel>;
 
-/** The size of the file at `path` or at the end of a link there. */
-export function sizeOf(path: string): number | undefined {
-  try {
-    const status = statSync(path);
-    return status.isFile() ? status.size : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Sorted, and none for a folder that cannot be read. */
-export function entriesOf(folder: string, recursive = false): string[] {
-  try {
-    return readdirSync(folder, { recursive, encoding: "utf8" }).sort();
-  } catch {
-    return [];
-  }
-}
-
 export class ModelStore {
   readonly root: string;
 
@@ -84,7 +56,7 @@ export class ModelStore {
   }
 
   has(model: StoredModel, file: StoredFile): boolean {
-    return sizeOf(this.pathOf(model, file)) === file.size;
+    return fileSize(this.pathOf(model, file)) === file.size;
   }
 
   isWhole(model: StoredModel): boolean {
@@ -99,7 +71,7 @@ export class ModelStore {
   /** Partial files count. */
   bytesPresent(model: StoredModel): number {
     const present = (file: StoredFile) =>
-      this.has(model, file) ? file.size : Math.min(file.size, sizeOf(this.partialOf(model, file)) ?? 0);
+      this.has(model, file) ? file.size : Math.min(file.size, fileSize(this.partialOf(model, file)) ?? 0);
     return model.files.reduce((sum, file) => sum + present(file), 0);
   }
 
@@ -173,12 +145,8 @@ export class ModelStore {
 
   /** A record that is damaged, or that lies anywhere but beside its files, vouches for nothing. */
   #read(path: string): StoredModel | undefined {
-    try {
-      const model = storedModel.parse(parseJsonObject(readFileSync(path, "utf8")));
-      return this.#recordOf(model).toLowerCase() === path.toLowerCase() ? model : undefined;
-    } catch {
-      return undefined;
-    }
+    const model = storedModel.safeParse(parseJsonObject(textOrEmpty(path))).data;
+    return model && this.#recordOf(model).toLowerCase() === path.toLowerCase() ? model : undefined;
   }
 }
 

@@ -1,9 +1,8 @@
-import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
 import type { SlashCommand } from "../../../core/turn.ts";
-import { isFolder } from "../../../platform/paths.ts";
+import { isFolder, listFolder } from "../../../platform/paths.ts";
 
 export interface Candidate {
   /** Replaces the word. It ends in a space unless the word can go on. */
@@ -71,9 +70,8 @@ function fileCandidates(word: string, { cwd }: Known): Candidate[] {
   const folder = path.slice(0, path.lastIndexOf("/") + 1);
   const opening = path.slice(folder.length).toLowerCase();
   const place = resolve(cwd, folder.replace(/^~(?=\/)/, homedir));
-  return namesIn(place)
+  return listFolder(place)
     .filter((name) => name.toLowerCase().startsWith(opening) && (opening !== "" || !name.startsWith(".")))
-    .sort()
     .map((name) => {
       const ending = isFolder(join(place, name)) ? "/" : " ";
       return {
@@ -81,12 +79,4 @@ function fileCandidates(word: string, { cwd }: Known): Candidate[] {
         label: (name + ending).trimEnd(),
       };
     });
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
 }

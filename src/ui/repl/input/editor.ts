@@ -1,3 +1,4 @@
+import { lineEnd, lineStart } from "../../../core/lines.ts";
 import { reveal } from "../../../core/sanitize.ts";
 import type { KeyName } from "./keys.ts";
 
@@ -45,14 +46,14 @@ export class Editor {
       right: () => (this.cursor = this.#next()),
       wordLeft: () => (this.cursor = this.#wordStart()),
       wordRight: () => (this.cursor = this.#wordEnd()),
-      lineStart: () => (this.cursor = this.#lineStart(this.cursor)),
-      lineEnd: () => (this.cursor = this.#lineEnd(this.cursor)),
+      lineStart: () => (this.cursor = lineStart(this.text, this.cursor)),
+      lineEnd: () => (this.cursor = lineEnd(this.text, this.cursor)),
       backspace: () => this.replace(this.#previous(), this.cursor, ""),
       delete: () => this.replace(this.cursor, this.#next(), ""),
       cutWordLeft: () => this.#cutTo(this.#wordStart()),
       cutWordRight: () => this.#cutTo(this.#wordEnd()),
-      cutToStart: () => this.#cutTo(Math.min(this.#lineStart(this.cursor), this.#previous())),
-      cutToEnd: () => this.#cutTo(Math.max(this.#lineEnd(this.cursor), this.#next())),
+      cutToStart: () => this.#cutTo(Math.min(lineStart(this.text, this.cursor), this.#previous())),
+      cutToEnd: () => this.#cutTo(Math.max(lineEnd(this.text, this.cursor), this.#next())),
       yank: () => this.insert(this.#cut),
       newline: () => this.insert("\n"),
     };
@@ -61,14 +62,14 @@ export class Editor {
 
   /** Moves to the same column of the line above or below. Returns false if there is none. */
   moveLine(direction: "up" | "down"): boolean {
-    const start = this.#lineStart(this.cursor);
-    const target = direction === "up" ? start - 1 : this.#lineEnd(this.cursor) + 1;
+    const start = lineStart(this.text, this.cursor);
+    const target = direction === "up" ? start - 1 : lineEnd(this.text, this.cursor) + 1;
     if (target < 0 || target > this.text.length) {
       return false;
     }
     const column = Bun.stringWidth(this.text.slice(start, this.cursor));
-    this.cursor = this.#lineStart(target);
-    const line = this.text.slice(this.cursor, this.#lineEnd(target));
+    this.cursor = lineStart(this.text, target);
+    const line = this.text.slice(this.cursor, lineEnd(this.text, target));
     let width = 0;
     for (const { segment } of graphemes.segment(line)) {
       width += Bun.stringWidth(segment);
@@ -109,15 +110,6 @@ export class Editor {
 
   #wordEnd(): number {
     return this.cursor + (/^\s*\S*/.exec(this.#ahead())?.[0].length ?? 0);
-  }
-
-  #lineStart(position: number): number {
-    return this.text.slice(0, position).lastIndexOf("\n") + 1;
-  }
-
-  #lineEnd(position: number): number {
-    const end = this.text.indexOf("\n", position);
-    return end < 0 ? this.text.length : end;
   }
 }
 

@@ -1,6 +1,7 @@
-import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { describeError, errorCode } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
+import { writeAtomically } from "../../../platform/atomic.ts";
 
 const MOST_ENTRIES = 1000;
 /** A longer paste can be recalled in this run, but is not worth reading at every later start. */
@@ -51,9 +52,7 @@ export class History {
       .filter((text) => typeof text === "string");
     this.#entries = texts.slice(-MOST_ENTRIES);
     if (writable && texts.length > 2 * MOST_ENTRIES) {
-      const scratch = `${path}.${process.pid}.partial`;
-      writeFileSync(scratch, this.#entries.map(toLine).join(""), PRIVATE);
-      renameSync(scratch, path);
+      writeAtomically(path, this.#entries.map(toLine).join(""));
     }
   }
 
