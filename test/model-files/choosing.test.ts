@@ -93,6 +93,20 @@ test("the first start asks about the model first, and keeps a file once it has l
   });
 });
 
+test("a first choice that does not load is not saved after a switch to a server", async () => {
+  using space = workspace();
+  using server = scriptedServer(() => "From the server.");
+  put(space, ".lmstudio/models/o/r/hollow.gguf", smallGguf());
+  await using terminal = startTerminal(space, [], { env: MACHINE, columns: 200 });
+  await terminal.answer("hollow");
+  await terminal.see("Cannot load");
+  await terminal.send(`/model openai:m ${server.url}`);
+  await terminal.see("Switched to m");
+  await terminal.send("Hi");
+  await terminal.see("From the server.");
+  expect(existsSync(join(space.home, "settings.json"))).toBe(false);
+});
+
 test("a file that fits the memory but not the plan is marked, and comes after the downloads", async () => {
   using space = workspace();
   truncateSync(put(space, ".lmstudio/models/o/r/large.gguf", smallGguf()), 14e9);

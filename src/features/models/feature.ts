@@ -130,8 +130,11 @@ async function replaceEngine(
     signal,
   );
   for (const [key, value] of Object.entries(changes) as [SettingKey, SettingValue][]) {
-    // A switch lasts for this run, so it is not saved in place of a first choice that did not load.
-    setSetting(host, key, value, host.origins[key] === ANSWERED ? undefined : host.origins[key]);
+    setSetting(host, key, value, host.origins[key]);
+  }
+  // A switch lasts for this run, so neither it nor a first choice that did not load is saved.
+  if (host.origins["engine.model"] === ANSWERED) {
+    setSetting(host, "engine.model", host.settings["engine.model"], undefined);
   }
   return info;
 }
