@@ -10,7 +10,7 @@ export type StreamEvent =
   | { type: "thinking"; text: string }
   /** More of the JSON arguments of a call that is still being written. For display only. */
   | { type: "call_delta"; index: number; name: string; text: string }
-  /** What plank is waiting for. It replaces the last one, and holds until any other event. `unit` is a plural noun. */
+  /** What plank is waiting for. It replaces the last one, and holds until any other event. `unit` is a plural noun, and bytes if left out. */
   | { type: "progress"; activity: string; done?: number; total?: number; unit?: string; secondsLeft?: number }
   /** One sample of the engine's speed, taken about once a second. */
   | { type: "speed"; phase: "prefill" | "decode"; tokensPerSecond: number }

@@ -1,7 +1,7 @@
 // The one way that plank keeps a folder of its own files from growing without end.
-import { type Stats, lstatSync, readdirSync, rmSync, utimesSync } from "node:fs";
+import { type Stats, lstatSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { orUndefined } from "../core/failure.ts";
+import { listFolder } from "./paths.ts";
 
 export interface CacheEntry {
   name: string;
@@ -56,7 +56,7 @@ export function evict(folder: string, policy: EvictionPolicy): number {
 
 /** A folder that cannot be read holds nothing. */
 export function namesIn(folder: string, ours: RegExp): string[] {
-  return orUndefined(() => readdirSync(folder).filter((name) => ours.test(name))) ?? [];
+  return listFolder(folder).filter((name) => ours.test(name));
 }
 
 function latestFirst(folder: string, ours: RegExp): CacheEntry[] {

@@ -1,6 +1,7 @@
 import { lstatSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { GitDirectories } from "../core/boundary.ts";
+import { orUndefined } from "../core/failure.ts";
 import { isWithin } from "../core/within.ts";
 import { realPath } from "./paths.ts";
 
@@ -53,13 +54,9 @@ function readPointer(file: string, opening: string): string | undefined {
 }
 
 function kindOf(path: string): "folder" | "file" | "other" | "missing" {
-  try {
-    const status = lstatSync(path);
-    if (status.isDirectory()) {
-      return "folder";
-    }
-    return status.isFile() ? "file" : "other";
-  } catch {
+  const status = orUndefined(() => lstatSync(path));
+  if (status === undefined) {
     return "missing";
   }
+  return status.isDirectory() ? "folder" : status.isFile() ? "file" : "other";
 }

@@ -1,8 +1,9 @@
-import { closeSync, constants, lstatSync, mkdirSync, mkdtempSync, openSync } from "node:fs";
+import { constants, lstatSync, mkdirSync, mkdtempSync } from "node:fs";
 import { readSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { orUndefined } from "../core/failure.ts";
+import { withFile } from "./paths.ts";
 
 const MOST_LINE_BYTES = 300;
 
@@ -38,14 +39,11 @@ export function takeSignal(path: string): string | undefined {
 
 /** A sandboxed command made this file, so it may be a link to a secret, or a FIFO that never opens. */
 function readFirstLine(path: string): string {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
+  return withFile(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (descriptor) => {
     const bytes = Buffer.alloc(MOST_LINE_BYTES);
     const [line = ""] = bytes.toString("utf8", 0, readSync(descriptor, bytes)).trim().split("\n");
     return Bun.stripANSI(line).replaceAll(/\p{Cc}/gu, "");
-  } finally {
-    closeSync(descriptor);
-  }
+});
 }
 
 function removeQuietly(path: string): void {

@@ -2,7 +2,7 @@ import { closeSync, constants, ftruncateSync, openSync, writeSync } from "node:f
 import { dlopen } from "bun:ffi";
 import { textOrEmpty } from "./paths.ts";
 
-export interface Lock {
+export interface Lock extends Disposable {
   release(): void;
 }
 
@@ -26,14 +26,13 @@ export function tryLock(path: string): Lock | undefined {
   }
   recordHolder(descriptor);
   let held = true;
-  return {
-    release() {
-      if (held) {
-        held = false;
-        closeSync(descriptor);
-      }
-    },
+  const release = () => {
+    if (held) {
+      held = false;
+      closeSync(descriptor);
+    }
   };
+  return { release, [Symbol.dispose]: release };
 }
 
 /** Waits for the lock at `path`, and rejects at the signal. `onBusy` is called each time another holder has it. */

@@ -1,4 +1,4 @@
-import { readFileSync, readdirSync, readlinkSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { Failure, orUndefined } from "../core/failure.ts";
@@ -54,6 +54,20 @@ export function listFolder(folder: string, recursive = false): string[] {
 /** A small UTF-8 file. One that cannot be read counts as empty. */
 export function textOrEmpty(path: string): string {
   return orUndefined(() => readFileSync(path, "utf8")) ?? "";
+}
+
+/** Opens a file for as long as `work` runs. */
+export function withFile<Result>(
+  path: string,
+  flags: string | number,
+  work: (descriptor: number) => Result,
+): Result {
+  const descriptor = openSync(path, flags);
+  try {
+    return work(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 export function expandHome(path: string): string {

@@ -1,6 +1,7 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { UsageError } from "../core/failure.ts";
+import { readSync, statSync } from "node:fs";
+import { UsageError, orUndefined } from "../core/failure.ts";
 import { belongsTo } from "../core/worktree.ts";
+import { withFile } from "../platform/paths.ts";
 import { logPath, storedIds } from "./files.ts";
 import { parseEntry, parseHeader } from "./records.ts";
 
@@ -65,17 +66,8 @@ function findTitle(path: string): string {
 }
 
 function firstLines(path: string, bytes: number): string[] {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(path, "r");
-    const buffer = Buffer.allocUnsafe(bytes);
-    return buffer.toString("utf8", 0, readSync(descriptor, buffer)).split("\n");
-  } catch {
-    // One unreadable file must not hide the others.
-    return [];
-  } finally {
-    if (descriptor !== undefined) {
-      closeSync(descriptor);
-    }
-  }
+  const buffer = Buffer.allocUnsafe(bytes);
+  // One unreadable file must not hide the others.
+  const length = orUndefined(() => withFile(path, "r", (descriptor) => readSync(descriptor, buffer)));
+  return length === undefined ? [] : buffer.toString("utf8", 0, length).split("\n");
 }

@@ -122,12 +122,8 @@ function showProgress(emit: Emit, total: number): Generation["emit"] {
       emit({ ...event, activity: `compacting: ${event.activity}` });
     } else if (event.type === "text") {
       written += event.text;
-      emit({
-        type: "progress",
-        activity: "compacting",
-        done: Math.min(total, estimateTokens(written)),
-        total,
-      });
+      const done = Math.min(total, estimateTokens(written));
+      emit({ type: "progress", activity: "compacting", done, total, unit: "tokens" });
     } else if (event.type === "notice" || event.type === "speed") {
       emit(event);
     }

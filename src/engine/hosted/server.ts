@@ -128,7 +128,8 @@ export class Server {
       const response = await this.fetch(url, { ...init, signal: AbortSignal.any([signal, deadline]) });
       return await response.text();
     } catch (error) {
-      if (error instanceof ServerError || signal.aborted) {
+      signal.throwIfAborted();
+      if (error instanceof ServerError) {
         throw error;
       }
       throw deadline.aborted

@@ -3,7 +3,7 @@ import { fsyncSync, ftruncateSync, lstatSync, mkdirSync, openSync, renameSync } 
 import { realpathSync, rmSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
-import { realPath } from "../paths.ts";
+import { realPath, withFile } from "../paths.ts";
 import { copyAttributes } from "./attributes.ts";
 import { type Entry, explainFileError, readEntry, sameContent } from "./entry.ts";
 
@@ -147,23 +147,17 @@ function inherit(descriptor: number, path: string, { uid, gid }: Stats): void {
   if (made.uid !== uid || made.gid !== gid) {
     fchownSync(descriptor, uid, gid);
   }
-  const original = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-  try {
+  withFile(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW, (original) => {
     if (!copyAttributes(original, descriptor)) {
       throw Object.assign(new Error("an attribute cannot be copied"), { code: "EPERM" });
     }
-  } finally {
-    closeSync(original);
-  }
+});
 }
 
 function writeInPlace(path: string, bytes: Buffer): void {
-  const descriptor = openSync(path, constants.O_WRONLY | constants.O_NOFOLLOW);
-  try {
+  withFile(path, constants.O_WRONLY | constants.O_NOFOLLOW, (descriptor) => {
     writeFileSync(descriptor, bytes);
     ftruncateSync(descriptor, bytes.length);
     fsyncSync(descriptor);
-  } finally {
-    closeSync(descriptor);
-  }
+});
 }

@@ -1,8 +1,8 @@
-import { type Stats, closeSync, constants, fstatSync, lstatSync, openSync } from "node:fs";
+import { type Stats, constants, fstatSync, lstatSync } from "node:fs";
 import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
-import { realPath } from "../paths.ts";
+import { realPath, withFile } from "../paths.ts";
 import { decodeTypedText } from "./codec.ts";
 
 /** Files are held in memory whole, several times over while they are edited. */
@@ -61,14 +61,11 @@ export function readSmallText(path: string, mostBytes: number): string {
 }
 
 function readRegular(path: string, shown: string): Entry {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-  try {
+  return withFile(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW, (descriptor) => {
     const stats = fstatSync(descriptor);
     requireRegular(stats, shown);
     return { kind: "file", bytes: readFileSync(descriptor), mode: stats.mode & 0o7777 };
-  } finally {
-    closeSync(descriptor);
-  }
+});
 }
 
 function requireRegular(stats: Stats, shown: string): void {

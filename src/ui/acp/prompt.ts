@@ -41,7 +41,7 @@ function spell(block: ContentBlock): string {
 
 /** A file is mentioned as if typed, so that it is read through the gate. */
 function mention({ uri }: ResourceLink): string {
-  const path = localPath(uri);
+  const path = orUndefined(() => fileURLToPath(uri));
   if (path === undefined || /["\n]/.test(path)) {
     return label(uri);
   }
@@ -58,7 +58,7 @@ function quote({ resource }: EmbeddedResource): string {
 
 /** Brackets and escapes keep a name from being read as a command or a mention. */
 function label(uri: string): string {
-  const path = localPath(uri);
+  const path = orUndefined(() => fileURLToPath(uri));
   const name = path === undefined ? uri : path + fragmentOf(uri);
   return `[${name.replaceAll(/(?<=[\s(])@/g, "%40")}]`;
 }
@@ -66,10 +66,6 @@ function label(uri: string): string {
 /** Editors put a selection's lines there, as in `#L3:9`. */
 function fragmentOf(uri: string): string {
   return URL.parse(uri)?.hash.replaceAll("@", "%40") ?? "";
-}
-
-function localPath(uri: string): string | undefined {
-  return orUndefined(() => fileURLToPath(uri));
 }
 
 /** A pasted image is a file for one turn, so that it takes the road of any other: `view_image`, behind the gate. */

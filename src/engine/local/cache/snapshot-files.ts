@@ -1,8 +1,9 @@
 // A snapshot is: magic, checksum of all that follows, header size, JSON header, tokens, state, checkpoints.
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { fstatSync, readSync } from "node:fs";
 import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
 import { evict, namesIn } from "../../../platform/disk-cache.ts";
 import { hasEnded } from "../../../platform/liveness.ts";
+import { withFile } from "../../../platform/paths.ts";
 import { bytesOf, checksum, subspan } from "../native/mapping.ts";
 import type { Span } from "../native/model.ts";
 import type { Checkpoint } from "./sequence.ts";
@@ -85,8 +86,7 @@ function sumOf(file: Span): bigint {
 
 /** Reads the front of a snapshot file. Undefined if it is not one, or not as long as it says. */
 export function readIndex(path: string): SnapshotIndex | undefined {
-  const descriptor = openSync(path, "r");
-  try {
+  return withFile(path, "r", (descriptor) => {
     const fixed = readAt(descriptor, 0, HEADER_AT);
     const headerSize = fixed.readUInt32LE(HEADER_SIZE_AT);
     if (fixed.toString("latin1", 0, MAGIC.length) !== MAGIC || headerSize > MOST_HEADER_BYTES) {
@@ -102,9 +102,7 @@ export function readIndex(path: string): SnapshotIndex | undefined {
       return undefined;
     }
     return { ...index, tokens: new Int32Array(readAt(descriptor, tokensAt, header.tokenCount * 4).buffer) };
-  } finally {
-    closeSync(descriptor);
-  }
+});
 }
 
 function readAt(descriptor: number, position: number, size: number): Buffer {

@@ -44,11 +44,8 @@ export class Dialect {
       message === STUB_CALL ? { ...STUB_CALL, calls } : message,
     );
     const tools = [{ name: "stub", description: ".", parameters: { type: "object", properties: {} } }];
-    return (
-      orUndefined(
-        () => !this.#apply([], messages, String, { tools, thinking: false }).prompt.includes("one\ntwo"),
-      ) ?? true
-    );
+    const rendered = orUndefined(() => this.#apply([], messages, String, { tools, thinking: false }));
+    return !rendered?.prompt.includes("one\ntwo");
   }
 
   /** The message as this model will be shown it. */
@@ -132,12 +129,8 @@ export class Dialect {
   }
 
   #accepts(effort: string | number): boolean {
-    try {
-      this.#apply([], STUB, String, { tools: [], thinking: true, effort });
-      return true;
-    } catch {
-      return false;
-    }
+    const inputs = { tools: [], thinking: true, effort };
+    return orUndefined(() => this.#apply([], STUB, String, inputs)) !== undefined;
   }
 }
 

@@ -6,6 +6,7 @@ import {
   callIdFrom,
 } from "../../../core/conversation.ts";
 import type { StreamEvent } from "../../../core/events.ts";
+import { orUndefined } from "../../../core/failure.ts";
 import { type ParsedReply, type Syntax, WORD_TRIGGER } from "../native/chat-layer.ts";
 import type { Model } from "../native/model.ts";
 import type { Dialect } from "./dialect.ts";
@@ -134,12 +135,8 @@ export class ReplyReader {
   }
 
   #tryParse(partial: boolean, text = this.#raw): ParsedReply | undefined {
-    try {
-      const parsed = this.#dialect.parse(text, partial, this.#syntax);
-      return this.#callsInThinking ? parsed : this.#withoutCallsInThinking(parsed, text);
-    } catch {
-      return undefined;
-    }
+    const parsed = orUndefined(() => this.#dialect.parse(text, partial, this.#syntax));
+    return parsed && !this.#callsInThinking ? this.#withoutCallsInThinking(parsed, text) : parsed;
   }
 
   /** Some parsers, such as Qwen3.5's, let a call close the thinking. */

@@ -77,7 +77,7 @@ export class Prefiller {
   #report(done: number, total: number, emit: (event: StreamEvent) => void): void {
     if (total >= LEAST_TOKENS_TO_REPORT) {
       const secondsLeft = this.#tokensPerSecond && (total - done) / this.#tokensPerSecond;
-      emit({ type: "progress", activity: "reading", done, total, secondsLeft });
+      emit({ type: "progress", activity: "reading", done, total, unit: "tokens", secondsLeft });
     }
   }
 }

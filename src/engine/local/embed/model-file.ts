@@ -1,6 +1,6 @@
-import { closeSync, openSync, readSync } from "node:fs";
+import { readSync } from "node:fs";
 import { Failure, orUndefined } from "../../../core/failure.ts";
-import { fileSize } from "../../../platform/paths.ts";
+import { fileSize, withFile } from "../../../platform/paths.ts";
 import { checkModel, makesEmbeddings, ownValue } from "../models/check.ts";
 import { readGgufHeader } from "../models/gguf-header.ts";
 
@@ -38,13 +38,10 @@ export function fingerprint(path: string): string | undefined {
 
 function hashSamples(path: string, size: number): string {
   const samples = Buffer.alloc(SAMPLES * SAMPLE_BYTES);
-  const descriptor = openSync(path, "r");
-  try {
+  withFile(path, "r", (descriptor) => {
     for (let index = 0; index < SAMPLES; index++) {
       readSync(descriptor, samples, index * SAMPLE_BYTES, SAMPLE_BYTES, Math.floor((size * index) / SAMPLES));
     }
-  } finally {
-    closeSync(descriptor);
-  }
+});
   return `${size}-${Bun.SHA256.hash(samples, "hex").slice(0, 16)}`;
 }

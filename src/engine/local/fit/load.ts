@@ -204,13 +204,9 @@ function claimMemory<Made extends Plan>(
 ): Made & Lock {
   const folder = join(home, "engines");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const turn = waitForLockSync(join(folder, "planning.lock"));
-  try {
+  using _turn = waitForLockSync(join(folder, "planning.lock"));
     const plan = decide(listHolders(folder));
     return { ...plan, ...takeSlot(folder, plan.bytes) };
-  } finally {
-    turn.release();
-  }
 }
 
 function listHolders(folder: string): Machine["holders"] {

@@ -1,6 +1,7 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { readSync, statSync } from "node:fs";
 import { Failure, describeError, errorCode } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
+import { withFile } from "../../../platform/paths.ts";
 
 export interface GgufHeader {
   /** Only the keys that match `KEPT_KEYS`, and `CHAT_TEMPLATE` without its text. */
@@ -75,12 +76,7 @@ class Defect extends Error {}
 export function readGgufHeader(path: string): GgufHeader {
   try {
     const size = sizeOfFile(path);
-    const descriptor = openSync(path, "r");
-    try {
-      return parse(new HeaderReader(descriptor, size));
-    } finally {
-      closeSync(descriptor);
-    }
+    return withFile(path, "r", (descriptor) => parse(new HeaderReader(descriptor, size)));
   } catch (error) {
     throw new Failure(`${path} ${describeDefect(error)}.`);
   }

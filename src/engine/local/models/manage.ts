@@ -33,18 +33,14 @@ function isBorrowed(model: StoredModel, store: ModelStore): boolean {
 export function removeModel(reference: HubReference, store: ModelStore): string {
   const model = modelToRemove(reference, store);
   const name = formatReference(model);
-  const lock = tryLock(store.lockOf(model));
+  using lock = tryLock(store.lockOf(model));
   if (lock === undefined) {
     const holder = lockHolder(store.lockOf(model)) ?? "unknown";
     throw new Failure(`Another plank (process ${holder}) is downloading ${name}. Stop it first.`);
   }
-  try {
     const outcome = isBorrowed(model, store) ? "What the Hugging Face cache holds of it stays there." : "";
     store.remove(model);
     return `Removed ${name}. ${outcome}`.trimEnd();
-  } finally {
-    lock.release();
-  }
 }
 
 /** It never guesses between two: the wrong one takes an hour to get back. */

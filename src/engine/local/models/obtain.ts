@@ -156,10 +156,9 @@ async function whileClaimed(
 ): Promise<void> {
   const { store, signal, emit } = context;
   const report = meter(totalSize(model.files), emit);
-  const lock = await waitForLock(store.lockOf(model), signal, () =>
+  using _lock = await waitForLock(store.lockOf(model), signal, () =>
     report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model)),
   );
-  try {
     store.claim(model);
     await work().catch((error: unknown) => {
       if (store.bytesPresent(model) === 0) {
@@ -167,9 +166,6 @@ async function whileClaimed(
       }
       throw error;
     });
-  } finally {
-    lock.release();
-  }
 }
 
 /** Turns a stream of byte counts into a few progress events a second, with the time left. */

@@ -125,14 +125,13 @@ function progressParts(spinner: string, name: string, progress: Progress): Part[
   ];
 }
 
-function describeAmounts({ activity, done = 0, total = 1, unit }: Progress): string {
-  if (unit !== undefined) {
-    // The share is shown already.
-    return unit === "percent" ? "" : `${done} of ${total} ${unit}`;
+function describeAmounts({ done = 0, total = 1, unit }: Progress): string {
+  if (unit === undefined) {
+    return `${formatBytes(done)} of ${formatBytes(total)}`;
   }
-  return /^(reading|compacting)/i.test(activity)
-    ? `${formatTokens(done)} of ${formatTokens(total)} tokens`
-    : `${formatBytes(done)} of ${formatBytes(total)}`;
+  const format = unit === "tokens" ? formatTokens : String;
+  // The share is shown already.
+  return unit === "percent" ? "" : `${format(done)} of ${format(total)} ${unit}`;
 }
 
 function contextGauge({ contextUsed, contextWindow }: Status): string {
