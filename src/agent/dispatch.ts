@@ -11,7 +11,7 @@ import type { Gate } from "./gate.ts";
 import { inOrder } from "./pipeline.ts";
 import { resolveCall } from "./resolve.ts";
 
-export interface Dispatcher {
+interface Dispatcher {
   tools: Tool[];
   features: Feature[];
   gate: Gate;

@@ -8,7 +8,7 @@ import { type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
 import type { Safety } from "../safety/safety.ts";
 
 /** The gate adds what the policy decides. */
-export type CallContext = Omit<ToolContext, "mayRead" | "reach">;
+type CallContext = Omit<ToolContext, "mayRead" | "reach">;
 
 /** The one place where a call is allowed, asked about or refused. Nothing runs a tool around it. */
 export class Gate {

@@ -1,7 +1,7 @@
 import type { CommandLine } from "../config/configured.ts";
 import { EXIT } from "../core/failure.ts";
 
-export interface Subcommand {
+interface Subcommand {
   name: string;
   usage?: string;
   summary: string;

@@ -43,7 +43,7 @@ function readFirstLine(path: string): string {
     const bytes = Buffer.alloc(MOST_LINE_BYTES);
     const [line = ""] = bytes.toString("utf8", 0, readSync(descriptor, bytes)).trim().split("\n");
     return Bun.stripANSI(line).replaceAll(/\p{Cc}/gu, "");
-});
+  });
 }
 
 function removeQuietly(path: string): void {

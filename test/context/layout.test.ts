@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { compose, layOut } from "../../src/agent/compaction/layout.ts";
-import { clearOldResults } from "../../src/agent/compaction/shorten.ts";
+import { clearOldResults, compose, layOut } from "../../src/agent/compaction/layout.ts";
 import { sizeOf } from "../../src/agent/compaction/size.ts";
 import { deriveContext } from "../../src/session/session.ts";
 

@@ -1,9 +1,9 @@
-import { describe, expect, test } from "bun:test";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { describe, expect, test } from "bun:test";
+import { carried } from "../../src/agent/compaction/layout.ts";
 import { recogniseProfile } from "../../src/core/profiles.ts";
 import { openChat } from "../../src/engine/local/chat/chat.ts";
-import { carried } from "../../src/agent/compaction/shorten.ts";
 import {
   dictate,
   job,

@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { findToolSpec } from "../../src/agent/arguments/tool-names.ts";
 import { OutputFilter } from "../../src/agent/recovery/output-filter.ts";
-import { extractCalls, isProse, trailingCalls } from "../../src/agent/recovery/extract.ts";
+import { extractCalls, isProse, trailingCalls } from "../../src/agent/recovery/recovery.ts";
 import { dialects } from "./dialects.ts";
 
 const specs = [{ name: "read" }, { name: "write" }];

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { RepeatedText } from "../../src/agent/repetition.ts";
+import { RepeatedText } from "../../src/agent/loop-guard.ts";
 import { runJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { endless, inPieces } from "./streams.ts";

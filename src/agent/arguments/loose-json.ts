@@ -1,7 +1,7 @@
 import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
 import { jsonrepair } from "jsonrepair";
 
-export type Scanned = { value: unknown; end: number } | { problem: "cut" | "malformed"; repeated?: string };
+type Scanned = { value: unknown; end: number } | { problem: "cut" | "malformed"; repeated?: string };
 
 interface Token {
   text: string;

@@ -1,15 +1,18 @@
-import type { Conversation } from "../../core/conversation.ts";
+import type { Conversation, Message } from "../../core/conversation.ts";
+import { MAIN_LANE } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import { Pager } from "../../core/pager.ts";
+import { asPrompted } from "../../core/reasoning.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import type { Feature } from "../feature.ts";
 import { type Host, mainTurn } from "../host.ts";
-import { keepsReasoningNow } from "../request.ts";
-import { contextCommand } from "./context-report.ts";
-import { explainMisfit } from "./misfit.ts";
-import { type Collaborators, Pass } from "./pass.ts";
-import { measure } from "./size.ts";
-import { UnusableSummary } from "./summarise.ts";
+import { keepsReasoningNow, laterRequest } from "../request.ts";
+import { type SplitProject, contextCommand, explainMisfit } from "./context-report.ts";
+import { type FileAccess, filesShown, readAgain } from "./files.ts";
+import { type Layout, clearOldResults, compose, layOut, sparedOf, squeeze } from "./layout.ts";
+import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
+import { SUMMARY_LANE, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
 
 /** A prompt that surely takes more is not sent, since some servers would cut it without a word. */
 const FULL = 0.97;
@@ -117,4 +120,139 @@ function compactCommand(host: Host, others: Collaborators): SlashCommand {
       return new Pass(host, others, turn).summarise(instruction.trim());
     },
   };
+}
+
+/** Shares of the window. Each rebuild is prefilled from nothing, so it has to buy a good many steps. */
+const LEAST_CLEARED = 0.2;
+const LEAST_SUMMARISED = 0.1;
+/** Clearing must end this far below the threshold, or a summary would follow at once. */
+const LEAST_HEADROOM = 0.15;
+const SURVIVORS_SHARE = 0.15;
+const FILES_SHARE = 0.125;
+const MOST_FILE_TOKENS = 8000;
+/** Files are shown again only up to this share of the threshold. */
+const FILES_CEILING = 0.65;
+
+/** What compaction needs of features, which it cannot import. */
+interface Collaborators extends FileAccess {
+  splitProject: SplitProject;
+  /** `emphasis` is undefined unless the user asked for the summary. */
+  beforeSummary(turn: Turn, emphasis: string | undefined): Promise<void>;
+}
+
+/** One attempt to make room in a conversation as it now stands. It changes nothing unless it succeeds. */
+export class Pass {
+  readonly #host: Host;
+  readonly #others: Collaborators;
+  readonly #turn: Turn;
+  readonly #window: number;
+  /** The share of the window at which room is made. */
+  readonly #threshold: number;
+  readonly #messages: readonly Message[];
+  readonly #measure: Measure;
+  /** These two are in estimated tokens, as all planning is. */
+  readonly #capacity: number;
+  readonly #prefix: number;
+
+  constructor(host: Host, others: Collaborators, turn: Turn) {
+    this.#host = host;
+    this.#others = others;
+    this.#threshold = host.settings["context.compactAtPercent"] / 100;
+    this.#turn = turn;
+    this.#window = turn.contextWindow;
+    this.#messages = [...turn.conversation.messages()];
+    this.#measure = measure(turn.conversation, keepsReasoningNow(host));
+    this.#capacity = this.#window / this.#measure.density;
+    this.#prefix = sizeOfPrefix(turn.conversation.prefix());
+  }
+
+  get used(): number {
+    return this.#measure.used;
+  }
+
+  get isDue(): boolean {
+    return this.#measure.used >= this.#window * this.#threshold;
+  }
+
+  /** Whether there is anything to summarise, and what has to stay could fit afterwards. */
+  get isPossible(): boolean {
+    const staying = (this.#prefix + sizeOf(sparedOf(this.#messages))) * LOW_DENSITY;
+    return this.#messages.some(({ type }) => type === "assistant") && staying < this.#window;
+  }
+
+  /** Whether a summary of the usual length would free enough to be worth its prefill. */
+  get isWorthwhile(): boolean {
+    const expected = sizeOf(compose(this.#layOut(), this.#survivors())) + summaryTokens(this.#capacity);
+    return this.#sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
+  }
+
+  /** Returns whether it freed enough to be done. */
+  clearResults(): boolean {
+    const cleared = clearOldResults(this.#messages);
+    const freed = this.#sizeOf(this.#messages) - this.#sizeOf(cleared);
+    const ceiling = this.#capacity * (this.#threshold - LEAST_HEADROOM);
+    if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + this.#sizeOf(cleared) > ceiling) {
+      return false;
+    }
+    const text = `Cleared old tool results: ${this.#commit("microcompaction", cleared, [])}.`;
+    this.#turn.emit({ type: "notice", text });
+    return true;
+  }
+
+  /** Returns a line that says what was freed. */
+  async summarise(emphasis?: string): Promise<string> {
+    await this.#others.beforeSummary(this.#turn, emphasis);
+    const { lane } = this.#turn;
+    const { generate } = this.#turn.subagent ?? this.#host;
+    const request = {
+      ...laterRequest(this.#host, this.#turn),
+      lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,
+    };
+    const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
+    const summary = await summarise(summariser, this.#turn, emphasis ?? "");
+    const notes = [summary, ...this.#survivors()];
+    const layout = this.#layOut();
+    const size = sizeOf(compose(layout, notes));
+    const limit = this.#capacity * this.#threshold - this.#prefix;
+    if (size >= limit && size >= this.#sizeOf(this.#messages)) {
+      const length = plural(estimateTokens(summary), "token");
+      throw new UnusableSummary(
+        `The summary (about ${length}) makes no room; keeping the previous conversation state.`,
+      );
+    }
+    // Reading marks a file as known to the model, so nothing may fail from here on.
+    const inTail = filesShown(this.#host, this.#turn, this.#messages, layout.tail);
+    const gone = filesShown(this.#host, this.#turn, this.#messages).filter((path) => !inTail.includes(path));
+    const room = Math.min(this.#capacity * FILES_SHARE, MOST_FILE_TOKENS, limit * FILES_CEILING - size);
+    const sections = await readAgain(this.#others, gone, room, this.#turn);
+    const rebuilt = compose(layout, [...notes, ...sections.values()]);
+    return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
+  }
+
+  #sizeOf(messages: readonly Message[]): number {
+    return sizeOf(asPrompted(messages, keepsReasoningNow(this.#host)));
+  }
+
+  #survivors(): string[] {
+    const features = this.#turn.lane === MAIN_LANE ? this.#host.agent.features : [];
+    const texts = features.flatMap((feature) => feature.survivesCompaction?.(this.#turn) ?? []);
+    const notes = texts.map((text): Message => ({ type: "note", text }));
+    return squeeze(notes, this.#capacity * SURVIVORS_SHARE).map(({ text }) => text);
+  }
+
+  #layOut(): Layout {
+    return layOut(this.#messages, this.#capacity - this.#prefix, this.#capacity);
+  }
+
+  #commit(reason: string, messages: Message[], shownAgain: string[]): string {
+    const { conversation } = this.#turn;
+    this.#others.forgetReadsExcept(conversation, [
+      ...filesShown(this.#host, this.#turn, this.#messages, messages),
+      ...shownAgain,
+    ]);
+    rememberDensity(conversation, this.#measure.density);
+    conversation.rebuild(reason, messages);
+    const before = this.#measure.used.toLocaleString("en-US");
+    return `from about ${before} to ${plural(measure(conversation, keepsReasoningNow(this.#host)).used, "token")}`;
+  }
 }

@@ -1,11 +1,12 @@
+import type { Conversation, Message } from "../../core/conversation.ts";
+import { Failure } from "../../core/failure.ts";
+import { asPrompted } from "../../core/reasoning.ts";
+import { estimateTokens, formatBytes, plural } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
 import type { Host } from "../host.ts";
 import { keepsReasoningNow } from "../request.ts";
-import type { SplitProject } from "./misfit.ts";
-import { measure, sizeOf } from "./size.ts";
-import type { Message } from "../../core/conversation.ts";
-import { asPrompted } from "../../core/reasoning.ts";
-import { estimateTokens } from "../../core/text.ts";
+import { sparedOf } from "./layout.ts";
+import { lastReplyIndex, measure, sizeOf, sizeOfMessage } from "./size.ts";
 
 const BAR_CELLS = 40;
 const ROW_CELLS = 20;
@@ -67,4 +68,77 @@ function percent(share: number): string {
 
 function count(tokens: number): string {
   return tokens.toLocaleString("en-US");
+}
+
+/** Unread input above this share of the window is taken back when the prompt cannot be made to fit. */
+const WITHDRAWN_SHARE = 0.1;
+const WITHDRAWN = "[A message was left out here: it did not fit the window.]";
+const WIDEN = "give the model a larger window (--ctx)";
+
+export interface NamedText {
+  name: string;
+  text: string;
+}
+
+/** Takes the project part of a prefix apart, for the user to see what is large. */
+export type SplitProject = (project: string) => NamedText[];
+
+interface Suspect extends NamedText {
+  advice: string;
+}
+
+/**
+ * Names the largest part of the prompt that no compaction can remove.
+ * Large unread input is taken out of the conversation, or it would fail every later turn too.
+ */
+export function explainMisfit(
+  conversation: Conversation,
+  projectParts: NamedText[],
+  window: number,
+  cause?: Error,
+): Failure {
+  const { system, tools } = conversation.prefix();
+  const spared = sparedOf(conversation.messages());
+  const withdrawn = withdrawLargeInput(conversation, window);
+  const suspects: Suspect[] = [
+    ...projectParts.map((part) => ({ ...part, advice: `Shorten it and start a new session, or ${WIDEN}.` })),
+    ...spared.map((message) => suspectOf(message, withdrawn.includes(message))),
+  ];
+  const largest = suspects.reduce(
+    (most, suspect) => (suspect.text.length > most.text.length ? suspect : most),
+    {
+      name: "The system prompt with its tools",
+      text: system + JSON.stringify(tools),
+      advice: `Use --no-tools, or ${WIDEN}.`,
+    },
+  );
+  const size = `${formatBytes(Buffer.byteLength(largest.text))}, about ${plural(estimateTokens(largest.text), "token")}`;
+  const verdict = `${largest.name} (${size}) does not fit a window of ${plural(window, "token")} with the rest of the prompt.`;
+  return new Failure(
+    [cause?.message.replace(/\.?$/, "."), verdict, largest.advice].filter(Boolean).join(" "),
+  );
+}
+
+function suspectOf({ type, text }: Message, isWithdrawn: boolean): Suspect {
+  const name = type === "user" ? "Your message" : `The note "${text.split("\n", 1)[0]?.slice(0, 80)}"`;
+  const advice = isWithdrawn
+    ? `It is left out of the conversation. Send less, name a file for the model to read in parts, or ${WIDEN}.`
+    : `Send a shorter message to go on, or ${WIDEN}.`;
+  return { name, text, advice };
+}
+
+/** All up to the last reply keeps its token ids, so the cache still holds. */
+function withdrawLargeInput(conversation: Conversation, window: number): Message[] {
+  const messages = conversation.messages();
+  const large = messages
+    .slice(lastReplyIndex(messages) + 1)
+    .filter((message) => message.type !== "result" && sizeOfMessage(message) > window * WITHDRAWN_SHARE);
+  if (large.length > 0) {
+    const stub: Message = { type: "note", text: WITHDRAWN };
+    conversation.rebuild(
+      "oversized",
+      messages.map((message) => (large.includes(message) ? stub : message)),
+    );
+  }
+  return large;
 }

@@ -5,7 +5,7 @@ import { ContextOverflow, Failure } from "../../core/failure.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
-import { carried, clearOldResults, squeeze, tailStart } from "./shorten.ts";
+import { carried, clearOldResults, squeeze, tailStart } from "./layout.ts";
 import { lastReplyIndex, sizeOf, sizeOfMessage, sizeOfPrefix } from "./size.ts";
 import instructionText from "./summary.md" with { type: "text" };
 

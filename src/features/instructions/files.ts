@@ -1,6 +1,6 @@
 import { lstatSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
-import type { NamedText } from "../../agent/compaction/misfit.ts";
+import type { NamedText } from "../../agent/compaction/context-report.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { splitOverview } from "../../agent/prefix.ts";

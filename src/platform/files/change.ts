@@ -151,7 +151,7 @@ function inherit(descriptor: number, path: string, { uid, gid }: Stats): void {
     if (!copyAttributes(original, descriptor)) {
       throw Object.assign(new Error("an attribute cannot be copied"), { code: "EPERM" });
     }
-});
+  });
 }
 
 function writeInPlace(path: string, bytes: Buffer): void {
@@ -159,5 +159,5 @@ function writeInPlace(path: string, bytes: Buffer): void {
     writeFileSync(descriptor, bytes);
     ftruncateSync(descriptor, bytes.length);
     fsyncSync(descriptor);
-});
+  });
 }

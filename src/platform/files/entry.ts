@@ -65,7 +65,7 @@ function readRegular(path: string, shown: string): Entry {
     const stats = fstatSync(descriptor);
     requireRegular(stats, shown);
     return { kind: "file", bytes: readFileSync(descriptor), mode: stats.mode & 0o7777 };
-});
+  });
 }
 
 function requireRegular(stats: Stats, shown: string): void {

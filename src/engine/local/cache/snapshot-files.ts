@@ -102,7 +102,7 @@ export function readIndex(path: string): SnapshotIndex | undefined {
       return undefined;
     }
     return { ...index, tokens: new Int32Array(readAt(descriptor, tokensAt, header.tokenCount * 4).buffer) };
-});
+  });
 }
 
 function readAt(descriptor: number, position: number, size: number): Buffer {

@@ -42,6 +42,6 @@ function hashSamples(path: string, size: number): string {
     for (let index = 0; index < SAMPLES; index++) {
       readSync(descriptor, samples, index * SAMPLE_BYTES, SAMPLE_BYTES, Math.floor((size * index) / SAMPLES));
     }
-});
+  });
   return `${size}-${Bun.SHA256.hash(samples, "hex").slice(0, 16)}`;
 }

@@ -205,8 +205,8 @@ function claimMemory<Made extends Plan>(
   const folder = join(home, "engines");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   using _turn = waitForLockSync(join(folder, "planning.lock"));
-    const plan = decide(listHolders(folder));
-    return { ...plan, ...takeSlot(folder, plan.bytes) };
+  const plan = decide(listHolders(folder));
+  return { ...plan, ...takeSlot(folder, plan.bytes) };
 }
 
 function listHolders(folder: string): Machine["holders"] {

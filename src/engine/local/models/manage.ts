@@ -38,9 +38,9 @@ export function removeModel(reference: HubReference, store: ModelStore): string 
     const holder = lockHolder(store.lockOf(model)) ?? "unknown";
     throw new Failure(`Another plank (process ${holder}) is downloading ${name}. Stop it first.`);
   }
-    const outcome = isBorrowed(model, store) ? "What the Hugging Face cache holds of it stays there." : "";
-    store.remove(model);
-    return `Removed ${name}. ${outcome}`.trimEnd();
+  const outcome = isBorrowed(model, store) ? "What the Hugging Face cache holds of it stays there." : "";
+  store.remove(model);
+  return `Removed ${name}. ${outcome}`.trimEnd();
 }
 
 /** It never guesses between two: the wrong one takes an hour to get back. */

@@ -159,13 +159,13 @@ async function whileClaimed(
   using _lock = await waitForLock(store.lockOf(model), signal, () =>
     report(`Waiting for another plank to download ${formatReference(model)}`, store.bytesPresent(model)),
   );
-    store.claim(model);
-    await work().catch((error: unknown) => {
-      if (store.bytesPresent(model) === 0) {
-        store.remove(model);
-      }
-      throw error;
-    });
+  store.claim(model);
+  await work().catch((error: unknown) => {
+    if (store.bytesPresent(model) === 0) {
+      store.remove(model);
+    }
+    throw error;
+  });
 }
 
 /** Turns a stream of byte counts into a few progress events a second, with the time left. */
