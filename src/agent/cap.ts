@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Failure } from "../core/failure.ts";
-import type { Continuation, Pager } from "../core/pager.ts";
+import type { Continuation, Pager } from "../core/page.ts";
 import { estimateTokens, headWithin, plural } from "../core/text.ts";
 import { declareTool, defineTool } from "../core/tool.ts";
 import { splitEnds, toLineEnd } from "../core/truncate.ts";

@@ -1,8 +1,8 @@
 import type { ToolCall } from "../core/conversation.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import { parseJsonObject } from "../core/json.ts";
-import { Pager } from "../core/pager.ts";
-import { listToolNames } from "../core/tool-list.ts";
+import { Pager } from "../core/page.ts";
+import { listToolNames } from "../core/tool-text.ts";
 import { type BoundCall, type Tool, type ToolOutput, failedCall } from "../core/tool.ts";
 import type { ResolvedCall, Turn } from "../core/turn.ts";
 import { capResult, resultTokenLimit } from "./cap.ts";

@@ -1,7 +1,7 @@
 import type { Configured } from "../config/configured.ts";
 import type { AssistantMessage, Conversation } from "../core/conversation.ts";
 import { type Generation, type GenerationRequest, MAIN_LANE } from "../core/engine.ts";
-import type { Pager } from "../core/pager.ts";
+import type { Pager } from "../core/page.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Turn } from "../core/turn.ts";

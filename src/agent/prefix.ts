@@ -1,5 +1,5 @@
 import type { Prefix } from "../core/conversation.ts";
-import { briefSignature } from "../core/signature.ts";
+import { briefSignature } from "../core/tool-text.ts";
 import type { Tool } from "../core/tool.ts";
 import { findShell } from "../platform/environment.ts";
 import type { Feature } from "./feature.ts";

@@ -3,7 +3,7 @@ import { Failure } from "../core/failure.ts";
 import { propertiesOf, requiredOf } from "../core/json-schema.ts";
 import { type JsonObject, isJsonObject, parseJson } from "../core/json.ts";
 import { nearestWord } from "../core/text.ts";
-import { listToolNames } from "../core/tool-list.ts";
+import { listToolNames } from "../core/tool-text.ts";
 import type { Tool } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
 import { coerceArguments } from "./arguments/coerce.ts";

@@ -1,10 +1,8 @@
 import type { Feature } from "../agent/feature.ts";
-import { configure } from "../config/configured.ts";
-import type { CommandLine, Configured, Place } from "../config/configured.ts";
+import { type CommandLine, type Configured, type Place, configure } from "../config/configured.ts";
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
-import { findProjectRoot, openHome } from "../platform/home.ts";
-import { realPath } from "../platform/paths.ts";
+import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
 import { assemble } from "./assemble.ts";
 import { AgentDriver } from "./driver.ts";
 

@@ -7,7 +7,7 @@ import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.t
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
 import { EXIT, UsageError, describeError, exitStatusOf } from "../core/failure.ts";
-import { Pager } from "../core/pager.ts";
+import { Pager } from "../core/page.ts";
 import { plural } from "../core/text.ts";
 import type { SlashCommand, Turn } from "../core/turn.ts";
 import { isLocal } from "../engine/slot.ts";

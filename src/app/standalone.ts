@@ -1,6 +1,4 @@
 // Subcommands that need settings and the gate but no agent, so they run when the model is missing or broken.
-import { describeRules } from "../safety/command.ts";
-import { Safety } from "../safety/safety.ts";
 import { type CommandLine, type Configured, configure } from "../config/configured.ts";
 import type { Emit } from "../core/events.ts";
 import { EXIT, UsageError } from "../core/failure.ts";
@@ -8,13 +6,14 @@ import { nobody } from "../core/person.ts";
 import { sanitize } from "../core/sanitize.ts";
 import type { Outcome } from "../features/code-search/index/command.ts";
 import { ProjectIndex } from "../features/code-search/index/project-index.ts";
-import { findProjectRoot, openHome } from "../platform/home.ts";
-import { realPath } from "../platform/paths.ts";
+import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
+import { describeRules } from "../safety/command.ts";
+import { Safety } from "../safety/safety.ts";
 import { Ticker } from "../ui/headless/ticker.ts";
 import { stderr, stdout } from "../ui/outlet.ts";
 import { Shutdown } from "../ui/shutdown.ts";
-// Permission rules are checked against the names of all tools, which each feature declares as it loads.
 import "./assemble.ts";
+// Permission rules are checked against the names of all tools, which each feature declares as it loads.
 
 type Work = (configured: Configured, safety: Safety, signal: AbortSignal) => Promise<Outcome | void>;
 

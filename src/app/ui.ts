@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { CommandLine } from "../config/configured.ts";
 import { UsageError } from "../core/failure.ts";
-import { openHome } from "../platform/home.ts";
+import { openHome } from "../platform/paths.ts";
 import { runHeadless } from "../ui/headless/run.ts";
 import { connector } from "./connect.ts";
 

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { Failure, describeError } from "../core/failure.ts";
 import { foldName } from "../core/text.ts";
-import { writeAtomically } from "../platform/atomic.ts";
-import { realPath } from "../platform/paths.ts";
+import { realPath, writeAtomically } from "../platform/paths.ts";
 import { type JsonDocument, entriesOf, parseJsonDocument, readJsonDocument } from "./jsonc.ts";
 import { type SettingKey, findKey, settingEntries } from "./schema.ts";
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describeError, orUndefined } from "../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
 import type { Person } from "../core/person.ts";
-import { writeAtomically } from "../platform/atomic.ts";
+import { writeAtomically } from "../platform/paths.ts";
 import { readJsonFile } from "./jsonc.ts";
 
 /** A project file that would run a program or redirect traffic. */

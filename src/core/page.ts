@@ -1,5 +1,6 @@
 import { clipLine, countLines, lineEnd, numbered } from "./lines.ts";
 import { estimateTokens, headWithin, plural } from "./text.ts";
+import type { ToolContext } from "./tool.ts";
 
 /** Longer lines are minified code or data, which would cost a page of tokens each. */
 const LONGEST_LINE = 2000;
@@ -73,4 +74,31 @@ function partOfLine(rest: string, { line, column = 0 }: Position, room: number):
     text: `${body}\n[Line ${line} has ${left}. Call more to read them]`,
     next: { line, column: column + head.length },
   };
+}
+
+/** Produces the next page, of at most `lines` lines if given. It calls `hold` again if more remains. */
+export type Continuation = (lines: number | undefined, context: ToolContext) => Promise<string>;
+
+/** Remembers where the last read or cut result stopped, for the `more` tool. */
+export class Pager {
+  #continuation: Continuation | undefined;
+  #hasHeld = false;
+
+  hold(continuation: Continuation | undefined): void {
+    this.#continuation = continuation;
+    this.#hasHeld = true;
+  }
+
+  /** Goes on as if whatever used `other` had used this pager. */
+  follow(other: Pager): void {
+    if (other.#hasHeld) {
+      this.hold(other.#continuation);
+    }
+  }
+
+  take(): Continuation | undefined {
+    const continuation = this.#continuation;
+    this.#continuation = undefined;
+    return continuation;
+  }
 }

@@ -3,7 +3,7 @@ import type { Generation } from "./engine.ts";
 import type { Emit } from "./events.ts";
 import type { AnswerShape } from "./json-schema.ts";
 import type { JsonObject } from "./json.ts";
-import type { Pager } from "./pager.ts";
+import type { Pager } from "./page.ts";
 import type { Tool } from "./tool.ts";
 
 /** One agent's prompt and the steps that answer it. Features may key per-turn state on this object. */

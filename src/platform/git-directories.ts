@@ -1,7 +1,7 @@
 import { lstatSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { GitDirectories } from "../core/boundary.ts";
 import { orUndefined } from "../core/failure.ts";
+import type { GitDirectories } from "../core/sandbox.ts";
 import { isWithin } from "../core/within.ts";
 import { realPath } from "./paths.ts";
 

@@ -1,5 +1,6 @@
 import { closeSync, constants, ftruncateSync, openSync, writeSync } from "node:fs";
 import { dlopen } from "bun:ffi";
+import { errorCode } from "../core/failure.ts";
 import { textOrEmpty } from "./paths.ts";
 
 export interface Lock extends Disposable {
@@ -76,4 +77,14 @@ function recordHolder(descriptor: number): void {
 function loadFlock(): (descriptor: number, operation: number) => number {
   const library = process.platform === "darwin" ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
   return dlopen(library, { flock: { args: ["i32", "i32"], returns: "i32" } }).symbols.flock;
+}
+
+/** Whether no process has this id, so that files named after it can be cleared away. */
+export function hasEnded(pid: number): boolean {
+  try {
+    // Signal 0 is never delivered: it only asks whether the process exists.
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) === "ESRCH";
+  }
 }

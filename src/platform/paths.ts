@@ -1,7 +1,19 @@
-import { closeSync, openSync, readFileSync, readdirSync, readlinkSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readdirSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join } from "node:path";
-import { Failure, orUndefined } from "../core/failure.ts";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import { Failure, describeError, orUndefined } from "../core/failure.ts";
 
 /** The kernel's own limit on links followed in one path. */
 const MAX_LINKS = 40;
@@ -76,4 +88,39 @@ export function expandHome(path: string): string {
 
 export function realUserHome(): string {
   return realPath("/", homedir());
+}
+
+/** plank's own folder, created private: it holds transcripts and caches of the user's code. */
+export function openHome(): string {
+  const home = resolve(process.env.PLANK_HOME || join(homedir(), ".plank"));
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new Failure(`Cannot create ${home}: ${describeError(error)}. Set PLANK_HOME to a writable folder.`);
+  }
+  return home;
+}
+
+/** The repository that holds `folder`, or `folder` itself outside one. */
+export function findProjectRoot(folder: string): string {
+  for (let candidate = folder; ; candidate = dirname(candidate)) {
+    if (existsSync(join(candidate, ".git"))) {
+      return candidate;
+    }
+    if (candidate === dirname(candidate)) {
+      return folder;
+    }
+  }
+}
+
+/** Writes one of plank's own files so that a reader, or a crash, sees the old content or the new. */
+export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
+  const scratch = `${path}.${process.pid}.partial`;
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    writeFileSync(scratch, content, { mode, flush: true });
+    renameSync(scratch, path);
+  } finally {
+    rmSync(scratch, { force: true });
+  }
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { GitDirectories } from "../core/boundary.ts";
+import type { GitDirectories } from "../core/sandbox.ts";
 import { type Worktree, inMainCheckout } from "../core/worktree.ts";
 import { findGitDirectories } from "./git-directories.ts";
 import { isFolder, realPath } from "./paths.ts";

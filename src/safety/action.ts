@@ -1,7 +1,7 @@
 // What a call would do, and where that lands.
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { Boundary } from "../core/boundary.ts";
+import type { Boundary } from "../core/sandbox.ts";
 import type { Effect } from "../core/tool.ts";
 import { isWithin, isWithinAnyCase } from "../core/within.ts";
 import { expandHome, realPath } from "../platform/paths.ts";

@@ -1,4 +1,4 @@
-import { type Boundary, howToAllow } from "../core/boundary.ts";
+import { type Boundary, howToAllow } from "../core/sandbox.ts";
 import { isWithin } from "../core/within.ts";
 import {
   type Action,

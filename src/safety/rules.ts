@@ -1,5 +1,5 @@
 import { nearestWord } from "../core/text.ts";
-import { toolPattern } from "../core/tool-list.ts";
+import { toolPattern } from "../core/tool-text.ts";
 import { type ToolTraits, declaredTools } from "../core/tool.ts";
 import { matchesWildcard } from "../core/wildcard.ts";
 

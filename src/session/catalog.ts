@@ -2,7 +2,7 @@ import { readSync, statSync } from "node:fs";
 import { UsageError, orUndefined } from "../core/failure.ts";
 import { belongsTo } from "../core/worktree.ts";
 import { withFile } from "../platform/paths.ts";
-import { logPath, storedIds } from "./files.ts";
+import { logPath, storedIds } from "./format.ts";
 import { parseEntry, parseHeader } from "./records.ts";
 
 export interface SessionSummary {

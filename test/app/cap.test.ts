@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { capResult, moreTool, resultTokenLimit } from "../../src/agent/cap.ts";
-import { Pager } from "../../src/core/pager.ts";
+import { Pager } from "../../src/core/page.ts";
 import { estimateTokens } from "../../src/core/text.ts";
 
 const MARKER = /\n\[([\d,]+) characters? left out; call more to read them\]/;

@@ -1,12 +1,12 @@
-import { expect, test } from "bun:test";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { expect, test } from "bun:test";
 import { dispatch } from "../../src/agent/dispatch.ts";
+import { defaultSettings } from "../../src/config/schema.ts";
+import { Pager } from "../../src/core/page.ts";
 import { EngineSlot } from "../../src/engine/slot.ts";
 import { hooksFeature } from "../../src/features/hooks/feature.ts";
 import { shellFeature } from "../../src/features/shell/feature.ts";
-import { defaultSettings } from "../../src/config/schema.ts";
-import { Pager } from "../../src/core/pager.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { workspace } from "../support/plank.ts";
 

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import { exportTranscript, sessionsFeature } from "../../src/features/sessions/feature.ts";
-import { logPath, storedIds } from "../../src/session/files.ts";
+import { logPath, storedIds } from "../../src/session/format.ts";
 import { SessionKeeper } from "../../src/session/keeper.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { logPath, storedIds } from "../../src/session/files.ts";
+import { logPath, storedIds } from "../../src/session/format.ts";
 
 export const prefix = { system: "Be brief.", tools: [], project: "" };
 

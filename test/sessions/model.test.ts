@@ -1,7 +1,7 @@
-import { expect, test } from "bun:test";
 import { copyFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { logPath } from "../../src/session/files.ts";
+import { expect, test } from "bun:test";
+import { logPath } from "../../src/session/format.ts";
 import { reciter, sayer } from "../models/reciter.ts";
 import { runJson, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";

@@ -1,12 +1,12 @@
-import { expect, test } from "bun:test";
 import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { expect, test } from "bun:test";
 import { dispatch } from "../../src/agent/dispatch.ts";
-import { EngineSlot } from "../../src/engine/slot.ts";
-import { shellFeature } from "../../src/features/shell/feature.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { Failure } from "../../src/core/failure.ts";
-import { Pager } from "../../src/core/pager.ts";
+import { Pager } from "../../src/core/page.ts";
+import { EngineSlot } from "../../src/engine/slot.ts";
+import { shellFeature } from "../../src/features/shell/feature.ts";
 import { memoryConversation } from "../../src/session/memory.ts";
 import { workspace } from "../support/plank.ts";
 import { bash, bodyOf, fileAppears, play } from "./support.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import iconv from "iconv-lite";
-import { Pager } from "../../src/core/pager.ts";
+import { Pager } from "../../src/core/page.ts";
 import { decodePage } from "../../src/features/web/convert/decode.ts";
 import { htmlToMarkdown } from "../../src/features/web/convert/html.ts";
 import { formatJson } from "../../src/features/web/convert/json.ts";

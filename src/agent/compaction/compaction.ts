@@ -1,7 +1,7 @@
 import type { Conversation, Message } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
-import { Pager } from "../../core/pager.ts";
+import { Pager } from "../../core/page.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";

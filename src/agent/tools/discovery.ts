@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ToolSpec } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
 import { estimateTokens } from "../../core/text.ts";
-import { listToolNames } from "../../core/tool-list.ts";
+import { listToolNames } from "../../core/tool-text.ts";
 import { type Tool, declareTool, defineTool, traitsOf } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { type Rule, parseRule } from "../../safety/rules.ts";

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
 import { Failure } from "../../core/failure.ts";
+import type { Boundary } from "../../core/sandbox.ts";
 import { findShell } from "../../platform/environment.ts";
 import type { Backend } from "../../safety/sandbox/backend.ts";
 import { ripgrep, rootOf } from "../files/search/ripgrep.ts";

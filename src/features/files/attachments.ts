@@ -7,7 +7,7 @@ import type { Agent } from "../../agent/loop.ts";
 import type { Conversation, Message } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
 import { isImagePath } from "../../core/images.ts";
-import { Pager } from "../../core/pager.ts";
+import { Pager } from "../../core/page.ts";
 import { estimateTokens } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { BinaryFile, Failure, describeError } from "../../core/failure.ts";
-import { countLines } from "../../core/lines.ts";
-import { type Page, type Position, pageOf } from "../../core/page.ts";
-import type { Continuation } from "../../core/pager.ts";
-import { estimateTokens, plural } from "../../core/text.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { countLines } from "../../core/lines.ts";
+import { type Continuation, type Page, type Position, pageOf } from "../../core/page.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";

@@ -2,8 +2,8 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
-import { writeAtomically } from "../../platform/atomic.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
+import { writeAtomically } from "../../platform/paths.ts";
 import type { MemoryFile } from "./files.ts";
 import { type MemoryStore, describeChange } from "./store.ts";
 

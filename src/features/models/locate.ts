@@ -6,8 +6,7 @@ import { type CheckedModel, checkChatModel } from "../../engine/local/models/che
 import type { MachineFacts } from "../../engine/local/models/machine.ts";
 import { checkProjector, findProjector } from "../../engine/local/models/projector.ts";
 import { ModelStore } from "../../engine/local/models/store.ts";
-import { findProjectRoot, openHome } from "../../platform/home.ts";
-import { realPath } from "../../platform/paths.ts";
+import { findProjectRoot, openHome, realPath } from "../../platform/paths.ts";
 
 /** `projector` is set where another program's records name one. */
 type Located = CheckedModel & { projector?: string };

@@ -7,7 +7,7 @@ import { parseJsonObject } from "../../core/json.ts";
 import { flatLine } from "../../core/text.ts";
 import { normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
 import { findSession, listSessions } from "../../session/catalog.ts";
-import { logPath } from "../../session/files.ts";
+import { logPath } from "../../session/format.ts";
 import { MODEL_STATE, type Provider, type Target, loggedAddress, readTarget } from "./target.ts";
 
 const ORIGIN: Origin = { kind: "run", name: "the resumed session" };

@@ -1,7 +1,6 @@
 import type { CommandLine } from "../../config/configured.ts";
 import { EXIT, UsageError } from "../../core/failure.ts";
-import { findProjectRoot, openHome } from "../../platform/home.ts";
-import { realPath } from "../../platform/paths.ts";
+import { findProjectRoot, openHome, realPath } from "../../platform/paths.ts";
 import type { SessionSummary } from "../../session/catalog.ts";
 
 const TITLE_LENGTH = 60;

@@ -7,7 +7,7 @@ import { evict } from "../../platform/disk-cache.ts";
 import { commandEnvironment, findShell } from "../../platform/environment.ts";
 import { newSignalPath, takeSignal } from "../../platform/gpu-signal.ts";
 import { Keeper, type KeeperEvent } from "../../platform/keeper.ts";
-import { hasEnded } from "../../platform/liveness.ts";
+import { hasEnded } from "../../platform/lock.ts";
 import { JobOutput, OutputFile } from "./output.ts";
 
 type StopReason = "timeout" | "interrupt" | "stop";

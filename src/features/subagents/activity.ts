@@ -1,6 +1,6 @@
-import { callSubject } from "../../core/call-subject.ts";
 import type { Usage } from "../../core/conversation.ts";
 import type { AgentEvent, Emit } from "../../core/events.ts";
+import { callSubject } from "../../core/tool-text.ts";
 
 /** Follows a subagent's events. The user sees its calls as dim lines, and never its text as an answer. */
 export class Activity {

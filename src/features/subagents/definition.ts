@@ -3,7 +3,7 @@ import { Failure } from "../../core/failure.ts";
 import { parseFrontMatter } from "../../core/front-matter.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { foldName, nearestWord } from "../../core/text.ts";
-import { toolPattern } from "../../core/tool-list.ts";
+import { toolPattern } from "../../core/tool-text.ts";
 import { type ToolTraits, traitsOf } from "../../core/tool.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 

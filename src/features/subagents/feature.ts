@@ -4,7 +4,7 @@ import { type Host, mainTurn } from "../../agent/host.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
-import { Pager } from "../../core/pager.ts";
+import { Pager } from "../../core/page.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
 import { findMentions } from "../files/attachments.ts";

@@ -2,7 +2,7 @@ import type { Feature } from "../../agent/feature.ts";
 import { type Agent, runTurn } from "../../agent/loop.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { Pager } from "../../core/pager.ts";
+import { Pager } from "../../core/page.ts";
 import type { Leave } from "../../core/slots.ts";
 import { traitsOf } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";

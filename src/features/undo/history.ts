@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { writeAtomically } from "../../platform/atomic.ts";
 import { evict, markUsed } from "../../platform/disk-cache.ts";
 import { type Entry, hashOf } from "../../platform/files/entry.ts";
+import { writeAtomically } from "../../platform/paths.ts";
 
 const LATEST_KEY = "changes.latest";
 

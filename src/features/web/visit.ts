@@ -1,7 +1,6 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import type { Position } from "../../core/page.ts";
-import type { Continuation } from "../../core/pager.ts";
+import type { Continuation, Position } from "../../core/page.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { toLineEnd } from "../../core/truncate.ts";

@@ -4,7 +4,7 @@ import { oneAtATime } from "../../core/waiting.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
-import { findProjectRoot } from "../../platform/home.ts";
+import { findProjectRoot } from "../../platform/paths.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import type { JobTable } from "../shell/job.ts";
 import { locateWorktree } from "./state.ts";

@@ -4,7 +4,7 @@ import type { Place } from "../../config/configured.ts";
 import type { Conversation } from "../../core/conversation.ts";
 import { UsageError } from "../../core/failure.ts";
 import { type Worktree, worktreeAt, worktreeNamed } from "../../core/worktree.ts";
-import { findProjectRoot } from "../../platform/home.ts";
+import { findProjectRoot } from "../../platform/paths.ts";
 
 /** Holds the path of the worktree, or null once the conversation has left one. */
 const STATE_KEY = "worktree";

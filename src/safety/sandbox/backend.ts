@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
 import { describeError } from "../../core/failure.ts";
+import type { Boundary } from "../../core/sandbox.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
 

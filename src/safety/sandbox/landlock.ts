@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
 import { orUndefined } from "../../core/failure.ts";
+import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { unpackBundle } from "../../platform/assets.ts";
 import { realPath } from "../../platform/paths.ts";

@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
+import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import type { Worktree } from "../../core/worktree.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";

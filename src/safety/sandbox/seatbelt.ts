@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Boundary } from "../../core/boundary.ts";
+import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Backend, commandRoots } from "./backend.ts";
 

@@ -1,10 +1,10 @@
 // How a tool call looks in an editor.
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolCallLocation } from "@agentclientprotocol/sdk";
-import { callSubject } from "../../core/call-subject.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { reveal, sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
+import { callSubject } from "../../core/tool-text.ts";
 import { type Display, type FileDiff, traitsOf } from "../../core/tool.ts";
 import { expandHome } from "../../platform/paths.ts";
 

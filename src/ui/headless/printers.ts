@@ -1,9 +1,9 @@
-import { callSubject, errorLine } from "../../core/call-subject.ts";
 import type { DisplaySettings } from "../../core/driver.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent, Emit } from "../../core/events.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { Sanitizer, escapeUnsafe, oneLine, sanitize } from "../../core/sanitize.ts";
+import { callSubject, errorLine } from "../../core/tool-text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import { stderr, stdout } from "../outlet.ts";
 import { Ticker } from "./ticker.ts";

@@ -2,7 +2,7 @@
 import { fstatSync, readSync } from "node:fs";
 import { isJsonObject, parseJsonObject } from "../../../core/json.ts";
 import { evict, namesIn } from "../../../platform/disk-cache.ts";
-import { hasEnded } from "../../../platform/liveness.ts";
+import { hasEnded } from "../../../platform/lock.ts";
 import { withFile } from "../../../platform/paths.ts";
 import { bytesOf, checksum, subspan } from "../native/mapping.ts";
 import type { Span } from "../native/model.ts";

@@ -11,8 +11,14 @@ import type { EngineOptions } from "../protocol.ts";
 import { planWithProjector } from "../vision/projector.ts";
 import { digest, modelIdentity, usesLongRope } from "./identity.ts";
 import { type Measured, measure } from "./measure.ts";
-import { hostMemory } from "./memory.ts";
-import { GPU_MARGIN_BYTES, type Machine, type Plan, SMALLEST_DEFAULT_WINDOW, planMemory } from "./plan.ts";
+import {
+  GPU_MARGIN_BYTES,
+  type Machine,
+  type Plan,
+  SMALLEST_DEFAULT_WINDOW,
+  hostMemory,
+  planMemory,
+} from "./plan.ts";
 
 export interface Placed {
   model: Model;

@@ -1,7 +1,7 @@
 // What a model and its projector would take, asked of llama.cpp without loading them.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeAtomically } from "../../../platform/atomic.ts";
+import { writeAtomically } from "../../../platform/paths.ts";
 import { type Library, asRequest } from "../native/library.ts";
 import type { LoadOptions } from "../native/model.ts";
 import { type ProjectorOptions, measureProjector } from "../vision/projector.ts";

@@ -1,6 +1,8 @@
 // Chooses a window and a placement from what a model needs and what the machine has. No I/O.
+import { totalmem } from "node:os";
 import { EXIT, Failure } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
+import { textOrEmpty } from "../../../platform/paths.ts";
 
 export const LARGEST_DEFAULT_WINDOW = 65_536;
 export const SMALLEST_DEFAULT_WINDOW = 4096;
@@ -93,4 +95,15 @@ function planFor(window: number, { smallest, largest }: Measurement, machine: Ma
   const gpuBytes = smallest.gpuBytes + (largest.gpuBytes - smallest.gpuBytes) * along;
   const spilled = Math.max(0, gpuBytes - Math.max(0, machine.gpuFreeBytes - GPU_MARGIN_BYTES));
   return { window, fitsGpu: spilled === 0, bytes: hostBytes + (machine.unified ? gpuBytes : spilled) };
+}
+
+/** The machine's memory, or a container's share of it, and how much of that is not in use. */
+export function hostMemory(): { totalBytes: number; availableBytes: number } {
+  const totalBytes = Math.min(totalmem(), readNumber("/sys/fs/cgroup/memory.max", /^(\d+)/));
+  // macOS has no such figure: it counts its file cache as used, and compresses the rest on demand.
+  return { totalBytes, availableBytes: readNumber("/proc/meminfo", /^MemAvailable:\s*(\d+)/m) * 1024 };
+}
+
+function readNumber(path: string, pattern: RegExp): number {
+  return Number(pattern.exec(textOrEmpty(path))?.[1] ?? Infinity);
 }

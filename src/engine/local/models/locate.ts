@@ -1,6 +1,6 @@
 import { formatBytes } from "../../../core/text.ts";
 import { fileSize } from "../../../platform/paths.ts";
-import { hostMemory } from "../fit/memory.ts";
+import { hostMemory } from "../fit/plan.ts";
 import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type FetchContext, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";

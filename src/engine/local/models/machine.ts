@@ -1,5 +1,5 @@
 // What the choice of a model depends on, as plain values.
-import { hostMemory } from "../fit/memory.ts";
+import { hostMemory } from "../fit/plan.ts";
 import type { EngineOptions } from "../protocol.ts";
 
 export interface MachineFacts {

@@ -3,8 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
-import { writeAtomically } from "../../../platform/atomic.ts";
-import { fileSize, textOrEmpty } from "../../../platform/paths.ts";
+import { fileSize, textOrEmpty, writeAtomically } from "../../../platform/paths.ts";
 import { isSafeFileName } from "./reference.ts";
 
 /**

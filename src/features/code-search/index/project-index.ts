@@ -5,8 +5,7 @@ import type { Embedder } from "../../../core/embedder.ts";
 import type { Turn } from "../../../core/turn.ts";
 import { isWithin } from "../../../core/within.ts";
 import { worktreeAt } from "../../../core/worktree.ts";
-import { findProjectRoot } from "../../../platform/home.ts";
-import { realPath } from "../../../platform/paths.ts";
+import { findProjectRoot, realPath } from "../../../platform/paths.ts";
 import { isLikelySecret } from "../../../safety/action.ts";
 import type { Searcher } from "./searcher.ts";
 

@@ -5,7 +5,7 @@ import type { Message } from "../../../core/conversation.ts";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { inMainCheckout } from "../../../core/worktree.ts";
-import { logPath } from "../../../session/files.ts";
+import { logPath } from "../../../session/format.ts";
 import gatePrompt from "./gate.md" with { type: "text" };
 import { MEMORY_LANE, type Span, askAbout, endsTurn, transcribe } from "./span.ts";
 

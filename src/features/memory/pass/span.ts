@@ -7,9 +7,9 @@ import type { Generation } from "../../../core/engine.ts";
 import { ContextOverflow } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
 import { headWithin, tailWithin } from "../../../core/text.ts";
-import { writeAtomically } from "../../../platform/atomic.ts";
 import { namesIn } from "../../../platform/disk-cache.ts";
 import { type Lock, tryLock } from "../../../platform/lock.ts";
+import { writeAtomically } from "../../../platform/paths.ts";
 
 const position = z.object({ count: z.int().min(1), mark: z.string() });
 

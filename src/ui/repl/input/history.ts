@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { describeError, errorCode } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
-import { writeAtomically } from "../../../platform/atomic.ts";
+import { writeAtomically } from "../../../platform/paths.ts";
 
 const MOST_ENTRIES = 1000;
 /** A longer paste can be recalled in this run, but is not worth reading at every later start. */

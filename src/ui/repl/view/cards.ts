@@ -1,9 +1,9 @@
-import { callSubject, errorLine } from "../../../core/call-subject.ts";
 import type { DisplaySettings } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { oneLine, reveal, sanitize } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
+import { callSubject, errorLine } from "../../../core/tool-text.ts";
 import type { Display, FileDiff } from "../../../core/tool.ts";
 import { clip, fold, style, wrap } from "./style.ts";
 
