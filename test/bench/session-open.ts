@@ -1,4 +1,4 @@
-import { createSession, openSession } from "../../src/session/store.ts";
+import { createSession, openSession } from "../../src/session/keeper.ts";
 import { assistant, readCall, result, storeIn } from "../sessions/logs.ts";
 import { workspace } from "../support/plank.ts";
 

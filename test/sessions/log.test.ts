@@ -1,12 +1,11 @@
-import { expect, test } from "bun:test";
 import { readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { listSessions } from "../../src/session/catalog.ts";
-import { SessionKeeper } from "../../src/session/keeper.ts";
+import { SessionKeeper, createSession, openSession } from "../../src/session/keeper.ts";
 import { parseLog } from "../../src/session/parse.ts";
 import { Session } from "../../src/session/session.ts";
-import { createSession, openSession } from "../../src/session/store.ts";
 import { workspace } from "../support/plank.ts";
 import { assistant, onlyLog, plantLog, prefix, readCall, result, storeIn, user } from "./logs.ts";
 
