@@ -200,7 +200,7 @@ export class AgentDriver implements Driver {
       return this.#turn(asPrompt(prompt), signal, piped);
     }
     if (piped !== undefined) {
-      this.#warn("That command did not use the piped input.");
+      this.#host.warn("That command did not use the piped input.");
     }
     return { reason: signal.aborted ? "interrupted" : "done" };
   }
@@ -229,7 +229,7 @@ export class AgentDriver implements Driver {
     const open = typed === undefined ? undefined : await this.#admit(typed, turn, piped);
     const outcome = await runTurn(this.#agent, turn, open);
     if (outcome.reason === "max_steps") {
-      this.#warn(`Stopped after ${plural(this.#agent.maxSteps, "step")}.`);
+      this.#host.warn(`Stopped after ${plural(this.#agent.maxSteps, "step")}.`);
     }
     return outcome;
   }
@@ -252,9 +252,9 @@ export class AgentDriver implements Driver {
   async #joinQueued(turn: Turn): Promise<void> {
     while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
       const text = asPrompt(this.#queued.shift() ?? "");
-      const append = await this.#admit(text, turn).catch((error: unknown) =>
-        this.#warn(`Not sent: ${text}\n${describeError(error)}`),
-      );
+      const append = await this.#admit(text, turn).catch((error: unknown) => {
+        this.#host.warn(`Not sent: ${text}\n${describeError(error)}`);
+      });
       await append?.();
     }
   }
@@ -271,10 +271,6 @@ export class AgentDriver implements Driver {
 
   #report(error: unknown): void {
     this.#host.emit({ type: "notice", level: "error", text: describeError(error) });
-  }
-
-  #warn(text: string): undefined {
-    this.#host.emit({ type: "notice", level: "warning", text });
   }
 }
 

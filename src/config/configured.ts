@@ -32,6 +32,7 @@ export interface Place {
 }
 
 export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
+  warn: (text: string) => void;
   /** Base URLs that only a session's log has named. No key is sent to them. */
   keylessAddresses?: Set<string | undefined>;
 }
@@ -54,13 +55,13 @@ export async function configure(place: Place): Promise<Configured> {
     projectRoot,
     environment: process.env,
     flags: commandLine.settings,
-    trust: createTrust({ home, person, trustAll: commandLine.has("trust-project"), warn }),
+    trust: createTrust({ home, person, warn }, commandLine.has("trust-project")),
   });
   warnings.forEach(warn);
   for (const text of settingsInEffect(loaded)) {
     emit({ type: "notice", text });
   }
-  return { ...place, ...loaded };
+  return { ...place, ...loaded, warn };
 }
 
 function settingsInEffect({ settings, origins }: SettingsStore): string[] {

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describeError, orUndefined } from "../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../core/json.ts";
-import type { Person } from "../core/person.ts";
 import { writeAtomically } from "../platform/paths.ts";
 import { readJsonFile } from "./jsonc.ts";
+import type { Configured } from "./configured.ts";
 
 /** A project file that would run a program or redirect traffic. */
 interface TrustRequest {
@@ -17,15 +17,11 @@ interface TrustRequest {
 /** Whether the user trusts that exact content. A person is asked once; headless, the answer is no. */
 export type Trust = (request: TrustRequest) => Promise<boolean>;
 
-interface TrustParts {
-  home: string;
-  person: Person;
-  /** `--trust-project`, which holds for one run and records nothing. */
-  trustAll: boolean;
-  warn: (text: string) => void;
-}
-
-export function createTrust({ home, person, trustAll, warn }: TrustParts): Trust {
+/** `trustAll` is `--trust-project`, which holds for one run and records nothing. */
+export function createTrust(
+  { home, person, warn }: Pick<Configured, "home" | "person" | "warn">,
+  trustAll: boolean,
+): Trust {
   const file = join(home, "trust.json");
   return async ({ path, content, effects }) => {
     const hash = new Bun.CryptoHasher("sha256").update(content).digest("hex");

@@ -4,6 +4,8 @@ import type { ToolOutput } from "./tool.ts";
 
 export type EndReason = "done" | "interrupted" | "max_steps" | "loop" | "error";
 
+type Count = { done?: number; total?: number; unit?: string; secondsLeft?: number };
+
 /** What an engine reports while it works. */
 export type StreamEvent =
   | { type: "text"; text: string }
@@ -11,7 +13,7 @@ export type StreamEvent =
   /** More of the JSON arguments of a call that is still being written. For display only. */
   | { type: "call_delta"; index: number; name: string; text: string }
   /** What plank is waiting for. It replaces the last one, and holds until any other event. `unit` is a plural noun, and bytes if left out. */
-  | { type: "progress"; activity: string; done?: number; total?: number; unit?: string; secondsLeft?: number }
+  | ({ type: "progress"; activity: string; kind?: "compaction" | "download" } & Count)
   /** One sample of the engine's speed, taken about once a second. */
   | { type: "speed"; phase: "prefill" | "decode"; tokensPerSecond: number }
   | { type: "notice"; text: string; level?: "warning" | "error" };

@@ -21,14 +21,13 @@ export class Safety {
     this.#anchors = anchorsOf(configured);
     this.#planning = planning;
     this.sandbox = new CommandSandbox(configured, folder);
-    const warn = (text: string) => configured.emit({ type: "notice", level: "warning", text });
     for (const { list, text } of this.#rules().problems) {
-      warn(`${configured.origins[`permissions.${list}`]?.name}: ${text}`);
+      configured.warn(`${configured.origins[`permissions.${list}`]?.name}: ${text}`);
     }
     if (this.#unreadable().length > 0) {
-      warn("A permission rule may be missing, so every call needs approval until that is fixed.");
+      configured.warn("A permission rule may be missing, so every call needs approval until that is fixed.");
     }
-    this.sandbox.file.warnings.forEach(warn);
+    this.sandbox.file.warnings.forEach(configured.warn);
   }
 
   /** For an agent in this folder, and otherwise for the main agent. */
@@ -96,6 +95,6 @@ async function saveWebConsent(configured: Configured): Promise<void> {
     const text = `Saved web.consent in ${file}. To be asked again: /config web.consent false`;
     configured.emit({ type: "notice", text });
   } catch (error) {
-    configured.emit({ type: "notice", level: "warning", text: describeError(error) });
+    configured.warn(describeError(error));
   }
 }

@@ -16,7 +16,7 @@ function load(space, { user = "", project, person = nobody, trustAll = false, ..
   if (project !== undefined) {
     space.write(".plank/settings.json", asText(project));
   }
-  const trust = createTrust({ home: space.home, person, trustAll, warn() {} });
+  const trust = createTrust({ home: space.home, person, warn() {} }, trustAll);
   return loadSettings({
     home: space.home,
     projectRoot: space.cwd,

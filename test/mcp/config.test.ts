@@ -28,7 +28,7 @@ test("the question names commands and variables but no values, and returns when 
   using space = workspace({ ".mcp.json": file({ a: { command: "true", env: { K: "${PATH}" } } }) });
   const questions = [];
   const person = { confirm: async (question) => questions.push(question) > 0 };
-  const trust = createTrust({ home: space.home, person, trustAll: false });
+  const trust = createTrust({ home: space.home, person }, false);
   const host = {
     ...space,
     projectRoot: space.cwd,

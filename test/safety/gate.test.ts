@@ -13,7 +13,7 @@ import { bash, play, write } from "./support.ts";
 async function gateWith(space, settings, answer) {
   const asked = [];
   const person = { ...nobody, present: true, approve: async (request) => answer(asked.push(request)) };
-  const place = { cwd: space.cwd, projectRoot: space.cwd, home: space.home, person, emit() {} };
+  const place = { cwd: space.cwd, projectRoot: space.cwd, home: space.home, person, emit() {}, warn() {} };
   const safety = new Safety({
     ...place,
     settings: { ...defaultSettings(), ...settings },

@@ -115,15 +115,16 @@ function viewWithin({ messages, keepReasoning }: GenerationRequest, tokens: numb
 }
 
 function showProgress(emit: Emit, total: number): Generation["emit"] {
+  const progress = { type: "progress", activity: "compacting", kind: "compaction" } as const;
   let written = "";
-  emit({ type: "progress", activity: "compacting" });
+  emit(progress);
   return (event) => {
     if (event.type === "progress") {
-      emit({ ...event, activity: `compacting: ${event.activity}` });
+      emit({ ...event, ...progress, activity: `compacting: ${event.activity}` });
     } else if (event.type === "text") {
       written += event.text;
       const done = Math.min(total, estimateTokens(written));
-      emit({ type: "progress", activity: "compacting", done, total, unit: "tokens" });
+      emit({ ...progress, done, total, unit: "tokens" });
     } else if (event.type === "notice" || event.type === "speed") {
       emit(event);
     }

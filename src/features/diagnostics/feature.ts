@@ -22,7 +22,7 @@ export function diagnosticsFeature(host: Host): Feature {
     return {};
   }
   const { servers, problems } = defineServers(host.settings["lsp.servers"]);
-  problems.forEach((text) => host.emit({ type: "notice", level: "warning", text }));
+  problems.forEach(host.warn);
   let opened: Promise<Pool> | undefined;
   const pool = () => (opened ??= import("./pool.ts").then(({ Pool }) => new Pool(host, servers)));
   pools.set(host, pool);

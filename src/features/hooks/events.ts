@@ -113,7 +113,7 @@ export class HookEvents implements Feature {
       return undefined;
     }
     if (blocks >= this.#host.settings["hooks.maxStopBlocks"]) {
-      this.#runner.warn(
+      this.#host.warn(
         `A Stop hook still objects after ${plural(blocks, "more attempt")} (hooks.maxStopBlocks): ${fitted(objection, turn)}`,
       );
       return { end: "loop" };
@@ -129,7 +129,7 @@ export class HookEvents implements Feature {
     const details = { trigger, custom_instructions: instruction ?? "" };
     const { objection } = await this.#run("PreCompact", trigger, details, turn);
     if (objection !== "") {
-      this.#runner.warn(noteOf("PreCompact", objection, turn));
+      this.#host.warn(noteOf("PreCompact", objection, turn));
     }
   };
 
@@ -172,7 +172,7 @@ export class HookEvents implements Feature {
     const payload = { hook_event_name: event, session_id: id, cwd: this.#host.folder(), ...details };
     const { objection, context } = await this.#runner.run(payload, details.source ?? details.reason, signal);
     if (objection !== "") {
-      this.#runner.warn(`A ${event} hook says: ${objection}`);
+      this.#host.warn(`A ${event} hook says: ${objection}`);
     }
     return context;
   }
@@ -182,7 +182,7 @@ export class HookEvents implements Feature {
     const isTool = (name: string) =>
       /^mcp_/i.test(name) || findToolName(name, this.#host.tools) !== undefined;
     for (const hook of this.#unchecked.filter(({ matcher }) => namesIn(matcher)?.some(isTool) === false)) {
-      this.#runner.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
+      this.#host.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
     }
     this.#unchecked = [];
   }

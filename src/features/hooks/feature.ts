@@ -27,16 +27,15 @@ export interface Hooks extends Feature {
 
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */
 export async function hooksFeature(host: Host): Promise<Hooks> {
-  const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
   const folder = projectFolder(host.home, host.projectRoot);
   const files = [
     await readHookFile(host.home, async () => true),
     ...(folder === undefined ? [] : [await readHookFile(folder, host.trust)]),
   ];
   for (const { path, problems, trusted } of files) {
-    problems.forEach(warn);
+    problems.forEach(host.warn);
     if (!trusted) {
-      warn(`${path}: its hooks are ignored until you trust this file, or pass --trust-project`);
+      host.warn(`${path}: its hooks are ignored until you trust this file, or pass --trust-project`);
     }
   }
   const hooks = files.flatMap((file) => (file.trusted ? file.hooks : []));

@@ -73,10 +73,6 @@ export class Runner {
     return { objection: joined("objection"), context: joined("context") };
   }
 
-  warn(text: string): void {
-    this.#host.emit({ type: "notice", level: "warning", text });
-  }
-
   close(): Promise<void> {
     return this.#jobs.close();
   }
@@ -89,7 +85,7 @@ export class Runner {
         return SILENCE;
       }
       const problem = `The ${hook.event} hook \`${headWithin(hook.command, MOST_SHOWN_TOKENS)}\` failed: ${describeError(error)}`;
-      this.warn(problem);
+      this.#host.warn(problem);
       return hook.failClosed ? { ...SILENCE, objection: problem } : SILENCE;
     }
   }

@@ -29,7 +29,7 @@ export function instructionsFeature(host: Host): Feature[] {
 
 /** Shows the model the AGENTS.md files, and helps a project that has none to get one. */
 function instructionFiles(host: Host): Feature {
-  const warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
+  const warn = warnOnce(host.warn);
   const initPrompt = (wish: string) => {
     const folder = host.folder();
     const target = relative(folder, join(worktreeAt(folder)?.path ?? host.projectRoot, FILE_NAME));

@@ -24,7 +24,7 @@ const COMMAND_USAGE = "[tools|resources|restart] [SERVER]";
 export async function mcpFeature(host: Host): Promise<Feature & { lateTools?: LateTools }> {
   const warnings: string[] = [];
   const entries = host.settings["tools.enabled"] ? await findServers(host, warnings) : [];
-  warnings.forEach((text) => host.emit({ type: "notice", level: "warning", text }));
+  warnings.forEach(host.warn);
   const servers = entries.map((entry) => new Server(host, entry));
   const lateTools = serverTools(servers, host.settings["mcp.searchWaitSec"] * 1000);
   const commands = [mcpCommand(servers, warnings, lateTools)];

@@ -108,7 +108,7 @@ export class Server {
   report(warning: string): void {
     if (!this.warnings.has(warning)) {
       this.warnings.add(warning);
-      this.#warn(`MCP server ${this.name}: ${warning}.`);
+      this.host.warn(`MCP server ${this.name}: ${warning}.`);
     }
   }
 
@@ -161,7 +161,7 @@ export class Server {
   #fail(reason: string): void {
     this.state = "failed";
     this.reason = reason;
-    this.#warn(`${this.problem} See /mcp.`);
+    this.host.warn(`${this.problem} See /mcp.`);
   }
 
   #describe(error: unknown): string {
@@ -169,10 +169,6 @@ export class Server {
       .replaceAll(/\s+/g, " ")
       .slice(0, LONGEST_REASON)
       .replace(/\.$/, "");
-  }
-
-  #warn(text: string): void {
-    this.host.emit({ type: "notice", level: "warning", text });
   }
 }
 

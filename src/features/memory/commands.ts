@@ -74,10 +74,9 @@ async function forget(host: Host, store: MemoryStore, argument: string): Promise
 }
 
 async function memory(host: Host, store: MemoryStore, action: string, signal: AbortSignal): Promise<string> {
-  const { person, emit } = host;
-  if (action === "" && person.present) {
+  if (action === "" && host.person.present) {
     const { editMemory } = await import("./editor.ts");
-    return editMemory(store, person, (text) => emit({ type: "notice", level: "warning", text }));
+    return editMemory(store, host);
   }
   switch (action) {
     case "":
@@ -100,11 +99,9 @@ function list(host: Host, store: MemoryStore): string {
   return listByFile(store, loaded.entries, line) || "Memory is empty. /remember TEXT adds an entry.";
 }
 
-function load({ emit }: Host, store: MemoryStore): ReturnType<MemoryStore["load"]> {
+function load({ warn }: Host, store: MemoryStore): ReturnType<MemoryStore["load"]> {
   const loaded = store.load();
-  for (const text of loaded.problems) {
-    emit({ type: "notice", level: "warning", text });
-  }
+  loaded.problems.forEach(warn);
   return loaded;
 }
 

@@ -1,5 +1,6 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
@@ -16,11 +17,7 @@ const HINT =
   "<!-- One bullet for each entry, between the markers. Tags: [user] [feedback] [project] [reference] [pinned] -->";
 
 /** Edits both files as one buffer. Whenever the buffer cannot be saved in full, it stays on disk. */
-export async function editMemory(
-  store: MemoryStore,
-  person: Person,
-  warn: (text: string) => void,
-): Promise<string> {
+export async function editMemory(store: MemoryStore, { person, warn }: Host): Promise<string> {
   const sections: Section[] = [];
   for (const file of store.files) {
     await store.text(file).then(

@@ -35,16 +35,15 @@ export function memoryFeature(host: Host): Feature[] {
 }
 
 function promptText(host: Host, store: MemoryStore): string {
-  const warn = (text: string) => host.emit({ type: "notice", level: "warning", text });
   const loaded = store.load();
   for (const problem of loaded.problems) {
-    warn(`Memory was not loaded: ${problem}`);
+    host.warn(`Memory was not loaded: ${problem}`);
   }
   const lines = inPrompt(host, loaded).map(promptLine);
   const text = lines.length > 0 ? [HEADING, ...lines].join("\n") : "";
   const tokens = estimateTokens(text);
   if (tokens > (windowOf(host) ?? Infinity) / 4) {
-    warn(
+    host.warn(
       `Pinned entries make memory about ${plural(tokens, "token")}, over a quarter of the window. Trim them with /memory.`,
     );
   }

@@ -36,11 +36,10 @@ export function modelsFeature(host: Host): Record<"thinking" | "engine" | "choic
 }
 
 /** Without this, `--model my.gguf` would quietly run some other model. */
-function warnOfProviderFlags({ settings, commandLine, emit }: Host): void {
+function warnOfProviderFlags({ settings, commandLine, warn }: Host): void {
   const flag = ["model", "base-url"].find((name) => commandLine.has(name));
   if (flag !== undefined && settings["provider.name"] === undefined) {
-    const text = `--${flag} is for a server, and needs --provider. To name a local model, use -m.`;
-    emit({ type: "notice", level: "warning", text });
+    warn(`--${flag} is for a server, and needs --provider. To name a local model, use -m.`);
   }
 }
 

@@ -28,7 +28,7 @@ export async function locateModel(
 }
 
 export function locateProjector(
-  { settings, cwd, emit }: Configured,
+  { settings, cwd, warn }: Configured,
   model: Located,
 ): CheckedModel | undefined {
   const chosen = settings["images.mmproj"];
@@ -40,11 +40,7 @@ export function locateProjector(
     return found === undefined ? undefined : checkProjector(found);
   } catch (error) {
     // Nobody asked for this file, so it must not keep the model from running.
-    emit({
-      type: "notice",
-      level: "warning",
-      text: `${describeError(error)} The model runs without vision.`,
-    });
+    warn(`${describeError(error)} The model runs without vision.`);
     return undefined;
   }
 }

@@ -56,7 +56,7 @@ async function restoreLocal(configured: Configured, reference: string): Promise<
     apply(configured, { "provider.name": undefined, "engine.model": reference });
   } else {
     const text = `This session ran on ${flatLine(reference)}, which is gone or damaged.`;
-    configured.emit({ type: "notice", level: "warning", text });
+    configured.warn(text);
   }
 }
 

@@ -116,13 +116,11 @@ async function resume(host: Host, keeper: SessionKeeper, id: string): Promise<bo
   return switched;
 }
 
-function announceResumed({ commandLine, emit, person }: Host, session: Session): void {
+function announceResumed({ commandLine, emit, warn, person }: Host, session: Session): void {
   emit({ type: "notice", text: recap(session, person.present) });
   const system = commandLine.value("system")?.trim();
   if (system !== undefined && !`${session.prefix().system}\n`.startsWith(`${system}\n`)) {
-    const text =
-      "-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.";
-    emit({ type: "notice", level: "warning", text });
+    warn("-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.");
   }
 }
 

@@ -28,7 +28,7 @@ export class SkillCatalog {
 
   constructor(host: Host) {
     this.#host = host;
-    this.#warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
+    this.#warn = warnOnce(host.warn);
   }
 
   entries(): Entry[] {

@@ -26,7 +26,7 @@ export class AgentCatalog {
   constructor(host: Host, models: SubagentModels) {
     this.#host = host;
     this.#models = models;
-    this.#warn = warnOnce((text) => host.emit({ type: "notice", level: "warning", text }));
+    this.#warn = warnOnce(host.warn);
   }
 
   all(): Definition[] {

@@ -178,11 +178,7 @@ export class Team {
     this.#mail.clear();
     const count = await stopped;
     if (count > 0) {
-      this.host.emit({
-        type: "notice",
-        level: "warning",
-        text: `Closed ${plural(count, "unfinished subagent")}.`,
-      });
+      this.host.warn(`Closed ${plural(count, "unfinished subagent")}.`);
     }
   }
 

@@ -76,7 +76,7 @@ export class CommandSandbox implements Sandbox {
       createCaches(boundary);
       this.#probed = { fault: probe(this.#backend, boundary, this.file.network) };
       if (this.#probed.fault !== undefined) {
-        this.#warn(
+        this.#configured.warn(
           `The sandbox does not work here (${this.#probed.fault}), so plank asks before each command. ` +
             `${this.#backend.remedy} --no-sandbox runs commands unconfined without asking.`,
         );
@@ -116,7 +116,7 @@ export class CommandSandbox implements Sandbox {
   confine(argv: string[], command: string, cwd: string): string[] {
     if (!this.enabled && !this.#saidOff) {
       this.#saidOff = true;
-      this.#warn("The sandbox is off: commands can write anywhere that you can.");
+      this.#configured.warn("The sandbox is off: commands can write anywhere that you can.");
     }
     const unconfined = !this.enabled || this.excludes(command) || this.fault() !== undefined;
     return unconfined ? argv : this.#backend.wrap(this.boundary(cwd), this.file.network, argv);
@@ -157,19 +157,15 @@ export class CommandSandbox implements Sandbox {
   #findBoundary(): Boundary {
     const boundary = findBoundary(this.origin, this.#configured.home, this.file.writablePaths);
     if (this.enabled && boundary.workspace === undefined) {
-      this.#warn(
+      this.#configured.warn(
         `${this.origin} is too wide to be a workspace, so the model cannot write in it. Start plank in a project's folder.`,
       );
     } else if (this.enabled && boundary.workspace === boundary.userHome) {
-      this.#warn(
+      this.#configured.warn(
         "The workspace is your home folder: its hidden entries stay closed, and commands cannot add entries to it.",
       );
     }
     return boundary;
-  }
-
-  #warn(text: string): void {
-    this.#configured.emit({ type: "notice", level: "warning", text });
   }
 }
 

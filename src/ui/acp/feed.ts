@@ -18,9 +18,6 @@ import { changedLocations, describeCall, displayContent, textContent } from "./c
 type Event<Type> = Extract<AgentEvent, { type: Type }>;
 type ChunkKind = "user_message_chunk" | "agent_message_chunk" | "agent_thought_chunk";
 
-/** The waits that can take minutes. The protocol has no place for a running count. */
-const LONG_WAIT = /^(downloading|waiting for another)/i;
-
 /** All that one session sends to the editor. */
 export class Feed {
   /** What the paths in calls and diffs are relative to. */
@@ -155,7 +152,8 @@ export class Feed {
         }
         return this.#notice(event.text, event.level ?? "info");
       case "progress":
-        if (LONG_WAIT.test(event.activity) && event.activity !== this.#activity) {
+        // Only a wait that can take minutes is told. The protocol has no place for a running count.
+        if (event.kind === "download" && event.activity !== this.#activity) {
           this.#activity = event.activity;
           this.#notice(`${event.activity}…`, "info");
         }

@@ -185,6 +185,6 @@ function meter(total: number, emit: (progress: Progress) => void) {
     const secondsLeft = known
       ? Math.ceil(((total - done) / (done - start.done)) * (elapsed / 1000))
       : undefined;
-    emit({ type: "progress", activity, done, total, secondsLeft });
+    emit({ type: "progress", kind: "download", activity, done, total, secondsLeft });
   };
 }

@@ -46,7 +46,7 @@ export class ExtractionPass implements Feature {
         this.#enqueue(seconds);
       }
     } catch (error) {
-      this.#warn(`This turn was not queued for memory: ${describeError(error)}`);
+      this.#host.warn(`This turn was not queued for memory: ${describeError(error)}`);
     }
   }
 
@@ -166,13 +166,9 @@ export class ExtractionPass implements Feature {
       this.#queue.remove(name);
       this.#waiting -= 1;
     }
-    this.#warn(
+    this.#host.warn(
       `The memory pass failed${failures < MOST_FAILURES ? " and will run again later" : " again and was dropped"}: ${describeError(error)}`,
     );
-  }
-
-  #warn(text: string): void {
-    this.#host.emit({ type: "notice", level: "warning", text });
   }
 }
 

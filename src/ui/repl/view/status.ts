@@ -26,7 +26,7 @@ export class StatusLine {
   #tokensPerSecond = 0;
 
   get compacting(): boolean {
-    return /^compacting/i.test(this.#currentProgress()?.activity ?? "");
+    return this.#currentProgress()?.kind === "compaction";
   }
 
   begin(activity: string): void {
