@@ -188,9 +188,9 @@ export function buildSyntax(layer: ChatLayer, apply: ApplyTemplate, allowed: All
     return (allowed.forced && callAtOnce(plain)) || plain;
   }
   const unordered = tools.map(withoutOrder);
-  const free = openSyntax(layer, apply([ANY_TOOL], "auto")) ?? apply(unordered, "auto");
+  const open = openSyntax(layer, apply([ANY_TOOL], "auto"));
   if (!allowed.forced) {
-    return free;
+    return open ?? apply(unordered, "auto");
   }
   const forced = callAtOnce(apply(unordered, "auto")) ?? apply(unordered, "required");
   const tree = new Peg(forced.parser);
@@ -199,7 +199,7 @@ export function buildSyntax(layer: ChatLayer, apply: ApplyTemplate, allowed: All
   }
   forgiveLineBreaks(tree);
   const grammar = layer.grammarOf(tree.save(), forced.lazy);
-  return { ...forced, grammar, parser: free.parser, argumentTags: free.argumentTags };
+  return { ...forced, grammar, parser: (open ?? forced).parser, argumentTags: open?.argumentTags };
 }
 
 /**
