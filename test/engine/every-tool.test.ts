@@ -45,8 +45,11 @@ async function viaServer(space, script, prompts) {
 async function viaEngine(space, family, calls, prompts) {
   const say = sayer(family, null);
   const opening = /^(?:qwen3\.5|glm)$/.test(family) ? "</think>" : "";
+  // Each step costs more than a call does. gpt-oss makes one call a reply, and a search must be read before its tool is called.
+  const size = family === "gpt-oss" || calls[0][0] === "tool_search" ? 1 : 8;
+  const replies = Map.groupBy(calls, (_, index) => Math.floor(index / size)).values();
   const lines = [
-    ...calls.map((each) => opening + say("", each)),
+    ...replies.map((each) => opening + say("", ...each)),
     opening + say("Done."),
     cue("You are now a subagent"),
     opening + say("Reported."),
