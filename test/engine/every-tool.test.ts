@@ -6,7 +6,7 @@ import { RECITED_FAMILIES, cue, reciter, sayer } from "../models/reciter.ts";
 import { runJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
-const FLAGS = ["--approve", "yolo", "--max-steps", "200", "-n", "100"];
+const FLAGS = ["--approve", "yolo", "--max-steps", "200", "-n", "250"];
 const searchEngine = Bun.serve({
   hostname: "127.0.0.1",
   port: 0,

@@ -35,6 +35,7 @@ test("the question names commands and variables but no values, and returns when 
     settings: defaultSettings(),
     commandLine: { value() {} },
     trust,
+    warn() {},
   };
   const open = async () => (await mcpFeature(host)).close();
   await open();
