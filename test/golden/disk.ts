@@ -95,7 +95,12 @@ export class Disk {
 
 function contentOf(bytes) {
   const isText = !bytes.includes(0) && Buffer.from(bytes.toString()).equals(bytes);
-  return isText ? { text: bytes.toString() } : { hex: bytes.toString("hex").replaceAll(/..(?!$)/g, "$& ") };
+  // Once it is in hex, today's date is out of the normaliser's sight.
+  const undated = Buffer.from(
+    bytes.toString("latin1").replaceAll(/\d{4}-\d\d-\d\d/g, "2026-12-29"),
+    "latin1",
+  );
+  return isText ? { text: bytes.toString() } : { hex: undated.toString("hex").replaceAll(/..(?!$)/g, "$& ") };
 }
 
 /** An entry's id and parent are shown only where it does not follow the one before. */

@@ -25,6 +25,7 @@ test("hooks see both runs of a GPU yield, and the first run's warning stays", as
   const host = {
     ...agent,
     engines,
+    warn() {},
     home: space.home,
     projectRoot: space.cwd,
     settings: defaultSettings(),

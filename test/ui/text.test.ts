@@ -210,7 +210,14 @@ describe("rendering", () => {
     expect(unstyled(status.render(state, 80))).toBe("▰▰▱▱▱▱▱▱ 25% of 32k · 41 tok/s · 2 jobs");
     expect(unstyled(status.render(state, 30))).toBe("▰▰▱▱▱▱▱▱ 25% of 32k · 2 jobs");
     status.begin("working");
-    status.observe({ type: "progress", activity: "compacting", done: 500, total: 2000, secondsLeft: 75 });
+    status.observe({
+      type: "progress",
+      activity: "compacting",
+      kind: "compaction",
+      done: 500,
+      total: 2000,
+      secondsLeft: 75,
+    });
     expect(unstyled(status.render(state, 32))).toEndWith(" 25% Compacting · 1m 15s left");
     expect(status.compacting).toBe(true);
     status.observe({ type: "progress", activity: "recognising", done: 50, total: 100, unit: "percent" });
