@@ -7,6 +7,8 @@ import { runJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
 const FLAGS = ["--approve", "yolo", "--max-steps", "200", "-n", "250"];
+/** Every subagent says this. A skeptic that said anything else would be forced off its script, into random tokens. */
+const REPORT = JSON.stringify({ assessment: "inconclusive", reason: "Unsure.", evidence: ["None."] });
 const searchEngine = Bun.serve({
   hostname: "127.0.0.1",
   port: 0,
@@ -36,9 +38,7 @@ function project() {
 async function viaServer(space, script, prompts) {
   const isSubagent = ({ messages }) => JSON.stringify(messages).includes("You are now a subagent");
   const replies = script.values();
-  using server = scriptedServer((body) =>
-    isSubagent(body) ? "Reported." : (replies.next().value ?? "Done."),
-  );
+  using server = scriptedServer((body) => (isSubagent(body) ? REPORT : (replies.next().value ?? "Done.")));
   return await runJson(space, [...server.args, ...FLAGS], prompts);
 }
 
@@ -52,7 +52,7 @@ async function viaEngine(space, family, calls, prompts) {
     ...replies.map((each) => opening + say("", ...each)),
     opening + say("Done."),
     cue("You are now a subagent"),
-    opening + say("Reported."),
+    opening + say(REPORT),
   ];
   return runJson(space, ["-m", await reciter(family, lines), "-t", "1", ...FLAGS], prompts, {
     env: { PLANK_CONTEXT_PROMPT: "full" },
