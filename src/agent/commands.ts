@@ -8,8 +8,9 @@ const OTHER_INPUT = [
   ["$SKILL", "Load a skill for the prompt; see /skills"],
   ["!COMMAND", "Run a command, and show the model"],
   ["!!COMMAND", "Run a command for you alone"],
-  ["Alt-Enter, \\ Enter", "Start a new line"],
+  ["Ctrl-J, \\ Enter", "Start a new line"],
   ["Tab", "Complete a command or a path"],
+  ["Ctrl-V", "Attach the clipboard's image"],
   ["Up, Ctrl-R", "Recall or search earlier prompts"],
   ["Esc, Ctrl-C", "Stop the model"],
 ] as const;

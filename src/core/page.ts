@@ -21,6 +21,8 @@ export interface Page {
   content?: string;
   /** Where the next page starts, if anything is left. */
   next?: Position;
+  /** The first line that was too long to show whole. */
+  clipped?: number;
 }
 
 /** Numbered lines of `text` within `tokens`. A line that is asked for alone is paged and not clipped. */
@@ -59,10 +61,10 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   const body = rows.join("\n");
   if (next > total) {
     const content = clipped === undefined ? text.slice(start, offset - 1) : undefined;
-    return { text: body, body, content };
+    return { text: body, body, content, clipped };
   }
   const footer = `[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`;
-  return { text: `${body}\n${footer}`, body, next: { line: next } };
+  return { text: `${body}\n${footer}`, body, next: { line: next }, clipped };
 }
 
 function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Page {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { findMentions } from "../../src/features/files/attachments.ts";
+import { findMentions } from "../../src/features/files/mentions.ts";
 import { diffOf } from "../../src/platform/files/diff.ts";
 import { displayContent } from "../../src/ui/acp/calls.ts";
 import { readPrompt } from "../../src/ui/acp/prompt.ts";
@@ -27,14 +27,14 @@ test("a small file's diff gives back its text before and after", async () => {
 test("no resource's name can become a command or mention another file", async () => {
   using space = workspace({ secret: "" });
   const uri = textOf(
-    ["file:///", "!", "/help", " @secret ", "%20@secret%20", "(@secret)", "%22", "#", "%0A"],
+    ["file:///", "!", "/help", " @secret ", "%20@secret%20", "(@secret)", "見@secret見", "%22", "#", "%0A"],
     5,
   );
   const property = fc.property(uri, fc.boolean(), (name, linked) => {
     const link = { type: "resource_link", name, uri: name };
     const { text } = readPrompt([linked ? link : { type: "resource", resource: { uri: name, text: "" } }]);
     expect(text).not.toMatch(/^[!/]/);
-    expect(findMentions(text, space.cwd)).not.toContain("secret");
+    expect(findMentions(text, space.cwd).found).not.toContain("secret");
   });
   await fc.assert(property, seeded);
 });

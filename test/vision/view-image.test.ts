@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { findPastedImages } from "../../src/features/files/attachments.ts";
+import { findPastedImages } from "../../src/features/files/mentions.ts";
 import { fitWithin } from "../../src/features/documents/scale.ts";
 import { tinyProjector } from "../models/tiny-projector.ts";
 import { tinyModel } from "../models/tiny.ts";

@@ -7,7 +7,7 @@ import { Failure, UsageError } from "../../core/failure.ts";
 import { Pager } from "../../core/page.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
-import { findMentions } from "../files/attachments.ts";
+import { findMentions } from "../files/mentions.ts";
 import type { Hooks } from "../hooks/feature.ts";
 import type { PlanMode } from "../planning/plan-mode.ts";
 import type { Worktrees } from "../worktrees/feature.ts";
@@ -163,7 +163,10 @@ function subagentCommand(team: Team, catalog: AgentCatalog, hooks: Hooks): Slash
       await host.engines.open(signal);
       const turn = mainTurn(host, new Pager(), signal);
       await hooks.screenPrompt(task, turn);
-      const agents = await team.complete([{ ...assignment, files: findMentions(task, turn.cwd) }], turn);
+      const agents = await team.complete(
+        [{ ...assignment, files: findMentions(task, turn.cwd).found }],
+        turn,
+      );
       const room = resultTokenLimit(turn.contextWindow);
       const report = headWithin(agents.map(reportOne).join(), room);
       turn.conversation.append({

@@ -5,6 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import type { ContentBlock, EmbeddedResource, ResourceLink } from "@agentclientprotocol/sdk";
 import { orUndefined } from "../../core/failure.ts";
 import { isImagePath } from "../../core/images.ts";
+import { MENTION_MARK } from "../../core/mentions.ts";
 import { fenced } from "../../core/text.ts";
 import { isFolder } from "../../platform/paths.ts";
 import { badRequest } from "./errors.ts";
@@ -60,7 +61,7 @@ function quote({ resource }: EmbeddedResource): string {
 function label(uri: string): string {
   const path = orUndefined(() => fileURLToPath(uri));
   const name = path === undefined ? uri : path + fragmentOf(uri);
-  return `[${name.replaceAll(/(?<=[\s(])@/g, "%40")}]`;
+  return `[${name.replaceAll(new RegExp(MENTION_MARK, "gu"), "%40")}]`;
 }
 
 /** Editors put a selection's lines there, as in `#L3:9`. */

@@ -1,4 +1,5 @@
-import { EXIT } from "../../core/failure.ts";
+import { EXIT, describeError } from "../../core/failure.ts";
+import { spellMention } from "../../core/mentions.ts";
 import { oneLine } from "../../core/sanitize.ts";
 import { plural } from "../../core/text.ts";
 import { SIGNAL_STATUS } from "../shutdown.ts";
@@ -36,6 +37,13 @@ export class LiveSurface implements Surface {
   #typedAt = -Infinity;
   #offeredToLeave = false;
   #closed = false;
+  /** The keys that act on more than the line. While a question is open, it gets them instead. */
+  readonly #actions: Partial<Record<Key["name"], () => void | Promise<void>>> = {
+    leave: () => (this.drafting ? this.#edit({ name: "delete" }) : this.#controls.leave(EXIT.done)),
+    suspend: () => this.lend(suspend),
+    clearScreen: () => this.#screen.clear(),
+    pasteImage: () => this.#pasteImage(),
+  };
 
   constructor(controls: Controls, history: History) {
     this.#controls = controls;
@@ -130,19 +138,28 @@ export class LiveSurface implements Surface {
     } else if (this.#picker !== undefined) {
       this.#picker.press(key);
       this.#picker.showDraft(this.#prompt.editor.text);
-    } else if (key.name === "leave" && !this.drafting) {
-      this.#controls.leave(EXIT.done);
-    } else if (key.name === "suspend") {
-      void this.lend(suspend);
-    } else if (key.name === "clearScreen") {
-      this.#screen.clear();
     } else {
-      this.#edit(key.name === "leave" ? { name: "delete" } : key);
+      void this.#act(key);
     }
     if (!this.drafting) {
       this.#controls.draftCleared();
     }
     this.update();
+  }
+
+  async #act(key: Key): Promise<void> {
+    try {
+      await (this.#actions[key.name] ?? (() => this.#edit(key)))();
+    } catch (error) {
+      this.#controls.warn(describeError(error));
+    }
+    this.update();
+  }
+
+  async #pasteImage(): Promise<void> {
+    const path = await (await import("./input/clipboard.ts")).saveClipboardImage();
+    const gap = /\S/.test(this.#prompt.editor.before.slice(-1)) ? " " : "";
+    this.#edit({ name: "text", text: `${gap}${spellMention(path)} ` });
   }
 
   #edit(key: Key): void {

@@ -124,6 +124,10 @@ class Repl implements Controls {
     this.#nudge();
   }
 
+  warn(text: string): void {
+    this.transcript.notice(text, "warning");
+  }
+
   complete(before: string): Completion | undefined {
     return this.#driver && complete(before, this.#driver);
   }
@@ -237,7 +241,7 @@ class Repl implements Controls {
 export async function runRepl(connect: Connect, historyFile: HistoryFile): Promise<number> {
   const live = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
   const shutdown = new Shutdown(["SIGHUP", "SIGTERM"]);
-  const history = new History(historyFile, (text) => repl.transcript.notice(text, "warning"));
+  const history = new History(historyFile, (text) => repl.warn(text));
   const repl: Repl = new Repl(shutdown, (controls) =>
     live ? new LiveSurface(controls, history) : new PlainSurface(controls),
   );

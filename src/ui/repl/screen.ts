@@ -102,6 +102,8 @@ export class Terminal {
   readonly #text = new TextDecoder();
   #escapeTimer: Timer | undefined;
   #held = false;
+  /** Whether the next read may hold what was typed before the terminal was raw. */
+  #firstRead = false;
   #title: string | undefined;
 
   constructor(onKey: (key: Key) => void, onLost: () => void) {
@@ -112,6 +114,7 @@ export class Terminal {
 
   acquire(): void {
     this.#held = true;
+    this.#firstRead = true;
     process.stdin.setRawMode(true).on("data", this.#receive).resume();
     stdout.write(PASTE_MARKS_ON);
   }
@@ -135,7 +138,11 @@ export class Terminal {
 
   readonly #receive = (bytes: Uint8Array): void => {
     clearTimeout(this.#escapeTimer);
-    this.#keys.push(this.#text.decode(bytes, { stream: true })).forEach(this.#onKey);
+    const input = this.#text.decode(bytes, { stream: true });
+    // A terminal that is not raw turns Enter into a line feed, which is otherwise Ctrl-J.
+    const typedAhead = this.#firstRead && input !== "\n" && !input.includes("\r");
+    this.#firstRead = false;
+    this.#keys.push(typedAhead ? input.replaceAll("\n", "\r") : input).forEach(this.#onKey);
     if (this.#keys.undecided) {
       this.#escapeTimer = setTimeout(() => this.#keys.settle().forEach(this.#onKey), ESCAPE_MS);
     }

@@ -46,6 +46,7 @@ export interface Controls {
   endInput(): void;
   /** The user is no longer in the middle of a line. */
   draftCleared(): void;
+  warn(text: string): void;
   complete(before: string): Completion | undefined;
   /** What to show around the line being typed. */
   view(width: number): { above: string[]; status: string; title: string | undefined };

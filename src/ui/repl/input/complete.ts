@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
+import { MENTION_MARK, PATH_CHARACTER, spellMention, unescapeSpaces } from "../../../core/mentions.ts";
 import type { SlashCommand } from "../../../core/turn.ts";
 import { isFolder, listFolder } from "../../../platform/paths.ts";
 
@@ -20,10 +21,12 @@ export interface Completion {
 
 type Known = Pick<Driver, "commands" | "skills" | "cwd">;
 
+const LAST_MENTION = new RegExp(`${MENTION_MARK}(?:(?!${MENTION_MARK})${PATH_CHARACTER}){0,1024}$`, "u");
+
 /** One entry for each kind of word. `pattern` finds it at the end of what precedes the cursor. */
 const sources: { pattern: RegExp; candidates(word: string, known: Known): Candidate[] }[] = [
   { pattern: /^\/[\w:-]*$/, candidates: commandCandidates },
-  { pattern: /(?<=^|[\s(])@(?:\\ |\S){0,1024}$/, candidates: fileCandidates },
+  { pattern: LAST_MENTION, candidates: fileCandidates },
   { pattern: /(?<=^|[\s(])\$[\p{L}\p{N}_-]{0,64}$/u, candidates: skillCandidates },
 ];
 
@@ -66,7 +69,7 @@ function skillCandidates(word: string, known: Known): Candidate[] {
 }
 
 function fileCandidates(word: string, { cwd }: Known): Candidate[] {
-  const path = word.slice(1).replaceAll("\\ ", " ");
+  const path = unescapeSpaces(word.slice(1));
   const folder = path.slice(0, path.lastIndexOf("/") + 1);
   const opening = path.slice(folder.length).toLowerCase();
   const place = resolve(cwd, folder.replace(/^~(?=\/)/, homedir));
@@ -75,7 +78,7 @@ function fileCandidates(word: string, { cwd }: Known): Candidate[] {
     .map((name) => {
       const ending = isFolder(join(place, name)) ? "/" : " ";
       return {
-        text: `@${(folder + name).replaceAll(" ", "\\ ")}${ending}`,
+        text: spellMention(folder + name) + ending,
         label: (name + ending).trimEnd(),
       };
     });

@@ -1,6 +1,7 @@
+/** What terminals send for each key. `LiveSurface`, `Prompt` and `Editor` each act on some of the names. */
 const KEY_SEQUENCES = {
-  enter: ["\r", "\n", "\r\n", "\x1bOM"],
-  newline: ["\x1b\r", "\x1b\n", "\x1b[13;2u", "\x1b[27;2;13~"],
+  enter: ["\r", "\r\n", "\x1bOM"],
+  newline: ["\n", "\x1b\r", "\x1b\n", "\x1b[13;2u", "\x1b[27;2;13~"],
   tab: ["\t"],
   escape: ["\x1b"],
   interrupt: ["\x03"],
@@ -8,18 +9,19 @@ const KEY_SEQUENCES = {
   suspend: ["\x1a"],
   clearScreen: ["\x0c"],
   search: ["\x12"],
+  pasteImage: ["\x16"],
   up: ["\x1b[A", "\x1bOA", "\x10"],
   down: ["\x1b[B", "\x1bOB", "\x0e"],
   left: ["\x1b[D", "\x1bOD", "\x02"],
   right: ["\x1b[C", "\x1bOC", "\x06"],
-  wordLeft: ["\x1bb", "\x1b[1;3D", "\x1b[1;5D"],
-  wordRight: ["\x1bf", "\x1b[1;3C", "\x1b[1;5C"],
+  wordLeft: ["\x1bb", "\x1b[1;3D", "\x1b[1;5D", "\x1b[1;9D", "\x1b\x1b[D", "\x1b\x1bOD"],
+  wordRight: ["\x1bf", "\x1b[1;3C", "\x1b[1;5C", "\x1b[1;9C", "\x1b\x1b[C", "\x1b\x1bOC"],
   lineStart: ["\x01", "\x1b[H", "\x1bOH", "\x1b[1~", "\x1b[7~"],
   lineEnd: ["\x05", "\x1b[F", "\x1bOF", "\x1b[4~", "\x1b[8~"],
   backspace: ["\x7f", "\b"],
   delete: ["\x1b[3~"],
   cutWordLeft: ["\x17", "\x1b\x7f"],
-  cutWordRight: ["\x1bd"],
+  cutWordRight: ["\x1bd", "\x1b[3;3~", "\x1b[3;5~", "\x1b\x1b[3~"],
   cutToStart: ["\x15"],
   cutToEnd: ["\x0b"],
   yank: ["\x19"],
@@ -36,8 +38,10 @@ const keyNames = new Map(
 
 const PASTE_START = "\x1b[200~";
 const PASTE_END = "\x1b[201~";
-const TOKEN = /^(?:(?<text>[^\0-\x1f\x7f]+)|\x1b\[[0-?]*[ -/]*[@-~]|\x1bO[@-~]|\x1b[^\x1b\x03]|\r\n|[^])/u;
-const UNFINISHED = /^\x1b(?:\[[0-?]*[ -/]*|O)?$/;
+/** iTerm2 sends Option with an arrow as one more escape before it. No paste begins that way. */
+const TOKEN =
+  /^(?:(?<text>[^\0-\x1f\x7f]+)|(?:\x1b(?!\x1b\[200~))?\x1b(?:\[[0-?]*[ -/]*|O)[@-~]|\x1b[^\x1b\x03]|\r\n|[^])/u;
+const UNFINISHED = /^\x1b{1,2}(?:\[[0-?]*[ -/]*|O)?$/;
 
 /** Turns what a terminal sends into keys, however it is split across reads. */
 export class KeyDecoder {
@@ -45,9 +49,9 @@ export class KeyDecoder {
   #pasting = false;
   #escaped = false;
 
-  /** Whether the input ends in an escape, which is the Esc key unless more follows at once. */
+  /** Whether the input ends in escapes, which are the Esc key unless more follows at once. */
   get undecided(): boolean {
-    return !this.#pasting && this.#pending === "\x1b";
+    return !this.#pasting && /^\x1b+$/.test(this.#pending);
   }
 
   push(input: string): Key[] {
@@ -69,9 +73,10 @@ export class KeyDecoder {
     if (!this.undecided) {
       return [];
     }
+    const keys = Array.from(this.#pending, (): Key => ({ name: "escape" }));
     this.#pending = "";
     this.#escaped = true;
-    return [{ name: "escape" }];
+    return keys;
   }
 
   /** A paste's start may lag behind its escape. If its end is lost, Ctrl-C must still get through. */
