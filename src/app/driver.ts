@@ -13,6 +13,7 @@ import type { SlashCommand, Turn } from "../core/turn.ts";
 import { isLocal } from "../engine/slot.ts";
 import { withoutSkip } from "../features/code-search/index/retrieval.ts";
 import { attachMentions } from "../features/files/attachments.ts";
+import { keepAwake } from "../platform/awake.ts";
 import type { Assembly } from "./assemble.ts";
 import { IdleWork } from "./idle.ts";
 
@@ -164,6 +165,7 @@ export class AgentDriver implements Driver {
   }
 
   async #conclude(work: () => Promise<Outcome>, signal: AbortSignal): Promise<EndReason> {
+    using _awake = keepAwake();
     let outcome: Outcome;
     try {
       await this.#idle.stop();

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { StreamEvent } from "../../../core/events.ts";
 import { Failure, describeError, errorCode, orUndefined } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
+import { keepAwake } from "../../../platform/awake.ts";
 import { waitForLock } from "../../../platform/lock.ts";
 import { fileSize } from "../../../platform/paths.ts";
 import { checkModel } from "./check.ts";
@@ -86,6 +87,7 @@ async function linkFromHubCache(
 }
 
 async function download(reference: HubReference, context: FetchContext): Promise<StoredModel> {
+  using _awake = keepAwake();
   const { store } = context;
   const onWait = (activity: string) => context.emit({ type: "progress", activity });
   onWait(`Looking up ${formatReference(reference)}`);
