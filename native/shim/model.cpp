@@ -46,7 +46,7 @@ struct Parameters {
         model.devices = devices.data();
         model.n_gpu_layers = options.value("gpuLayers", -1);
         model.load_mtp = draft_path.empty() && options.value("mtp", false);
-        if (options.value("repacks", false)) {
+        if (options.value("readsFile", false)) {
             model.load_mode = LLAMA_LOAD_MODE_NONE;
         }
         draft_model = model;
@@ -180,6 +180,7 @@ PLANK_API const char *plank_measure(const char *request) {
             {"repacks", allocations.repacks},
             {"gpuMapsFiles", parameters.devices[0] != nullptr && maps_files(parameters.devices[0])},
             {"fileBytes", llama_model_size(engine->model.get()) + (draft_model ? llama_model_size(draft_model) : 0)},
+            {"layers", llama_model_n_layer(engine->model.get()) + llama_model_n_layer_nextn(engine->model.get())},
             {"vocabularySize", llama_vocab_n_tokens(engine->vocabulary())},
             {"trainedWindow", llama_model_n_ctx_train(engine->model.get())},
         };

@@ -1,7 +1,25 @@
 // Decoding, and cutting, saving and restoring the sequence's state.
 #include <cstring>
 
+#include "abandon.h"
 #include "shim.h"
+
+// What `llama_decode` returns for a batch that it refuses. Anything lower comes from the backend.
+constexpr int INVALID_BATCH = -1;
+
+// Returns once the batch has been computed. Vulkan reports a lost device by throwing.
+static int compute(llama_context *context, const llama_batch &batch) {
+    try {
+        const int status = llama_decode(context, batch);
+        if (status < INVALID_BATCH) {
+            abandon_backend(first_logged_error.empty() ? "decoding failed" : first_logged_error.c_str());
+        }
+        llama_synchronize(context);
+        return status;
+    } catch (const std::exception &error) {
+        abandon_backend(error.what());
+    }
+}
 
 // Decodes `count` tokens from `position`, with logits for the last `outputs`.
 // Returns 0, or 2 if `cancel` was raised first. Only the CPU backend looks at `cancel`.
@@ -20,14 +38,13 @@ PLANK_API int plank_decode(Engine *engine, llama_token *tokens, int count, int p
                                    sequences.data(), wanted.data()};
         llama_context *context = engine->context.get();
         llama_set_abort_callback(context, cancel ? is_cancelled : nullptr, cancel);
-        const int status = llama_decode(context, batch);
+        const int status = compute(context, batch);
         if (status == ABORTED) {
             return status;
         }
         if (status != 0 || (engine->drafter && !common_speculative_process(engine->drafter->speculation.get(), batch))) {
             throw std::runtime_error("decoding failed with status " + std::to_string(status));
         }
-        llama_synchronize(context);
         return 0;
     });
 }

@@ -4,8 +4,9 @@ import type { StreamEvent } from "../../core/events.ts";
 import { EXIT, Failure, describeError } from "../../core/failure.ts";
 import { imagesOf } from "../../core/images.ts";
 import { askHolderToYield } from "../../platform/gpu-signal.ts";
+import { isOutOfMemory, smallerWindow } from "./fit/plan.ts";
 import { wantsGpu } from "./native/backends.ts";
-import { EngineCrash, EngineProcess, appendToLog } from "./process.ts";
+import { BackendFailure, EngineCrash, EngineProcess, appendToLog } from "./process.ts";
 import type { EngineOptions } from "./protocol.ts";
 import { isCell } from "./vision/cells.ts";
 
@@ -21,14 +22,17 @@ export interface LocalEngineSetup {
 const WAIT_INTERVAL_MS = 1000;
 const AFTER_CRASH = "The conversation is kept, and the next prompt starts the engine again.";
 const WITHOUT_PROJECTOR = "The vision projector may be the cause, so images go as text until plank restarts.";
+const NEEDS_LESS =
+  "If memory runs out again, close other programs, or use a smaller --ctx, --gpu-layers or model.";
 
 /** A model on this machine, in a process that is started on demand and again after a crash. */
 export class LocalEngine implements Engine {
   readonly #setup: LocalEngineSetup;
   #running: { process: EngineProcess; info: EngineInfo } | undefined;
   #opening: Promise<EngineInfo> | undefined;
-  /** A reload keeps the first window, which the conversation may have grown into. */
+  /** A reload keeps the first window, which the conversation may have grown into, unless memory ran out. */
   #window: number | undefined;
+  #windowIsChosen = false;
   #yielding = false;
   #distrustsProjector = false;
   seesImages: boolean | undefined;
@@ -53,13 +57,15 @@ export class LocalEngine implements Engine {
       }
       return reply;
     } catch (error) {
-      throw error instanceof EngineCrash ? new Failure(this.#afterCrash(error, request)) : error;
+      throw this.#explained(error, request);
     }
   }
 
   /** It never loads the model, since a command or another model may have the memory just now. */
   async weigh({ request, emit, signal }: Generation, answers: string[]): Promise<Weighing | undefined> {
-    return this.#loaded?.call("weigh", { request, answers }, emit, signal);
+    return this.#loaded?.call("weigh", { request, answers }, emit, signal).catch((error: unknown) => {
+      throw this.#explained(error, request);
+    });
   }
 
   async warm(request: GenerationRequest, signal: AbortSignal): Promise<boolean> {
@@ -91,14 +97,35 @@ export class LocalEngine implements Engine {
     await running?.process.stop();
   }
 
-  /** An image stays in the conversation, so a projector that aborts on it would end every later prompt too. */
-  #afterCrash({ message }: EngineCrash, { messages }: GenerationRequest): string {
+  #explained(error: unknown, request: GenerationRequest): unknown {
+    return error instanceof EngineCrash ? new Failure(this.#afterCrash(error, request)) : error;
+  }
+
+  /** Changes whatever may have caused the crash, or it would end every later prompt too. */
+  #afterCrash(crash: EngineCrash, request: GenerationRequest): string {
+    const ranOut = crash instanceof BackendFailure && isOutOfMemory(crash.message);
+    const change =
+      (ranOut && this.#shrinkWindow()) || this.#distrustProjector(request) || (ranOut && NEEDS_LESS);
+    return [crash.message, AFTER_CRASH, change].filter(Boolean).join(" ");
+  }
+
+  /** Metal grants any allocation, so a window that is too large shows only when it is used. */
+  #shrinkWindow(): string | undefined {
+    const smaller = this.#windowIsChosen ? undefined : smallerWindow(this.#window ?? 0);
+    if (smaller === undefined) {
+      return undefined;
+    }
+    this.#window = smaller;
+    return `Its window is now ${smaller.toLocaleString("en-US")} tokens; to start with that, pass --ctx ${smaller}.`;
+  }
+
+  #distrustProjector({ messages }: GenerationRequest): string | undefined {
     if (this.seesImages === false || messages.flatMap(imagesOf).length === 0) {
-      return `${message} ${AFTER_CRASH}`;
+      return undefined;
     }
     this.#distrustsProjector = true;
     this.seesImages = false;
-    return `${message} ${AFTER_CRASH} ${WITHOUT_PROJECTOR}`;
+    return WITHOUT_PROJECTOR;
   }
 
   get #loaded(): EngineProcess | undefined {
@@ -116,6 +143,7 @@ export class LocalEngine implements Engine {
   async #start(signal: AbortSignal): Promise<EngineInfo> {
     const options = await this.#setup.prepare(signal);
     const projector = this.#distrustsProjector ? undefined : options.projector;
+    this.#windowIsChosen = options.window !== undefined;
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.#load({ ...options, projector, window: this.#window ?? options.window }, signal);
@@ -158,9 +186,18 @@ export class LocalEngine implements Engine {
       this.#window = window;
       this.#yielding = false;
       this.seesImages = options.projector === undefined ? false : undefined;
+      const currentWindow = () => this.#window ?? window;
       this.#running = {
         process: child,
-        info: { model: options.model.name, contextWindow: window, parameters, family },
+        info: {
+          model: options.model.name,
+          // A turn can go on after a crash has shrunk it, as when the crash was a subagent's.
+          get contextWindow() {
+            return currentWindow();
+          },
+          parameters,
+          family,
+        },
       };
       return this.#running.info;
     } catch (error) {

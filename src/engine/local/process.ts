@@ -25,8 +25,14 @@ const KEPT_LOG_CHARACTERS = 4096;
 
 const MOST_LOG_BYTES = 1_000_000;
 
+/** The status of `abandon_backend` in the shim. */
+const BACKEND_FAILED = 70;
+
 /** The engine's process ended by itself. */
 export class EngineCrash extends Failure {}
+
+/** The device failed while computing, and the engine ended before anything of that could be saved. */
+export class BackendFailure extends EngineCrash {}
 
 /** A child run of this executable that holds the model. A native abort ends only it. */
 export class EngineProcess {
@@ -115,10 +121,18 @@ export class EngineProcess {
       log(text);
     }
     await this.#child.exited;
-    this.#crash = new EngineCrash(this.#describeEnd());
+    this.#crash =
+      this.#child.exitCode === BACKEND_FAILED
+        ? new BackendFailure(this.#describeBackendFailure())
+        : new EngineCrash(this.#describeEnd());
     for (const waiter of this.#waiters.values()) {
       waiter.reject(this.#crash);
     }
+  }
+
+  #describeBackendFailure(): string {
+    const cause = this.#recentLog.trim().split("\n").at(-1) ?? "";
+    return `The engine's backend failed: ${cause.replace(/^(\w+: )?error: /, "").slice(0, 200)}.`;
   }
 
   #describeEnd(): string {

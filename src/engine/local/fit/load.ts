@@ -9,15 +9,20 @@ import type { Gpu, Library } from "../native/library.ts";
 import { type LoadOptions, Model } from "../native/model.ts";
 import type { EngineOptions } from "../protocol.ts";
 import { planWithProjector } from "../vision/projector.ts";
+import { type HostMemory, hostMemory } from "./host-memory.ts";
 import { digest, modelIdentity, usesLongRope } from "./identity.ts";
-import { type Measured, measure } from "./measure.ts";
+import { type Measured, measure, readsFile } from "./measure.ts";
 import {
   GPU_MARGIN_BYTES,
   type Machine,
+  type Measurement,
+  type Need,
   type Plan,
   SMALLEST_DEFAULT_WINDOW,
-  hostMemory,
+  isOutOfMemory,
+  planFor,
   planMemory,
+  smallerWindow,
 } from "./plan.ts";
 
 export interface Placed {
@@ -34,7 +39,14 @@ export interface Placed {
   claim: Lock;
   /** Memory is set aside for the vision projector. */
   projectorFits: boolean;
+  /** What the plan expects the load to take, without the projector. */
+  planned: Need;
+  /** The machine's memory before the load. */
+  machine: HostMemory;
 }
+
+/** ggml's name for the backend. */
+const METAL = "MTL";
 
 /** Checkpoints of a large sliding-window model are hundreds of megabytes each. */
 const CHECKPOINT_SHARE = 1 / 24;
@@ -66,16 +78,19 @@ function place(
   // Before the load, or a file replaced during it would lend its name to the old weights' states.
   const identities = [options.model, options.draftModel].map((files) => files && modelIdentity(files));
   const need = measureAll(library, base, options);
-  const machine = describeMachine(gpus, options.memoryBytes);
-  const plan = claimMemory(options.home, (holders) =>
-    planWithProjector(need, (total) =>
-      planMemory(options.model.name, total, { ...machine, holders }, options.window),
-    ),
-  );
+  const { memoryBytes } = options;
+  const host =
+    memoryBytes === undefined ? hostMemory() : { totalBytes: memoryBytes, availableBytes: memoryBytes };
+  const { machine, ...plan } = claimMemory(options.home, (holders) => {
+    const shared = describeMachine(host, gpus, holders);
+    const decide = (total: Measurement) => planMemory(options.model.name, total, shared, options.window);
+    return { ...planWithProjector(need, decide), machine: shared };
+  });
+  const partlyOnCpu = need.split || !plan.fitsGpu;
   const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
   const { model, window } = loadSteppingDown(
     library,
-    { ...base, window: plan.window, fitMargin, repacks: need.repacks },
+    { ...base, window: plan.window, fitMargin, readsFile: readsFile(need, partlyOnCpu) },
     options,
     plan,
   );
@@ -83,7 +98,7 @@ function place(
     warn(`${options.model.name} was trained on ${need.trainedWindow} tokens, and may ramble beyond them.`);
   }
   const { kvType, flashAttention, devices } = base;
-  const whollyOnGpu = gpus.length > 0 && plan.fitsGpu && options.gpuLayers === undefined && !options.cpuMoe;
+  const whollyOnGpu = gpus.length > 0 && !partlyOnCpu;
   return {
     model,
     window,
@@ -102,6 +117,8 @@ function place(
     spareBytes: machine.totalBytes * CHECKPOINT_SHARE,
     claim: plan,
     projectorFits: plan.projectorFits,
+    planned: planFor(window, need, machine).placed,
+    machine,
   };
 }
 
@@ -157,29 +174,32 @@ function measureAll(library: Library, model: LoadOptions, options: EngineOptions
   }
 }
 
-function describeMachine(gpus: Gpu[], memoryBytes: number | undefined): Omit<Machine, "holders"> {
+export function describeMachine(host: HostMemory, gpus: Gpu[], holders: Machine["holders"]): Machine {
   return {
-    ...(memoryBytes === undefined ? hostMemory() : { totalBytes: memoryBytes, availableBytes: memoryBytes }),
+    ...host,
+    holders,
+    gpuIgnoresOthers: gpus.some(({ backend }) => backend === METAL),
     gpuFreeBytes: gpus.reduce((sum, { freeBytes }) => sum + freeBytes, 0),
     unified: sharesMemory(gpus),
   };
 }
 
 export function sharesMemory(gpus: Gpu[]): boolean {
-  return process.platform === "darwin" || gpus.every(({ integrated }) => integrated);
+  return gpus.every(({ integrated, backend }) => integrated || backend === METAL);
 }
 
 /** An estimate can be wrong, or memory can go in the meantime. A window that the user chose is kept. */
 function loadSteppingDown(library: Library, first: LoadOptions, options: EngineOptions, claim: Lock) {
-  for (let window = first.window; ; window = Math.max(SMALLEST_DEFAULT_WINDOW, Math.floor(window / 2))) {
+  for (let { window } = first; ;) {
     try {
       return { model: new Model(library, { ...first, window }), window };
     } catch (error) {
-      const outOfMemory = /alloc|memory/i.test(describeError(error));
-      if (!outOfMemory || options.window !== undefined || window <= SMALLEST_DEFAULT_WINDOW) {
+      const smaller = smallerWindow(window);
+      if (!isOutOfMemory(describeError(error)) || options.window !== undefined || smaller === undefined) {
         claim.release();
         throw cannotLoad(options, error);
       }
+      window = smaller;
     }
   }
 }
@@ -194,7 +214,7 @@ function cannotLoad({ model, draftModel = model }: EngineOptions, error: unknown
 function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
   const cpu = `CPU (${threads} thread${threads === 1 ? "" : "s"})`;
   const named = gpus.map(
-    ({ backend, description }) => `${backend.replace(/^MTL$/, "Metal")} (${description})`,
+    ({ backend, description }) => `${backend === METAL ? "Metal" : backend} (${description})`,
   );
   return [...named, ...(whole ? [] : [cpu])].join(" and ");
 }

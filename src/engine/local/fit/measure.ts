@@ -23,12 +23,17 @@ interface Allocations {
   gpuMapsFiles: boolean;
   /** All the tensors of the model's files and the draft model's, each once. */
   fileBytes: number;
+  /** Without the output layer, which `gpuLayers` counts too. */
+  layers: number;
   vocabularySize: number;
   trainedWindow: number;
 }
 
 export interface Measured extends Measurement {
   repacks: boolean;
+  gpuMapsFiles: boolean;
+  /** The settings keep some of the layers or the experts on the CPU. */
+  split: boolean;
   projector: Need;
 }
 
@@ -64,21 +69,37 @@ function measureAfresh(library: Library, { model, projector }: Subject): Measure
   return {
     trainedWindow: smallest.trainedWindow,
     repacks: smallest.repacks,
+    gpuMapsFiles: smallest.gpuMapsFiles,
+    split: isSplit(smallest, model),
     smallest: needOf(smallest, model),
     largest: needOf(at(LARGEST_DEFAULT_WINDOW), model),
     projector: projector ? measureProjector(projector) : { hostBytes: 0, gpuBytes: 0 },
   };
 }
 
-export function needOf(allocations: Allocations, { mostOutputs }: Pick<LoadOptions, "mostOutputs">): Need {
+type Placement = Pick<LoadOptions, "mostOutputs" | "gpuLayers" | "cpuMoe">;
+
+function isSplit({ layers }: Allocations, { gpuLayers = Infinity, cpuMoe = false }: Placement): boolean {
+  return cpuMoe || gpuLayers <= layers;
+}
+
+/**
+ * Weights that the CPU repacks would be held twice if their file were mapped. A GPU that maps the file takes everything
+ * from its first tensor to its last, which is nearly all of it however few are its own.
+ */
+export function readsFile(facts: Pick<Measured, "repacks" | "gpuMapsFiles">, partlyOnCpu: boolean): boolean {
+  return facts.repacks || (facts.gpuMapsFiles && partlyOnCpu);
+}
+
+export function needOf(allocations: Allocations, model: Placement): Need {
   const { host, gpu, vocabularySize } = allocations;
-  const weights = placeWeights(allocations);
-  const ownBytes = PROCESS_BYTES + vocabularySize * (TOKEN_BYTES + mostOutputs * LOGIT_BYTES);
+  const weights = placeWeights(allocations, readsFile(allocations, isSplit(allocations, model)));
+  const ownBytes = PROCESS_BYTES + vocabularySize * (TOKEN_BYTES + model.mostOutputs * LOGIT_BYTES);
   return { hostBytes: weights.hostBytes + host.buffers + ownBytes, gpuBytes: weights.gpuBytes + gpu.buffers };
 }
 
-function placeWeights({ host, gpu, repacks, gpuMapsFiles, fileBytes }: Allocations): Need {
-  if (repacks || (gpu.weights > 0 && !gpuMapsFiles)) {
+function placeWeights({ host, gpu, gpuMapsFiles, fileBytes }: Allocations, isRead: boolean): Need {
+  if (isRead || (gpu.weights > 0 && !gpuMapsFiles)) {
     return { hostBytes: host.weights, gpuBytes: gpu.weights };
   }
   // A mapped file is held once, and the GPU's view of it spans the tensors that the CPU reads, such as the embeddings.

@@ -1,8 +1,6 @@
 // Chooses a window and a placement from what a model needs and what the machine has. No I/O.
-import { totalmem } from "node:os";
 import { EXIT, Failure } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { textOrEmpty } from "../../../platform/paths.ts";
 
 export const LARGEST_DEFAULT_WINDOW = 65_536;
 export const SMALLEST_DEFAULT_WINDOW = 4096;
@@ -31,7 +29,11 @@ export interface Machine {
   totalBytes: number;
   /** What other programs leave free now. It only ever shrinks the window: they may be swapped out. */
   availableBytes: number;
+  /** The system lets programs fill the memory and squeezes them on demand, so little is ever free. */
+  compresses?: boolean;
   gpuFreeBytes: number;
+  /** `gpuFreeBytes` takes no account of other processes, as with Metal. */
+  gpuIgnoresOthers?: boolean;
   /** The GPU's memory is the machine's own, as on a Mac. */
   unified: boolean;
   /** Other planks that hold a model. */
@@ -44,6 +46,8 @@ export interface Plan {
   fitsGpu: boolean;
   /** How much of the machine's own memory this takes. */
   bytes: number;
+  /** Where it lies, once what the GPU cannot hold has moved off it. */
+  placed: Need;
 }
 
 export function planMemory(
@@ -52,11 +56,11 @@ export function planMemory(
   machine: Machine,
   requested: number | undefined,
 ): Plan {
-  const held = machine.holders.reduce((sum, { bytes }) => sum + bytes, 0);
   const capacity = machine.totalBytes * USABLE_SHARE;
   const plans = candidateWindows(need, requested).map((window) => planFor(window, need, machine));
-  const fitting = plans.filter(({ bytes }) => bytes <= capacity - held);
-  const roomy = fitting.filter(({ bytes }) => bytes <= machine.availableBytes);
+  const fitting = plans.filter(({ bytes }) => bytes <= capacity - heldBytes(machine));
+  const assured = machine.compresses ? COMFORTABLE_WINDOW : 0;
+  const roomy = fitting.filter(({ bytes, window }) => bytes <= machine.availableBytes || window <= assured);
   const choices = roomy.length > 0 ? roomy : fitting.slice(-1);
   const plan =
     choices.find(({ fitsGpu, window }) => fitsGpu || window <= COMFORTABLE_WINDOW) ?? choices.at(-1);
@@ -75,6 +79,21 @@ export function planMemory(
   throw new Failure(`${needs}, and this machine can spare ${formatBytes(capacity)}. Use ${advice}.`);
 }
 
+/** What to try after memory has run out all the same. Undefined if there is nothing smaller. */
+export function smallerWindow(window: number): number | undefined {
+  return window > SMALLEST_DEFAULT_WINDOW
+    ? Math.max(SMALLEST_DEFAULT_WINDOW, Math.floor(window / 2))
+    : undefined;
+}
+
+export function isOutOfMemory(cause: string): boolean {
+  return /alloc|memory/i.test(cause);
+}
+
+function heldBytes({ holders }: Machine): number {
+  return holders.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
 /** Largest first. */
 function candidateWindows({ trainedWindow }: Measurement, requested: number | undefined): number[] {
   if (requested !== undefined) {
@@ -89,21 +108,16 @@ function candidateWindows({ trainedWindow }: Measurement, requested: number | un
   return windows;
 }
 
-function planFor(window: number, { smallest, largest }: Measurement, machine: Machine): Plan {
+export function planFor(window: number, { smallest, largest }: Measurement, machine: Machine): Plan {
   const along = (window - SMALLEST_DEFAULT_WINDOW) / (LARGEST_DEFAULT_WINDOW - SMALLEST_DEFAULT_WINDOW);
   const hostBytes = smallest.hostBytes + (largest.hostBytes - smallest.hostBytes) * along;
   const gpuBytes = smallest.gpuBytes + (largest.gpuBytes - smallest.gpuBytes) * along;
-  const spilled = Math.max(0, gpuBytes - Math.max(0, machine.gpuFreeBytes - GPU_MARGIN_BYTES));
-  return { window, fitsGpu: spilled === 0, bytes: hostBytes + (machine.unified ? gpuBytes : spilled) };
-}
-
-/** The machine's memory, or a container's share of it, and how much of that is not in use. */
-export function hostMemory(): { totalBytes: number; availableBytes: number } {
-  const totalBytes = Math.min(totalmem(), readNumber("/sys/fs/cgroup/memory.max", /^(\d+)/));
-  // macOS has no such figure: it counts its file cache as used, and compresses the rest on demand.
-  return { totalBytes, availableBytes: readNumber("/proc/meminfo", /^MemAvailable:\s*(\d+)/m) * 1024 };
-}
-
-function readNumber(path: string, pattern: RegExp): number {
-  return Number(pattern.exec(textOrEmpty(path))?.[1] ?? Infinity);
+  const gpuFreeBytes = machine.gpuFreeBytes - (machine.gpuIgnoresOthers ? heldBytes(machine) : 0);
+  const spilled = Math.max(0, gpuBytes - Math.max(0, gpuFreeBytes - GPU_MARGIN_BYTES));
+  return {
+    window,
+    fitsGpu: spilled === 0,
+    bytes: hostBytes + (machine.unified ? gpuBytes : spilled),
+    placed: { hostBytes: hostBytes + spilled, gpuBytes: gpuBytes - spilled },
+  };
 }

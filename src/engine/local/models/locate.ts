@@ -1,6 +1,6 @@
 import { formatBytes } from "../../../core/text.ts";
 import { fileSize } from "../../../platform/paths.ts";
-import { hostMemory } from "../fit/plan.ts";
+import { totalMemory } from "../fit/host-memory.ts";
 import { CATALOGUE, suits } from "./catalogue.ts";
 import { type CheckedModel, checkChatModel, checkModel, isEmbeddingModel } from "./check.ts";
 import { type FetchContext, chooseStored, findOnThisMachine, obtainModel } from "./obtain.ts";
@@ -47,7 +47,7 @@ export async function defaultModel(
 }
 
 /** Strongest first. What is here already need not be worth a download, so `leastGpuBytes` is waived. */
-function fitting(memoryBytes = hostMemory().totalBytes) {
+function fitting(memoryBytes = totalMemory()) {
   return CATALOGUE.filter((model) => suits({ ...model, leastGpuBytes: 0 }, { memoryBytes })).toReversed();
 }
 

@@ -1,5 +1,5 @@
 // What the choice of a model depends on, as plain values.
-import { hostMemory } from "../fit/plan.ts";
+import { totalMemory } from "../fit/host-memory.ts";
 import type { EngineOptions } from "../protocol.ts";
 
 export interface MachineFacts {
@@ -45,7 +45,7 @@ export function bandwidthOf({ gpu }: MachineFacts): { gpu: number; host: number;
 
 /** The GPUs are asked in an engine process. If that fails, so would a load, and they are not counted. */
 export async function inspectMachine(options: MachineOptions, signal: AbortSignal): Promise<MachineFacts> {
-  const memoryBytes = options.memoryBytes ?? hostMemory().totalBytes;
+  const memoryBytes = options.memoryBytes ?? totalMemory();
   const gpu = await findGpu(options, signal).catch(() => undefined);
   signal.throwIfAborted();
   return { memoryBytes, gpu };

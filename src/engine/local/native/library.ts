@@ -5,6 +5,7 @@ import { Failure } from "../../../core/failure.ts";
 const signatures = {
   plank_failure: { args: [], returns: "cstring" },
   plank_start: { args: ["ptr"], returns: "cstring" },
+  plank_gpus: { args: [], returns: "cstring" },
   plank_measure: { args: ["ptr"], returns: "cstring" },
   plank_load: { args: ["ptr"], returns: "ptr" },
   plank_free: { args: ["ptr"], returns: "void" },
@@ -59,6 +60,11 @@ export class Library {
     const name = process.platform === "darwin" ? "libplank.dylib" : "libplank.so";
     this.calls = dlopen(join(folder, name), signatures).symbols;
     this.hardware = this.json(this.calls.plank_start(asRequest({ folder, ...options })));
+  }
+
+  /** The GPUs with the memory that they have free now. */
+  gpus(): Gpu[] {
+    return this.json(this.calls.plank_gpus());
   }
 
   /** The shim writes these answers, so their shape is not checked again. */

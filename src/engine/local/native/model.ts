@@ -9,8 +9,8 @@ export interface LoadOptions {
   /** Lets llama.cpp keep layers on the CPU until each GPU has this many bytes to spare. */
   fitMargin?: number;
   cpuMoe?: boolean;
-  /** The CPU rearranges the weights into memory of its own, so the file is read: mapped, it would be held twice. */
-  repacks?: boolean;
+  /** Read the weights into memory, instead of mapping their file. */
+  readsFile?: boolean;
   window: number;
   batch: number;
   /** The most tokens of one batch whose logits are read. */
