@@ -5,6 +5,8 @@ import { compileNative } from "../../native/toolchain/compile.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
 import { sampleModel } from "../../src/engine/local/self-test/sample-model.ts";
 import { unpackBundle } from "../../src/platform/assets.ts";
+import { tinyModel } from "../models/tiny.ts";
+import { installMetalLike } from "../support/metal-like.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 
@@ -57,6 +59,7 @@ test("a new install passes with no model, shows its settings and rules, and leav
     "Allowed write": "ok",
     "Denied write": "ok",
     Model: "skip",
+    "Model run": "skip",
   });
   expect(run.stdout).toContain(`engine.ctx = 4096  (${space.home}/settings.json)`);
   expect(run.stdout).toMatch(/Deny +bash\(rm \*\)/);
@@ -83,7 +86,38 @@ test("a native crash in the GPU's backend is told apart from the CPU", async () 
   const run = await doctor(space, ["-m", "whole.gguf"]);
   expect(failed(run)).toEqual([`${GPU} devices`]);
   expect(run.stdout).toContain("The engine crashed");
-  expect(run.verdicts).toMatchObject({ "CPU decoding": "ok", "CPU state": "ok", Model: "ok" });
+  expect(run.verdicts).toMatchObject({
+    "CPU decoding": "ok",
+    "CPU state": "ok",
+    Model: "ok",
+    "Model run": "ok",
+  });
+});
+
+test("/doctor loads the model in place of the session's, and gives its memory and speeds", async () => {
+  using space = workspace();
+  await installMetalLike(space);
+  // One of these models fits, and two do not.
+  const env = { PLANK_ENGINE_MEMORY_GB: "0.2" };
+  const model = await tinyModel({ kind: "dense" });
+  const args = ["-m", model, "-c", "16k", "-t", "1", "-n", "2", "--no-tools", "--no-sandbox"];
+  const run = await runJson(space, args, ["Hello", "/doctor", "Again"], { env });
+  expect(run.ends).toEqual(["done", "done", "done"]);
+  expect(run.text).toMatch(/ok +Model run +on Metal \(Test GPU\), 16,384-token window\n/);
+  const [, planned, used] = /GPU memory: ([\d.]+) MB planned, ([\d.]+) MB used, 8.0 GB free before/.exec(
+    run.text,
+  );
+  expect(Math.abs(planned / used - 1)).toBeLessThan(0.1);
+  expect(run.text).toMatch(/Main memory: \d+ MB planned, \d+ MB used, 200 MB free before/);
+  expect(run.text).toMatch(/Prefill: [\d.]+ tokens\/s, over \d+ tokens\n +Decode: [\d.]+ tokens\/s/);
+});
+
+test("a model whose weights are damaged is whole, and fails its run", async () => {
+  const damaged = sampleModel();
+  using space = workspace({ "damaged.gguf": damaged.fill(0xff, damaged.length - 1000) });
+  const run = await doctor(space, ["-m", "damaged.gguf", "--no-sandbox"]);
+  expect(failed(run)).toEqual(["Model run"]);
+  expect(run.stdout).toContain("The logits are not numbers");
 });
 
 test("a native hang is stopped, and the later checks still run", async () => {

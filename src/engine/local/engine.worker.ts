@@ -3,6 +3,7 @@ import { EmbeddingModel } from "./embed/native.ts";
 import { Library } from "./native/library.ts";
 import type { Command, FromEngine, Job } from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
+import { runModel } from "./self-test/model-run.ts";
 import { runTrial } from "./self-test/trials.ts";
 
 declare const self: Worker;
@@ -40,6 +41,9 @@ self.addEventListener("message", ({ data }) => {
 function perform(command: Command, job: Job): unknown {
   if (command.operation === "selfTest") {
     return runTrial(command.input);
+  }
+  if (command.operation === "tryModel") {
+    return runModel(command.input);
   }
   if (command.operation === "loadEmbedder") {
     embedder = new EmbeddingModel(new Library(command.input.libraries, { log: true }), command.input);

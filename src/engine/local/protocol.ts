@@ -69,6 +69,28 @@ export interface TrialRequest {
   trial?: Trial;
 }
 
+export interface MemoryUse {
+  plannedBytes: number;
+  usedBytes: number;
+  /** Before the load. */
+  freeBytes: number;
+}
+
+export interface Speed {
+  tokens: number;
+  seconds: number;
+}
+
+/** What a short run of the user's model took. */
+export interface ModelRun {
+  place: string;
+  window: number;
+  host: MemoryUse;
+  gpu?: MemoryUse;
+  prefill: Speed;
+  decode: Speed;
+}
+
 export interface EmbedderOptions {
   libraries: string;
   path: string;
@@ -86,6 +108,8 @@ export interface Operations {
   unload: { input: undefined; output: undefined };
   /** Needs no `load`, and is all that its process does. */
   selfTest: { input: TrialRequest; output: Hardware };
+  /** Loads the model as `load` would, and is all that its process does. */
+  tryModel: { input: EngineOptions; output: ModelRun };
   /** Instead of `load`, in a process that only embeds. */
   loadEmbedder: { input: EmbedderOptions; output: undefined };
   embed: { input: string[]; output: Float32Array[] };

@@ -6,13 +6,12 @@ import { settingKeys } from "../../config/schema.ts";
 import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import { waitFor } from "../../core/waiting.ts";
-import { describeFiles, findDownloaded } from "../../engine/local/models/locate.ts";
 import { selfTest } from "../../engine/local/self-test/self-test.ts";
 import { landlock } from "../../safety/sandbox/landlock.ts";
 import { seatbelt } from "../../safety/sandbox/seatbelt.ts";
 import { describeLanguageServers } from "../diagnostics/feature.ts";
-import { locateModel } from "../models/locate.ts";
 import { engineChecks } from "./engine-checks.ts";
+import { modelChecks } from "./model-checks.ts";
 import { toolChecks } from "./tool-checks.ts";
 
 const VERDICT_COLUMN = 6;
@@ -20,8 +19,16 @@ const DETAIL_COLUMN = 23;
 /** A GPU's first use compiles its shaders, which can take most of a minute. */
 const DEFAULT_LIMIT_SECONDS = 120;
 
-/** Writes the report as it goes, and throws a `Failure` at the end if any check failed. */
-export async function runDoctor(configured: Configured, rules: string, signal: AbortSignal): Promise<void> {
+/**
+ * Writes the report as it goes, and throws a `Failure` at the end if any check failed.
+ * `unload` frees the model that this plank holds, before the doctor loads its own copy.
+ */
+export async function runDoctor(
+  configured: Configured,
+  rules: string,
+  signal: AbortSignal,
+  unload?: () => Promise<void>,
+): Promise<void> {
   const { settings, home, emit } = configured;
   const limit = limitSeconds(process.env.PLANK_DOCTOR_TIMEOUT_SEC);
   const backend = process.platform === "darwin" ? seatbelt : landlock(home);
@@ -29,7 +36,7 @@ export async function runDoctor(configured: Configured, rules: string, signal: A
     ...engineChecks(configured, (test, stop) => selfTest(home, test, stop)),
     ...toolChecks(home, settings["safety.sandbox"] ? backend : undefined),
     ...languageServerChecks(configured),
-    ...modelChecks(configured),
+    ...modelChecks(configured, unload),
   ];
   const write = (text: string) => emit({ type: "output", text });
   const section = (title: string, body: string) => write(`\n${title}\n${indent(body)}\n`);
@@ -98,33 +105,6 @@ function languageServerChecks(configured: Configured): Check[] {
   const run = () => describeLanguageServers(configured);
   const check = { name: "Language servers", remedy: "Correct lsp.servers.", run };
   return configured.settings["lsp.enabled"] ? [check] : [];
-}
-
-function modelChecks(configured: Configured): Check[] {
-  const { settings } = configured;
-  const draft = settings["engine.speculate"] ? settings["engine.draftModel"] : undefined;
-  const check = (name: string, reference: string | undefined): Check => ({
-    name,
-    remedy: 'Name another file, or get this one again. For an hf: model: "plank models rm", then "pull".',
-    run: (signal) => inspectModel(configured, reference, signal),
-  });
-  return [check("Model", settings["engine.model"]), ...(draft ? [check("Draft model", draft)] : [])];
-}
-
-async function inspectModel(
-  configured: Configured,
-  reference: string | undefined,
-  signal: AbortSignal,
-): Promise<Finding> {
-  if (configured.settings["provider.name"] !== undefined) {
-    return { skipped: "a provider runs the model, and no server is contacted" };
-  }
-  const model =
-    reference === undefined || reference.startsWith("hf:")
-      ? await findDownloaded(configured.home, reference, signal)
-      : await locateModel(configured, reference, signal);
-  const pull = `plank models pull ${reference ?? ""}`.trimEnd();
-  return model ? describeFiles(model) : { skipped: `not downloaded yet; get it with: ${pull}` };
 }
 
 /** What a check saw, or why it does not apply. */

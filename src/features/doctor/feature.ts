@@ -10,7 +10,7 @@ export function doctorFeature(host: Host, safety: Safety): Feature {
       throw new UsageError("/doctor takes no arguments.");
     }
     const { runDoctor } = await import("./doctor.ts");
-    await runDoctor(host, describeRules(safety), signal);
+    await runDoctor(host, describeRules(safety), signal, () => host.engines.release());
     return undefined;
   };
   return { commands: [{ name: "doctor", summary: "Show the rules in force, and test this machine", run }] };

@@ -60,7 +60,7 @@ async function createHostedEngine({ settings, emit, keylessAddresses }: Configur
   });
 }
 
-async function engineOptions(
+export async function engineOptions(
   configured: Configured,
   reference: string,
   signal: AbortSignal,
