@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { copyFileSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
+import { cue, reciter, sayer } from "../models/reciter.ts";
 import { STEADY_PROMPT, WITH_SESSION_NOTE, executable, runJson, workspace } from "../support/plank.ts";
 
 const model = await realModel();
@@ -16,30 +16,25 @@ const offline = [
   .map(([program, ...rest]) => [Bun.which(program), ...rest])
   .find((command) => command[0] && Bun.spawnSync([...command, "true"]).success);
 
-// The test model is too weak to choose a tool, so the first call is forced. The path and the answer are its own.
 test(`the executable alone${offline ? ", with no network," : ""} answers a question about a file by calling a tool`, async () => {
   using space = workspace({ "notes.txt": "The secret word is marmalade.\n" });
   const folder = join(space.root, "alone");
   mkdirSync(folder);
   copyFileSync(executable, join(folder, "plank"));
-  const question = 'What is the secret word? Call read with the path "notes.txt" to find out.';
-  const ask = async (sampling) => {
-    const args = [...flags, ...sampling, "--tool-choice", "read", "-p", question];
-    const child = Bun.spawn([...(offline ?? []), join(folder, "plank"), ...args], {
-      cwd: space.cwd,
-      env: { HOME: space.env.HOME, PATH: folder, ...STEADY_PROMPT },
-      stdio: ["ignore", "pipe", "pipe"],
-    });
-    const [answer, errors, status] = await Promise.all([
-      child.stdout.text(),
-      child.stderr.text(),
-      child.exited,
-    ]);
-    return { answer, errors, status };
-  };
-  const { answer, errors, status } = await firstGoodRun(ask, (run) => run.answer.includes("marmalade"));
-  expect(answer, errors).toContain("marmalade");
-  expect(status).toBe(0);
+  const say = sayer("qwen3.5");
+  const lines = [say("", ["read", { path: "notes.txt" }]), cue("is marmalade"), say("Marmalade.")];
+  const args = ["-m", await reciter("qwen3.5", lines), "-t", "1", "-p", "What is the secret word?"];
+  const child = Bun.spawn([...(offline ?? []), join(folder, "plank"), ...args], {
+    cwd: space.cwd,
+    env: { HOME: space.env.HOME, PATH: folder, ...STEADY_PROMPT },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const [answer, errors, status] = await Promise.all([
+    child.stdout.text(),
+    child.stderr.text(),
+    child.exited,
+  ]);
+  expect([answer, status], errors).toEqual(["Marmalade.\n", 0]);
 });
 
 test("a second session prefills at most 200 tokens, and a resumed one only what is new", async () => {

@@ -4,6 +4,8 @@ import { scriptedServer } from "../support/scripted-server.ts";
 /** The compiled executable in a scratch project, with a model that makes the calls that a test gives it. */
 export function fileSession(files = {}, { args = [], settings, contextWindow } = {}) {
   const space = workspace(files);
+  // After a slow turn, a memory pass would take the next reply in the script.
+  space.env.PLANK_MEMORY_AUTO_EXTRACT = "false";
   const replies = [];
   const server = scriptedServer(
     () => {

@@ -1,31 +1,25 @@
 import { expect, test } from "bun:test";
-import { realModel } from "../models/real.ts";
-import { runJson, startJson, workspace } from "../support/plank.ts";
+import { reciter, sayer } from "../models/reciter.ts";
+import { runJson, workspace } from "../support/plank.ts";
 import { configure, mock } from "./support.ts";
 
-const FLAGS = "-t 1 --temp 0 -n 60 --max-steps 1 --nothink -c 4096 --tool-choice tool_search".split(" ");
-const PROMPT = 'Search for the query "archive record".';
-
-test("with the real model, finding one of 200 tools and calling it prefills only what is appended", async () => {
+test("finding one of 200 tools and calling it prefills only what is appended", async () => {
+  const say = sayer("qwen3.5");
+  const name = "mcp__archive__tool7";
+  const lines = [say("", ["tool_search", { query: name }]), say("", [name, { exact: true }]), say("Done.")];
+  const args = ["-m", await reciter("qwen3.5", lines), "-t", "1"];
   using space = workspace();
   configure(space, { archive: mock({ count: 200 }) });
-  await using session = startJson(space, ["-m", await realModel(), ...FLAGS]);
-  const search = await session.ask(PROMPT);
-  const { name } = JSON.parse(search.results[0].text.split("\n")[0]);
-  expect(name).toStartWith("mcp__archive__tool");
-  await session.ask(`/config engine.toolChoice ${name}`);
-  const use = await session.ask("Call it.");
-  expect(use.results[0]).toMatchObject({ name, ok: true, text: expect.stringContaining('{"exact":') });
-  await session.ask("/config engine.toolChoice none");
-  const usages = [...search.usage, ...use.usage, ...(await session.ask("Thanks.")).usage];
-  expect(usages.length).toBeGreaterThanOrEqual(3);
-  for (const [index, { reused_tokens }] of usages.slice(1).entries()) {
-    // The last token of a reply that was cut short may not have been decoded.
-    const { prompt_tokens, generated_tokens } = usages[index];
-    expect(reused_tokens).toBeGreaterThanOrEqual(prompt_tokens + generated_tokens - 1);
-  }
+  const { results, usage } = await runJson(space, args, ["Go"]);
+  expect(results).toMatchObject([
+    { ok: true, text: expect.stringContaining(name) },
+    { name, ok: true, text: expect.stringContaining('{"exact":') },
+  ]);
+  const held = usage.map(({ prompt_tokens, generated_tokens }) => prompt_tokens + generated_tokens);
+  expect(usage.map(({ reused_tokens }) => reused_tokens)).toEqual([0, held[0], held[1]]);
 
   using bare = workspace();
-  const [without] = (await runJson(bare, ["-m", await realModel(), ...FLAGS], [PROMPT])).usage;
-  expect(usages[0].prompt_tokens - without.prompt_tokens).toBeLessThan(100);
-}, 180_000);
+  const [without] = (await runJson(bare, [...args, "--max-steps", "1"], ["Go"])).usage;
+  // This model takes a token for each byte.
+  expect(usage[0].prompt_tokens - without.prompt_tokens).toBeLessThan(400);
+});

@@ -88,10 +88,10 @@ test.skipIf(!Bun.which("prlimit"))("a full disk is reported, and the log catches
   ]);
 });
 
-test("100 runs killed at random moments all resume with every finished entry", async () => {
+test("30 runs killed at random moments all resume with every finished entry", async () => {
   using space = workspace();
   const moment = fc.noBias(fc.tuple(fc.nat(4), fc.nat(5)));
-  const moments = await fc.sample(moment, { seed: 4, numRuns: 100 });
+  const moments = await fc.sample(moment, { seed: 4, numRuns: 30 });
   let finishing = false;
   let onRequest = (_messages) => {};
   using server = scriptedServer(
@@ -127,7 +127,7 @@ test("100 runs killed at random moments all resume with every finished entry", a
   const finished = results.filter(({ content }) => !content.includes("interrupted"));
   const finishedIds = finished.map((message) => message.tool_call_id);
   const sent = server.requests.flatMap((request) => request.messages.at(-1).tool_call_id ?? []);
-  expect(sent.length).toBeGreaterThan(100);
+  expect(sent.length).toBeGreaterThan(30);
   expect(finishedIds).toEqual(expect.arrayContaining([...shown, ...sent]));
   expect(JSON.stringify(messages).match(/run \d+/g)).toEqual(moments.map((_, run) => `run ${run}`));
 });

@@ -1,6 +1,9 @@
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { cacheRoot } from "../../native/toolchain/cache.ts";
+import { unpackBundle } from "../../src/platform/assets.ts";
 
 export const executable = join(import.meta.dir, "../../dist/plank");
 
@@ -37,7 +40,18 @@ export function workspace(files = {}, folder = mkdtempSync(join(tmpdir(), "plank
   return space;
 }
 
+/** Unpacking the engine takes longer than most tests do. A home that has a `native` folder is left to unpack its own. */
+export function lendEngine(space, args) {
+  const native = join(space.home, "native");
+  if (args.includes("-m") && !existsSync(native)) {
+    const unpacked = unpackBundle(join(cacheRoot, "test-home"), "engine");
+    mkdirSync(native, { recursive: true });
+    symlinkSync(unpacked, join(native, basename(unpacked)));
+  }
+}
+
 export function spawnPlank(space, args, { env = {}, stdin = "ignore" } = {}) {
+  lendEngine(space, args);
   const steady = args.includes("-m") ? STEADY_PROMPT : {};
   const options = {
     cwd: space.cwd,

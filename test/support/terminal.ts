@@ -1,5 +1,5 @@
 import { emulate } from "./emulator.ts";
-import { executable } from "./plank.ts";
+import { executable, lendEngine } from "./plank.ts";
 
 export const KEY = {
   enter: "\r",
@@ -29,6 +29,7 @@ export function startTerminal(
   args,
   { env = {}, columns = 80, rows = 40, wrap = (argv) => argv } = {},
 ) {
+  lendEngine(space, args);
   const decoder = new TextDecoder();
   const closed = Promise.withResolvers();
   let output = "";
