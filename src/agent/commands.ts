@@ -4,15 +4,17 @@ import type { SlashCommand } from "../core/turn.ts";
 
 const HELP_COLUMN = 24;
 const OTHER_INPUT = [
-  ["@PATH", "Attach a file to the prompt"],
+  ["@PATH[:10-20]", "Attach a file, or some of its lines"],
   ["$SKILL", "Load a skill for the prompt; see /skills"],
   ["!COMMAND", "Run a command, and show the model"],
   ["!!COMMAND", "Run a command for you alone"],
   ["Ctrl-J, \\ Enter", "Start a new line"],
   ["Tab", "Complete a command or a path"],
+  ["Ctrl-G", "Edit the prompt in $EDITOR"],
   ["Ctrl-V", "Attach the clipboard's image"],
   ["Up, Ctrl-R", "Recall or search earlier prompts"],
   ["Esc, Ctrl-C", "Stop the model"],
+  ["Esc twice", "Go back to an earlier prompt"],
 ] as const;
 
 export interface Invocation {

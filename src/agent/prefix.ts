@@ -55,8 +55,9 @@ function buildPrefix(host: Host, toolbox: Toolbox, declareAll: boolean, describe
     ? shortParts(others)
     : fullParts(others, host, describe());
   const featureText = tools.length > 0 ? features.map((feature) => feature.systemText) : [];
+  const added = host.commandLine.value("append-system-prompt");
   return {
-    system: joinParts([host.commandLine.value("system") ?? instructions, ...featureText, index], "\n"),
+    system: joinParts([host.commandLine.value("system") ?? instructions, ...featureText, index, added], "\n"),
     tools: declared.map(({ spec, simpleSpec = spec }) => (isShort ? simpleSpec : spec)),
     project: joinParts([...features.map((feature) => feature.projectText?.()), overview], "\n\n"),
   };

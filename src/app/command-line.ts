@@ -4,7 +4,7 @@ import mri from "mri";
 import { type Settings, describeSetting } from "../config/schema.ts";
 import { UsageError } from "../core/failure.ts";
 import { nearestWord } from "../core/text.ts";
-import { type Flag, flags } from "./flags.ts";
+import { type Flag, flags, needsValue } from "./flags.ts";
 import "./settings.ts";
 
 export function parseCommandLine(argv: string[]): CommandLine {
@@ -13,6 +13,15 @@ export function parseCommandLine(argv: string[]): CommandLine {
   const value = (name: string) => [parsed[asKey(name)]].flat().at(-1)?.slice(VALUE_MARK.length);
   const has = (name: string) => value(name) !== undefined;
   return { words, value, has, settings: settingsFrom(joined, value) };
+}
+
+/** As if the flag had been given that value. */
+export function withFlag(commandLine: CommandLine, flag: string, value: string): CommandLine {
+  return {
+    ...commandLine,
+    value: (name) => (name === flag ? value : commandLine.value(name)),
+    has: (name) => name === flag || commandLine.has(name),
+  };
 }
 
 /** mri takes a value that is empty or starts with a dash for no value at all, so each one is marked. */
@@ -54,7 +63,8 @@ function joinValue(argument: string, pending: string[]): string {
   if (flag.value === undefined && attached !== undefined) {
     throw new UsageError(`${spelling} takes no value.`);
   }
-  const value = flag.value === undefined ? "" : (attached ?? pending.shift());
+  const takesNext = needsValue(flag) || (flag.value !== undefined && pending[0]?.startsWith("-") === false);
+  const value = attached ?? (takesNext ? pending.shift() : "");
   if (value === undefined) {
     throw new UsageError(`${spelling} needs a value: ${flag.value}.`);
   }

@@ -1,5 +1,5 @@
 import { UsageError } from "../core/failure.ts";
-import { type Flag, flags } from "./flags.ts";
+import { type Flag, flags, needsValue } from "./flags.ts";
 
 interface Command {
   name: string;
@@ -45,14 +45,12 @@ function quote(text: string): string {
 /** Written for bash 3.2, which macOS ships, and without the bash-completion package. */
 function bash(commands: Command[]): string[] {
   const reply = (words: string[]) => `COMPREPLY=($(compgen -W ${quote(words.join(" "))} -- "$word"))`;
-  const values = flags
-    .filter((flag) => flag.value !== undefined)
-    .map((flag) => {
-      const { words, paths } = offerFor(flag);
-      const action =
-        paths === undefined ? reply(words) : `_plank_paths ${paths === "files" ? "-f" : "-d"} "$word"`;
-      return `    ${flag.names.join("|")}) ${action}; return ;;`;
-    });
+  const values = flags.filter(needsValue).map((flag) => {
+    const { words, paths } = offerFor(flag);
+    const action =
+      paths === undefined ? reply(words) : `_plank_paths ${paths === "files" ? "-f" : "-d"} "$word"`;
+    return `    ${flag.names.join("|")}) ${action}; return ;;`;
+  });
   return [
     "_plank_paths() {",
     "  local path",
@@ -97,7 +95,7 @@ function zsh(commands: Command[]): string[] {
 
 function zshFlag(name: string, flag: Flag): string {
   const summary = `[${flag.summary.replaceAll(/[[\]\\]/g, "\\$&")}]`;
-  if (flag.value === undefined) {
+  if (!needsValue(flag)) {
     return name + summary;
   }
   const { words, paths } = offerFor(flag);
@@ -124,5 +122,5 @@ function fishFlag(flag: Flag): string {
   const { words, paths } = offerFor(flag);
   const offered = paths === "folders" ? "(__fish_complete_directories)" : words.join(" ");
   const value = paths === "files" ? "-r -F" : `-x -a ${quote(offered)}`;
-  return [...names, ...(flag.value === undefined ? [] : [value]), `-d ${quote(flag.summary)}`].join(" ");
+  return [...names, ...(needsValue(flag) ? [value] : []), `-d ${quote(flag.summary)}`].join(" ");
 }

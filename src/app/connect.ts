@@ -4,6 +4,7 @@ import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
 import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
 import { assemble } from "./assemble.ts";
+import { withFlag } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
 
 export function connector(commandLine: CommandLine): Connect {
@@ -18,13 +19,23 @@ export function connector(commandLine: CommandLine): Connect {
     const cwd = realPath(process.cwd(), connection.cwd ?? ".");
     const { person, mcpServers } = connection;
     const start = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
-    const place = await settlePlace({ ...start, mcpServers });
+    const place = await settlePlace(await settleSession({ ...start, mcpServers }));
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));
     const configured = await configure(place);
     await settleModel(configured);
     return new AgentDriver(await assemble(configured, features, wake), wakeUps);
   };
+}
+
+/** A bare `--resume` gets its id before anything else, since the session decides the folder and the model. */
+async function settleSession(place: Place): Promise<Place> {
+  const { commandLine } = place;
+  if (!commandLine.has("resume") || commandLine.value("resume") !== "") {
+    return place;
+  }
+  const id = await (await import("../features/sessions/listing.ts")).chooseAtStart(place);
+  return { ...place, commandLine: withFlag(commandLine, "resume", id) };
 }
 
 async function settlePlace(place: Place): Promise<Place> {

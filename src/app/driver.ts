@@ -13,6 +13,7 @@ import type { SlashCommand, Turn } from "../core/turn.ts";
 import { isLocal } from "../engine/slot.ts";
 import { withoutSkip } from "../features/code-search/index/retrieval.ts";
 import { attachMentions } from "../features/files/attachments.ts";
+import { listFilesNow } from "../features/files/search/ripgrep.ts";
 import { keepAwake } from "../platform/awake.ts";
 import type { Assembly } from "./assemble.ts";
 import { IdleWork } from "./idle.ts";
@@ -107,6 +108,10 @@ export class AgentDriver implements Driver {
 
   skills(): SlashCommand[] {
     return this.#assembly.skills.skills();
+  }
+
+  files(): string[] {
+    return listFilesNow(this.#host.home, this.cwd);
   }
 
   status(): Status {

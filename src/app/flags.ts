@@ -4,7 +4,7 @@ export interface Flag {
   /** Every spelling; the last one is the flag's name. */
   names: string[];
   group: "Mode" | "Session" | "Local model" | "Provider" | "Sampling" | "Policy" | "Prompt" | "Other";
-  /** What follows the flag, as help shows it. A flag without one is a switch. */
+  /** What follows the flag, as help shows it. A flag without one is a switch. Brackets make it optional. */
   value?: string;
   summary: string;
   /** The setting that the flag overrides. */
@@ -22,6 +22,10 @@ function group(name: Flag["group"], rows: Row[]): Flag[] {
   });
 }
 
+export function needsValue({ value }: Flag): boolean {
+  return value !== undefined && !value.startsWith("[");
+}
+
 /** The one table behind parsing, help and shell completions. */
 export const flags: Flag[] = [
   ...group("Mode", [
@@ -34,7 +38,7 @@ export const flags: Flag[] = [
   ]),
   ...group("Session", [
     ["--continue", "Resume the latest session of this project"],
-    ["--resume ID", "Resume a session"],
+    ["--resume [ID]", "Resume a session; without an id, choose from a list"],
     ["--no-session", "Save nothing of this conversation"],
     ["--worktree NAME", "Work in this git worktree, made if it is new"],
     ["--worktree-pr N", "Work in a worktree based on pull request N"],
@@ -79,6 +83,7 @@ export const flags: Flag[] = [
   ]),
   ...group("Prompt", [
     ["-sys/--system TEXT", "Replace plank's instructions to the model"],
+    ["--append-system-prompt TEXT", "Add to plank's instructions to the model"],
     ["--mcp-config FILE", "Also use the MCP servers in this file"],
     ["--ranking both|keywords|embeddings", "How a search of the project index ranks", "index.ranking"],
   ]),

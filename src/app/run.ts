@@ -25,18 +25,34 @@ async function route(commandLine: CommandLine, version: string): Promise<number>
     return EXIT.done;
   }
   changeFolder(commandLine.value("chdir"));
-  if (word === undefined) {
-    const { runUi } = await import("./ui.ts");
-    return runUi(commandLine);
-  }
   const subcommand = subcommands.find(({ name }) => name === word);
-  if (subcommand === undefined) {
-    const names = subcommands.map(({ name }) => name);
-    const nearest = nearestWord(word, names);
-    const advice = nearest ? `Did you mean "plank ${nearest}"?` : "To send a prompt, use -p.";
-    throw new UsageError(`Unknown command "${word}". ${advice}`);
+  if (subcommand !== undefined) {
+    return subcommand.run(commandLine);
   }
-  return subcommand.run(commandLine);
+  const firstPrompt = word === undefined ? undefined : promptIn(commandLine);
+  const { runUi } = await import("./ui.ts");
+  return runUi({ ...commandLine, words: [], firstPrompt });
+}
+
+/** Words that name no command are a prompt, unless they look like a slip in typing one. */
+function promptIn(commandLine: CommandLine): string {
+  const { words } = commandLine;
+  const [word = "", action] = words;
+  const names = subcommands
+    .filter(({ actions = [] }) => action === undefined || actions.includes(action))
+    .map(({ name }) => name);
+  const nearest = /\s/.test(word) ? undefined : nearestWord(word, names);
+  if (nearest !== undefined) {
+    throw new UsageError(`Unknown command "${word}". Did you mean "plank ${nearest}"?`);
+  }
+  if (commandLine.has("prompt")) {
+    throw new UsageError(`-p takes one prompt, and "${word}" is left over. Put the whole prompt in quotes.`);
+  }
+  const text = words.join(" ");
+  if (text.trim() === "") {
+    throw new UsageError("The prompt is empty.");
+  }
+  return text;
 }
 
 function changeFolder(folder: string | undefined): void {
@@ -53,6 +69,7 @@ const COLUMN = 36;
 
 const EXAMPLES: [command: string, summary: string][] = [
   ["plank", "Start a conversation in this folder"],
+  ['plank "Fix the tests"', "Start one with a first prompt"],
   ["plank -m ./model.gguf", "Run a model that you already have"],
   ["plank --continue", "Pick up where you left off"],
   ['plank -p "Fix the failing test"', "Do one task and exit"],
@@ -72,7 +89,7 @@ export function helpText(): string {
   );
   return [
     "plank is a coding agent that runs an open model on this machine.",
-    "Usage: plank [command] [flags]",
+    "Usage: plank [command | prompt] [flags]",
     ["Examples:", ...EXAMPLES.map(([command, summary]) => row(command, summary))].join("\n"),
     ["Commands:", ...commands].join("\n"),
     ...groups,

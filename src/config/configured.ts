@@ -10,6 +10,8 @@ import { createTrust } from "./trust.ts";
 export interface CommandLine {
   /** The subcommand and its arguments. */
   words: string[];
+  /** The words that open the REPL, when they name no subcommand. */
+  firstPrompt?: string;
   /** The value of a flag, by its name without dashes. */
   value(name: string): string | undefined;
   has(name: string): boolean;

@@ -51,6 +51,8 @@ export interface Driver {
   commands(): SlashCommand[];
   /** What a prompt can name with `$`. */
   skills(): SlashCommand[];
+  /** The paths under `cwd` that no ignore file hides: as many as can be found while a key waits. */
+  files(): string[];
   status(): Status;
   /** Where the conversation stands, for someone who comes back to it. */
   lastExchange(): Exchange | undefined;

@@ -39,6 +39,16 @@ test("any text is a value as it stands, and never a flag", async () => {
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
+test.each([
+  [["--resume"], "", false],
+  [["--resume", "--plan"], "", true],
+  [["--resume", "abc", "--plan"], "abc", true],
+  [["--resume=abc"], "abc", false],
+])("%j resumes %j", (argv, id, plan) => {
+  const parsed = parseCommandLine(argv);
+  expect([parsed.value("resume"), parsed.has("plan"), parsed.words]).toEqual([id, plan, []]);
+});
+
 test("each switch sets itself alone, and takes no word", () => {
   const names = flags.map((flag) => flag.names.at(-1).replace(/^-+/, ""));
   for (const [index, flag] of flags.entries()) {

@@ -111,6 +111,19 @@ test("a yes does what /init does", async () => {
   expect(offered).toBe(typed);
 });
 
+test("a yes starts the turn when a question of trust follows it", async () => {
+  const hooks = { Stop: [{ hooks: [{ type: "command", command: "true" }] }] };
+  using space = workspace({ "package.json": "{}", ".plank/hooks.json": JSON.stringify({ hooks }) });
+  using server = strictServer(() => "Written.");
+  await using terminal = startTerminal(space, server.args);
+  await terminal.see("write one?");
+  await terminal.answer("y");
+  await terminal.see("Trust this file?");
+  await terminal.answer("n");
+  await terminal.see("Written.");
+  expect(promptOf(server.steps[0])).toContain("path is AGENTS.md");
+});
+
 test("a linked AGENTS.md is read in every session, and /new stays in plan mode", async () => {
   using space = workspace({ "CLAUDE.md": "Use tabs." });
   symlinkSync("CLAUDE.md", join(space.cwd, "AGENTS.md"));

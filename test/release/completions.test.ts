@@ -19,6 +19,7 @@ const CASES = [
   ["--approve=yo\t", "--approve=yolo"],
   ["-m my\t", "-m,my model.gguf"],
   ["--chdir fo\t", "--chdir,folder"],
+  ["--resume --append-s\t", "--resume,--append-system-prompt"],
   ["-p my\t", "-p,my"],
 ];
 

@@ -5,6 +5,7 @@ const driver = {
   start: async () => {},
   idle() {},
   onWakeUp() {},
+  pendingWakeUps: () => 0,
   queued: () => [],
   takeQueued: () => [],
   status: () => ({ contextUsed: 0, contextWindow: 0, items: [] }),

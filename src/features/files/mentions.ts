@@ -18,6 +18,9 @@ const CLOSING_PUNCTUATION = /[.,;:!?)'"]+$|'s$/;
 const PATH_END = new RegExp(String.raw`(?=:\d|#L\d|(?:[.,;:!?)'"]{0,8}|'s)(?:$|(?! )[\s${UNSPACED}]))`, "gu");
 /** Each place where a path may end costs a look at the disk. */
 const MOST_ENDS = 128;
+/** A name may hold what looks like a mention, as `图标@2x.png` does, but not many. */
+const BEFORE_MARK = new RegExp(`(?=${MENTION_MARK})`, "u");
+const MOST_MARKS = 4;
 /** In `docs/設計.md`, what follows `docs/` or `docs/設` is the rest of a name. */
 const WITHIN_NAME = new RegExp(String.raw`(?<=[/${UNSPACED}])\p{L}+\.\w`, "uy");
 /** The path that a word seems to mean, for when it names no file. */
@@ -45,7 +48,7 @@ export function findMentions(text: string, cwd: string): Mentions {
   const isOneLine = !text.trim().includes("\n");
   let taken = 0;
   for (const { index, 1: quoted, 2: bare = "" } of text.matchAll(MENTION)) {
-    const word = unescapeSpaces(bare);
+    const word = unescapeSpaces(bare).split(BEFORE_MARK, MOST_MARKS).join("");
     if (index < taken) {
       continue;
     }

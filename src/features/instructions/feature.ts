@@ -94,6 +94,8 @@ async function setUpInstructions(host: Host): Promise<boolean> {
   const isProject = PROJECT_MARKS.some((name) => existsSync(join(projectRoot, name)));
   if (
     !isProject ||
+    // The question would hide the turn that the user has already asked for.
+    host.commandLine.firstPrompt !== undefined ||
     !host.settings["tools.enabled"] ||
     hasEntry(join(cwd, FILE_NAME)) ||
     existsSync(record("declined"))

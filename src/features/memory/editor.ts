@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
+import { runEditor } from "../../platform/editor.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { writeAtomically } from "../../platform/paths.ts";
 import type { MemoryFile } from "./files.ts";
@@ -67,19 +68,6 @@ async function editUntilWhole(path: string, sections: Section[], person: Person)
     if (!(await person.confirm(`${split.problem} Edit again?`))) {
       throw new Failure(`${split.problem} Nothing was saved.`);
     }
-  }
-}
-
-async function runEditor(path: string): Promise<void> {
-  const editor = process.env.VISUAL?.trim() || process.env.EDITOR?.trim() || "vi";
-  // As for git, the variable is a command line, such as "code --wait".
-  const child = Bun.spawn(["/bin/sh", "-c", `${editor} "$1"`, "sh", path], {
-    stdio: ["inherit", "inherit", "inherit"],
-  });
-  const status = await child.exited;
-  if (status !== 0) {
-    const cause = status === 127 ? "was not found; set VISUAL or EDITOR" : `ended with status ${status}`;
-    throw new Failure(`The editor (${editor}) ${cause}. Nothing was saved.`);
   }
 }
 

@@ -12,7 +12,10 @@ import { realPath } from "../../platform/paths.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
 import type { Session } from "../../session/session.ts";
 import { MODEL_STATE, formatTarget, readTarget, targetOf } from "../models/target.ts";
-import { describeSession, excerpt, formatListing, localTime } from "./listing.ts";
+import { chooseSession, excerpt, formatListing } from "./listing.ts";
+
+const KEEPS_INSTRUCTIONS =
+  "is ignored: a resumed session keeps the instructions that it began with. /new uses it.";
 
 /** No session is made, and `freshPrefix` is not called, until one is asked for. */
 export function openSessions(configured: Configured, freshPrefix: () => Prefix): SessionKeeper {
@@ -120,7 +123,10 @@ function announceResumed({ commandLine, emit, warn, person }: Host, session: Ses
   emit({ type: "notice", text: recap(session, person.present) });
   const system = commandLine.value("system")?.trim();
   if (system !== undefined && !`${session.prefix().system}\n`.startsWith(`${system}\n`)) {
-    warn("-sys is ignored: a resumed session keeps the instructions that it began with. /new uses it.");
+    warn(`-sys ${KEEPS_INSTRUCTIONS}`);
+  }
+  if (!session.prefix().system.endsWith(commandLine.value("append-system-prompt")?.trim() ?? "")) {
+    warn(`--append-system-prompt ${KEEPS_INSTRUCTIONS}`);
   }
 }
 
@@ -152,12 +158,7 @@ async function resumeCommand(host: Host, keeper: SessionKeeper, typed: string): 
   if (!host.person.present) {
     return `${formatListing(others)}\nChoose one with /resume ID.`;
   }
-  const choices = others.map((session) => ({
-    value: session.id,
-    label: `${localTime(session.updated)}  ${describeSession(session)}`,
-    hint: session.id,
-  }));
-  const id = await host.person.choose("Resume which session?", choices);
+  const id = await chooseSession(host.person, others);
   return id === undefined ? undefined : resumeCommand(host, keeper, id);
 }
 

@@ -1,5 +1,6 @@
-import type { CommandLine } from "../../config/configured.ts";
-import { EXIT, UsageError } from "../../core/failure.ts";
+import type { CommandLine, Place } from "../../config/configured.ts";
+import { EXIT, Failure, UsageError } from "../../core/failure.ts";
+import type { Person } from "../../core/person.ts";
 import { findProjectRoot, openHome, realPath } from "../../platform/paths.ts";
 import type { SessionSummary } from "../../session/catalog.ts";
 
@@ -16,6 +17,32 @@ export async function runSessionsCommand({ words }: CommandLine): Promise<number
   return EXIT.done;
 }
 
+/** `plank --resume` with no id. */
+export async function chooseAtStart({ home, projectRoot, person }: Place): Promise<string> {
+  if (!person.present) {
+    throw new UsageError("--resume needs an id when there is no terminal to choose in. See plank sessions.");
+  }
+  const { listSessions } = await import("../../session/catalog.ts");
+  const sessions = [...listSessions(home, projectRoot)];
+  if (sessions.length === 0) {
+    throw new Failure(formatListing(sessions));
+  }
+  const id = await chooseSession(person, sessions);
+  if (id === undefined) {
+    throw new Failure("No session was chosen.", EXIT.interrupted);
+  }
+  return id;
+}
+
+export function chooseSession(person: Person, sessions: SessionSummary[]): Promise<string | undefined> {
+  const choices = sessions.map((session) => ({
+    value: session.id,
+    label: `${localTime(session.updated)}  ${describeSession(session)}`,
+    hint: session.id,
+  }));
+  return person.choose("Resume which session?", choices);
+}
+
 export function formatListing(sessions: SessionSummary[], currentId?: string): string {
   if (sessions.length === 0) {
     return "This project has no saved sessions.";
@@ -28,12 +55,12 @@ export function formatListing(sessions: SessionSummary[], currentId?: string): s
     .join("\n");
 }
 
-export function describeSession({ title, forkedFrom }: SessionSummary): string {
+function describeSession({ title, forkedFrom }: SessionSummary): string {
   const origin = forkedFrom === undefined ? "" : ` (fork of ${excerpt(forkedFrom)})`;
   return `${excerpt(title) || "(no prompt)"}${origin}`;
 }
 
-export function localTime(time: Date): string {
+function localTime(time: Date): string {
   const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
   return shifted.toISOString().slice(0, 16).replace("T", " ");
 }

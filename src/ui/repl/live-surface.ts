@@ -17,6 +17,13 @@ const TYPING_PAUSE_MS = 700;
 /** Long enough for a stop signal to take hold. */
 const SUSPEND_MS = 50;
 
+/** What the footer says after the first press of a key that acts on the second. */
+const OFFERS = {
+  interrupt: "Press Ctrl-C again, or Ctrl-D, to leave.",
+  escape: "Press Esc again to go back to an earlier prompt.",
+};
+type CancelKey = keyof typeof OFFERS;
+
 const MOST_INPUT_ROWS = 10;
 const MOST_MENU_ROWS = 8;
 const MARK_WIDTH = 2;
@@ -35,13 +42,14 @@ export class LiveSurface implements Surface {
   readonly #terminal: Terminal;
   #picker: Picker<unknown> | undefined;
   #typedAt = -Infinity;
-  #offeredToLeave = false;
+  #offered: CancelKey | undefined;
   #closed = false;
   /** The keys that act on more than the line. While a question is open, it gets them instead. */
   readonly #actions: Partial<Record<Key["name"], () => void | Promise<void>>> = {
     leave: () => (this.drafting ? this.#edit({ name: "delete" }) : this.#controls.leave(EXIT.done)),
     suspend: () => this.lend(suspend),
     clearScreen: () => this.#screen.clear(),
+    openEditor: () => this.#controls.lendTerminal(() => this.#openEditor()),
     pasteImage: () => this.#pasteImage(),
   };
 
@@ -131,13 +139,13 @@ export class LiveSurface implements Surface {
   }
 
   #press(key: Key): void {
-    const offered = this.#offeredToLeave;
-    this.#offeredToLeave = false;
+    const isRepeated = key.name === this.#offered;
+    this.#offered = undefined;
     if (key.name === "interrupt" || key.name === "escape") {
-      this.#cancel(key.name, offered);
+      this.#cancel(key.name, isRepeated);
     } else if (this.#picker !== undefined) {
       this.#picker.press(key);
-      this.#picker.showDraft(this.#prompt.editor.text);
+      this.#picker.showDraft(this.#prompt.shown().text);
     } else {
       void this.#act(key);
     }
@@ -156,6 +164,13 @@ export class LiveSurface implements Surface {
     this.update();
   }
 
+  async #openEditor(): Promise<void> {
+    const { editText } = await import("../../platform/editor.ts");
+    const edited = await editText(this.#prompt.text);
+    this.#prompt.clear();
+    this.#prompt.editor.set(edited.trimEnd());
+  }
+
   async #pasteImage(): Promise<void> {
     const path = await (await import("./input/clipboard.ts")).saveClipboardImage();
     const gap = /\S/.test(this.#prompt.editor.before.slice(-1)) ? " " : "";
@@ -170,17 +185,23 @@ export class LiveSurface implements Surface {
     }
   }
 
-  #cancel(key: "interrupt" | "escape", offered: boolean): void {
+  #cancel(key: CancelKey, isRepeated: boolean): void {
+    const wasAsking = this.#picker !== undefined;
     this.#picker?.cancel();
     if (key === "escape" ? this.#controls.interrupt() : this.#controls.insist()) {
       return;
     }
+    if (isRepeated) {
+      return key === "escape"
+        ? this.#controls.send("/rewind", false)
+        : this.#controls.leave(EXIT.interrupted);
+    }
     if (key === "escape") {
+      const hasOtherUse = wasAsking || this.drafting || this.#prompt.query !== undefined;
+      this.#offered = hasOtherUse ? undefined : key;
       this.#prompt.press({ name: key });
-    } else if (offered) {
-      this.#controls.leave(EXIT.interrupted);
     } else {
-      this.#offeredToLeave = !this.drafting;
+      this.#offered = this.drafting ? undefined : key;
       this.#prompt.clear();
     }
   }
@@ -189,7 +210,7 @@ export class LiveSurface implements Surface {
     const size = windowSize();
     const { above, status, title } = this.#controls.view(size.columns - 1);
     this.#terminal.setTitle(title);
-    const footer = this.#offeredToLeave ? style.dim("Press Ctrl-C again, or Ctrl-D, to leave.") : status;
+    const footer = this.#offered === undefined ? status : style.dim(OFFERS[this.#offered]);
     const input = renderInput(this.#prompt, footer, size);
     const room = Math.max(0, size.rows - input.rows.length - 1);
     const folded = [...above.slice(-size.rows).flatMap((row) => fold(row, size.columns)), ""];
@@ -211,7 +232,7 @@ async function suspend(): Promise<void> {
 
 /** The line being typed, and under it a menu or else `footer`. */
 function renderInput(prompt: Prompt, footer: string, size: Size): Layout {
-  const { text, cursor } = prompt.editor;
+  const { text, cursor } = prompt.shown();
   const mostRows = Math.max(1, Math.min(MOST_INPUT_ROWS, Math.floor(size.rows / 2) - 1));
   // The last column stays free for the cursor.
   const layout = layOut(text, cursor, size.columns - MARK_WIDTH - 1, mostRows);
@@ -231,13 +252,17 @@ function rowsBelow(prompt: Prompt, full: boolean, mostRows: number): string[] | 
   if (menu !== undefined) {
     return renderMenu(menu, Math.min(mostRows, MOST_MENU_ROWS));
   }
-  const { text } = prompt.editor;
-  return full
-    ? [style.dim(`  ${plural(text.split("\n").length, "line")}, ${plural(text.length, "character")}`)]
-    : undefined;
+  if (!full) {
+    return undefined;
+  }
+  const { text } = prompt;
+  return [style.dim(`  ${plural(text.split("\n").length, "line")}, ${plural(text.length, "character")}`)];
 }
 
 function renderMenu({ candidates, selected }: Menu, mostRows: number): string[] {
+  if (candidates.length === 0) {
+    return [style.dim("  No match")];
+  }
   const first = Math.max(0, selected + 1 - mostRows);
   const shown = candidates.slice(first, first + mostRows);
   const width = Math.max(...shown.map(({ label }) => label.length));

@@ -1,6 +1,7 @@
 import type { Connect, Driver, Exchange } from "../../core/driver.ts";
 import type { AgentEvent } from "../../core/events.ts";
 import { EXIT, describeError, exitStatusOf } from "../../core/failure.ts";
+import type { Person } from "../../core/person.ts";
 import { oneLine } from "../../core/sanitize.ts";
 import { Shutdown } from "../shutdown.ts";
 import { type Completion, complete } from "./input/complete.ts";
@@ -14,6 +15,8 @@ import { Transcript } from "./view/transcript.ts";
 
 /** Work that goes on this long after an interrupt is stuck. Sooner, a second Ctrl-C is only haste. */
 const STUCK_MS = 1000;
+/** The Ctrl-C that ended the user's editor may be noticed after its end. */
+const LATE_SIGNAL_MS = 2000;
 /** How often the status line looks for changes that come with no event, such as a job's end. */
 const IDLE_REFRESH_MS = 1000;
 
@@ -30,6 +33,7 @@ class Repl implements Controls {
   readonly surface: Surface;
   readonly transcript: Transcript;
   readonly #shutdown: Shutdown;
+  readonly #person: Person;
   readonly #status = new StatusLine();
   /** Sent, and waiting for what runs now to end. */
   readonly #waiting: string[] = [];
@@ -41,11 +45,13 @@ class Repl implements Controls {
   #seen: { session?: string; exchange?: Exchange } = {};
   #woken = false;
   #inputEnded = false;
+  #ignoresSignalUntil = 0;
 
   constructor(shutdown: Shutdown, openSurface: (controls: Controls) => Surface) {
     this.#shutdown = shutdown;
     this.surface = openSurface(this);
     this.transcript = new Transcript(this.surface);
+    this.#person = personAt(this.surface, this.transcript, () => this.#work?.signal ?? shutdown.signal);
     shutdown.signal.addEventListener("abort", () => this.#nudge());
   }
 
@@ -128,6 +134,21 @@ class Repl implements Controls {
     this.transcript.notice(text, "warning");
   }
 
+  async lendTerminal(work: () => Promise<void>): Promise<void> {
+    await this.#person.lendTerminal(() => {
+      this.#ignoresSignalUntil = Infinity;
+      return work().finally(() => (this.#ignoresSignalUntil = performance.now() + LATE_SIGNAL_MS));
+    });
+    this.#nudge();
+  }
+
+  /** Ctrl-C is a signal whenever the terminal is not raw. In the user's editor, it is meant for that. */
+  onInterruptSignal(): void {
+    if (performance.now() > this.#ignoresSignalUntil && !this.insist()) {
+      this.leave(EXIT.interrupted);
+    }
+  }
+
   complete(before: string): Completion | undefined {
     return this.#driver && complete(before, this.#driver);
   }
@@ -144,10 +165,11 @@ class Repl implements Controls {
   }
 
   async #connect(connect: Connect): Promise<Driver> {
-    const person = personAt(this.surface, this.transcript, () => this.#work?.signal ?? this.#shutdown.signal);
-    const driver = await connect({ emit: (event) => this.#show(event), person });
+    const driver = await connect({ emit: (event) => this.#show(event), person: this.#person });
     this.#driver = driver;
     this.transcript.settings = () => driver.display();
+    // A wake-up may have come while a later question held up the connection.
+    this.#woken = driver.pendingWakeUps() > 0;
     driver.onWakeUp(() => {
       this.#woken = true;
       this.#nudge();
@@ -238,15 +260,22 @@ class Repl implements Controls {
 }
 
 /** Talks with a person until they leave. Returns the exit status. */
-export async function runRepl(connect: Connect, historyFile: HistoryFile): Promise<number> {
+export async function runRepl(
+  connect: Connect,
+  historyFile: HistoryFile,
+  firstPrompt?: string,
+): Promise<number> {
   const live = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
   const shutdown = new Shutdown(["SIGHUP", "SIGTERM"]);
   const history = new History(historyFile, (text) => repl.warn(text));
   const repl: Repl = new Repl(shutdown, (controls) =>
     live ? new LiveSurface(controls, history) : new PlainSurface(controls),
   );
-  // Ctrl-C is a signal whenever the terminal is not raw.
-  process.on("SIGINT", () => repl.insist() || repl.leave(EXIT.interrupted));
+  process.on("SIGINT", () => repl.onInterruptSignal());
   repl.transcript.notice("plank · /help for commands · @file attaches · Ctrl-D quits");
+  if (firstPrompt !== undefined) {
+    history.add(firstPrompt);
+    repl.send(firstPrompt, false);
+  }
   return shutdown.finish(await repl.run(connect), undefined);
 }

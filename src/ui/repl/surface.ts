@@ -47,6 +47,8 @@ export interface Controls {
   /** The user is no longer in the middle of a line. */
   draftCleared(): void;
   warn(text: string): void;
+  /** Hands the terminal to a program that the user asked for, once no question needs it. */
+  lendTerminal(work: () => Promise<void>): Promise<void>;
   complete(before: string): Completion | undefined;
   /** What to show around the line being typed. */
   view(width: number): { above: string[]; status: string; title: string | undefined };

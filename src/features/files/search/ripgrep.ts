@@ -2,6 +2,7 @@ import { type Stats, statSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, errorCode } from "../../../core/failure.ts";
 import { estimateTokens } from "../../../core/text.ts";
+import { WORKTREES_FOLDER } from "../../../core/worktree.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
 import { explainFileError, specialKind } from "../../../platform/files/entry.ts";
 import { realPath } from "../../../platform/paths.ts";
@@ -9,6 +10,10 @@ import { notFound } from "../open.ts";
 
 const TIME_LIMIT_SECONDS = 30;
 export const TIMED_OUT = `[Stopped after ${TIME_LIMIT_SECONDS} s. Narrow the path]`;
+
+const KEY_WAIT_MS = 2000;
+/** About 100,000 paths. */
+const MOST_LISTED_BYTES = 6_000_000;
 
 /** Links are not followed, so under a real root every path that ripgrep prints is real too. */
 const WALK = ["--no-config", "--no-require-git", "--hidden", "--glob=!.git", "--no-messages", "--null"];
@@ -58,8 +63,8 @@ export function rootOf(cwd: string, given: string): Root {
 export async function ripgrep(walk: Walk): Promise<WalkEnd> {
   const { home, root, flags, signal } = walk;
   const deadline = AbortSignal.timeout(TIME_LIMIT_SECONDS * 1000);
-  const child = Bun.spawn([join(unpackBundle(home, "ripgrep"), "rg"), ...WALK, ...flags, "--", root.path], {
-    env: { HOME: process.env.HOME, XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME },
+  const child = Bun.spawn([...command(home), ...flags, "--", root.path], {
+    env: environment(),
     stdin: "ignore",
     stdout: "pipe",
     stderr: "pipe",
@@ -77,6 +82,22 @@ export async function ripgrep(walk: Walk): Promise<WalkEnd> {
     throw new Failure("the user interrupted the search.");
   }
   return { timedOut: deadline.aborted, stderr: await stderr, remainder };
+}
+
+/** Paths relative to `folder`. It blocks, so that keys typed after a Tab keep their order. */
+export function listFilesNow(home: string, folder: string): string[] {
+  const options = { cwd: folder, env: environment(), timeout: KEY_WAIT_MS, maxBuffer: MOST_LISTED_BYTES };
+  const { stdout } = Bun.spawnSync([...command(home), "--files", `--glob=!**/${WORKTREES_FOLDER}`], options);
+  return stdout.toString().split("\0").slice(0, -1);
+}
+
+function command(home: string): string[] {
+  return [join(unpackBundle(home, "ripgrep"), "rg"), ...WALK];
+}
+
+/** ripgrep finds git's global ignore file through these. */
+function environment(): Record<string, string | undefined> {
+  return { HOME: process.env.HOME, XDG_CONFIG_HOME: process.env.XDG_CONFIG_HOME };
 }
 
 async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Promise<string> {

@@ -1,9 +1,9 @@
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Driver } from "../../../core/driver.ts";
 import { MENTION_MARK, PATH_CHARACTER, spellMention, unescapeSpaces } from "../../../core/mentions.ts";
 import type { SlashCommand } from "../../../core/turn.ts";
-import { isFolder, listFolder } from "../../../platform/paths.ts";
+import { expandHome, isFolder, listFolder } from "../../../platform/paths.ts";
+import { foldPath, searchPaths } from "./path-search.ts";
 
 export interface Candidate {
   /** Replaces the word. It ends in a space unless the word can go on. */
@@ -19,7 +19,7 @@ export interface Completion {
   candidates: Candidate[];
 }
 
-type Known = Pick<Driver, "commands" | "skills" | "cwd">;
+type Known = Pick<Driver, "commands" | "skills" | "cwd" | "files">;
 
 const LAST_MENTION = new RegExp(`${MENTION_MARK}(?:(?!${MENTION_MARK})${PATH_CHARACTER}){0,1024}$`, "u");
 
@@ -40,11 +40,14 @@ export function complete(before: string, known: Known): Completion | undefined {
   return undefined;
 }
 
-/** The opening that every candidate shares. */
-export function sharedOpening(candidates: Candidate[]): string {
+/** What Tab can make of the word without choosing: the only candidate, or an opening that all share. */
+export function extend({ word, candidates }: Completion): string {
   const [first = [], ...others] = candidates.map(({ text }) => Array.from(text));
   const parting = first.findIndex((character, index) => others.some((other) => other[index] !== character));
-  return first.slice(0, parting < 0 ? undefined : parting).join("");
+  const shared = first.slice(0, parting < 0 ? undefined : parting).join("");
+  // Paths that match in their names may share only a folder, which would replace what was typed.
+  const keepsWord = shared.length > word.length && foldPath(shared).includes(foldPath(word.slice(1)));
+  return candidates.length === 1 || keepsWord ? shared : word;
 }
 
 function variantsOf(command: SlashCommand): SlashCommand[] {
@@ -68,18 +71,24 @@ function skillCandidates(word: string, known: Known): Candidate[] {
     .map(({ name, summary }) => ({ text: `$${name} `, label: `$${name}`, hint: summary }));
 }
 
-function fileCandidates(word: string, { cwd }: Known): Candidate[] {
-  const path = unescapeSpaces(word.slice(1));
-  const folder = path.slice(0, path.lastIndexOf("/") + 1);
-  const opening = path.slice(folder.length).toLowerCase();
-  const place = resolve(cwd, folder.replace(/^~(?=\/)/, homedir));
-  return listFolder(place)
-    .filter((name) => name.toLowerCase().startsWith(opening) && (opening !== "" || !name.startsWith(".")))
-    .map((name) => {
-      const ending = isFolder(join(place, name)) ? "/" : " ";
-      return {
-        text: spellMention(folder + name) + ending,
-        label: (name + ending).trimEnd(),
-      };
-    });
+/** The names that the word opens, as a shell offers them, and then the project's paths that hold it. */
+function fileCandidates(word: string, known: Known): Candidate[] {
+  const typed = unescapeSpaces(word.slice(1));
+  const folder = typed.slice(0, typed.lastIndexOf("/") + 1);
+  const opened = namesOpenedBy(typed.slice(folder.length), resolve(known.cwd, expandHome(folder)));
+  // Someone who walks down through folders expects Tab to take the next step.
+  const isWalking = opened.some((name) => folder !== "" || name.endsWith("/"));
+  const elsewhere = isWalking || /^(?:$|~?\/|\.\.\/)/.test(typed) ? [] : searchPaths(known.files(), typed);
+  return [...new Set([...opened.map((name) => folder + name), ...elsewhere])].map((path) => ({
+    text: spellMention(path) + (path.endsWith("/") ? "" : " "),
+    label: isWalking ? path.slice(folder.length) : path,
+  }));
+}
+
+/** A folder's name ends in a slash. */
+function namesOpenedBy(opening: string, folder: string): string[] {
+  const wanted = foldPath(opening);
+  return listFolder(folder)
+    .filter((name) => foldPath(name).startsWith(wanted) && (opening !== "" || !name.startsWith(".")))
+    .map((name) => (isFolder(join(folder, name)) ? `${name}/` : name));
 }

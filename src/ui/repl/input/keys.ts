@@ -9,6 +9,7 @@ const KEY_SEQUENCES = {
   suspend: ["\x1a"],
   clearScreen: ["\x0c"],
   search: ["\x12"],
+  openEditor: ["\x07"],
   pasteImage: ["\x16"],
   up: ["\x1b[A", "\x1bOA", "\x10"],
   down: ["\x1b[B", "\x1bOB", "\x0e"],

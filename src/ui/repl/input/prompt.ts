@@ -1,9 +1,11 @@
-import { type Candidate, type Completion, sharedOpening } from "./complete.ts";
+import { type Candidate, type Completion, extend } from "./complete.ts";
 import { Editor } from "./editor.ts";
 import type { History } from "./history.ts";
 import type { Key } from "./keys.ts";
+import { Pastes } from "./pastes.ts";
 
 export interface Menu {
+  /** None if Tab found no match. */
   candidates: Candidate[];
   /** The one that Tab has put in the text, or -1. */
   selected: number;
@@ -12,6 +14,7 @@ export interface Menu {
 /** The line that the user types on: an editor, with history and completion. */
 export class Prompt {
   readonly editor = new Editor();
+  readonly #pastes = new Pastes();
   readonly #history: History;
   readonly #complete: (before: string) => Completion | undefined;
   /** While an earlier entry is shown: which, and the text that it stands in for. */
@@ -23,6 +26,17 @@ export class Prompt {
   constructor(history: History, complete: (before: string) => Completion | undefined) {
     this.#history = history;
     this.#complete = complete;
+  }
+
+  /** What Enter would send. */
+  get text(): string {
+    return this.#pastes.expand(this.editor.text);
+  }
+
+  /** The line with a label for each long paste, and the cursor's place in that. */
+  shown(): { text: string; cursor: number } {
+    const { text, before } = this.editor;
+    return { text: this.#pastes.label(text), cursor: this.#pastes.label(before).length };
   }
 
   /** Commands are offered as their name is typed, and other words after Tab. */
@@ -80,7 +94,7 @@ export class Prompt {
       editor.replace(editor.cursor - 1, editor.cursor, "\n");
       return undefined;
     }
-    const text = editor.text.trimEnd();
+    const text = this.text.trimEnd();
     this.clear();
     if (text === "") {
       return undefined;
@@ -92,23 +106,25 @@ export class Prompt {
   /** Pasted lines that happen to open like a command get the space that marks them as a prompt. */
   #paste(text: string): void {
     const mistakable = this.editor.cursor === 0 && /^[/!]/.test(text) && text.trimEnd().includes("\n");
-    this.editor.insert(mistakable ? ` ${text}` : text);
+    this.editor.insert((mistakable ? " " : "") + this.#pastes.collapse(text));
   }
 
   #tab(): void {
     const { editor } = this;
     const cycle = this.#cycle;
-    if (cycle !== undefined) {
+    if (cycle !== undefined && cycle.candidates.length > 0) {
       cycle.selected = (cycle.selected + 1) % cycle.candidates.length;
       editor.replace(cycle.start, editor.cursor, cycle.candidates[cycle.selected]?.text ?? "");
       return;
     }
-    const { start = 0, word = "", candidates = [] } = this.#complete(editor.before) ?? {};
-    const shared = sharedOpening(candidates);
-    if (shared.length > word.length) {
-      editor.replace(start, editor.cursor, shared);
+    const completion = this.#complete(editor.before);
+    if (completion !== undefined) {
+      const { start, word, candidates } = completion;
+      editor.replace(start, editor.cursor, extend(completion));
+      // A `$` is more often a shell's variable than a skill's name.
+      const isSettled = candidates.length === 1 || (candidates.length === 0 && word.startsWith("$"));
+      this.#cycle = isSettled ? undefined : { start, candidates, selected: -1 };
     }
-    this.#cycle = candidates.length > 1 ? { start, candidates, selected: -1 } : undefined;
   }
 
   /** An entry that is only being looked at is stepped over whole, however many lines it has. */
