@@ -1,13 +1,13 @@
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "bun:test";
+import { afterAll, describe, expect, spyOn, test } from "bun:test";
 import { openChat } from "../../src/engine/local/chat/chat.ts";
 import { ReplyReader } from "../../src/engine/local/chat/reply.ts";
 import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
 import { CopySources } from "../../src/engine/local/decode/ngrams.ts";
 import { openRuntime, request, scratchHome, spell, user } from "../support/engine.ts";
 import { expectGolden } from "../support/golden.ts";
-import { editTool, families, familyModel, switchTool, templateFolder } from "./families.ts";
+import { editTool, families, familyModel, switchTool, templateFolder, templateOf } from "./families.ts";
 
 const home = scratchHome();
 afterAll(() => home[Symbol.dispose]());
@@ -32,6 +32,33 @@ function play(runtime, messages, written, stop = "done") {
   const reply = reader.finish(stop, [editTool]);
   const calls = reply.calls.map((call, index) => ({ ...call, id: `call${messages.length}000${index}` }));
   return { tokens, events, reply: { ...reply, calls, trace } };
+}
+
+/** A prompt and `count` steps: answers, single and paired calls, and notes or prompts after results. */
+function history(count) {
+  const steps = Array.from({ length: count }, (_, step) => {
+    const ids = [["a"], ["a", "b"], [], ["a"], ["a"]][step % 5].map(
+      (id) => `${id}${String(step).padStart(8, "0")}`,
+    );
+    const calls = ids.map((id) => ({ id, name: "edit", arguments: "{}" }));
+    const reply = {
+      type: "assistant",
+      text: calls.length > 0 ? "" : "Done.",
+      thinking: "",
+      calls,
+      stop: "done",
+    };
+    const after = [[], [], [user("More")], [note("A job has finished.")], [user("Stop")]][step % 5];
+    return [reply, ...calls.map((call) => resultOf(call, "Edited.")), ...after];
+  });
+  return [user("Go"), ...steps.flat()];
+}
+
+const textOf = (segments) => undated(segments.map((segment) => segment.text).join(""));
+
+function appendedTo(framer, messages) {
+  const index = messages.findLastIndex(({ type }) => type === "assistant");
+  return textOf(framer.appendedSegments(prefix, messages, index, 25));
 }
 
 describe.each(Object.entries(families))("%s", (name, family) => {
@@ -59,6 +86,19 @@ describe.each(Object.entries(families))("%s", (name, family) => {
       shown.push(`──── sampled\n${spell(runtime, reply.trace.sampled)}`);
     }
     expectGolden(join(import.meta.dir, "golden", `${name}.txt`), undated(`${shown.join("\n")}\n`));
+  });
+
+  test("shows the template no more of a long history than of a short one, and appends the same", async () => {
+    using runtime = await open();
+    const { framer, layer } = runtime.chat;
+    const apply = spyOn(layer, "apply");
+    const step = (count) => [appendedTo(framer, history(count)), apply.mock.lastCall[0].messages.length];
+    for (const count of [6, 7, 8, 9, 10]) {
+      const [appended, shown] = step(count + 500);
+      const [early] = step(count - 5);
+      expect(shown).toBeLessThanOrEqual(16);
+      expect(appended.replaceAll(/\d{8}/g, "ID")).toBe(early.replaceAll(/\d{8}/g, "ID"));
+    }
   });
 
   test("parses a call, its thinking and an answer", async () => {
@@ -144,6 +184,15 @@ test.each(["qwen3", "qwen3.5", "glm", "devstral"])(
   },
 );
 
+test("a template that numbers its calls is shown the whole history", async () => {
+  using runtime = openRuntime(home, await familyModel(families.qwen3));
+  const { framer } = openChat(runtime.placed.model, await templateOf({ template: "Kimi-K2-Instruct" }));
+  const messages = history(11);
+  const appended = appendedTo(framer, messages);
+  expect(appended).toMatch(/\b10\b/);
+  expect(textOf(framer.wholeSegments(prefix, messages, 25))).toEndWith(appended);
+});
+
 test("a call inside a code fence stays text", async () => {
   using runtime = await openRuntime(home, await familyModel(families.qwen3));
   const call = families.qwen3.call.slice(families.qwen3.call.indexOf("<tool_call>"));
@@ -155,15 +204,14 @@ test("a call inside a code fence stays text", async () => {
 test("every template of llama.cpp's appends what a whole render would end with", async () => {
   using runtime = openRuntime(home, await familyModel(families.qwen3));
   const folder = await templateFolder();
-  const text = (segments) => undated(segments.map((segment) => segment.text).join(""));
   const answered = [user("One"), { type: "assistant", text: "Two", thinking: "", calls: [], stop: "done" }];
   const names = readdirSync(folder).filter((file) => file.endsWith(".jinja"));
   const different = names.filter((file) => {
     const { framer } = openChat(runtime.placed.model, readFileSync(join(folder, file), "utf8"));
     const messages = [...answered, user("Three")];
-    const appended = text(framer.appendedSegments(prefix, messages, 1, 25));
+    const appended = appendedTo(framer, messages);
     return (
-      !appended.includes("Three") || !text(framer.wholeSegments(prefix, messages, 25)).endsWith(appended)
+      !appended.includes("Three") || !textOf(framer.wholeSegments(prefix, messages, 25)).endsWith(appended)
     );
   });
   expect(names.length).toBeGreaterThan(60);

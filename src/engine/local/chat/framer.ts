@@ -1,6 +1,8 @@
 import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
+import { orUndefined } from "../../../core/failure.ts";
 import { asPrompted, pastLength } from "../../../core/reasoning.ts";
 import type { Dialect } from "./dialect.ts";
+import { type Outline, anchored, hollow, shortened, trialOutline } from "./outline.ts";
 import type { Effort } from "./sampling.ts";
 import type { PromptTokenizer, Segment } from "./tokenizer.ts";
 
@@ -20,7 +22,7 @@ export interface Frame {
  *
  * Templates rewrite history: they drop old thinking, print today's date, and spell a call otherwise than
  * the model did. So history is replayed from its traces, and the template is asked only for what comes
- * after the last reply. It is shown a stub of the same shape, in which that reply holds an anchor.
+ * after the last reply. It is shown an outline of the history, in which that reply holds an anchor.
  */
 export class Framer {
   /** Traces carry this key, and are replayed only under the same one. */
@@ -31,6 +33,7 @@ export class Framer {
   /** Letters and digits that no text will hold, and that pass through any template filter unchanged. */
   readonly #nonce = `x${crypto.randomUUID().replaceAll("-", "")}`;
   #shared: { key: string; openings: number[][] } | undefined;
+  #countsHistory: boolean | undefined;
 
   constructor(key: string, dialect: Dialect, tokenizer: PromptTokenizer, opening: number[]) {
     this.key = key;
@@ -167,6 +170,22 @@ export class Framer {
 
   /** What the template puts after the text of the message at `index`. */
   #segmentsAfter(prefix: Prefix, messages: readonly Message[], index: number, effort: Effort) {
+    const whole = { messages, index };
+    const short = shortened(whole);
+    const needsWhole = short.index < index && (this.#countsHistory ??= this.#shorteningShows());
+    return this.#afterAnchor(prefix, needsWhole ? whole : short, effort);
+  }
+
+  /** Some templates, such as Kimi K2's and Cohere's, number each call by those before it. */
+  #shorteningShows(): boolean {
+    const tools = [{ name: "trial", description: ".", parameters: { type: "object", properties: {} } }];
+    const [whole, short] = [trialOutline(), shortened(trialOutline())].map((outline) =>
+      orUndefined(() => this.#afterAnchor({ system: ".", tools, project: "" }, outline, null)),
+    );
+    return whole === undefined || !Bun.deepEquals(whole, short);
+  }
+
+  #afterAnchor(prefix: Prefix, { messages, index }: Outline, effort: Effort) {
     const anchor = `${this.#nonce}anchor`;
     const stub = messages
       .map((message) => this.#dialect.translate(message))
@@ -219,30 +238,6 @@ export function commonLength(left: ArrayLike<number>, right: ArrayLike<number>):
 function firstStale(replay: Replay | undefined, messages: readonly Message[]): Link | undefined {
   const past = pastLength(messages);
   return replay?.links.find(({ index, reasoned }) => reasoned && index < past);
-}
-
-/** Keeps the role, call names and ids, which templates count and look up, and drops the bulk. */
-function hollow(message: Message): Message {
-  if (message.type !== "assistant") {
-    return { ...message, text: "." };
-  }
-  const calls = message.calls.map((call) => ({ ...call, arguments: "{}" }));
-  return { ...message, text: calls.length > 0 ? "" : ".", thinking: "", calls };
-}
-
-/** The anchor goes in the first call: a template that takes one call at a time ends the reply there. */
-function anchored(reply: Message, anchor: string): Message {
-  if (reply.type !== "assistant") {
-    return { ...reply, text: anchor };
-  }
-  if (reply.calls.length === 0) {
-    return { ...reply, text: anchor, thinking: "" };
-  }
-  const calls = reply.calls.map((call, index) => ({
-    ...call,
-    arguments: JSON.stringify(index === 0 ? { anchor } : {}),
-  }));
-  return { ...reply, text: "", thinking: "", calls };
 }
 
 /** A reply that stands in the replayed tokens just as it was sampled. */
