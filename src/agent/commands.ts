@@ -22,10 +22,16 @@ export interface Invocation {
   argument: string;
 }
 
-/** `/name argument`. A path such as `/etc/hosts is broken` is a prompt, and so is text after a space. */
-export function parseInvocation(text: string): Invocation | undefined {
-  const match = /^\/([a-z][\w:-]*)(?:\s+(.*))?$/is.exec(text.trimEnd());
-  return match ? { name: (match[1] ?? "").toLowerCase(), argument: match[2] ?? "" } : undefined;
+/**
+ * `/name argument`. A path such as `/etc/hosts is broken` is a prompt, and so is text after a space.
+ * So is `/notes.txt is broken`, unless one of `commands` has that name.
+ */
+export function parseInvocation(text: string, commands?: () => SlashCommand[]): Invocation | undefined {
+  const [, written = "", argument = ""] = /^\/([^\s/]+)(?:\s+(.*))?$/s.exec(text.trimEnd()) ?? [];
+  const name = written.normalize().toLowerCase();
+  const isPlain = /^[a-z][\w-]*(?::[\w:.-]*)?$/.test(name);
+  const isCommand = isPlain || (name !== "" && commands?.().some((command) => command.name === name));
+  return isCommand ? { name, argument } : undefined;
 }
 
 export function findCommand(commands: SlashCommand[], name: string): SlashCommand {

@@ -81,7 +81,7 @@ export async function assemble(
   const worktrees = worktreesFeature(host, worktreeState, shell.jobs);
   const skills = skillsFeature(host);
   const mcp = await mcpFeature(host);
-  const hooks = await hooksFeature(host);
+  const hooks = await hooksFeature(host, () => planMode.on);
   features.push(
     ...instructions,
     compactionFeature(host, {

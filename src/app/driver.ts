@@ -101,8 +101,7 @@ export class AgentDriver implements Driver {
 
   commands(): SlashCommand[] {
     const own = this.#agent.features.flatMap((feature) => feature.commands ?? []);
-    const isFree = (skill: SlashCommand) =>
-      parseInvocation(`/${skill.name}`)?.name === skill.name && !own.some(({ name }) => name === skill.name);
+    const isFree = (skill: SlashCommand) => !own.some(({ name }) => name === skill.name);
     return [...own, ...this.skills().filter(isFree)];
   }
 
@@ -199,7 +198,7 @@ export class AgentDriver implements Driver {
     if (text.trim() === "") {
       throw new UsageError("The prompt is empty.");
     }
-    const invocation = parseInvocation(text);
+    const invocation = parseInvocation(text, () => this.skills());
     const prompt = invocation
       ? await this.#invoke(invocation, signal)
       : await this.#unlessShell(text, signal);
@@ -257,7 +256,7 @@ export class AgentDriver implements Driver {
 
   /** Adds the prompts that were typed during the turn. A command waits for its end, and so does whatever follows one. */
   async #joinQueued(turn: Turn): Promise<void> {
-    while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0])) {
+    while (turn.lane === MAIN_LANE && isPrompt(this.#queued[0], () => this.skills())) {
       const text = asPrompt(this.#queued.shift() ?? "");
       const append = await this.#admit(text, turn).catch((error: unknown) => {
         this.#host.warn(`Not sent: ${text}\n${describeError(error)}`);
@@ -286,6 +285,6 @@ function asPrompt(text: string): string {
   return text.replace(/^ (?=[/!])/, "").toWellFormed();
 }
 
-function isPrompt(text: string | undefined): text is string {
-  return text !== undefined && !text.startsWith("!") && parseInvocation(text) === undefined;
+function isPrompt(text: string | undefined, skills: () => SlashCommand[]): text is string {
+  return text !== undefined && !text.startsWith("!") && parseInvocation(text, skills) === undefined;
 }

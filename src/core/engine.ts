@@ -78,6 +78,8 @@ export interface Engine {
    * They need not add up to 1. Undefined if aborted.
    */
   weigh?(generation: Generation, answers: string[]): Promise<Weighing | undefined>;
+  /** Hosted only: whether the server lists a model of this name. */
+  lists?(name: string, signal: AbortSignal): Promise<boolean>;
   /** Local only: reads as much of the next prompt as is already known, until aborted. False if no model is loaded. */
   warm?(request: GenerationRequest, signal: AbortSignal): Promise<boolean>;
   /** Local only: saves the cache and ends the engine's process. The next `open` loads it again. */

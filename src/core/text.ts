@@ -82,6 +82,11 @@ export function fenced(text: string): string {
   return `${fence}\n${text}${text.endsWith("\n") ? "" : "\n"}${fence}`;
 }
 
+/** One word of a shell command. */
+export function quoteWord(word: string): string {
+  return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
 /** A file's name for a prompt. An unusual one is quoted, so that it cannot pass for a line, a tag or a sentence of plank's. */
 export function quoteName(name: string): string {
   if (/^[\p{L}\p{M}\p{N}_@+./-]+$/u.test(name)) {

@@ -28,12 +28,13 @@ test("hooks see both runs of a GPU yield, and the first run's warning stays", as
     warn() {},
     home: space.home,
     projectRoot: space.cwd,
-    settings: defaultSettings(),
+    settings: { ...defaultSettings(), "hooks.claude": false },
+    tools: [],
     sandbox: { confine: (argv) => argv, explainDenial: () => undefined },
     folder: () => space.cwd,
     conversation: () => conversation,
   };
-  const features = [shellFeature(host), await hooksFeature(host)];
+  const features = [shellFeature(host), await hooksFeature(host, () => false)];
   const tools = features.flatMap((feature) => feature.tools ?? []);
   const gate = { pass: async (_call, bound, context) => (await bound.stage(context)).run() };
   const command =

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { matches, parseHooks } from "../../src/features/hooks/hooks-file.ts";
+import { parseHooks } from "../../src/features/hooks/hooks-file.ts";
+import { matches } from "../../src/features/hooks/matcher.ts";
 
 const findTool = (written) => ({ grep: "search", bash: "bash" })[written.toLowerCase()];
 

@@ -74,7 +74,7 @@ test("a file reads the same however it is typed, and a bad entry costs only itse
   const text = `\ufeff{ // mine\r\n"Servers": {"a": {"Command": "x", "args": [1,], "env": {"N": 2}, "url": null},\r
     "b": {"type": "Streamable-HTTP", "url": " http://localhost/ ", "timeout": 5}, "off": {"command": "x", "disabled": "true"},\r
     "c": {"command": "x", "args": "-y z"}, "d": {}, "a": {"command": "y"},},}`;
-  using space = workspace({ a: text, b: Buffer.from(text, "utf16le"), c: '{"a": {"command": "x"}}' });
+  using space = workspace({ a: text, b: Buffer.from(text, "utf16le"), c: '{"a": {"b": "x"}}' });
   const read = (name) => readMcpFile(join(space.cwd, name));
   expect(read("a").servers.map(({ address }) => address)).toEqual([
     { transport: "stdio", command: "x", args: ["1"], env: { N: "2" } },
@@ -97,4 +97,18 @@ test("an editor's servers are used, with their values as they are", async () => 
   });
   await thread.prompt("Go");
   expect(JSON.parse(model.requests[1].messages.at(-1).content).A).toBe("${B}");
+});
+
+test("a flat file, serverUrl and the names of folders are read, and what is passed over is named", async () => {
+  const env = { A: "${workspaceFolder}/x", B: "${CLAUDE_PROJECT_DIR:-.}", C: "${userHome}" };
+  using space = workspace({
+    ".mcp.json": JSON.stringify({ a: mock({}, { env, envFile: ".env" }) }),
+    other: file({ b: { serverUrl: "http://localhost/mcp" } }),
+  });
+  const { said, notices } = await play(space, [call("mcp__a__env")], { args: ["--trust-project"] });
+  expect(JSON.parse(said[0])).toMatchObject({ A: `${space.cwd}/x`, B: space.cwd, C: space.env.HOME });
+  expect(notices).toEqual([expect.stringContaining('"a" does not get its envFile')]);
+  expect(readMcpFile(join(space.cwd, "other")).servers).toMatchObject([
+    { address: { transport: "http", url: "http://localhost/mcp" } },
+  ]);
 });

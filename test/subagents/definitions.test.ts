@@ -9,13 +9,7 @@ import { lastOf, team, textOf } from "./support.ts";
 
 const TOOLS = ["read", "search", "write", "bash"];
 const specs = TOOLS.map((name) => ({ name }));
-const parse = (text) =>
-  parseDefinition(
-    text,
-    "mine",
-    (name) => findToolSpec(name, specs)?.name,
-    () => {},
-  );
+const parse = (text) => parseDefinition(text, "mine", (name) => findToolSpec(name, specs)?.name);
 const permitted = (text) => TOOLS.filter((tool) => parse(text).permits(tool)).join(" ");
 const file = (header) => `---\n${header}\n---\nBe careful.\n`;
 
@@ -29,6 +23,7 @@ test.each([
   ["tools:read", "read"],
   ["tools: [“read”]", "read"],
   ["  name: x\n  allowed-tools: read", "read"],
+  ["permissionMode: plan\neffort: high\ntools: Write, Bash", ""],
   ["tools: raed", ""],
   ["tools:", ""],
   ["tools: []", ""],
@@ -41,7 +36,9 @@ test.each([
 
 test.each([
   [file("tool: read"), "did you mean tools?"],
-  [file("permissionMode: plan"), "cannot honour"],
+  [file("permissionMode: strict"), "cannot honour"],
+  [file("sandbox: true"), "cannot honour"],
+  [file("hooks:\n  PreToolUse: [{command: guard}]"), "guard its calls"],
   [file("tools: Bash(git diff:*)"), "not a list of tool names"],
   [file("disallowedTools: wirte"), "forbids wirte"],
   [file("tools: read\ntools: write"), "twice"],
@@ -137,4 +134,40 @@ test("a project's definition needs trust to name another server, and none for an
   expect(notices[0]).toContain("--trust-project");
   expect([other.requests, rig.seen.ALPHA[0].model]).toEqual([[], "tiny"]);
   expect((await rig.run(["/subagent:far ALPHA"], ["--trust-project"])).text).toBe("From afar.\n");
+});
+
+test.each([
+  ["tools: Read, Bash(git diff:*), NotebookRead", "read"],
+  ["tools: Read, Bash(*)\nversion-note: 2", "read bash bash_stop"],
+  ["disallowedTools: Write, NotebookEdit, Bash(git push *)", "read edit"],
+  ["tools: Edit, Write", "edit write apply_patch"],
+  [
+    "description: Use it.\n<example>\nuser: hi\n</example>\n<example>\nuser: ho\n</example>\ntools: Read",
+    "read",
+  ],
+])("under .claude, %j permits %j", (header, tools) => {
+  const all = ["read", "edit", "write", "apply_patch", "bash", "bash_stop"];
+  const findTool = (name) => all.find((tool) => tool === name.toLowerCase());
+  const definition = parseDefinition(file(header), "mine", findTool, true);
+  expect(all.filter((tool) => definition.permits(tool)).join(" ")).toBe(tools);
+});
+
+test("Claude Code's definitions work where they lie, on the model in use unless the server lists theirs", async () => {
+  const files = {
+    ".claude/agents/team/a.md": file("name: dotnet-4.8\nmodel: sonnet\neffort: high\ntools: Read, Grep"),
+    "../home/.claude/agents/listed.md": file("model: M"),
+    ".claude/agents/far.md": file("model: openai:m http://127.0.0.1:1/v1"),
+    ".claude/agents/explore.md": file("hooks:\n  PreToolUse: [{command: guard}]"),
+    ".claude/agents/own.md": file("model: M"),
+    ".claude/agents/notes.md": "Our agents.\ntools: all",
+  };
+  using rig = team({ ALPHA: [] }, { files, definitions: { own: file("model: opus") } });
+  const names = ["dotnet-4.8", "listed", "far", "explore", "own"];
+  const { notices, ends } = await rig.run(names.map((name) => `/subagent:${name} ALPHA`));
+  expect(ends).toEqual(names.map(() => "done"));
+  expect(rig.seen.ALPHA.map(({ model }) => model)).toEqual(["m", "M", "m", "m", "m"]);
+  expect(notices.filter((text) => text.includes(".md"))).toEqual([
+    expect.stringMatching(/explore\.md is skipped: .*hooks/),
+    expect.stringMatching(/Not honoured: a subagent's key effort, in .*team\/a\.md/),
+  ]);
 });

@@ -84,3 +84,10 @@ test("local engines take turns: one in memory, none while a command has the GPU"
     "generate main, gave up, release main, command, open main, release main, generate guest",
   );
 });
+
+test("a definition that names one of Claude's models runs on the local one", async () => {
+  using space = workspace({ ".claude/agents/helper.md": "---\nmodel: sonnet\n---\nHelp.\n" });
+  const args = ["-m", await tinyModel({ kind: "hybrid" }), "-c", "12288", ...SMALL_RUN];
+  const { usage, notices } = await runJson(space, args, ["/subagent:helper Name an animal."]);
+  expect(usage[0], notices.join("\n")).toMatchObject({ lane: "agent-1" });
+});

@@ -61,6 +61,14 @@ export async function discover(
   return { name, contextWindow, slots, entry, software, profile, unlisted };
 }
 
+export async function isListed(server: Server, name: string, signal: AbortSignal): Promise<boolean> {
+  const entries = await listModels(server, signal).catch(() => []);
+  return (
+    entries.some((entry) => answersTo(entry, name)) ||
+    (await resolveAlias(server, name, signal)) !== undefined
+  );
+}
+
 /** A model may be served under an alias. vLLM, OpenRouter and llama-server also tell where it came from. */
 function profileOfServed(name: string, entry: JsonObject, props: JsonObject): Profile | undefined {
   const names = [entry.root, entry.hugging_face_id, entry.id, props.model_path, name].map(textOf);

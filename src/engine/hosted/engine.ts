@@ -6,7 +6,7 @@ import { keepsReasoning } from "../../core/profiles.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
 import { Retries, asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
-import { type ServedModel, discover } from "./discovery.ts";
+import { type ServedModel, discover, isListed } from "./discovery.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
 import { QUIRK_COSTS, type Quirk, quirksOfModel, quirksShownBy } from "./quirks.ts";
 import { Reply } from "./reply.ts";
@@ -71,6 +71,10 @@ class HostedEngine implements Engine {
         throw toFailure(outcome, this.#server, model.unlisted);
       }
     }
+  }
+
+  lists(name: string, signal: AbortSignal): Promise<boolean> {
+    return isListed(this.#server, name, signal);
   }
 
   async close(): Promise<void> {}

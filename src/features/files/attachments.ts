@@ -84,7 +84,7 @@ export function attachmentHeading(path: string): string {
 }
 
 /** The model made no call, so a result would have nothing to answer: it is stored as `convert` makes it. */
-function redirect(conversation: Conversation, convert: (message: Message) => Message): Conversation {
+export function redirect(conversation: Conversation, convert: (message: Message) => Message): Conversation {
   return {
     id: conversation.id,
     prefix: () => conversation.prefix(),

@@ -1,4 +1,4 @@
-import { findToolName } from "../../agent/arguments/tool-names.ts";
+import { renameArguments } from "../../agent/arguments/names.ts";
 import type { Feature, Verdict } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
@@ -10,9 +10,12 @@ import { headWithin, plural } from "../../core/text.ts";
 import { type ToolOutput, failedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { untilAborted } from "../../core/waiting.ts";
-import { type Hook, type HookEvent, describeHook } from "./hook.ts";
-import { namesIn } from "./hooks-file.ts";
-import { type Answer, Runner } from "./runner.ts";
+import { logPath } from "../../session/format.ts";
+import type { Answer } from "./answer.ts";
+import { type ClaudeCall, claudeCalls, claudeResponse, isStandIn } from "./claude-calls.ts";
+import type { Hook, HookEvent } from "./hook.ts";
+import { faultsOf, fits, formsFor } from "./matcher.ts";
+import { type Run, Runner } from "./runner.ts";
 
 /** How much of what hooks say on one occasion reaches the model. */
 const WINDOW_SHARE = 1 / 16;
@@ -21,39 +24,55 @@ const MOST_TOKENS = 4000;
 /** How long a `SessionStart` that is still running may hold up plank's exit. */
 const START_GRACE_MS = 2000;
 
+/** Claude Code's names for the approval modes that are nearest to ours. */
+const PERMISSION_MODES: Record<string, string> = { auto: "acceptEdits", yolo: "bypassPermissions" };
+
+type Next = (call: ResolvedCall) => Promise<ToolOutput>;
+
 /** Runs the user's commands at each event. It exists only when there is a hook. */
 export class HookEvents implements Feature {
   readonly stage = "hooks";
   readonly #host: Host;
+  readonly #hooks: Hook[];
+  readonly #isPlanning: () => boolean;
   readonly #runner: Runner;
+  /** Why a hook has ended each turn. */
+  readonly #stopped = new WeakMap<Turn, string>();
+  /** The hooks' questions that the user has answered with "always". */
+  readonly #approved = new Set<string>();
   readonly #stopBlocks = new WeakMap<Turn, number>();
   readonly #promptContext = new WeakMap<Turn, string>();
   readonly #closing = new AbortController();
-  #unchecked: Hook[];
+  readonly #unchecked: Hook[];
   #sessionId: string | undefined;
   /** What the latest `SessionStart` printed, until it is taken. */
   #startContext = Promise.resolve("");
 
-  constructor(host: Host, hooks: Hook[]) {
+  constructor(host: Host, hooks: Hook[], isPlanning: () => boolean) {
     this.#host = host;
-    this.#runner = new Runner(host, hooks);
-    this.#unchecked = hooks.filter(({ event }) => event.endsWith("ToolUse"));
+    this.#hooks = hooks;
+    this.#isPlanning = isPlanning;
+    this.#runner = new Runner(host);
+    this.#unchecked = [...hooks];
   }
 
   observe({ type }: AgentEvent): void {
     if (type === "session") {
       this.#enterSession();
-      this.#checkMatchers();
+      // The tools are known only now.
+      for (const fault of this.#unchecked.splice(0).flatMap((hook) => faultsOf(this.#host, hook))) {
+        this.#host.warn(fault);
+      }
     }
   }
 
   readonly screenPrompt = async (prompt: string, turn: Turn): Promise<void> => {
     turn.signal.throwIfAborted();
     await untilAborted(this.#startContext, turn.signal);
-    const { objection, context } = await this.#run("UserPromptSubmit", undefined, { prompt }, turn);
+    const { objection, stop, context } = await this.#run("UserPromptSubmit", undefined, { prompt }, turn);
     turn.signal.throwIfAborted();
-    if (objection !== "") {
-      throw new Failure(`A UserPromptSubmit hook refused the prompt: ${objection}`);
+    if (objection || stop) {
+      throw new Failure(`A UserPromptSubmit hook refused the prompt: ${objection || stop}`);
     }
     this.#promptContext.set(turn, context);
   };
@@ -75,51 +94,68 @@ export class HookEvents implements Feature {
     }
   }
 
-  async aroundCall(
-    call: ResolvedCall,
-    next: (call: ResolvedCall) => Promise<ToolOutput>,
-    turn: Turn,
-  ): Promise<ToolOutput> {
-    const { name } = call.tool.spec;
-    const details = { tool_name: name, tool_input: call.args, tool_use_id: call.id };
-    const before = await this.#run("PreToolUse", name, details, turn);
-    if (before.objection !== "") {
-      return failedCall(
-        new Refusal(`a hook of the user's blocked this call: ${fitted(before.objection, turn)}`),
-      );
+  async beforeStep(turn: Turn): Promise<void> {
+    const late = turn.lane === MAIN_LANE ? this.#runner.takeLate() : undefined;
+    const text = noteOf("background", [late?.objection, late?.context].filter(Boolean).join("\n"), turn);
+    if (text !== "") {
+      turn.conversation.append({ type: "note", text });
     }
-    const output = await next(call);
-    if (output.error !== undefined) {
-      return output;
+  }
+
+  aroundCall(call: ResolvedCall, next: Next, turn: Turn): Promise<ToolOutput> {
+    return this.#surround(call, next, turn).catch(failedCall);
+  }
+
+  async #surround(call: ResolvedCall, next: Next, turn: Turn): Promise<ToolOutput> {
+    const stopped = this.#stopped.get(turn);
+    if (stopped !== undefined) {
+      throw blocked(stopped, turn);
     }
-    const response = { ...details, tool_response: output.text, tool_ok: output.ok ?? true };
-    const { objection } = await this.#run("PostToolUse", name, response, turn);
-    return objection === ""
-      ? output
-      : { ...output, text: `${output.text}\n${noteOf("PostToolUse", objection, turn)}` };
+    const before = await this.#runForCall("PreToolUse", call, turn);
+    if (before.objection || before.stop) {
+      throw blocked(before.objection || before.stop, turn);
+    }
+    const rewritten = before.changes ? rewrite(call, before.changes, turn) : call;
+    await this.#askUser(before.question, rewritten, turn);
+    const output = await next(rewritten);
+    const notes = [noteOf("PreToolUse", before.context, turn)];
+    for (const event of eventsAfter(output)) {
+      const { objection, context, stop } = await this.#runForCall(event, rewritten, turn, output);
+      notes.push(noteOf(event, [objection, context, stop].filter(Boolean).join("\n"), turn));
+    }
+    return { ...output, text: [output.text, ...notes.filter(Boolean)].join("\n") };
   }
 
   async afterStep(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined> {
-    if (turn.lane !== MAIN_LANE || reply.calls.length > 0) {
+    const stopped = this.#stopped.get(turn);
+    if (stopped !== undefined) {
+      this.#host.warn(`A hook ended the turn: ${fitted(stopped, turn)}`);
+      return { end: "error" };
+    }
+    if (reply.calls.length > 0) {
       return undefined;
     }
+    const event = turn.lane === MAIN_LANE ? "Stop" : "SubagentStop";
     const blocks = this.#stopBlocks.get(turn) ?? 0;
     const details = { stop_hook_active: blocks > 0, last_assistant_message: reply.text };
-    const { objection } = await this.#run("Stop", undefined, details, turn);
+    const { objection, stop } = await this.#run(event, agentType(turn), details, turn);
     if (turn.signal.aborted) {
       return { end: "interrupted" };
     }
-    if (objection === "") {
+    if (stop !== "") {
+      this.#host.warn(noteOf(event, stop, turn));
+    }
+    if (objection === "" || stop !== "") {
       return undefined;
     }
     if (blocks >= this.#host.settings["hooks.maxStopBlocks"]) {
       this.#host.warn(
-        `A Stop hook still objects after ${plural(blocks, "more attempt")} (hooks.maxStopBlocks): ${fitted(objection, turn)}`,
+        `A ${event} hook still objects after ${plural(blocks, "more attempt")} (hooks.maxStopBlocks): ${fitted(objection, turn)}`,
       );
       return { end: "loop" };
     }
     this.#stopBlocks.set(turn, blocks + 1);
-    const note = noteOf("Stop", objection, turn);
+    const note = noteOf(event, objection, turn);
     turn.emit({ type: "notice", text: note });
     return { note: `${note}\nDeal with that before you finish.` };
   }
@@ -141,9 +177,69 @@ export class HookEvents implements Feature {
     await this.#runner.close();
   }
 
+  /** Runs the event's hooks: those that match `subject`, if there is one. */
   #run(event: HookEvent, subject: string | undefined, details: JsonObject, turn: Turn): Promise<Answer> {
-    const common = { hook_event_name: event, session_id: this.#host.conversation().id, cwd: turn.cwd };
-    return this.#runner.run({ ...common, ...details, subagent: turn.subagent?.name }, subject, turn.signal);
+    const payload = { ...this.#commonInTurn(event, turn), ...details };
+    const due = this.#hooks.filter(
+      (hook) => hook.event === event && (subject === undefined || fits(hook, subject)),
+    );
+    return this.#runner.run(
+      due.map((hook) => ({ hook, payload })),
+      turn.signal,
+    );
+  }
+
+  async #runForCall(event: HookEvent, call: ResolvedCall, turn: Turn, output?: ToolOutput): Promise<Answer> {
+    // Claude Code counts a command that exits with an error as a failed call.
+    const isFailure = event === "PostToolUse" && output?.ok === false;
+    const hooks = this.#hooks.filter((hook) => hook.event === event && !(isFailure && hook.claude));
+    const all = hooks.length > 0 ? claudeCalls(call, turn.cwd) : [];
+    const translated = all.filter((each) => output === undefined || !isStandIn(each));
+    const common = { ...this.#commonInTurn(event, turn), tool_use_id: call.id };
+    const runs = hooks.flatMap((hook) =>
+      formsFor(this.#host, hook, call, translated, turn.cwd).map((form): Run => {
+        const details = callDetails(hook, call, form === "own" ? undefined : form, all[0], output);
+        return { hook, payload: { ...common, ...details } };
+      }),
+    );
+    const answer = await this.#runner.run(runs, turn.signal);
+    if (answer.stop !== "") {
+      this.#stopped.set(turn, answer.stop);
+    }
+    return answer;
+  }
+
+  /** Throws unless the user lets the call go on to the gate. */
+  async #askUser(reason: string, { id, tool, args }: ResolvedCall, turn: Turn): Promise<void> {
+    if (reason === "" || this.#approved.has(reason)) {
+      return;
+    }
+    const question = `${noteOf("PreToolUse", reason, turn)}\nAllow this call?`;
+    const request = { callId: id, tool: tool.spec.name, args, question };
+    const answer = await this.#host.person.approve(request, turn.signal);
+    if (answer === "always") {
+      this.#approved.add(reason);
+    } else if (answer !== "once") {
+      throw blocked(`${reason} (It needs the user's approval, which was not given.)`, turn);
+    }
+  }
+
+  #common(event: HookEvent, id: string, cwd: string): Run["payload"] {
+    const { home, settings } = this.#host;
+    const mode = this.#isPlanning() ? "plan" : (PERMISSION_MODES[settings["safety.approve"]] ?? "default");
+    return {
+      hook_event_name: event,
+      session_id: id,
+      cwd,
+      transcript_path: logPath(home, id),
+      permission_mode: mode,
+    };
+  }
+
+  #commonInTurn(event: HookEvent, turn: Turn): Run["payload"] {
+    const { subagent, lane, cwd } = turn;
+    const agent = subagent && { subagent: subagent.name, agent_id: lane, agent_type: agentType(turn) };
+    return { ...this.#common(event, this.#host.conversation().id, cwd), ...agent };
   }
 
   /** Keeps `SessionStart` and `SessionEnd` in step with the session in use, without holding up the UI. */
@@ -158,37 +254,77 @@ export class HookEvents implements Feature {
     const source = conversation.messages().length > 0 ? "resume" : fresh;
     this.#startContext = this.#startContext.then(async () => {
       await this.#endSession(left, "clear");
-      return this.#runForSession("SessionStart", conversation.id, { source }, this.#closing.signal);
+      return this.#runForSession("SessionStart", conversation.id, source, this.#closing.signal);
     });
   }
 
   async #endSession(id: string | undefined, reason: string): Promise<void> {
     if (id !== undefined) {
-      await this.#runForSession("SessionEnd", id, { reason }, new AbortController().signal);
+      await this.#runForSession("SessionEnd", id, reason, new AbortController().signal);
     }
   }
 
-  async #runForSession(event: HookEvent, id: string, details: Record<string, string>, signal: AbortSignal) {
-    const payload = { hook_event_name: event, session_id: id, cwd: this.#host.folder(), ...details };
-    const { objection, context } = await this.#runner.run(payload, details.source ?? details.reason, signal);
-    if (objection !== "") {
-      this.#host.warn(`A ${event} hook says: ${objection}`);
+  async #runForSession(event: HookEvent, id: string, cause: string, signal: AbortSignal): Promise<string> {
+    const common = this.#common(event, id, this.#host.folder());
+    const claudeExit = this.#host.person.present ? "prompt_input_exit" : "other";
+    const runs = this.#hooks.flatMap((hook) => {
+      const subject = hook.claude && cause === "exit" ? claudeExit : cause;
+      const payload = { ...common, [event === "SessionStart" ? "source" : "reason"]: subject };
+      return hook.event === event && fits(hook, subject) ? [{ hook, payload }] : [];
+    });
+    const { objection, stop, context } = await this.#runner.run(runs, signal);
+    if (objection || stop) {
+      this.#host.warn(`A ${event} hook says: ${objection || stop}`);
     }
     return context;
   }
-
-  /** A guard with a mistyped matcher would never run, and nobody would know. */
-  #checkMatchers(): void {
-    const isTool = (name: string) =>
-      /^mcp_/i.test(name) || findToolName(name, this.#host.tools) !== undefined;
-    for (const hook of this.#unchecked.filter(({ matcher }) => namesIn(matcher)?.some(isTool) === false)) {
-      this.#host.warn(`No tool in use fits the matcher of the hook ${describeHook(hook)}`);
-    }
-    this.#unchecked = [];
-  }
 }
 
-function noteOf(event: HookEvent, text: string, turn: Turn): string {
+/** A call that was refused has neither succeeded nor failed. */
+function eventsAfter({ error, ok = true }: ToolOutput): HookEvent[] {
+  if (error !== undefined) {
+    return error.code === "refused" ? [] : ["PostToolUseFailure"];
+  }
+  return ok ? ["PostToolUse"] : ["PostToolUse", "PostToolUseFailure"];
+}
+
+/** A hook in `hooks.json` keeps plank's fields, and gains Claude Code's: those of `form`, or else of `first`. */
+function callDetails(
+  { claude, event, matcher }: Hook,
+  { tool, args }: ResolvedCall,
+  form: ClaudeCall | undefined,
+  first: ClaudeCall | undefined,
+  output: ToolOutput | undefined,
+): JsonObject {
+  const input = claude ? form?.input : { ...(form ?? first)?.input, ...args };
+  const spelled = form?.names.find((name) => matcher.split(/\W+/).includes(name));
+  const details = { tool_name: spelled ?? form?.names[0] ?? tool.spec.name, tool_input: input };
+  if (output === undefined || event === "PostToolUseFailure") {
+    return { ...details, error: output?.text };
+  }
+  const response = claude && form ? claudeResponse(form, output) : output.text;
+  return { ...details, tool_response: response, tool_ok: output.ok ?? true };
+}
+
+/** A change that cannot be carried out blocks the call, since it may have been what made the call safe. */
+function rewrite(call: ResolvedCall, changes: JsonObject, turn: Turn): ResolvedCall {
+  const { args, problems } = renameArguments(changes, call.tool.spec);
+  if (problems.length > 0 || claudeCalls(call, turn.cwd).length > 1 || call.tool.spec.name === "run_python") {
+    throw blocked(`its updatedInput cannot be applied to this call of ${call.tool.spec.name}.`, turn);
+  }
+  return { ...call, args: { ...call.args, ...args } };
+}
+
+function blocked(reason: string, turn: Turn): Refusal {
+  return new Refusal(`a hook of the user's blocked this call: ${fitted(reason, turn)}`);
+}
+
+/** A subagent is known by its id, followed by its definition's name if it has one. */
+function agentType({ subagent }: Turn): string | undefined {
+  return subagent && (subagent.name.split(" ")[1] ?? "general-purpose");
+}
+
+function noteOf(event: HookEvent | "background", text: string, turn: Turn): string {
   return text === "" ? "" : `A ${event} hook says: ${fitted(text, turn)}`;
 }
 

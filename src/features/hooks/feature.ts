@@ -1,22 +1,15 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { listingCommand } from "../../agent/commands.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
+import { claudeFolders } from "../../config/claude-folders.ts";
 import { entriesOf, readJsonDocument } from "../../config/jsonc.ts";
 import { projectFolder } from "../../config/layers.ts";
 import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
-import { reveal } from "../../core/sanitize.ts";
 import type { Turn } from "../../core/turn.ts";
-import { type Hook, describeHook } from "./hook.ts";
-
-/** One `hooks.json`, as it was when plank started. */
-interface HookFile {
-  path: string;
-  hooks: Hook[];
-  problems: string[];
-  trusted: boolean;
-}
+import { type HookFile, UNTRUSTED, describeHook, effectsOf } from "./hook.ts";
 
 export interface Hooks extends Feature {
   /** Sees a whole prompt of the user's before anything is appended for it, and throws if a hook refuses it. */
@@ -26,19 +19,20 @@ export interface Hooks extends Feature {
 }
 
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */
-export async function hooksFeature(host: Host): Promise<Hooks> {
+export async function hooksFeature(host: Host, isPlanning: () => boolean): Promise<Hooks> {
   const folder = projectFolder(host.home, host.projectRoot);
   const files = [
     await readHookFile(host.home, async () => true),
     ...(folder === undefined ? [] : [await readHookFile(folder, host.trust)]),
+    ...(await readClaudeFiles(host)),
   ];
-  for (const { path, problems, trusted } of files) {
+  for (const { path, problems, held } of files) {
     problems.forEach(host.warn);
-    if (!trusted) {
-      host.warn(`${path}: its hooks are ignored until you trust this file, or pass --trust-project`);
+    if (held !== undefined) {
+      host.warn(`${path}: its hooks are ignored ${held}`);
     }
   }
-  const hooks = files.flatMap((file) => (file.trusted ? file.hooks : []));
+  const hooks = files.flatMap((file) => (file.held === undefined ? file.hooks : []));
   const list = () => files.map(describeFile).join("\n");
   const advice = "Edit hooks.json, then start plank again.";
   const commands = [listingCommand("hooks", "List the hooks", advice, list)];
@@ -46,12 +40,19 @@ export async function hooksFeature(host: Host): Promise<Hooks> {
     return { commands, async screenPrompt() {}, async beforeCompaction() {} };
   }
   const { HookEvents } = await import("./events.ts");
-  return Object.assign(new HookEvents(host, hooks), { commands });
+  return Object.assign(new HookEvents(host, hooks, isPlanning), { commands });
+}
+
+async function readClaudeFiles(host: Host): Promise<HookFile[]> {
+  const found = (host.settings["hooks.claude"] === false ? [] : claudeFolders(host))
+    .flatMap((folder) => ["settings.json", "settings.local.json"].map((name) => ({ ...folder, name })))
+    .filter(({ path, name }) => existsSync(join(path, name)));
+  return found.length > 0 ? (await import("./claude-settings.ts")).readClaudeHooks(host, found) : [];
 }
 
 async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
   const path = join(folder, "hooks.json");
-  const empty = { path, hooks: [], problems: [], trusted: true };
+  const empty = { path, hooks: [], problems: [] };
   try {
     const { root, text } = readJsonDocument(path);
     if (root === undefined) {
@@ -59,16 +60,16 @@ async function readHookFile(folder: string, trust: Trust): Promise<HookFile> {
     }
     const { parseHooks } = await import("./hooks-file.ts");
     const { hooks, problems } = parseHooks(entriesOf(root, (name) => name.toLowerCase() !== "hooks"));
-    const effects = hooks.map((hook) => `run at ${reveal(describeHook(hook)).replaceAll("\n", "^J")}`);
-    const trusted = hooks.length === 0 || (await trust({ path, content: text, effects }));
-    return { path, hooks, trusted, problems: problems.map((problem) => `${path}: ${problem}`) };
+    const trusted = hooks.length === 0 || (await trust({ path, content: text, effects: effectsOf(hooks) }));
+    const held = trusted ? undefined : UNTRUSTED;
+    return { path, hooks, held, problems: problems.map((problem) => `${path}: ${problem}`) };
   } catch (error) {
     return { ...empty, problems: [`${describeError(error)}; none of its hooks will run`] };
   }
 }
 
-function describeFile({ path, hooks, problems, trusted }: HookFile): string {
+function describeFile({ path, hooks, problems, held }: HookFile): string {
   const lines = [...hooks.map((hook) => `${describeHook(hook)} [${hook.timeoutSeconds} s]`), ...problems];
-  const heading = trusted ? path : `${path} (not trusted, so these do not run)`;
+  const heading = held === undefined ? path : `${path} (not trusted, so these do not run ${held})`;
   return [heading, ...(lines.length > 0 ? lines : ["No hooks."])].join("\n  ");
 }

@@ -1,35 +1,25 @@
 import { rmSync, statSync, truncateSync } from "node:fs";
-import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
-import { type JsonObject, isJsonObject, parseJsonObject } from "../../core/json.ts";
-import { headWithin, tailWithin } from "../../core/text.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { headWithin } from "../../core/text.ts";
 import { findShell } from "../../platform/environment.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 import { JobTable } from "../shell/job.ts";
+import { type Answer, type Exit, SILENCE, answerOf, joined } from "./answer.ts";
 import type { Hook, HookEvent } from "./hook.ts";
-import { matches } from "./hooks-file.ts";
 
-const OBJECTION_STATUS = 2;
 const MOST_SHOWN_TOKENS = 100;
 /** Once one hook has refused, the thing will not happen, so the later hooks are not run. */
 const REFUSABLE: HookEvent[] = ["PreToolUse", "UserPromptSubmit"];
 
-/** What a hook reads on stdin. */
-interface Payload extends JsonObject {
-  hook_event_name: HookEvent;
-  session_id: string;
-  cwd: string;
+/** One run of a hook. */
+export interface Run {
+  hook: Hook;
+  /** What it reads on stdin. */
+  payload: JsonObject & { cwd: string };
 }
-
-/** What the hooks of one event said. A text is empty if none said anything of the kind. */
-export interface Answer {
-  objection: string;
-  context: string;
-}
-
-const SILENCE: Answer = { objection: "", context: "" };
 
 const MOST_OUTPUT = 64_000;
 const MOST_LOGGED_BYTES = 1_000_000;
@@ -37,49 +27,54 @@ const TRIM_INTERVAL_MS = 50;
 /** A job has no stdin and one stream of output, so the payload and stdout are files. A hook cannot have the GPU. */
 const REDIRECT = 'unset PLANK_GPU_YIELD PLANK_GPU_YIELD_FILE; exec "$0" -c -- "$1" <"$2" >>"$3"';
 
-interface Exit {
-  status: number;
-  stdout: string;
-  stderr: string;
-}
-
 export class Runner {
   readonly #host: Host;
-  readonly #hooks: Hook[];
+  readonly #closing = new AbortController();
+  readonly #late: Answer[] = [];
   /** A table of their own keeps hooks out of `/jobs` and out of the model's reach. */
   readonly #jobs: JobTable;
 
-  constructor(host: Host, hooks: Hook[]) {
+  constructor(host: Host) {
     this.#host = host;
-    this.#hooks = hooks;
     const limits = () => ({ jobs: Infinity, outputBytes: MOST_LOGGED_BYTES });
     this.#jobs = new JobTable({ home: host.home, limits });
   }
 
-  /** Runs the event's hooks in the order written: those that match `subject`, if there is one. It never rejects. */
-  async run(payload: Payload, subject: string | undefined, signal: AbortSignal): Promise<Answer> {
-    const event = payload.hook_event_name;
-    const findTool = (written: string) => findToolName(written, this.#host.tools);
-    const fits = ({ matcher }: Hook) => subject === undefined || matches(matcher, subject, findTool);
-    const due = this.#hooks.filter((hook) => hook.event === event && fits(hook));
+  /** Runs hooks in the order given. It never rejects. */
+  async run(runs: Run[], signal: AbortSignal): Promise<Answer> {
     const answers: Answer[] = [];
-    for (const hook of due) {
-      if (signal.aborted || (REFUSABLE.includes(event) && answers.at(-1)?.objection)) {
+    for (const run of withoutRepeats(runs)) {
+      const last = answers.at(-1);
+      if (signal.aborted || (REFUSABLE.includes(run.hook.event) && (last?.objection || last?.stop))) {
         break;
       }
-      answers.push(await this.#ask(hook, payload, signal));
+      if (run.hook.background) {
+        void this.#ask(run, this.#closing.signal).then((answer) => this.#late.push(answer));
+      } else {
+        answers.push(await this.#ask(run, signal));
+      }
     }
-    const joined = (key: keyof Answer) => answers.flatMap((answer) => answer[key] || []).join("\n");
-    return { objection: joined("objection"), context: joined("context") };
+    return joined(answers);
+  }
+
+  /** What hooks in the background have said since the last time. */
+  takeLate(): Answer {
+    return joined(this.#late.splice(0));
   }
 
   close(): Promise<void> {
+    this.#closing.abort();
     return this.#jobs.close();
   }
 
-  async #ask(hook: Hook, payload: Payload, signal: AbortSignal): Promise<Answer> {
+  async #ask(run: Run, signal: AbortSignal): Promise<Answer> {
+    const { hook, payload } = run;
     try {
-      return answerOf(await this.#runCommand(hook, payload, signal));
+      const answer = answerOf(hook, await this.#runCommand(run, signal), payload.tool_input);
+      if (answer.message !== "") {
+        this.#host.warn(`A ${hook.event} hook says: ${answer.message}`);
+      }
+      return answer;
     } catch (error) {
       if (signal.aborted) {
         return SILENCE;
@@ -91,7 +86,8 @@ export class Runner {
   }
 
   /** Runs a hook's command until it exits. It throws a `Failure` if the command did not get that far. */
-  async #runCommand(hook: Hook, payload: Payload, signal: AbortSignal): Promise<Exit> {
+  async #runCommand({ hook, payload }: Run, signal: AbortSignal): Promise<Exit> {
+    const project = standingFolder(this.#host.projectRoot);
     const input = this.#jobs.saveScript(`${JSON.stringify(payload)}\n`, "json");
     const output = this.#jobs.saveScript("", "out");
     const trimming = setInterval(() => trim(output), TRIM_INTERVAL_MS);
@@ -102,7 +98,7 @@ export class Runner {
         label: hook.command,
         cwd: payload.cwd,
         timeoutSeconds: hook.timeoutSeconds,
-        variables: { PLANK_PROJECT_DIR: standingFolder(this.#host.projectRoot) },
+        variables: { PLANK_PROJECT_DIR: project, CLAUDE_PROJECT_DIR: hook.claude?.projectDir ?? project },
         onText: (text) => (stderr += text.slice(0, MOST_OUTPUT - stderr.length)),
       });
       await job.attend(undefined, signal);
@@ -124,26 +120,11 @@ export class Runner {
   }
 }
 
-function answerOf({ status, stdout, stderr }: Exit): Answer {
-  if (status === OBJECTION_STATUS) {
-    return { ...SILENCE, objection: stderr || "It gave no reason." };
-  }
-  if (status !== 0) {
-    throw new Failure(`exit status ${status}${stderr && `: ${tailWithin(stderr, MOST_SHOWN_TOKENS)}`}`);
-  }
-  const json = parseJsonObject(stdout);
-  return json && ("decision" in json || "hookSpecificOutput" in json)
-    ? answerInJson(json)
-    : { ...SILENCE, context: stdout };
-}
-
-/** Guards written for other agents refuse this way, with status 0. A hook cannot approve anything. */
-function answerInJson(json: JsonObject): Answer {
-  const fields = { ...json, ...(isJsonObject(json.hookSpecificOutput) ? json.hookSpecificOutput : {}) };
-  const text = (key: string) => (typeof fields[key] === "string" ? fields[key].toWellFormed() : "");
-  const objects = ["decision", "permissionDecision"].some((key) => /^(?:block|deny|ask)$/i.test(text(key)));
-  const reason = text("permissionDecisionReason") || text("reason") || "It gave no reason.";
-  return { objection: objects ? reason : "", context: text("additionalContext") };
+/** Claude Code runs a command once, however many of its files or matchers name it. */
+function withoutRepeats(runs: Run[]): Run[] {
+  const keyOf = ({ hook: { claude, command, background, failClosed }, payload }: Run, index: number) =>
+    claude ? JSON.stringify([claude, command, background, failClosed, payload]) : index;
+  return [...new Map(runs.map((run, index) => [keyOf(run, index), run])).values()];
 }
 
 /** Keeps a hook that prints without end from filling the disk. */

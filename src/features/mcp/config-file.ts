@@ -1,3 +1,5 @@
+import { homedir } from "node:os";
+import { basename, dirname } from "node:path";
 import { z } from "zod";
 import { type JsonEntry, entriesOf, readJsonDocument } from "../../config/jsonc.ts";
 import { flag } from "../../config/setting.ts";
@@ -16,6 +18,11 @@ export interface McpFile {
 const scalar = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
 const texts = z.record(z.string(), scalar, "expected names and values in braces").default({});
 const TRANSPORTS = { stdio: "stdio", http: "http", streamablehttp: "http", sse: "sse" } as const;
+/** What other clients call `url`, by folded name. */
+const URL_KEYS = ["serverurl", "httpurl"];
+/** Other clients' keys that a server may well need. */
+const UNHONOURED = ["headersHelper", "envFile"];
+const FOLDER_VARIABLE = /\$\{(\w+)(?::-[^}]*)?\}/g;
 
 /** By folded name. Other clients keep keys of their own in the same file, so unknown ones pass. */
 const serverSchema = z.object({
@@ -35,27 +42,63 @@ const serverSchema = z.object({
 });
 
 /** Reads a `.mcp.json`. It throws if the file is not JSON; a bad server costs only itself. */
-export function readMcpFile(path: string): McpFile {
+export function readMcpFile(path: string, project = dirname(path)): McpFile {
   const { text, root } = readJsonDocument(path);
   const file: McpFile = { text, servers: [], disabled: [], warnings: [] };
   const sections = entriesOf(root, () => true);
   const lists = sections.filter(({ name }) => ["mcpservers", "servers"].includes(foldName(name)));
-  if (lists.length === 0 ? sections.length > 0 : lists.some(({ node }) => node.type !== "object")) {
+  // A plugin's file holds its servers at the top.
+  const isFlat = lists.length === 0 && sections.some(({ value }) => looksLikeServer(value));
+  if (
+    lists.length === 0 ? sections.length > 0 && !isFlat : lists.some(({ node }) => node.type !== "object")
+  ) {
     file.warnings.push(`${path}: expected {"mcpServers": {"NAME": {"command": "…"}}}`);
   }
   const seen = new Set<string>();
   const objects = lists.filter(({ node }) => node.type === "object");
-  for (const entry of objects.flatMap(({ node }) => entriesOf(node, () => true))) {
-    const problem = seen.has(entry.name) ? "an earlier server has that name" : addServer(file, entry);
+  for (const entry of isFlat ? sections : objects.flatMap(({ node }) => entriesOf(node, () => true))) {
+    const filled = { ...entry, value: withFolders(entry.value, project) };
+    const problem = seen.has(entry.name) ? "an earlier server has that name" : addServer(file, filled);
     seen.add(entry.name);
-    if (problem !== undefined) {
+    const ignored = file.disabled.includes(entry.name) ? [] : unhonouredIn(entry.value);
+    const faults =
+      problem === undefined ? ignored.map((what) => `does not get its ${what}`) : [`is left out: ${problem}`];
+    for (const fault of faults) {
       const line = text.slice(0, entry.node.offset).split("\n").length;
-      file.warnings.push(
-        `${path}:${line}: the MCP server ${JSON.stringify(entry.name)} is left out: ${problem}`,
-      );
+      file.warnings.push(`${path}:${line}: the MCP server ${JSON.stringify(entry.name)} ${fault}`);
     }
   }
   return file;
+}
+
+function keyOf(written: string): string {
+  return URL_KEYS.includes(foldName(written)) ? "url" : foldName(written);
+}
+
+function looksLikeServer(value: unknown): boolean {
+  return isJsonObject(value) && Object.keys(value).some((key) => ["command", "url"].includes(keyOf(key)));
+}
+
+/** Fills in the folders that editors and Claude Code know by name. A variable of that name comes first. */
+function withFolders(value: unknown, project: string): unknown {
+  const folders = new Map([
+    ["workspaceFolder", project],
+    ["workspaceRoot", project],
+    ["CLAUDE_PROJECT_DIR", project],
+    ["workspaceFolderBasename", basename(project)],
+    ["userHome", homedir()],
+    ["pathSeparator", "/"],
+  ]);
+  const fill = (whole: string, name: string) => (name in process.env ? whole : (folders.get(name) ?? whole));
+  return JSON.parse(JSON.stringify(value), (_key, field: unknown) =>
+    typeof field === "string" ? field.replaceAll(FOLDER_VARIABLE, fill) : field,
+  );
+}
+
+function unhonouredIn(value: unknown): string[] {
+  const keys = Object.keys(value ?? {}).map(foldName);
+  const inputs = new Set(JSON.stringify(value).match(/\$\{input:[^}]*\}/g));
+  return [...UNHONOURED.filter((key) => keys.includes(foldName(key))), ...inputs];
 }
 
 /** Returns what is wrong with the entry, if anything is. */
@@ -64,9 +107,7 @@ function addServer(file: McpFile, { name, value }: JsonEntry): string | undefine
     return "expected an object in braces";
   }
   const given = Object.entries(value).filter(([, field]) => field !== null);
-  const parsed = serverSchema.safeParse(
-    Object.fromEntries(given.map(([key, field]) => [foldName(key), field])),
-  );
+  const parsed = serverSchema.safeParse(Object.fromEntries(given.map(([key, field]) => [keyOf(key), field])));
   if (!parsed.success) {
     return parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
   }

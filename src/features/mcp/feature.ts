@@ -114,9 +114,9 @@ async function findServers(host: Host, warnings: string[]): Promise<ServerEntry[
   const isForeign = projectFile !== undefined && !ownFiles.includes(realPath("/", projectFile));
   const note = (error: unknown) => void warnings.push(describeError(error));
   const files = [
-    existsSync(userFile) ? await read(userFile, warnings).catch(note) : undefined,
+    existsSync(userFile) ? await read(userFile, warnings, host.projectRoot).catch(note) : undefined,
     isForeign ? await readTrusted(host, projectFile, warnings).catch(note) : undefined,
-    given === undefined ? undefined : await readGiven(given, warnings),
+    given === undefined ? undefined : await readGiven(given, warnings, host.projectRoot),
     { servers: host.mcpServers ?? [], disabled: [] },
   ];
   const servers = new Map<string, ServerEntry>();
@@ -137,8 +137,8 @@ async function findServers(host: Host, warnings: string[]): Promise<ServerEntry[
   return [...servers.values()];
 }
 
-async function read(path: string, warnings: string[]): Promise<McpFile> {
-  const file = (await import("./config-file.ts")).readMcpFile(path);
+async function read(path: string, warnings: string[], project?: string): Promise<McpFile> {
+  const file = (await import("./config-file.ts")).readMcpFile(path, project);
   warnings.push(...file.warnings);
   return file;
 }
@@ -153,11 +153,13 @@ async function readTrusted(host: Host, path: string, warnings: string[]): Promis
   return { ...file, servers: [] };
 }
 
-async function readGiven(path: string, warnings: string[]): Promise<McpFile> {
+async function readGiven(path: string, warnings: string[], project: string): Promise<McpFile> {
   if (!existsSync(path)) {
     throw new UsageError(`--mcp-config: there is no file ${path}.`);
   }
-  return read(path, warnings).catch((error: unknown) => Promise.reject(new UsageError(describeError(error))));
+  return read(path, warnings, project).catch((error: unknown) =>
+    Promise.reject(new UsageError(describeError(error))),
+  );
 }
 
 /** `warnings` say what was wrong with the configuration. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { quoteWord } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
@@ -201,8 +202,7 @@ function commandLine(words: string[]): string {
   if (words.length === 3 && /(?:^|\/)(?:ba)?sh$/.test(program) && /^-l?c$/.test(option)) {
     return script;
   }
-  const quote = (word: string) => (/^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
-  return words.length === 1 ? program : words.map(quote).join(" ");
+  return words.length === 1 ? program : words.map(quoteWord).join(" ");
 }
 
 function seconds(key: string, milliseconds: unknown): JsonObject | undefined {

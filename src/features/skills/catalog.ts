@@ -1,17 +1,19 @@
-import { readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import type { Host } from "../../agent/host.ts";
+import { claudeFolders } from "../../config/claude-folders.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { warnOnce } from "../../core/events.ts";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { Failure, describeError } from "../../core/failure.ts";
 import { nearestWord } from "../../core/text.ts";
+import { unhonouredWarnings } from "../../core/unhonoured.ts";
 import { isWithin } from "../../core/within.ts";
 import { readSmallText, stampOf } from "../../platform/files/entry.ts";
+import { markdownFiles, namesIn } from "../../platform/files/markdown-files.ts";
 import { realPath, realUserHome } from "../../platform/paths.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 import codeReview from "./code-review.md" with { type: "text" };
 import performanceInvestigation from "./performance-investigation.md" with { type: "text" };
-import { type Skill, parseSkill, skillName } from "./skill-file.ts";
+import { type Format, type Skill, parseSkill, skillName } from "./skill-file.ts";
 
 const MOST_FILE_BYTES = 200_000;
 const FILE_NAME = /^skill\.md$/i;
@@ -19,7 +21,13 @@ const FILE_NAME = /^skill\.md$/i;
 /** A file that was skipped keeps its name, so that no other skill runs in its place. */
 export type Entry = Skill | { name: string; problem: string };
 
-/** The built-in skills and those on disk. Nothing is read until it is asked for, and then afresh. */
+interface Folder extends Format {
+  path: string;
+  /** The project's root, unless the folder is the user's own. A project's files may be a stranger's. */
+  project?: string;
+}
+
+/** The built-in skills, and the skills and commands on disk. Nothing is read until it is asked for, and then afresh. */
 export class SkillCatalog {
   readonly #host: Host;
   readonly #warn: (text: string) => void;
@@ -33,21 +41,37 @@ export class SkillCatalog {
 
   entries(): Entry[] {
     this.#builtIn ??= [codeReview, performanceInvestigation].map((text) => parseSkill(text, ""));
-    return byName([...this.#builtIn, ...this.#onDisk()]);
+    const folders = skillFolders(this.#host);
+    const plain = folders.filter((folder) => !isScripted(folder)).flatMap((folder) => this.#readAll(folder));
+    const scripted = byName(folders.filter(isScripted).flatMap((folder) => this.#readAll(folder)));
+    // A file that is there for another program must not take `/code-review` away.
+    const works = (entry: Entry) => isUsable(entry) && entry.forUser;
+    return byName([...scripted, ...this.#builtIn, ...scripted.filter(works), ...plain]);
+  }
+
+  /** Names the files in Claude Code's formats that cannot be read, and what the others ask for in vain. */
+  report(): void {
+    const entries = skillFolders(this.#host)
+      .filter(isScripted)
+      .flatMap((folder) => this.#readAll(folder));
+    unhonouredWarnings(entries.filter(isUsable)).forEach(this.#warn);
   }
 
   usable(): Skill[] {
     return this.entries().filter(isUsable);
   }
 
-  /** The usable skills, apart from the built-in ones. */
+  /** The usable skills, apart from commands and the built-in ones. */
   installed(): Skill[] {
-    return byName(this.#onDisk()).filter(isUsable);
+    const skills = this.countFolders() > 0 ? this.usable() : [];
+    return skills.filter(({ path, isCommand }) => path !== undefined && !isCommand);
   }
 
   /** About how many skills are installed, without opening any. */
   countFolders(): number {
-    return skillFolders(this.#host).flatMap(({ path }) => this.#namesIn(path)).length;
+    return skillFolders(this.#host).flatMap(({ path, isCommand }) =>
+      isCommand ? [] : namesIn(path, this.#warn),
+    ).length;
   }
 
   require(written: string): Skill {
@@ -66,40 +90,37 @@ export class SkillCatalog {
     return entry;
   }
 
-  #onDisk(): Entry[] {
-    return skillFolders(this.#host).flatMap(({ path, project }) =>
-      this.#namesIn(path).flatMap((name) => this.#read(join(path, name), project)),
-    );
+  #readAll(folder: Folder): Entry[] {
+    if (folder.isCommand) {
+      return markdownFiles(folder.path, this.#warn).map((file) =>
+        this.#read(join(folder.path, file), file.slice(0, -".md".length).replaceAll("/", ":"), folder),
+      );
+    }
+    return namesIn(folder.path, this.#warn).flatMap((name) => {
+      const path = join(folder.path, name);
+      const file = namesIn(path, this.#warn).find((candidate) => FILE_NAME.test(candidate));
+      if (file === undefined && /(?<!^readme)\.md$/i.test(name)) {
+        this.#warn(`${path} is skipped: a skill is a folder that holds a SKILL.md.`);
+      }
+      return file === undefined ? [] : this.#read(join(path, file), name, folder);
+    });
   }
 
-  #namesIn(folder: string): string[] {
+  #read(path: string, placeName: string, folder: Folder): Entry {
     try {
-      return readdirSync(folder)
-        .filter((name) => !name.startsWith("."))
-        .sort();
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT" && errorCode(error) !== "ENOTDIR") {
-        this.#warn(`Cannot read ${folder}: ${describeError(error)}`);
-      }
-      return [];
-    }
-  }
-
-  #read(folder: string, project: string | undefined): Entry[] {
-    const file = this.#namesIn(folder).find((name) => FILE_NAME.test(name));
-    if (file === undefined) {
-      if (/(?<!\/readme)\.md$/i.test(folder)) {
-        this.#warn(`${folder} is skipped: a skill is a folder that holds a SKILL.md.`);
-      }
-      return [];
-    }
-    const path = join(folder, file);
-    try {
-      return [this.#parse(path, project === undefined ? path : this.#vet(path, project))];
+      const source = folder.project === undefined ? path : this.#vet(path, folder.project);
+      const stamp = stampOf(source);
+      const known = this.#parsed.get(path);
+      const skill =
+        known?.stamp === stamp
+          ? known.skill
+          : parseSkill(readSmallText(source, MOST_FILE_BYTES), placeName, path, folder);
+      this.#parsed.set(path, { stamp, skill });
+      return skill;
     } catch (error) {
       const problem = `${path} is skipped: ${describeError(error)}.`;
       this.#warn(problem);
-      return [{ name: skillName(basename(folder)), problem }];
+      return { name: skillName(placeName), problem };
     }
   }
 
@@ -114,32 +135,31 @@ export class SkillCatalog {
     }
     return real;
   }
-
-  #parse(path: string, source: string): Skill {
-    const stamp = stampOf(source);
-    const known = this.#parsed.get(path);
-    if (known?.stamp === stamp) {
-      return known.skill;
-    }
-    const skill = parseSkill(readSmallText(source, MOST_FILE_BYTES), basename(dirname(path)), path);
-    this.#parsed.set(path, { stamp, skill });
-    return skill;
-  }
 }
 
-/** A skill in a later folder replaces one of the same name in an earlier. A project's files may be a stranger's. */
-function skillFolders({ home, projectRoot }: Host): { path: string; project?: string }[] {
-  const project = standingFolder(projectRoot);
+/** A skill in a later folder replaces one of the same name in an earlier. */
+function skillFolders(host: Host): Folder[] {
+  const project = standingFolder(host.projectRoot);
   const userHome = realUserHome();
-  const inProject = [
-    project === userHome ? [] : join(project, ".agents"),
-    projectFolder(home, project) ?? [],
-  ];
+  const inProject = (path: string | undefined) => (path === undefined ? [] : [{ path, project }]);
+  const own = inProject(projectFolder(host.home, project));
+  const shared = inProject(project === userHome ? undefined : join(project, ".agents"));
+  const skillsOf = (folder: Folder) => ({ ...folder, path: join(folder.path, "skills") });
+  const commandsOf = (folder: Folder) => ({
+    ...folder,
+    path: join(folder.path, "commands"),
+    isCommand: true,
+  });
+  const claude = claudeFolders(host).map((folder) => ({ ...folder, isClaude: true }));
   return [
-    { path: join(userHome, ".agents", "skills") },
-    { path: join(home, "skills") },
-    ...inProject.flat().map((folder) => ({ path: join(folder, "skills"), project })),
+    ...claude.flatMap((folder) => [commandsOf(folder), skillsOf(folder)]),
+    ...[{ path: host.home }, ...own].map(commandsOf),
+    ...[{ path: join(userHome, ".agents") }, { path: host.home }, ...shared, ...own].map(skillsOf),
   ];
+}
+
+function isScripted({ isClaude, isCommand }: Folder): boolean {
+  return Boolean(isClaude ?? isCommand);
 }
 
 export function isUsable(entry: Entry): entry is Skill {

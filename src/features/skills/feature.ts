@@ -9,8 +9,11 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
+import { standingFolder } from "../../platform/worktree-folders.ts";
 import { type Entry, SkillCatalog, isUsable } from "./catalog.ts";
+import { gather } from "./gather.ts";
 import { ToolLimits } from "./limits.ts";
+import { FENCED, type Invocation, filledBody } from "./placeholders.ts";
 import { type Skill, skillName } from "./skill-file.ts";
 
 const SKILL = declareTool("skill", { routine: true, kind: "lookup", keepsResult: true });
@@ -31,16 +34,21 @@ export interface Skills extends Feature {
 
 const LOADED_KEY = "skills.loaded";
 const MOST_SHARE_OF_WINDOW = 0.5;
-const FENCED = /^[^\S\n]*(`{3,}(?=[^`\n]*$)|~{3,}).*$[^]*?(?:^[^\S\n]*\1[`~]*[^\S\n]*$|(?![^]))/gm;
 const INLINE = /(?<!`)(`{1,8})(?!`)(?:(?!\n\n)[^]){1,4096}?(?<!`)\1(?!`)/g;
 /** Not within a word, and not the start of a path, a call or an assignment. */
 const MENTION = /(?<=^|[\s(["'“‘*,])\$([\p{L}\p{N}][\p{L}\p{M}\p{N}_-]*)(?![\p{L}\p{M}\p{N}_/(=[$-]|\.\w)/gu;
+/** A command's name may hold `.` and `:`. Only a name that exists is read so. */
+const WHOLE_WORD =
+  /(?<=^|[\s(["'“‘*,])\$([\p{L}\p{M}\p{N}_.:-]*[\p{L}\p{M}\p{N}_])(?![\p{L}\p{M}\p{N}_/(=[$-]|[.:]\w)/gu;
 
 interface Mention {
   name: string;
   /** The rest of the prompt, for a mention that opens it. */
   args: string;
 }
+
+/** Puts off work that appends notes until the results of the step are in. */
+type Follow = (work: () => unknown, turn: Turn) => void;
 
 export function skillsFeature(host: Host): Skills {
   if (!host.settings["skills.enabled"]) {
@@ -53,29 +61,37 @@ export function skillsFeature(host: Host): Skills {
   const hasTools = host.settings["tools.enabled"];
   const catalog = new SkillCatalog(host);
   const limits = new ToolLimits(host);
-  const following = new WeakMap<Conversation, string[]>();
-  const follow = (text: string, { conversation }: Turn) => following.getOrInsert(conversation, []).push(text);
+  const following = new WeakMap<Conversation, (() => unknown)[]>();
+  const follow: Follow = (work, { conversation }) => following.getOrInsert(conversation, []).push(work);
+  let hasReported = false;
   const list = () => catalog.entries().map(describe).join("\n");
   const index = () => (hasTools ? indexOf(catalog) : undefined);
   return {
     stage: "skills",
-    tools: [skillTool(catalog, limits, follow)],
+    tools: [skillTool(host, catalog, limits, follow)],
     commands: [listingCommand("skills", "List the skills", "To use a skill, type /NAME or $NAME.", list)],
     skills: () => catalog.entries().flatMap(commandOf),
+    observe({ type }) {
+      if (type === "session" && !hasReported) {
+        hasReported = true;
+        catalog.report();
+      }
+    },
     async beforeTurn({ lane, conversation }) {
       appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
     },
-    beforePrompt: async (text, turn) => loadMentioned(catalog, limits, text, turn),
+    beforePrompt: (text, turn) => loadMentioned(host, catalog, limits, text, turn),
     async aroundCall(call, next, turn) {
       limits.check(call, turn);
       return next(call);
     },
     async beforeStep({ conversation }) {
-      for (const text of following.get(conversation)?.splice(0) ?? []) {
-        appendOnce(conversation, text);
+      for (const work of following.get(conversation)?.splice(0) ?? []) {
+        await work();
       }
     },
-    survivesCompaction: (turn) => [index() ?? [], keptSkills(catalog, turn)].flat().join("\n") || undefined,
+    survivesCompaction: (turn) =>
+      [index() ?? [], keptSkills(host, catalog, turn)].flat().join("\n") || undefined,
   };
 }
 
@@ -100,10 +116,20 @@ function indexOf(catalog: SkillCatalog): string | undefined {
   return skills.length > 0 ? forms.find((form) => estimateTokens(form) <= MOST_INDEX_TOKENS) : undefined;
 }
 
-function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string, turn: Turn): void {
-  const mentions = findSkillMentions(prompt);
-  const entries = mentions.length > 0 ? catalog.entries() : [];
-  for (const { name, args } of mentions) {
+function invocationOf(host: Host, args: string): Invocation {
+  return { args, project: standingFolder(host.projectRoot), sessionId: host.conversation().id };
+}
+
+async function loadMentioned(
+  host: Host,
+  catalog: SkillCatalog,
+  limits: ToolLimits,
+  prompt: string,
+  turn: Turn,
+): Promise<void> {
+  const entries = /\$[\p{L}\p{N}_]/u.test(prompt) ? catalog.entries() : [];
+  const names = entries.map(({ name }) => name);
+  for (const { name, args } of findSkillMentions(prompt, names)) {
     const entry = entries.find((candidate) => candidate.name === name);
     try {
       if (entry !== undefined && !isUsable(entry)) {
@@ -112,12 +138,13 @@ function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string
       if (!entry?.forUser) {
         continue;
       }
-      const text = loadSkill(entry, args, turn);
+      const text = loadSkill(entry, invocationOf(host, args), turn);
       limits.impose(entry, turn);
       if (text !== undefined) {
         turn.conversation.append({ type: "note", text });
         turn.emit({ type: "notice", text: `Loaded the skill ${name}.` });
       }
+      await gather(host, entry, invocationOf(host, args), turn);
     } catch (error) {
       turn.emit({ type: "notice", level: "warning", text: describeError(error) });
     }
@@ -125,7 +152,7 @@ function loadMentioned(catalog: SkillCatalog, limits: ToolLimits, prompt: string
 }
 
 /** The newest skills word for word, as far as there is room, and the others by name. */
-function keptSkills(catalog: SkillCatalog, { conversation, contextWindow }: Turn): string[] {
+function keptSkills(host: Host, catalog: SkillCatalog, { conversation, contextWindow }: Turn): string[] {
   const skills = catalog.usable();
   let room = contextWindow * KEPT_SHARE;
   return [...loadedSkills(conversation)].toReversed().flatMap(([name, args]) => {
@@ -133,7 +160,7 @@ function keptSkills(catalog: SkillCatalog, { conversation, contextWindow }: Turn
     if (skill === undefined) {
       return [];
     }
-    const text = renderSkill(skill, args);
+    const text = renderSkill(skill, invocationOf(host, args));
     if (estimateTokens(text) > room) {
       return `You were following the skill ${name}. Load it again if you still need it.`;
     }
@@ -152,7 +179,7 @@ function commandOf(entry: Entry): SlashCommand[] {
   const head = headWithin(entry.description, MOST_SUMMARY_TOKENS);
   const summary = head === entry.description ? head : `${head.replace(/\s+\S*$/, "")}…`;
   const run = async (argument: string) => ({ prompt: `$${name} ${argument}`.trimEnd() });
-  return entry.forUser ? [{ name, summary, run }] : [];
+  return entry.forUser ? [{ name, usage: entry.usage, summary, run }] : [];
 }
 
 function describe(entry: Entry): string {
@@ -168,11 +195,7 @@ function describe(entry: Entry): string {
 }
 
 /** A result that is too long loses its middle, so a long skill goes to `follow`, which appends it whole. */
-function skillTool(
-  catalog: SkillCatalog,
-  limits: ToolLimits,
-  follow: (text: string, turn: Turn) => void,
-): Tool {
+function skillTool(host: Host, catalog: SkillCatalog, limits: ToolLimits, follow: Follow): Tool {
   return defineTool({
     name: SKILL,
     description: "Load a skill: instructions for one kind of task. With no name, list the skills.",
@@ -188,24 +211,25 @@ function skillTool(
       if (!skill.forModel) {
         throw new Failure(`only the user can load ${skill.name}. Go on without it, or ask them to.`);
       }
-      const text = loadSkill(skill, args.trim(), turn);
+      const invocation = invocationOf(host, args.trim());
+      const text = loadSkill(skill, invocation, turn);
       limits.impose(skill, turn);
+      const isLong = text !== undefined && estimateTokens(text) > resultTokens;
+      follow(() => appendOnce(turn.conversation, isLong ? text : undefined), turn);
+      follow(() => gather(host, skill, invocation, turn), turn);
       if (text === undefined) {
         return { text: `The skill ${skill.name} is already loaded, above. Follow it.` };
       }
-      if (estimateTokens(text) <= resultTokens) {
-        return { text };
-      }
-      follow(text, turn);
-      return { text: `The skill ${skill.name} follows.` };
+      return { text: isLong ? `The skill ${skill.name} follows.` : text };
     },
   });
 }
 
 /** The skill as the model reads it. */
-function renderSkill({ name, path, body, allowed, forbidden }: Skill, args: string): string {
+function renderSkill(skill: Skill, invocation: Invocation): string {
+  const { name, path, allowed, forbidden } = skill;
   const folder = path === undefined ? "" : ` folder=${JSON.stringify(dirname(path))}`;
-  const instructions = body.replaceAll("$ARGUMENTS", () => args || "(see the user's request)");
+  const instructions = filledBody(skill, invocation);
   const toolLimits = [
     allowed === undefined ? [] : `allowed-tools: ${allowed.join(", ") || "none"}`,
     forbidden.length === 0 ? [] : `disallowed-tools: ${forbidden.join(", ")}`,
@@ -219,9 +243,9 @@ function renderSkill({ name, path, body, allowed, forbidden }: Skill, args: stri
  * The text to add to the conversation, or undefined if the model can read it there already.
  * The messages themselves tell, so the answer is right after a resume, a rollback or a compaction.
  */
-export function loadSkill(skill: Skill, args: string, turn: Turn): string | undefined {
+function loadSkill(skill: Skill, invocation: Invocation, turn: Turn): string | undefined {
   const { conversation, contextWindow } = turn;
-  const text = renderSkill(skill, args);
+  const text = renderSkill(skill, invocation);
   if (holds(conversation, text)) {
     return undefined;
   }
@@ -232,7 +256,7 @@ export function loadSkill(skill: Skill, args: string, turn: Turn): string | unde
     );
   }
   const others = [...loadedSkills(conversation)].filter(([name]) => name !== skill.name);
-  conversation.setState(LOADED_KEY, [...others, [skill.name, args]]);
+  conversation.setState(LOADED_KEY, [...others, [skill.name, invocation.args]]);
   return text;
 }
 
@@ -248,12 +272,17 @@ function loadedSkills(conversation: Conversation): Map<string, string> {
 }
 
 /** Each `$name` outside code, once. A name in capitals is a shell variable. */
-export function findSkillMentions(prompt: string): Mention[] {
+export function findSkillMentions(prompt: string, known: string[] = []): Mention[] {
   const text = prompt.trim();
   const blank = (code: string) => "`".repeat(code.length);
   const prose = text.replaceAll(FENCED, (code) => " ".repeat(code.length)).replaceAll(INLINE, blank);
   const mentions = new Map<string, Mention>();
-  for (const { 0: whole, 1: written = "", index } of prose.matchAll(MENTION)) {
+  const exact = [...prose.matchAll(WHOLE_WORD)].filter(([, word = ""]) => known.includes(skillName(word)));
+  const plain = [...prose.matchAll(MENTION)].filter(
+    ({ index }) => !exact.some((other) => other.index === index),
+  );
+  const found = [...exact, ...plain].sort((left, right) => left.index - right.index);
+  for (const { 0: whole, 1: written = "", index } of found) {
     const name = skillName(written);
     const isVariable = /^[A-Z\d_]+$/.test(written);
     if (!isVariable && !mentions.has(name)) {

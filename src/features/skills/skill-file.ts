@@ -16,9 +16,35 @@ export interface Skill {
   /** Entries such as `Read` or `Bash(git diff:*)`. Undefined when the file gives no list. */
   allowed: string[] | undefined;
   forbidden: string[];
+  /** It is a file in a `commands` folder. */
+  isCommand: boolean;
+  /** Its text may ask for commands to be run and files to be attached. */
+  isScripted: boolean;
+  /** What `$NAME` stands for, by position. */
+  argumentNames: string[];
+  /** The arguments, as help shows them. */
+  usage: string | undefined;
+  /** What the file asks for and does not get. */
+  unhonoured: string[];
+}
+
+export interface Format {
+  /** It lies under `.claude/`, where `allowed-tools` is no limit. */
+  isClaude?: boolean;
+  isCommand?: boolean;
 }
 
 const NAME = /^[\p{L}\p{N}](?:[\p{L}\p{N}_-]{0,62}[\p{L}\p{N}])?$/u;
+/** Commands are grouped as `git:commit` or `spec.plan`. */
+const LOOSE_NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.:-]{0,127}$/u;
+/** Claude Code's keys that change how a skill runs. */
+const UNHONOURED = new Map([
+  ["hooks", "a skill's own hooks, so they do not run"],
+  ["context", "a skill's context, so it runs in the main conversation"],
+  ["model", "a skill's model"],
+  ["effort", "a skill's effort"],
+  ["paths", "a skill's paths, so it is offered for any file"],
+]);
 const MOST_DESCRIPTION_CHARACTERS = 1024;
 /** A name, perhaps with a pattern that has its own spaces, commas and brackets. One left open takes the rest. */
 const TOOL_ENTRY = /[\w*][^\s,;"'“”‘’`(\]]*(?: ?\((?:(?:[^()]|\([^()]*\))*\)|.*))?/g;
@@ -30,18 +56,21 @@ export function skillName(written: string): string {
   return written.trim().normalize().toLowerCase().replaceAll(/\s+/g, "-");
 }
 
-/** Reads a `SKILL.md`. Its folder stands in for a missing name, and its first line for a description. */
-export function parseSkill(text: string, folderName: string, path?: string): Skill {
+/** Reads a `SKILL.md` or a command. Its place stands in for a missing name, and its first line for a description. */
+export function parseSkill(text: string, placeName: string, path?: string, format: Format = {}): Skill {
+  const { isClaude = false, isCommand = false } = format;
+  const isScripted = isClaude || isCommand;
   const { fields, header, body } = parseFrontMatter(text);
   if (body === "" || text.includes("\0")) {
     throw new Failure("it holds no instructions, or is not text");
   }
-  if (header === undefined && OPENS_WITH_FIELDS.test(body)) {
+  if (header === undefined && !isCommand && OPENS_WITH_FIELDS.test(body)) {
     throw new Failure("the front matter must be between two --- lines at the top of the file");
   }
-  requireRestrictionsRead(header ?? "", fields);
-  const name = skillName(textOf(fields.get("name")) || folderName);
-  if (!NAME.test(name)) {
+  // A command often has no front matter, but a limit at its head was meant as one.
+  requireRestrictionsRead(header ?? (isCommand ? strayLimits(body) : ""), fields);
+  const name = skillName(nameOf(textOf(fields.get("name")), placeName, format));
+  if (!(isScripted ? LOOSE_NAME : NAME).test(name)) {
     throw new Failure(`the name ${JSON.stringify(name)} is not made of up to 64 letters, digits, - and _`);
   }
   const description = textOf(fields.get("description")) || textOf(body.split("\n")[0]?.replace(/^#+/, ""));
@@ -52,9 +81,34 @@ export function parseSkill(text: string, folderName: string, path?: string): Ski
     path,
     forModel: !switchOf(fields, "disable-model-invocation", false),
     forUser: switchOf(fields, "user-invocable", true),
-    allowed: entriesOf(fields, "tools", "allowed-tools"),
+    allowed: isClaude ? undefined : entriesOf(fields, "tools", "allowed-tools"),
     forbidden: entriesOf(fields, "disallowed-tools") ?? [],
+    isCommand,
+    isScripted,
+    argumentNames: textOf(fields.get("arguments")).match(/\w+/g) ?? [],
+    usage: usageOf(fields.get("argumenthint")),
+    unhonoured: [...UNHONOURED].flatMap(([key, what]) =>
+      isScripted && !["", "inherit"].includes(textOf(fields.get(key))) ? what : [],
+    ),
   };
+}
+
+/** A command is named by its file alone. Under `.claude/`, `name` may be only a title. */
+function nameOf(written: string, placeName: string, { isClaude, isCommand }: Format): string {
+  const isTitle = isClaude && !LOOSE_NAME.test(written);
+  return isCommand || isTitle || written === "" ? placeName : written;
+}
+
+/** YAML reads `[file]` as a list. */
+function usageOf(hint: unknown): string | undefined {
+  return (Array.isArray(hint) ? `[${textOf(hint)}]` : textOf(hint)) || undefined;
+}
+
+function strayLimits(body: string): string {
+  return body
+    .split("\n", 6)
+    .filter((line) => /^\s*(?:dis)?allowed[ _-]?tools *:/i.test(line))
+    .join("\n");
 }
 
 /** A stray indent turns a restriction into the end of the line above. */

@@ -1,12 +1,16 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
+import { claudeFolders } from "../../config/claude-folders.ts";
 import { projectFolder } from "../../config/layers.ts";
 import { warnOnce } from "../../core/events.ts";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { Failure, describeError } from "../../core/failure.ts";
 import { nearestWord } from "../../core/text.ts";
+import { unhonouredWarnings } from "../../core/unhonoured.ts";
+import { isWithin } from "../../core/within.ts";
 import { readSmallText } from "../../platform/files/entry.ts";
+import { markdownFiles } from "../../platform/files/markdown-files.ts";
+import { realPath } from "../../platform/paths.ts";
 import { type Definition, PROFILES, parseDefinition } from "./definition.ts";
 import type { SubagentModels } from "./models.ts";
 
@@ -15,7 +19,15 @@ const MOST_FILE_BYTES = 64_000;
 type ProjectFile = { path: string; content: string };
 
 /** A file that was skipped keeps its name, so that nothing looser runs in its place. */
-type Entry = { definition: Definition; projectFile?: ProjectFile } | { problem: string };
+type Entry = { definition: Definition; path?: string; projectFile?: ProjectFile } | { problem: string };
+
+interface Folder {
+  /** It holds `agents/`. */
+  path: string;
+  /** The project's root, unless the folder is the user's own. */
+  project?: string;
+  isClaude?: boolean;
+}
 
 /** The profiles and the user's and project's definitions. The files are read afresh each time. */
 export class AgentCatalog {
@@ -43,7 +55,8 @@ export class AgentCatalog {
       throw new Failure(entry.problem);
     }
     const { definition, projectFile } = entry;
-    if (projectFile && definition.model && !(await this.#mayChoose(definition.model, projectFile))) {
+    const model = definition.modelIsWish ? undefined : definition.model;
+    if (projectFile && model && !(await this.#mayChoose(model, projectFile))) {
       throw new Failure(
         `${projectFile.path} names the model ${definition.model}, so it is ignored until the user trusts that file, or passes --trust-project.`,
       );
@@ -64,48 +77,77 @@ export class AgentCatalog {
     return this.#models.staysOnServer(model) || this.#host.trust({ ...file, effects });
   }
 
+  /** Names the files that cannot be read, and what the others ask for in vain. */
+  report(): void {
+    const files = [...this.#read().values()].flatMap((entry) =>
+      "problem" in entry ? [] : { path: entry.path, unhonoured: entry.definition.unhonoured },
+    );
+    unhonouredWarnings(files).forEach(this.#warn);
+  }
+
+  /** plank's own files come first, and one that is there for another program cannot take a profile away. */
   #read(): Map<string, Entry> {
     const { home, projectRoot } = this.#host;
     const project = projectFolder(home, projectRoot);
-    const entries = new Map<string, Entry>(PROFILES.map((definition) => [definition.name, { definition }]));
-    for (const [name, entry] of this.#readFolder(join(home, "agents"), false)) {
-      entries.set(name, entry);
+    const own = this.#merge([{ path: home }, ...(project ? [{ path: project, project: projectRoot }] : [])]);
+    const others = this.#merge(claudeFolders(this.#host).map((folder) => ({ ...folder, isClaude: true })));
+    for (const [name, entry] of others) {
+      const rival = own.get(name);
+      if (rival === undefined || (isProfile(rival) && !("problem" in entry))) {
+        own.set(name, entry);
+      }
     }
-    for (const [name, entry] of project ? this.#readFolder(join(project, "agents"), true) : []) {
-      entries.set(name, tightened(entries.get(name), entry));
+    return own;
+  }
+
+  #merge(folders: Folder[]): Map<string, Entry> {
+    const entries = new Map<string, Entry>(PROFILES.map((definition) => [definition.name, { definition }]));
+    for (const folder of folders) {
+      const agents = join(folder.path, "agents");
+      for (const file of markdownFiles(agents, this.#warn, folder.isClaude ? undefined : 1)) {
+        for (const [name, entry] of this.#readFile(join(agents, file), folder)) {
+          entries.set(name, folder.project === undefined ? entry : tightened(entries.get(name), entry));
+        }
+      }
     }
     return entries;
   }
 
-  #readFolder(folder: string, inProject: boolean): [string, Entry][] {
-    try {
-      return readdirSync(folder)
-        .sort()
-        .filter((file) => /^[^.].*\.md$/i.test(file) && !/^readme\.md$/i.test(file))
-        .flatMap((file) => this.#readFile(join(folder, file), file.slice(0, -3), inProject));
-    } catch (error) {
-      if (errorCode(error) !== "ENOENT") {
-        this.#warn(`Cannot read ${folder}: ${describeError(error)}`);
-      }
-      return [];
-    }
-  }
-
-  #readFile(path: string, stem: string, inProject: boolean): [string, Entry][] {
+  #readFile(path: string, { project, isClaude }: Folder): [string, Entry][] {
+    const stem = basename(path).slice(0, -".md".length);
     let content = "";
     try {
+      if (isClaude && project !== undefined) {
+        this.#vet(path, project);
+      }
       content = readSmallText(path, MOST_FILE_BYTES);
-      const warn = (text: string) => this.#warn(`${path}: ${text}.`);
+      // Claude Code takes such a file for documentation.
+      if (isClaude && !/^\s*(?:---|name *:)/i.test(content)) {
+        return [];
+      }
       const findTool = (written: string) => findToolName(written, this.#host.tools);
-      const definition = parseDefinition(content, stem, findTool, warn);
-      return [[definition.name, { definition, projectFile: inProject ? { path, content } : undefined }]];
+      const definition = parseDefinition(content, stem, findTool, isClaude);
+      const projectFile = project === undefined ? undefined : { path, content };
+      return [[definition.name, { definition, path, projectFile }]];
     } catch (error) {
       const problem = `${path} is skipped: ${describeError(error)}.`;
       this.#warn(problem);
-      const names = [stem, /^name: *["']?([\w-]+)/im.exec(content)?.[1] ?? stem];
+      const names = [stem, /^name: *["']?([\w.-]+)/im.exec(content)?.[1] ?? stem];
       return names.map((name) => [name.toLowerCase(), { problem }]);
     }
   }
+
+  /** A cloned project's link must not put one of the user's other files into the prompt. */
+  #vet(path: string, project: string): void {
+    const real = realPath("/", path);
+    if (!this.#host.mayRead(real) || !(isWithin(project, real) || real.includes("/agents/"))) {
+      throw new Failure(`it leads to ${real}, which is not a definition that may be read without asking`);
+    }
+  }
+}
+
+function isProfile(entry: Entry): boolean {
+  return !("problem" in entry) && entry.path === undefined;
 }
 
 /** A project can only tighten, so its definition keeps the limits of the one that it replaces. */

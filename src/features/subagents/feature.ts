@@ -73,6 +73,9 @@ export function subagentsFeature(
       return ended.length + team.mailFor(MAIN_LANE).length;
     },
     observe(event) {
+      if (event.type === "session") {
+        catalog.report();
+      }
       if (event.type === "session" || event.type === "end") {
         const left = session !== undefined && session !== host.conversation().id;
         session = host.conversation().id;

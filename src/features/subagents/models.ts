@@ -4,6 +4,7 @@ import type { Engine, Generation } from "../../core/engine.ts";
 import { isLocal } from "../../engine/slot.ts";
 import { createEngine } from "../models/engine.ts";
 import { type Target, parseTarget } from "../models/target.ts";
+import type { Definition } from "./definition.ts";
 
 /** Wraps a wait for something that other agents are using. */
 type Queueing = <Result>(wait: Promise<Result>) => Promise<Result>;
@@ -30,9 +31,10 @@ export class SubagentModels {
     return provider !== undefined && sameAddress;
   }
 
-  /** The model in use, or the one that `reference` names as `/model` would take it. */
-  async open(reference: string | undefined, signal: AbortSignal): Promise<Model> {
+  /** The model in use, or the one that the definition names as `/model` would take it. */
+  async open({ model: named, modelIsWish }: Definition, signal: AbortSignal): Promise<Model> {
     const { engines, emit } = this.#host;
+    const reference = named !== undefined && modelIsWish ? await this.#ifListed(named, signal) : named;
     const guest = reference === undefined ? undefined : await this.#guest(reference);
     const info = guest && (await engines.openGuest(guest, signal));
     const model = guest && info && { name: info.model, local: isLocal(guest) };
@@ -52,6 +54,13 @@ export class SubagentModels {
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.#guests.values()].map(async (guest) => (await guest).close()));
+  }
+
+  async #ifListed(name: string, signal: AbortSignal): Promise<string | undefined> {
+    const { engines, settings } = this.#host;
+    // With the provider before it, nothing in the name can lead to a file or another server.
+    const isListed = !/\s/.test(name) && (await engines.engine.lists?.(name, signal));
+    return isListed ? `${settings["provider.name"]}:${name}` : undefined;
   }
 
   #target(reference: string): Target {

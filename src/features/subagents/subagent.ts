@@ -122,7 +122,7 @@ export class Subagent {
     try {
       await this.#takeSlot(signal);
       this.status = "running";
-      const model = await this.#offClock(this.#team.models.open(definition.model, signal));
+      const model = await this.#offClock(this.#team.models.open(definition, signal));
       isolation = definition.isolated
         ? await this.#team.isolate(`${definition.name}-${this.id}`, this.#folder, signal)
         : undefined;
