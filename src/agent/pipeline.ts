@@ -19,6 +19,10 @@ const ORDER = {
     "subagent",
   ],
   aroundCall: [
+    // It sees the result last, with all that the stages below have added.
+    "masking",
+    // It gives a path its spelling on disk, so it precedes everything that looks at one.
+    "path spelling",
     // It only notes which files were touched, by the arguments as the model gave them.
     "nested instructions",
     // It refuses a repeated call before any work, and compares results as the model reads them.

@@ -19,6 +19,7 @@ import { doctorFeature } from "../features/doctor/feature.ts";
 import { documentsFeature } from "../features/documents/feature.ts";
 import { readQuietly } from "../features/files/attachments.ts";
 import { filesFeature } from "../features/files/feature.ts";
+import { maskingFeature } from "../features/files/masking.ts";
 import { forgetReadsExcept } from "../features/files/reads.ts";
 import { guidanceFeature } from "../features/guidance/feature.ts";
 import { type Hooks, hooksFeature } from "../features/hooks/feature.ts";
@@ -97,6 +98,7 @@ export async function assemble(
     ...models.thinking,
     guidanceFeature(host, () => planMode.on),
     filesFeature(host, undo),
+    maskingFeature,
     undo,
     ...codeSearchFeature(host),
     checksFeature(host),

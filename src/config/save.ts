@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser/lib/esm/main.js";
 import { Failure, describeError } from "../core/failure.ts";
 import { foldName } from "../core/text.ts";
+import { withFoldersLocked } from "../platform/lock.ts";
 import { realPath, writeAtomically } from "../platform/paths.ts";
 import { type JsonDocument, entriesOf, parseJsonDocument, readJsonDocument } from "./jsonc.ts";
 import { type SettingKey, findKey, settingEntries } from "./schema.ts";
@@ -16,14 +17,16 @@ const BYTE_ORDER_MARK = "\uFEFF";
 export function writeSetting(home: string, key: SettingKey, value: unknown): string {
   const path = join(home, "settings.json");
   try {
-    const text = withSetting(readJsonDocument(path), key, value);
-    parseJsonDocument(path, text);
     // People keep this file in a repository of dotfiles, behind a link.
     const real = realPath("/", path);
-    const before = existsSync(real) ? readFileSync(real, "utf8") : undefined;
-    const opening = before?.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : "";
-    const body = before?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
-    writeAtomically(real, opening + body, before === undefined ? undefined : statSync(real).mode & 0o777);
+    withFoldersLocked([dirname(real)], () => {
+      const text = withSetting(readJsonDocument(path), key, value);
+      parseJsonDocument(path, text);
+      const before = existsSync(real) ? readFileSync(real, "utf8") : undefined;
+      const opening = before?.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : "";
+      const body = before?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
+      writeAtomically(real, opening + body, before === undefined ? undefined : statSync(real).mode & 0o777);
+    });
     return path;
   } catch (error) {
     throw new Failure(`Cannot save ${key}: ${describeError(error)}`);

@@ -19,10 +19,10 @@ export interface Page {
   body: string;
   /** The lines without their numbers, if they reach the end of the text and none is cut. */
   content?: string;
+  /** The lines that are shown only in part. */
+  clipped?: number[];
   /** Where the next page starts, if anything is left. */
   next?: Position;
-  /** The first line that was too long to show whole. */
-  clipped?: number;
 }
 
 /** Numbered lines of `text` within `tokens`. A line that is asked for alone is paged and not clipped. */
@@ -41,7 +41,7 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   }
   const last = Math.min(total, from.line - 1 + (mostLines ?? Infinity));
   const rows: string[] = [];
-  let clipped: number | undefined;
+  const clipped: number[] = [];
   for (let line = from.line, used = 0; line <= last; line++) {
     const end = lineEnd(text, offset);
     const content = line === from.line ? first : text.slice(offset, end);
@@ -51,20 +51,20 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
       break;
     }
     rows.push(numbered(shown, line));
-    clipped ??= shown === content ? undefined : line;
+    clipped.push(...(shown === content ? [] : [line]));
     offset = end + 1;
   }
   const next = from.line + rows.length;
-  if (clipped !== undefined) {
-    rows.push(`[To see a cut line, read it alone: start_line=${clipped}, max_lines=1]`);
+  if (clipped.length > 0) {
+    rows.push(`[To see a cut line, read it alone: start_line=${clipped[0]}, max_lines=1]`);
   }
   const body = rows.join("\n");
   if (next > total) {
-    const content = clipped === undefined ? text.slice(start, offset - 1) : undefined;
+    const content = clipped.length === 0 ? text.slice(start, offset - 1) : undefined;
     return { text: body, body, content, clipped };
   }
   const footer = `[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`;
-  return { text: `${body}\n${footer}`, body, next: { line: next }, clipped };
+  return { text: `${body}\n${footer}`, body, clipped, next: { line: next } };
 }
 
 function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Page {

@@ -1,17 +1,23 @@
-import { closeSync, constants, ftruncateSync, openSync, writeSync } from "node:fs";
-import { dlopen } from "bun:ffi";
-import { errorCode } from "../core/failure.ts";
+import { closeSync, constants, fstatSync, ftruncateSync, openSync, writeSync } from "node:fs";
+import { constants as system } from "node:os";
+import { type Pointer, dlopen, read } from "bun:ffi";
+import { Failure, errorCode, orUndefined } from "../core/failure.ts";
 import { textOrEmpty } from "./paths.ts";
 
 export interface Lock extends Disposable {
   release(): void;
 }
 
+const { errno } = system;
 const EXCLUSIVE_WITHOUT_WAITING = 2 | 4;
 const FIRST_PAUSE_MS = 5;
 const LONGEST_PAUSE_MS = 100;
+/** A holder only writes a few files. */
+const FOLDER_WAIT_MS = 10_000;
+/** What a file system without locks answers. */
+const UNSUPPORTED = [errno.EBADF, errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP];
 
-let flock: ((descriptor: number, operation: number) => number) | undefined;
+let flock: ReturnType<typeof loadFlock> | undefined;
 
 /**
  * Takes the lock at `path`, or returns undefined if another holder has it.
@@ -21,7 +27,7 @@ let flock: ((descriptor: number, operation: number) => number) | undefined;
 export function tryLock(path: string): Lock | undefined {
   flock ??= loadFlock();
   const descriptor = openSync(path, constants.O_RDWR | constants.O_CREAT, 0o600);
-  if (flock(descriptor, EXCLUSIVE_WITHOUT_WAITING) !== 0) {
+  if (flock(descriptor) !== undefined) {
     closeSync(descriptor);
     return undefined;
   }
@@ -60,6 +66,39 @@ export function waitForLockSync(path: string): Lock {
   }
 }
 
+/**
+ * Runs `work` while no other plank does so for any of `folders`, so that it can read a file there and replace it.
+ * The lock is on the folder itself: a file's own would not outlast the rename, and a lock file would litter a project.
+ */
+export function withFoldersLocked<Result>(folders: string[], work: () => Result): Result {
+  using held = new DisposableStack();
+  const byIdentity = new Map<string, [folder: string, descriptor: number]>();
+  for (const folder of new Set(folders)) {
+    const descriptor = orUndefined(() => openSync(folder, constants.O_RDONLY | constants.O_DIRECTORY));
+    if (descriptor !== undefined) {
+      const { dev, ino } = fstatSync(held.adopt(descriptor, closeSync), { bigint: true });
+      byIdentity.set(`${dev} ${ino}`, [folder, descriptor]);
+    }
+  }
+  // In one order for all, so that no two wait for each other.
+  for (const [, entry] of [...byIdentity].sort(([left], [right]) => (left < right ? -1 : 1))) {
+    lockFolder(...entry);
+  }
+  return work();
+}
+
+function lockFolder(folder: string, descriptor: number): void {
+  flock ??= loadFlock();
+  for (let waited = 0; waited < FOLDER_WAIT_MS; waited += FIRST_PAUSE_MS) {
+    const problem = flock(descriptor);
+    if (problem === undefined || UNSUPPORTED.includes(problem)) {
+      return;
+    }
+    Bun.sleepSync(FIRST_PAUSE_MS);
+  }
+  throw new Failure(`another program keeps ${folder} locked, so nothing was changed. Try again later.`);
+}
+
 /** The id of the process that last took the lock, for messages. */
 export function lockHolder(path: string): number | undefined {
   return Number.parseInt(textOrEmpty(path), 10) || undefined;
@@ -74,9 +113,15 @@ function recordHolder(descriptor: number): void {
   }
 }
 
-function loadFlock(): (descriptor: number, operation: number) => number {
-  const library = process.platform === "darwin" ? "/usr/lib/libSystem.B.dylib" : "libc.so.6";
-  return dlopen(library, { flock: { args: ["i32", "i32"], returns: "i32" } }).symbols.flock;
+/** The function returns the system's error number, or undefined once it has the lock. */
+function loadFlock(): (descriptor: number) => number | undefined {
+  const [library, errnoAt] =
+    process.platform === "darwin"
+      ? ["/usr/lib/libSystem.B.dylib", "__error"]
+      : ["libc.so.6", "__errno_location"];
+  const { flock: lock } = dlopen(library, { flock: { args: ["i32", "i32"], returns: "i32" } }).symbols;
+  const place = dlopen(library, { [errnoAt]: { args: [], returns: "ptr" } }).symbols[errnoAt]?.() as Pointer;
+  return (descriptor) => (lock(descriptor, EXCLUSIVE_WITHOUT_WAITING) === 0 ? undefined : read.i32(place));
 }
 
 /** Whether no process has this id, so that files named after it can be cleared away. */

@@ -22,24 +22,6 @@ type Placement = "inside" | "outside" | "plank home" | "git control";
 const GIT_CONTROL =
   /^\/(worktrees\/[^/]+\/|modules\/.+\/)?(hooks(\/.*)?|config(\.worktree)?|commondir|gitdir)$/s;
 
-const SECRET_PATHS = [
-  /\/\.env(\.[^/]*)?$/,
-  /\/(\.envrc|\.netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd|\.vault-token)$/,
-  /\/id_(rsa|dsa|ecdsa|ed25519)[\w-]*$/,
-  /\.(pem|key|p12|pfx|ppk|jks|keystore)$/,
-  /\/\.ssh\/(?!(config|known_hosts|authorized_keys)$)/,
-  /\/\.(gnupg|azure)\//,
-  /\/\.aws\/(credentials$|sso\/|cli\/)/,
-  /\/\.config\/(gcloud\/|gh\/hosts\.yml$)/,
-  /\/\.(kube\/config|docker\/config\.json|cargo\/credentials(\.toml)?|cache\/huggingface\/token)$/,
-  /\/(credentials|service[-_]account[^/]*|client_secret[^/]*)\.json$/,
-  /^\/etc\/g?shadow$/,
-  // plank's own environment holds the provider keys.
-  /^\/proc\/.*\/environ$/,
-];
-
-const PUBLIC_ENDINGS = /\.(example|sample|template|dist|defaults|pub)$/;
-
 /** Follows the links in an effect's path. One effect may stand for several actions. */
 export function resolveEffect(effect: Effect, cwd: string): Action[] {
   if (!("path" in effect)) {
@@ -107,10 +89,4 @@ export function isGitControl({ git }: Boundary, path: string): boolean {
   );
   const byPlace = git && isWithinAnyCase(git.common, path) ? [lowered.slice(git.common.length)] : [];
   return [...byName, ...byPlace].some((rest) => rest === "" || GIT_CONTROL.test(rest));
-}
-
-/** Judges by the name alone, so that no file is opened to find out. */
-export function isLikelySecret(path: string): boolean {
-  const lowered = path.toLowerCase();
-  return !PUBLIC_ENDINGS.test(lowered) && SECRET_PATHS.some((pattern) => pattern.test(lowered));
 }

@@ -1,14 +1,7 @@
 import { type Boundary, howToAllow } from "../core/sandbox.ts";
 import { isWithin } from "../core/within.ts";
-import {
-  type Action,
-  type FileAction,
-  isChange,
-  isGitControl,
-  isLikelySecret,
-  placeWrite,
-  subjectOf,
-} from "./action.ts";
+import { isLikelySecret } from "../platform/secret-files.ts";
+import { type Action, type FileAction, isChange, isGitControl, placeWrite, subjectOf } from "./action.ts";
 import { type Anchors, findRestriction, isAllowed } from "./match.ts";
 import type { Rules } from "./rules.ts";
 

@@ -41,14 +41,15 @@ test("old results are cleared late and at once, with no summary", async () => {
 
 test("overwriting needs a read that is still in the prompt", async () => {
   using space = workspace(files(11, 550));
-  const overwrite = (index) => call("write", { path: `f${index}.txt`, content: "new\n" });
+  const overwrite = (index) =>
+    call("write", { path: `f${index}.txt`, content: `${space.read(`f${index}.txt`)}new\n` });
   using server = strictServer((step) =>
     step < 11 ? read(step) : ([overwrite(0), overwrite(8)][step - 11] ?? "ok"),
   );
   const run = await runJson(space, server.args, ["go"]);
   expect(rebuildsOf(run)).toHaveLength(1);
   expect(run.results.slice(11).map(({ ok }) => ok)).toEqual([false, true]);
-  expect(space.read("f0.txt")).toStartWith("file-0");
+  expect(space.read("f0.txt")).not.toEndWith("new\n");
 });
 
 test("the summary extends the prompt, and requests, changes, jobs and files survive", async () => {

@@ -16,7 +16,7 @@ test("replacement text is never a pattern", async () => {
     "Tool error: old matches 2 places in twice (lines 1, 2). Add nearby lines to old, or set all to true.",
   );
   expect((await session.use("edit", { path: "twice", old: "TODO", new: text, all: true })).text).toBe(
-    "Updated twice (+2 -2). Replaced 2 matches.",
+    "Updated twice (+2 -2). Replaced 2 matches.\n1\tkill $$; echo $& $'x'\n2\tkill $$; echo $& $'x'",
   );
   expect(session.space.read("twice")).toBe(`${text}\n${text}\n`);
 });
@@ -136,7 +136,10 @@ test("a line that read cut cannot be written back cut", async () => {
   const shown = (await session.use("read", { path: "wide" })).text.split("\n")[0].slice(2);
   const result = await session.use("write", { path: "wide", content: `${shown}\nmore\n` });
   expect(result.text).toContain('the placeholder "[… 3,000 more characters]"');
-  expect((await session.use("write", { path: "wide", content: "y".repeat(20_000) })).ok).toBe(true);
+  const other = { path: "wide", content: "y".repeat(20_000) };
+  expect((await session.use("write", other)).text).toContain("1 line that you have not seen");
+  await session.use("read", { path: "wide", max_lines: 1 });
+  expect((await session.use("write", other)).ok).toBe(true);
 });
 
 test("a flood of matches is refused", async () => {

@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { locateDifference } from "../../src/features/files/match/difference.ts";
 import { locate } from "../../src/features/files/match/locate.ts";
-import { findPlaceholder } from "../../src/features/files/stage.ts";
+import { nearestLines } from "../../src/features/files/match/nearest.ts";
 
 /** The edited text, or how many places match if that is not one. */
 function edit(text, old, replacement) {
@@ -166,32 +167,78 @@ test("a loose edit changes nothing visible but old into new", async () => {
   await fc.assert(property, { seed: 4, numRuns: 500 });
 });
 
-const placeholderIn = (line) => findPlaceholder({ hunks: `@@\n-real\n+  ${line}\n`, removed: 1 });
+function halfway(text, old, replacement) {
+  const splice = locateDifference(text, { old, new: replacement });
+  return splice && text.slice(0, splice.start) + splice.text + text.slice(splice.end);
+}
+
+const sums =
+  'def add(a, b):\n    """Adds."""\n    c = a\n    # Why.\n    return c - b\n\ndef mul(a, b):\n    return a * b\n';
 
 test.each([
-  "# ...others as before",
-  "// ... existing code ...",
-  "// rest of the file unchanged",
-  "/* Rest of the implementation remains the same */",
-  "<!-- ... other items -->",
-  "{/* ... existing content */}",
-  "# Other functions remain unchanged",
-  "... rest of the code",
-  "[... omitted for brevity]",
-])("%p is a placeholder", (line) => {
-  expect(placeholderIn(line)).toBe(line);
+  ["a docstring left out", "def add(a, b):\n    c = a", "def add(a, b):\n    c = +a", ["c = a", "c = +a"]],
+  [
+    "another indentation",
+    "def add(a, b):\n\tc = a",
+    "def add(a, b):\n\tif a:\n\t\tc = a",
+    ["c = a", "if a:\n        c = a"],
+  ],
+  [
+    "a comment made up",
+    "def add(a, b):\n    # Sum\n    c = a",
+    "def add(a, b):\n    # Sum\n    c = 0",
+    ["c = a", "c = 0"],
+  ],
+  [
+    "a line deleted",
+    "def add(a, b):\n    c = a\n    return c - b",
+    "def add(a, b):\n    return c - b",
+    ["    c = a\n", ""],
+  ],
+  [
+    "two changes",
+    "def add(a, b):\n    c = a\n    return c - b",
+    "def sum(a, b):\n    c = a\n    return c + b",
+    [/add([^]*)-/, "sum$1+"],
+  ],
+])("the difference is applied with %s", (_name, old, replacement, change) => {
+  expect(halfway(sums, old, replacement)).toBe(sums.replace(...change));
 });
 
 test.each([
-  "...",
-  "...rest,",
-  "[...existing, added]",
-  "[...others]",
-  "# Loading...",
-  "// The rest of the file is parsed lazily.",
-  "// ... and then the other thread wakes up and takes the lock.",
-  "# Other tests",
-  'print("... rest unchanged")',
-])("%p is no placeholder", (line) => {
-  expect(placeholderIn(line)).toBeUndefined();
+  ["an insertion", "def add(a, b):\n    c = a", "def add(a, b):\n    c = a\n    d = b"],
+  ["a line of the next function", "def add(a, b):\n    return a * b", "def add(a, b):\n    return a + b"],
+  [
+    "a function that is not there",
+    "def sub(a, b):\n    c = a\n    return c - b",
+    "def sub(a, b):\n    c = a\n    return 0",
+  ],
+  ["context that lies elsewhere", "def mul(a, b):\n    return c - b", "def mul(a, b):\n    return 0"],
+  ["no context", "    c = a\n    return c - b", "    return a"],
+  ["a changed line that differs", "def add(a, b):\n    c = b", "def add(a, b):\n    c = 0"],
+  ["a skipped line that new adds", "def add(a, b):\n    c = a", 'def add(a, b):\n    """Adds."""\n    c = 0'],
+])("no difference is applied for %s", (_name, old, replacement) => {
+  expect(halfway(sums, old, replacement)).toBeUndefined();
+});
+
+test("a line that occurs twice is not chosen by wrong context", () => {
+  expect(
+    halfway(`${sums}    c = a\n`, "def add(a, b):\n    c = a", "def add(a, b):\n    c = 0"),
+  ).toBeUndefined();
+});
+
+test("leaving context out gives what the exact edit gives, and a miss names the line that differs", async () => {
+  const lines = Array.from({ length: 36 }, (_, index) => `  step_${index}(${"xyz"[index % 3]});`);
+  const text = `begin {\n${lines.join("\n")}\n}\n`;
+  const property = fc.property(fc.subarray(lines, { minLength: 2 }), fc.nat(), (kept, choice) => {
+    const target = kept[choice % kept.length];
+    const change = (each) => each.replace(target, "  other();");
+    expect(halfway(text, kept.join("\n"), change(kept.join("\n")))).toBe(change(text));
+    const number = lines.indexOf(target) + 2;
+    const advice = nearestLines(text, change(lines.join("\n")));
+    expect(advice).toContain(`${number}\t${target}\n`);
+    expect(advice).toEndWith(`at line ${number}, where you have: other();]`);
+  });
+  await fc.assert(property, { seed: 4, numRuns: 60 });
+  expect(nearestLines(text, lines.toSpliced(30, 1).join("\n"))).toEndWith("[You left out line 32]");
 });

@@ -2,7 +2,7 @@ import { startJson, workspace } from "../support/plank.ts";
 import { scriptedServer } from "../support/scripted-server.ts";
 
 /** The compiled executable in a scratch project, with a model that makes the calls that a test gives it. */
-export function fileSession(files = {}, { args = [], settings, contextWindow } = {}) {
+export function fileSession(files = {}, { args = [], settings, contextWindow, env } = {}) {
   const space = workspace(files);
   // After a slow turn, a memory pass would take the next reply in the script.
   space.env.PLANK_MEMORY_AUTO_EXTRACT = "false";
@@ -20,7 +20,7 @@ export function fileSession(files = {}, { args = [], settings, contextWindow } =
   if (settings) {
     space.settings(settings);
   }
-  let plank = startJson(space, [...server.args, ...args]);
+  let plank = startJson(space, [...server.args, ...args], { env });
   const session = {
     space,
     server,
@@ -40,7 +40,7 @@ export function fileSession(files = {}, { args = [], settings, contextWindow } =
     finish: () => plank.finish(),
     async restart(...more) {
       await plank.finish();
-      plank = startJson(space, [...server.args, ...args, ...more]);
+      plank = startJson(space, [...server.args, ...args, ...more], { env });
     },
     async [Symbol.asyncDispose]() {
       await plank[Symbol.asyncDispose]();

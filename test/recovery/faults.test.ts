@@ -90,7 +90,7 @@ test("aliases are accepted, and an error shows what was received, what is expect
   expect(results[2].text.split("\n")).toEqual([
     "Tool error: write was not run: where: no such argument; path: missing.",
     "Received: where, content",
-    "Expected: path (string, required), content (string, required)",
+    "Expected: path (string, required), content (string, required), confirm_loss (integer)",
     expect.stringMatching(/^Example: \{"path":/),
   ]);
 });

@@ -84,7 +84,9 @@ test("output is plain, masked text in the result and in the file, which goes whe
     return bash("head -c 3000 /dev/zero; printf '\\nun grand caf\\351\\n'");
   };
   const { texts } = await play(space, [bash("cat noisy.txt"), keepFile]);
-  expect(bodyOf(texts[0])).toBe("red\n100%\n[secret]\nsame line\n[repeated 8 more times]");
+  expect(bodyOf(texts[0])).toStartWith(
+    "red\n100%\n[secret]\nsame line\n[repeated 8 more times]\n[plank shows",
+  );
   expect(file).toBe(`red\n100%\n[secret]\n${"same line\n".repeat(9)}`);
   expect(bodyOf(texts[1])).toBe("[binary or non-UTF-8 data]\nun grand caf\ufffd");
   expect(existsSync(outputFileOf(texts[0]))).toBe(false);

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { isLikelySecret, secretsIn } from "../../src/platform/secret-files.ts";
 import { SecretMasker } from "../../src/platform/secrets.ts";
 
 const mask = (text, environment = {}) => new SecretMasker(environment).mask(text);
@@ -29,6 +30,15 @@ test.each([
   "const TOKEN = base64.encode(value);",
   "SECRET_KEY = settings.oauth2_secret",
   "MAX_TOKENS=100000000",
+  "MAX_TOKEN = 100_000_000",
+  "MAX_TOKEN=0xFFFF0000",
+  "SECRET_KEY = sha256_digest",
+  "  API_KEY: base64url2hex,",
+  "PAD_TOKEN=utf8_marker_2",
+  '-   "TOKEN": "tok_12345678",',
+  "Bearer test-token-1234567890",
+  `AssertionError: expected 'Bearer ${filler(30)}' to equal 'Bearer x'`,
+  `E       assert {'TOKEN': '${filler(12)}'} == {}`,
   "PASSWORD=$DB_PASSWORD_2",
   "Authorization: Bearer ${token}",
   "postgres://app:${PASSWORD}@db http://localhost:8080/a@b",
@@ -51,4 +61,36 @@ test("a private key is masked across chunks, also when its end never comes", asy
 test("the value of a secret in plank's environment is masked wherever it appears", async () => {
   const environment = { DEPLOY_TOKEN: "q8$&w7e6r5", DB_PASSWORD: "postgres", BUILD: "20240101" };
   expect(await mask("q8$&w7e6r5 postgres 20240101\n", environment)).toBe("[secret] postgres 20240101\n");
+});
+
+test.each([
+  ['export DB_PASS="correct horse battery" # why', ["correct horse battery"], ['DB_PASS="']],
+  [`//npm.example/:_authToken=${filler(20)}\r`, [filler(20)], ["//npm.example/:_authToken="]],
+  ["URL=postgres://app:hunter222@db/app", ["hunter222"], []],
+  ["machine example login me password hunter222", ["hunter222"], []],
+  ['  "client_secret": "hunter222",', ["hunter222"], ['"client_secret": "']],
+  [`HOOK=${filler(24)}`, [filler(24)], ["HOOK="]],
+  ["DB_PASSWORD=postgres", [], ["DB_PASSWORD="]],
+  [
+    "NODE_ENV=production\nPORT=3000\nAUTH=true\nKEY=${OTHER_1}\nKEY_FILE=./a1.pem\nAPI=http://localhost:3000",
+    [],
+    [],
+  ],
+])("a secret file's line %p is understood", (text, values, leads) => {
+  const found = secretsIn(text);
+  expect([[...new Set(found.values)], found.assignments.map(({ lead }) => lead)]).toEqual([values, leads]);
+});
+
+test("secret files are known by name, and their examples are not", () => {
+  const names = [
+    "prod.env",
+    ".env-local",
+    ".env_test",
+    ".env.example",
+    ".env-sample",
+    "example.env",
+    "env.ts",
+    ".envoy",
+  ];
+  expect(names.filter((name) => isLikelySecret(`/app/${name}`))).toEqual(names.slice(0, 3));
 });

@@ -109,7 +109,7 @@ test("edit, write and apply_patch report what they break, until it is mended", a
   ]);
   const indent = "a syntax error at a.py:3:7: unexpected indent (6, but the statement above has 4)";
   expect(
-    textsOf(results).map((text) => text.split("\n").filter((line) => !/^(Upd|Cre|Del)/.test(line))),
+    textsOf(results).map((text) => text.split("\n").filter((line) => !/^(Upd|Cre|Del|\d+\t)/.test(line))),
   ).toEqual([
     [`This left ${indent}`, "      return a"],
     [`There is still ${indent}`, "      return a"],

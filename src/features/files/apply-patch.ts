@@ -1,16 +1,18 @@
+import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
 import { type Effect, type Tool, type ToolContext, declareTool, defineTool } from "../../core/tool.ts";
 import { realName } from "../../platform/files/change.ts";
-import { type Entry, readEntry, sameContent } from "../../platform/files/entry.ts";
+import { type Entry, readEntry, sameContent, storedPath } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
+import { confirmLoss } from "./loss.ts";
 import { decodeText, notFound } from "./open.ts";
 import description from "./patch/description.md" with { type: "text" };
 import { type Operation, applyHunks, parsePatch } from "./patch/parse.ts";
 import { requireCurrentRead } from "./reads.ts";
 import { type PlannedChange, stageChanges } from "./stage.ts";
-import { inFormatOf } from "./write.ts";
+import { wholeContent } from "./write.ts";
 
 const APPLY_PATCH = declareTool("apply_patch", { kind: "edit", subject: "path" });
 
@@ -19,7 +21,7 @@ export function applyPatchTool(undo: Undo): Tool {
     name: APPLY_PATCH,
     description: description.trim(),
     core: true,
-    args: z.object({ patch: z.string() }),
+    args: z.object({ patch: z.string(), confirm_loss: confirmLoss }),
     example: {
       patch: "*** Begin Patch\n*** Update File: app.py\n@@\n-limit = 10\n+limit = 20\n*** End Patch",
     },
@@ -31,17 +33,33 @@ export function applyPatchTool(undo: Undo): Tool {
         return [];
       }
     },
-    async stage({ patch }, context) {
+    async stage({ patch, confirm_loss: confirmedLoss }, context) {
       const plan = new PatchPlan(context);
       for (const operation of parsePatch(patch)) {
         await plan.add(operation);
       }
+      refuseTwins(plan.changes());
       if (plan.changes().length === 0) {
         throw new Failure("the patch changes nothing. Mark removed lines with - and added lines with +.");
       }
-      return stageChanges(plan.changes(), undo, context);
+      return stageChanges(plan.changes(), undo, context, {
+        remark: [...plan.remarks].join(" "),
+        confirmedLoss,
+      });
     },
   });
+}
+
+/** On a disk that ignores case the second would replace the first, and git cannot check both out on such a disk. */
+function refuseTwins(changes: PlannedChange[]): void {
+  const created = changes.filter(({ before }) => before === undefined);
+  const groups = Map.groupBy(created, ({ path }) => path.normalize().toLowerCase());
+  const [first, second] = groups.values().find((group) => group.length > 1) ?? [];
+  if (first && second) {
+    throw new Failure(
+      `${first.given} and ${second.given} are one file on some disks. Add one in a second patch.`,
+    );
+  }
 }
 
 function effectsOf(operation: Operation): Effect[] {
@@ -60,6 +78,7 @@ function effectsOf(operation: Operation): Effect[] {
 
 /** Works a patch out in memory, where each operation sees what the ones before it did. */
 class PatchPlan {
+  readonly remarks = new Set<string>();
   readonly #changes = new Map<string, PlannedChange>();
   readonly #context: ToolContext;
 
@@ -69,7 +88,9 @@ class PatchPlan {
 
   /** Deletions come last, so that a moved file is never missing from both places. */
   changes(): PlannedChange[] {
-    const real = [...this.#changes.values()].filter(({ before, after }) => !sameContent(before, after));
+    const real = [...this.#changes.values()].filter(
+      ({ before, after, respelled }) => !sameContent(before, after) || (after && respelled),
+    );
     return real.sort((left, right) => Number(!left.after) - Number(!right.after));
   }
 
@@ -84,7 +105,7 @@ class PatchPlan {
   }
 
   #changeOf(given: string, resolve = realPath): PlannedChange {
-    const path = resolve(this.#context.cwd, given);
+    const path = storedPath(resolve(this.#context.cwd, given));
     const planned = this.#changes.get(path);
     if (planned !== undefined) {
       return planned;
@@ -98,6 +119,10 @@ class PatchPlan {
   #remove(given: string): Entry {
     const change = this.#changeOf(given, realName);
     const removed = change.after;
+    // The patch has added the file under a new spelling, which takes the old one away.
+    if (removed !== undefined && change.respelled && basename(change.path) === basename(given)) {
+      return removed;
+    }
     if (removed === undefined) {
       throw notFound(change.path, given);
     }
@@ -110,17 +135,24 @@ class PatchPlan {
     const change = this.#destination(given);
     const { before } = change;
     requireCurrentRead(this.#context.turn.conversation, given, change.path, before);
-    const bytes = before ? await inFormatOf(before, content, given) : Buffer.from(content);
+    const { bytes, remark } = await wholeContent(before, content, given, this.#context);
+    if (remark) {
+      this.remarks.add(remark);
+    }
     change.after = { kind: "file", bytes, mode: before?.mode ?? (executable ? 0o755 : undefined) };
     change.whole = true;
   }
 
   /** The gate judged the link's target, so a patch may not put a file in place of the link itself. */
   #destination(given: string): PlannedChange {
-    if (this.#changes.get(realName(this.#context.cwd, given))?.before?.kind === "link") {
+    if (this.#changes.get(storedPath(realName(this.#context.cwd, given)))?.before?.kind === "link") {
       throw new Failure(`${given} is a link that this patch deletes. Create the file in a second patch.`);
     }
-    return this.#changeOf(given);
+    const change = this.#changeOf(given);
+    const path = realPath(this.#context.cwd, given);
+    const isRespelled = basename(path) !== basename(change.path);
+    change.respelled = isRespelled ? join(dirname(change.path), basename(path)) : undefined;
+    return change;
   }
 
   async #update({ path: given, moveTo, hunks }: Extract<Operation, { kind: "update" }>): Promise<void> {
@@ -139,6 +171,7 @@ class PatchPlan {
   }
 
   #move(from: string, to: string): void {
+    const { before } = this.#changeOf(from, realName);
     const moved = this.#remove(from);
     const destination = this.#destination(to);
     if (moved.kind === "link") {
@@ -147,6 +180,6 @@ class PatchPlan {
     if (destination.after !== undefined) {
       throw new Failure(`${to} exists, so ${from} cannot move there. Delete it first.`);
     }
-    destination.after = moved;
+    Object.assign(destination, { after: moved, movedFrom: before });
   }
 }

@@ -72,7 +72,7 @@ function describeCut({ next, clipped }: Page, wanted: Lines | undefined): string
   if (next !== undefined && next.line <= (wanted?.last ?? Infinity)) {
     return next.column === undefined ? `after line ${next.line - 1}` : `within line ${next.line}`;
   }
-  return clipped === undefined ? undefined : `within line ${clipped}`;
+  return clipped?.length ? `within line ${clipped[0]}` : undefined;
 }
 
 function warn(turn: Turn, text: string): void {

@@ -6,10 +6,13 @@ import { editTool } from "./edit.ts";
 import { readTool } from "./read.ts";
 import { globTool, listTool } from "./search/list.ts";
 import { searchTool } from "./search/search.ts";
+import { withStoredSpelling } from "./spelling.ts";
 import { deleteTool, writeTool } from "./write.ts";
 
 export function filesFeature(host: Host, undo: Undo): Feature {
   return {
+    stage: "path spelling",
+    aroundCall: withStoredSpelling,
     tools: [
       readTool(host),
       writeTool(undo),

@@ -8,9 +8,11 @@ import { estimateTokens, plural } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
+import { outlinerFor } from "../../platform/syntax/outliner.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
 import { type OpenFile, decodeText, openFile } from "./open.ts";
-import { markSeen } from "./reads.ts";
+import { outlineFrom } from "./outline.ts";
+import { type LineRange, markSeen, unseenLines, withoutLines } from "./reads.ts";
 import { listFolder } from "./search/list.ts";
 
 const READ = declareTool("read", {
@@ -23,6 +25,8 @@ const READ = declareTool("read", {
 });
 
 const MOST_PATHS = 20;
+const OUTLINE_SHARE = 0.2;
+const MOST_OUTLINE_TOKENS = 1000;
 
 interface Range {
   from: Position;
@@ -124,24 +128,58 @@ async function show(host: Host, file: OpenFile, range: Range, context: ToolConte
   const page =
     /\.pdf$/i.test(given) || isPdf(entry.bytes)
       ? await (await converterFor(host)).readPdf(source, { ...lines, tokens }, { signal, emit: turn.emit })
-      : await showText(file, range, context);
+      : await showText(host, file, range, context);
   if (page.next !== undefined) {
     turn.pager.hold(continuation(host, given, hashOf(entry.bytes), { ...range, from: page.next }));
   }
   return page;
 }
 
-async function showText({ given, path, entry }: OpenFile, range: Range, context: ToolContext): Promise<Page> {
+async function showText(
+  host: Host,
+  { given, path, entry }: OpenFile,
+  range: Range,
+  context: ToolContext,
+): Promise<Page> {
   const file = await decodeText(entry, given);
   const total = countLines(file.text);
   if (range.from.line > Math.max(1, total)) {
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
   }
-  markSeen(context.turn.conversation, path, entry.bytes);
   const empty = `[${given} is empty]`;
-  return total === 0
-    ? { text: empty, body: empty }
-    : pageOf(file.text, range.from, range.mostLines, context.resultTokens);
+  const page: Page =
+    total === 0 ? { text: empty, body: empty } : await outlinedPage(host, path, file.text, range, context);
+  const { conversation } = context.turn;
+  const unseen = unseenLines(conversation, path, entry.bytes) ?? [[1, total]];
+  const shown = (page.clipped ?? []).reduce<LineRange[]>(
+    (ranges, line) => withoutLines(ranges, [line, line]),
+    [[range.from.line, (page.next?.line ?? total + 1) - 1]],
+  );
+  markSeen(conversation, path, entry.bytes, shown.reduce(withoutLines, unseen));
+  return page;
+}
+
+/** A first page that runs out of room says what lies further on, so that the model need not page through it all. */
+async function outlinedPage(
+  host: Host,
+  path: string,
+  text: string,
+  { from, mostLines }: Range,
+  { resultTokens }: ToolContext,
+): Promise<Page> {
+  const full = pageOf(text, from, mostLines, resultTokens);
+  const isCut =
+    from.line === 1 &&
+    full.next?.column === undefined &&
+    (full.next?.line ?? Infinity) <= (mostLines ?? Number.MAX_VALUE);
+  const definitions = isCut ? await outlinerFor(host)(path, text).catch(() => undefined) : undefined;
+  if (!definitions?.length) {
+    return full;
+  }
+  const room = Math.min(MOST_OUTLINE_TOKENS, resultTokens * OUTLINE_SHARE);
+  const page = pageOf(text, from, mostLines, resultTokens - room);
+  const outline = outlineFrom(definitions, page.next?.line ?? Infinity, room);
+  return outline === undefined ? full : { ...page, text: `${page.text}\n${outline}` };
 }
 
 /** `more` passes no gate, so it goes on only in the very content that the gate let `read` show. */

@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { Failure } from "../../core/failure.ts";
-import { type Tool, declareTool, defineTool } from "../../core/tool.ts";
+import { type Tool, type ToolContext, declareTool, defineTool } from "../../core/tool.ts";
 import { realName } from "../../platform/files/change.ts";
 import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
+import { confirmLoss } from "./loss.ts";
 import { decodeText, notFound } from "./open.ts";
 import { requireCurrentRead } from "./reads.ts";
+import { repairContent } from "./repair.ts";
 import { stageChanges } from "./stage.ts";
 
 const WRITE = declareTool("write", {
@@ -30,34 +32,46 @@ export function writeTool(undo: Undo): Tool {
     name: WRITE,
     description: "Create a new file, or overwrite a whole file that you have read.",
     core: true,
-    args: z.object({ path: z.string().min(1), content: z.string() }),
+    args: z.object({ path: z.string().min(1), content: z.string(), confirm_loss: confirmLoss }),
     example: { path: "notes.txt", content: "First line\n" },
     effects: ({ path }) => [{ kind: "write", path }],
-    async stage({ path: given, content }, context) {
+    async stage({ path: given, content, confirm_loss: confirmedLoss }, context) {
       if (given.endsWith("/")) {
         throw new Failure(`${given} names a folder. Give a file's path; its folders are made for you.`);
       }
       const path = realPath(context.cwd, given);
       const before = readEntry(path, given);
-      const text = content.toWellFormed();
-      const bytes = before === undefined ? Buffer.from(text) : await inFormatOf(before, text, given);
+      const { bytes, remark } = await wholeContent(before, content, given, context);
       if (before?.bytes.equals(bytes)) {
         return { run: async () => ({ text: `${given} already has this content.` }) };
       }
       requireCurrentRead(context.turn.conversation, given, path, before);
       const after: Entry = { kind: "file", bytes, mode: before?.mode };
-      return stageChanges([{ given, path, before, after, whole: true }], undo, context);
+      return stageChanges([{ given, path, before, after, whole: true }], undo, context, {
+        remark,
+        confirmedLoss,
+      });
     },
   });
 }
 
 /** The model sees every file as UTF-8 with LF, so the encoding, BOM and line endings are kept for it. */
-export async function inFormatOf(entry: Entry, content: string, given: string): Promise<Buffer> {
-  const file = await decodeText(entry, given);
-  if (content.includes("\r\n")) {
-    return file.replaceVerbatim(content);
+export async function wholeContent(
+  entry: Entry | undefined,
+  content: string,
+  given: string,
+  { turn }: ToolContext,
+): Promise<{ bytes: Buffer; remark?: string }> {
+  const file = entry && (await decodeText(entry, given));
+  const target = { path: given, before: file?.text ?? "", reader: turn.conversation };
+  const { text, remark } = repairContent(content.toWellFormed(), target);
+  if (file === undefined) {
+    return { bytes: Buffer.from(text), remark };
   }
-  return file.splice([{ start: 0, end: file.text.length, text: content }]);
+  const bytes = text.includes("\r\n")
+    ? file.replaceVerbatim(text)
+    : file.splice([{ start: 0, end: file.text.length, text }]);
+  return { bytes, remark };
 }
 
 const DELETE = declareTool("delete", {

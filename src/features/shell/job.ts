@@ -8,6 +8,7 @@ import { commandEnvironment, findShell } from "../../platform/environment.ts";
 import { newSignalPath, takeSignal } from "../../platform/gpu-signal.ts";
 import { Keeper, type KeeperEvent } from "../../platform/keeper.ts";
 import { hasEnded } from "../../platform/lock.ts";
+import { learnSecrets } from "../../platform/secret-files.ts";
 import { JobOutput, OutputFile } from "./output.ts";
 
 type StopReason = "timeout" | "interrupt" | "stop";
@@ -188,6 +189,7 @@ export class JobTable {
         `the limit of ${plural(limits.jobs, "running job")} is reached. Stop one with bash_stop.`,
       );
     }
+    learnSecrets(cwd, request.label);
     const folder = this.#openFolder();
     const signalPath = newSignalPath();
     const keeper = new Keeper({

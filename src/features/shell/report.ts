@@ -1,6 +1,7 @@
 import type { Sandbox } from "../../core/sandbox.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
+import { MASK, MASK_NOTICE } from "../../platform/secrets.ts";
 import type { Job } from "./job.ts";
 
 /** Room for lines that are added later: the sandbox's, and those about the GPU. */
@@ -34,7 +35,8 @@ export async function reportJob(
   ).trimEnd();
   const body = output || (done ? "(no output)" : "(no new output)");
   const denial = job.request.typed ? undefined : sandbox.explainDenial(output, job.request.cwd);
-  const text = [heading, body, denial, ...remarks].filter(Boolean).join("\n");
+  const masked = output.includes(MASK) && MASK_NOTICE;
+  const text = [heading, body, masked, denial, ...remarks].filter(Boolean).join("\n");
   return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined };
 }
 

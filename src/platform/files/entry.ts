@@ -1,8 +1,9 @@
 import { type Stats, constants, fstatSync, lstatSync } from "node:fs";
 import { readFileSync, readlinkSync, statSync } from "node:fs";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { basename, dirname, join } from "node:path";
+import { Failure, describeError, errorCode, orUndefined } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
-import { realPath, withFile } from "../paths.ts";
+import { listFolder, realPath, withFile } from "../paths.ts";
 import { decodeTypedText } from "./codec.ts";
 
 /** Files are held in memory whole, several times over while they are edited. */
@@ -32,6 +33,33 @@ export function readEntry(path: string, shown: string): Entry | undefined {
     }
     throw explainFileError(error, shown);
   }
+}
+
+/**
+ * An absolute path as the disk spells it. Where names ignore case or Unicode form, two spellings are one file, and a
+ * change that took them for two would delete what it has just written.
+ */
+export function storedPath(path: string): string {
+  const folder = dirname(path);
+  if (folder === path) {
+    return path;
+  }
+  const name = basename(path);
+  const own = identityOf(path);
+  // Listing a folder is costly, and only called for if another spelling reaches the same file.
+  const spellings = [name.toLowerCase(), name.toUpperCase(), name.normalize("NFC"), name.normalize("NFD")];
+  const isSame = (other: string) => other !== name && identityOf(join(folder, other)) === own;
+  const names = own !== undefined && spellings.some(isSame) ? listFolder(folder) : [name];
+  const fold = (text: string) => text.normalize().toLowerCase();
+  const stored = names.includes(name)
+    ? name
+    : names.find((other) => fold(other) === fold(name) && isSame(other));
+  return join(storedPath(folder), stored ?? name);
+}
+
+function identityOf(path: string): string | undefined {
+  const stats = orUndefined(() => lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+  return stats && `${stats.dev} ${stats.ino}`;
 }
 
 /** A file's text as UTF-8, for plank's own use. Undefined if it is large, may not be read or cannot be. */

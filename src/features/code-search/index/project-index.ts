@@ -6,7 +6,7 @@ import type { Turn } from "../../../core/turn.ts";
 import { isWithin } from "../../../core/within.ts";
 import { worktreeAt } from "../../../core/worktree.ts";
 import { findProjectRoot, realPath } from "../../../platform/paths.ts";
-import { isLikelySecret } from "../../../safety/action.ts";
+import { isLikelySecret } from "../../../platform/secret-files.ts";
 import type { Searcher } from "./searcher.ts";
 
 type Ranking = Configured["settings"]["index.ranking"];

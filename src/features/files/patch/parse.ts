@@ -1,6 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
 import { clipLine } from "../../../core/lines.ts";
-import { foldLookalikes, nearestLines } from "../match/locate.ts";
+import { foldLookalikes } from "../match/locate.ts";
+import { nearestLines } from "../match/nearest.ts";
 import { restyle } from "../match/restyle.ts";
 import { asLfText } from "../open.ts";
 
