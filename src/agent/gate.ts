@@ -1,10 +1,12 @@
 import { Failure, Refusal } from "../core/failure.ts";
 import type { Person } from "../core/person.ts";
+import { type Denial, SandboxRefusal } from "../core/sandbox.ts";
 import type { BoundCall, Display, ToolContext, ToolOutput } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
 import { oneAtATime } from "../core/waiting.ts";
 import { type Action, resolveEffect } from "../safety/action.ts";
 import { type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
+import { inspect } from "../safety/inspect/inspect.ts";
 import type { Safety } from "../safety/safety.ts";
 
 /** The gate adds what the policy decides. */
@@ -30,9 +32,11 @@ export class Gate {
   async pass(call: ResolvedCall, bound: BoundCall, context: CallContext): Promise<ToolOutput> {
     const resolve = () => bound.effects.flatMap((effect) => resolveEffect(effect, context.cwd));
     const actions = resolve();
-    const decision = decide(this.#safety.policy(context.cwd), call.tool.spec.name, actions);
+    const policy = this.#safety.policy(context.cwd);
+    const findings = await inspect(policy, actions, context.cwd, context.signal);
+    const decision = decide(policy, call.tool.spec.name, actions, findings);
     if (decision.verdict === "deny") {
-      throw new Refusal(decision.reason);
+      throw refusal(decision.reason, decision.denial);
     }
     const { questions } = decision;
     const mayRead = (path: string) => this.#safety.mayRead(path, call.tool.spec.name, questions);
@@ -106,7 +110,7 @@ export class Gate {
       return;
     }
     if (!person.present) {
-      throw new Refusal(first.unanswered);
+      throw refusal(first.unanswered, first.denial);
     }
     const causes = questions.flatMap(({ cause }) => cause ?? []);
     const unusual = causes.length > 0 ? [`Allow this, although ${[...new Set(causes)].join(", and ")}?`] : [];
@@ -131,6 +135,10 @@ export class Gate {
       await this.#safety.remember(approved, answer);
     }
   }
+}
+
+function refusal(reason: string, denial: Denial | undefined): Refusal {
+  return denial ? new SandboxRefusal(denial) : new Refusal(reason);
 }
 
 function plainQuestion(preview: Display | undefined): string {

@@ -4,15 +4,32 @@ import mri from "mri";
 import { type Settings, describeSetting } from "../config/schema.ts";
 import { UsageError } from "../core/failure.ts";
 import { nearestWord } from "../core/text.ts";
+import { expandHome, isFolder } from "../platform/paths.ts";
 import { type Flag, flags, needsValue } from "./flags.ts";
 import "./settings.ts";
 
 export function parseCommandLine(argv: string[]): CommandLine {
   const { joined, words } = normalise(argv);
   const parsed = mri<Record<string, string | string[] | undefined>>(joined, { string: flags.map(keyOf) });
-  const value = (name: string) => [parsed[asKey(name)]].flat().at(-1)?.slice(VALUE_MARK.length);
+  const values = (name: string) =>
+    [parsed[asKey(name)] ?? []].flat().map((marked) => marked.slice(VALUE_MARK.length));
+  const value = (name: string) => values(name).at(-1);
   const has = (name: string) => value(name) !== undefined;
-  return { words, value, has, settings: settingsFrom(joined, value) };
+  return {
+    words,
+    value,
+    has,
+    settings: settingsFrom(joined, value),
+    addedFolders: values("add-dir").map(addedFolder),
+  };
+}
+
+function addedFolder(given: string): string {
+  const folder = resolve(expandHome(given));
+  if (given === "" || !isFolder(folder)) {
+    throw new UsageError(`--add-dir is ${JSON.stringify(given)}, expected a folder that exists.`);
+  }
+  return folder;
 }
 
 /** As if the flag had been given that value. */

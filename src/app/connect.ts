@@ -3,6 +3,7 @@ import { type CommandLine, type Configured, type Place, configure } from "../con
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
 import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
+import { distrustWritableFolders } from "../safety/sandbox/command-sandbox.ts";
 import { assemble } from "./assemble.ts";
 import { withFlag } from "./command-line.ts";
 import { AgentDriver } from "./driver.ts";
@@ -19,6 +20,7 @@ export function connector(commandLine: CommandLine): Connect {
     const cwd = realPath(process.cwd(), connection.cwd ?? ".");
     const { person, mcpServers } = connection;
     const start = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
+    distrustWritableFolders(start);
     const place = await settlePlace(await settleSession({ ...start, mcpServers }));
     const wakeUps = new EventTarget();
     const wake = () => void wakeUps.dispatchEvent(new Event("wake"));

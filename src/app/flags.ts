@@ -77,6 +77,7 @@ export const flags: Flag[] = [
   ...group("Policy", [
     ["--plan", "Start in plan mode: the model reads, and changes nothing"],
     ["--approve auto|ask|yolo|preview", "When plank asks first", "safety.approve"],
+    ["--add-dir DIR", "Let the model write in DIR too; may be repeated"],
     ["--no-sandbox", "Let the model write anywhere", "safety.sandbox", false],
     ["--no-tools", "Offer the model no tools", "tools.enabled", false],
     ["--trust-project", "Honour everything in this project's settings"],

@@ -9,6 +9,7 @@ import { ProjectIndex } from "../features/code-search/index/project-index.ts";
 import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
 import { describeRules } from "../safety/command.ts";
 import { Safety } from "../safety/safety.ts";
+import { distrustWritableFolders } from "../safety/sandbox/command-sandbox.ts";
 import { Ticker } from "../ui/headless/ticker.ts";
 import { stderr, stdout } from "../ui/outlet.ts";
 import { Shutdown } from "../ui/shutdown.ts";
@@ -56,6 +57,7 @@ async function runStandalone(
   };
   const cwd = realPath(process.cwd(), ".");
   const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit };
+  distrustWritableFolders({ ...place, person: nobody });
   const configured = await configure({ ...place, person: nobody });
   const safety = new Safety(configured);
   try {

@@ -16,6 +16,8 @@ export interface CommandLine {
   value(name: string): string | undefined;
   has(name: string): boolean;
   settings: Partial<Settings>;
+  /** Each `--add-dir`, as an absolute path. */
+  addedFolders: string[];
 }
 
 /** Where plank runs and who it talks to. */

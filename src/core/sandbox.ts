@@ -1,3 +1,4 @@
+import { Refusal } from "./failure.ts";
 import { isWithin } from "./within.ts";
 
 /** Confines the commands that the model chooses. Commands that the user types never pass through it. */
@@ -14,8 +15,28 @@ export interface Sandbox {
   confineReader(argv: string[], checkout: string, scratch: string): string[];
   /** One line for the model on what holds for commands in `cwd` just now. */
   summarise(cwd: string): string;
-  /** A line naming the denied path and how to allow it, if `output` shows that the sandbox refused something. */
-  explainDenial(output: string, cwd: string): string | undefined;
+  /** What the sandbox refused, if `output` shows that it refused something. */
+  explainDenial(output: string, cwd: string): Denial | undefined;
+}
+
+/** Something that the sandbox did not let a command or a file tool do. */
+export interface Denial {
+  /** The cause and the remedy, for the model. */
+  text: string;
+  /** The real path that could not be written, when that is known. */
+  path?: string;
+  /** The argument of `/sandbox allow` that lets the same call through, when one does. */
+  offer?: string;
+}
+
+/** The gate refused a call that would write outside the boundary. */
+export class SandboxRefusal extends Refusal {
+  readonly denial: Denial;
+
+  constructor(denial: Denial) {
+    super(denial.text);
+    this.denial = denial;
+  }
 }
 
 /** Where the model may write, by a file tool or by a command. Every path is real. */
@@ -24,6 +45,8 @@ export interface Boundary {
   workspace: string | undefined;
   /** Temp folders, toolchain caches and `writablePaths`. */
   roots: string[];
+  /** The roots that are temp folders and caches, where nothing is worth a question. */
+  scratch?: string[];
   /** The git directory of the workspace and, for a linked worktree, the one that it shares. */
   git: GitDirectories | undefined;
   /** Set in one of plank's worktrees. It stays closed also under a root, such as a temp folder. */
@@ -40,12 +63,16 @@ export interface GitDirectories {
   common: string;
 }
 
-/**
- * Tells how to open a refused path. `name` is the path as it should be granted on its own, which is
- * what is offered when its folder is the home folder or wider.
- */
-export function howToAllow({ userHome, plankHome }: Boundary, path: string, name = path): string {
+/** What to open for a refused path: its folder, or the path alone where that folder is the home folder or wider. */
+export function offerFor({ userHome }: Boundary, path: string): string {
   const folder = path.slice(0, path.lastIndexOf("/"));
-  const offer = isWithin(folder, userHome) ? name : `${folder}/`;
-  return `The user can allow it for this run with "/sandbox allow ${offer}", or for good with "writablePaths" in ${plankHome}/sandbox.json.`;
+  return isWithin(folder, userHome) ? path : `${folder}/`;
+}
+
+export function howToAllow({ plankHome, mainCheckout }: Boundary, offer: string): string {
+  const forThisRun = `The user can allow it for this run with "/sandbox allow ${offer}"`;
+  // No root opens the checkout that a worktree keeps the model out of.
+  return offer === `${mainCheckout}/`
+    ? `${forThisRun}.`
+    : `${forThisRun}, or for good with "writablePaths" in ${plankHome}/sandbox.json.`;
 }

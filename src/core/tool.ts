@@ -3,6 +3,7 @@ import type { Page } from "./page.ts";
 import { BinaryFile, Refusal, describeError } from "./failure.ts";
 import type { Image, ToolSpec } from "./conversation.ts";
 import type { JsonObject } from "./json.ts";
+import { type Denial, SandboxRefusal } from "./sandbox.ts";
 import type { Turn } from "./turn.ts";
 
 /** What a call would do. Paths are as the model wrote them; the gate resolves them. */
@@ -54,13 +55,16 @@ export interface ToolOutput {
   running?: boolean;
   /** Of a command that has ended. */
   exitStatus?: number;
+  /** What the sandbox refused. A command may still have ended with status 0. */
+  denial?: Denial;
 }
 
 /** The result of a call that failed. `error` is what was thrown, or else the reason. */
 export function failedCall(error: unknown): ToolOutput {
   const reason = describeError(error);
   const code = error instanceof Refusal ? "refused" : error instanceof BinaryFile ? "binary" : "failed";
-  return { ok: false, error: { code, reason }, text: `Tool error: ${reason}` };
+  const refused = error instanceof SandboxRefusal && { denial: error.denial };
+  return { ok: false, error: { code, reason }, text: `Tool error: ${reason}`, ...refused };
 }
 
 export interface ToolContext {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Failure, describeError } from "../core/failure.ts";
 import { decodeTypedText } from "./files/codec.ts";
 import { textOrEmpty } from "./paths.ts";
+import { trustedPath } from "./programs.ts";
 
 /** Runs the user's editor on a file. The caller must have given up the terminal. */
 export async function runEditor(path: string): Promise<void> {
@@ -11,6 +12,7 @@ export async function runEditor(path: string): Promise<void> {
   // As for git, the variable is a command line, such as "code --wait".
   const child = Bun.spawn(["/bin/sh", "-c", `${editor} "$1"`, "sh", path], {
     stdio: ["inherit", "inherit", "inherit"],
+    env: { ...process.env, PATH: trustedPath() },
   });
   const status = await child.exited;
   if (status !== 0) {

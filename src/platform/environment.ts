@@ -1,3 +1,5 @@
+import { findProgram } from "./programs.ts";
+
 /** Nobody can answer an editor, a pager or a prompt, so these win over the user's own. */
 const UNATTENDED = {
   EDITOR: "true",
@@ -35,10 +37,7 @@ export function reexecEnvironment(): Record<string, string | undefined> {
   return { ...process.env, BUN_OPTIONS: undefined, BUN_BE_BUN: undefined };
 }
 
-let shell: string | undefined;
-
 /** Models write bash, whatever `$SHELL` is. */
 export function findShell(): string {
-  shell ??= Bun.which("bash") ?? Bun.which("/bin/bash") ?? "/bin/sh";
-  return shell;
+  return findProgram("bash") ?? "/bin/sh";
 }

@@ -1,5 +1,6 @@
 import { Failure } from "../core/failure.ts";
 import type { Sandbox } from "../core/sandbox.ts";
+import { findProgram, trustedPath } from "./programs.ts";
 
 export interface GitResult {
   status: number;
@@ -133,6 +134,12 @@ export async function skippedFilters(folder: string): Promise<string[]> {
   return [...new Set(names(false)).difference(new Set(names(true)))];
 }
 
+/** `core.hooksPath` as it is written, if the repository that holds `folder` has one. */
+export async function configuredHooksPath(folder: string): Promise<string | undefined> {
+  const entries = parseConfig((await listConfig(folder, {}, {})).stdout);
+  return entries.findLast(({ key }) => key === "core.hookspath")?.value;
+}
+
 function listConfig(cwd: string, variables: Variables, { signal, sandbox }: GitOptions): Promise<GitResult> {
   const args = ["config", "--list", "--show-scope", "--includes", "-z"];
   return spawnGit(cwd, args, { ...variables, ...asVariables([]) }, { signal, sandbox });
@@ -163,8 +170,8 @@ async function spawnGit(
   variables: Variables,
   { sandbox, signal, input }: GitOptions,
 ): Promise<GitResult> {
-  const git = Bun.which("git");
-  if (git === null) {
+  const git = findProgram("git");
+  if (git === undefined) {
     throw new Failure("git is not installed.");
   }
   const argv = [git, "--no-pager", ...args];
@@ -173,6 +180,8 @@ async function spawnGit(
     env: {
       ...process.env,
       ...variables,
+      // Git looks here for ssh, Git LFS and credential helpers.
+      PATH: trustedPath(),
       // With this set, `git config` would list another file than the one that the command obeys.
       GIT_CONFIG: undefined,
       GIT_OPTIONAL_LOCKS: "0",

@@ -37,6 +37,10 @@ export function resolveEffect(effect: Effect, cwd: string): Action[] {
   return [{ kind, path, named }, ...shown];
 }
 
+export function isFileChange(action: Action): action is FileAction & { kind: "write" | "delete" } {
+  return action.kind === "write" || action.kind === "delete";
+}
+
 export function isChange({ kind }: Action): boolean {
   return kind !== "read" && kind !== "network";
 }

@@ -29,7 +29,7 @@ export function describeRules(safety: Safety): string {
     root === userHome && root === workspace ? `${root}, without its hidden entries` : root,
   );
   const exposed = writable.some(
-    (root) => root !== userHome && root !== plankHome && isWithin(root, plankHome),
+    (root) => (root !== userHome || grants.includes(root)) && root !== plankHome && isWithin(root, plankHome),
   );
   const rows: [label: string, values: string[]][] = [
     ["Approval", [`${mode}: ${MODES[mode]}`]],
@@ -64,7 +64,7 @@ export function sandboxCommand(safety: Safety): SlashCommand {
     if (given.endsWith("/")) {
       mkdirSync(path, { recursive: true });
     }
-    safety.sandbox.boundary().grants.push(path);
+    safety.sandbox.grant(path);
     const missing = existsSync(path) ? "" : " It does not exist; end the name with / to make it a folder.";
     return `The model may write to ${path} for the rest of this run.${missing}`;
   };

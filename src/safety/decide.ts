@@ -1,8 +1,8 @@
-import { type Boundary, howToAllow } from "../core/sandbox.ts";
-import { isWithin } from "../core/within.ts";
+import { type Boundary, type Denial, howToAllow, offerFor } from "../core/sandbox.ts";
+import { isWithin, isWithinAnyCase } from "../core/within.ts";
 import { isLikelySecret } from "../platform/secret-files.ts";
-import { type Action, type FileAction, isChange, isGitControl, placeWrite, subjectOf } from "./action.ts";
-import { type Anchors, findRestriction, isAllowed } from "./match.ts";
+import { type Action, isChange, isFileChange, isGitControl, placeWrite, subjectOf } from "./action.ts";
+import { type Anchors, allowsCommand, findRestriction, isAllowed } from "./match.ts";
 import type { Rules } from "./rules.ts";
 
 export type ApprovalMode = "auto" | "ask" | "yolo" | "preview";
@@ -15,6 +15,8 @@ export interface Policy {
   webNeedsConsent?: boolean;
   /** False when the user has turned the sandbox off. */
   confined: boolean;
+  /** Whether the user lets this command line run outside the sandbox. */
+  excludes(command: string): boolean;
   /** Why this command would run outside a sandbox that is on, if it would. */
   sandboxFault(command: string): string | undefined;
   boundary: Boundary;
@@ -24,6 +26,22 @@ export interface Policy {
   unreadable: string[];
   /** The keys of the questions that the user has answered with "always". */
   approved: ReadonlySet<string>;
+}
+
+/** What a look at the disk and the repository has shown about a call. */
+export interface Findings {
+  /** What `command`, which is part of `line`, would destroy for good. */
+  losses: { line: string; command: string; what: string }[];
+  /** Real paths outside the git directory that git runs as hooks. */
+  hooks: string[];
+  /** A git command would change `path`, which is closed. It is `top`, the repository's, if any file might change. */
+  partial?: PartialCheckout;
+}
+
+interface PartialCheckout {
+  command: string;
+  top: string;
+  path: string;
 }
 
 export interface Question {
@@ -39,15 +57,21 @@ export interface Question {
   wording?: string;
   /** A plain yes lasts for the rest of the run. */
   askedOnce?: boolean;
+  /** The folder that becomes writable once the answer lasts. */
+  opens?: string;
+  /** Set where it is the sandbox that stands in the way. */
+  denial?: Denial;
+}
+
+interface Refused {
+  reason: string;
+  denial?: Denial;
 }
 
 type Decision =
-  | { verdict: "deny"; reason: string }
+  | ({ verdict: "deny" } & Refused)
   /** The call runs, or is only shown, once every question has a yes. */
   | { verdict: "run" | "preview"; questions: Question[] };
-
-/** The key of the question whose "always" opens plank's home for the rest of the run. */
-export const HOME_GRANT = "plank home";
 
 /** The key of the question whose "always" is saved as `web.consent`. */
 export const WEB_CONSENT = "web";
@@ -59,15 +83,20 @@ export function isRefusedInPlanMode({ kind }: Pick<Action, "kind">): boolean {
   return kind !== "read" && kind !== "network" && kind !== "memory";
 }
 
-export function decide(policy: Policy, tool: string, actions: Action[]): Decision {
+export function decide(
+  policy: Policy,
+  tool: string,
+  actions: Action[],
+  findings: Findings = { losses: [], hooks: [] },
+): Decision {
   if (policy.planning && actions.some(isRefusedInPlanMode)) {
     const reason = `${tool} is refused in plan mode, which only the user ends. Keep to reading and searching, then present your plan.`;
     return { verdict: "deny", reason };
   }
   for (const action of actions.length > 0 ? actions : [NO_EFFECT]) {
-    const reason = refuse(policy, tool, action);
-    if (reason !== undefined) {
-      return { verdict: "deny", reason };
+    const refused = refuse(policy, tool, action, findings);
+    if (refused !== undefined) {
+      return { verdict: "deny", ...refused };
     }
   }
   const previewed = policy.mode === "preview" && actions.some(isChange);
@@ -75,39 +104,71 @@ export function decide(policy: Policy, tool: string, actions: Action[]): Decisio
   const questions =
     actions.length === 0
       ? ruleQuestions(policy, tool, NO_EFFECT)
-      : happening.flatMap((action) => questionsFor(policy, tool, action));
+      : happening.flatMap((action) => questionsFor(policy, tool, action, findings));
   return {
     verdict: previewed ? "preview" : "run",
     questions: questions.filter(({ key }) => !policy.approved.has(key)),
   };
 }
 
-function refuse(policy: Policy, tool: string, action: Action): string | undefined {
+function refuse(
+  policy: Policy,
+  tool: string,
+  action: Action,
+  { hooks, partial }: Findings,
+): Refused | undefined {
+  const { boundary } = policy;
   const denial = findRestriction(policy.rules.deny, tool, action, policy.anchors);
   if (denial !== undefined && !denial.maybe) {
-    return `the permission rule ${denial.rule.text} denies this call. Do not try it another way; tell the user.`;
+    return {
+      reason: `the permission rule ${denial.rule.text} denies this call. Do not try it another way; tell the user.`,
+    };
+  }
+  // To offer such a repository would be to offer the user's own configuration.
+  if (action.kind === "execute" && partial !== undefined && isWithin(partial.top, boundary.userHome)) {
+    const reason = `${describePartial(partial)}, so it was not run. The user can run it themselves, with !.`;
+    return { reason, denial: { text: reason, path: partial.path } };
   }
   if (!isFileChange(action)) {
     return undefined;
   }
-  const placement = placeWrite(policy.boundary, action.path);
-  if (placement === "git control" || isGitControl(policy.boundary, action.named)) {
-    return `${action.named} decides which programs git runs, so only the user may change it.`;
+  const placement = placeWrite(boundary, action.path);
+  const isHook = hooks.some((hook) => isWithinAnyCase(hook, action.path));
+  if (placement === "git control" || isGitControl(boundary, action.named) || isHook) {
+    return { reason: `${action.named} decides which programs git runs, so only the user may change it.` };
   }
-  return policy.confined && placement === "outside" ? escapes(policy.boundary, action.path) : undefined;
+  const escape = policy.confined && placement === "outside" ? escapes(boundary, action.path) : undefined;
+  return escape && { reason: escape.text, denial: escape };
 }
 
-function questionsFor(policy: Policy, tool: string, action: Action): Question[] {
+function questionsFor(policy: Policy, tool: string, action: Action, findings: Findings): Question[] {
   const waived = policy.mode === "yolo" || isAllowed(policy.rules.allow, tool, action, policy.anchors);
   const questions = [
     ...policy.unreadable
       .slice(0, 1)
       .map((what) => question("unreadable", `the permission rules cannot be read (${what})`)),
     ...ruleQuestions(policy, tool, action),
-    ...sandboxQuestions(policy, action),
-    ...(waived ? [] : modeQuestions(policy, tool, action)),
+    ...sandboxQuestions(policy, action, findings),
+    ...(waived
+      ? []
+      : [...lossQuestions(policy, tool, action, findings), ...modeQuestions(policy, tool, action)]),
   ];
   return questions.map((asked) => ({ ...asked, guardsContent: action.kind === "read" }));
+}
+
+/** A rule need only allow the one command of the line that destroys something. */
+function lossQuestions({ rules }: Policy, tool: string, action: Action, { losses }: Findings): Question[] {
+  return losses
+    .filter(({ line }) => line === subjectOf(action))
+    .filter(({ command }) => !allowsCommand(rules.allow, tool, command))
+    .map(({ line, command, what }) => {
+      const cause = `it destroys ${what}, which /undo cannot bring back`;
+      const rule = JSON.stringify(`bash(${command})`);
+      const unanswered =
+        `this command needs the user's approval, and nobody is here to give it: ${cause}. Nothing was run. Do not try it another way; ` +
+        `tell the user, who can allow it with ${rule} in permissions.allow, or with --approve yolo.`;
+      return { key: `loss ${what} ${line}`, cause, unanswered };
+    });
 }
 
 function ruleQuestions({ rules, anchors }: Policy, tool: string, action: Action): Question[] {
@@ -123,15 +184,40 @@ function ruleQuestions({ rules, anchors }: Policy, tool: string, action: Action)
 }
 
 /** Neither `yolo` nor an allow rule answers these: the sandbox stays. */
-function sandboxQuestions(policy: Policy, action: Action): Question[] {
+function sandboxQuestions(policy: Policy, action: Action, { partial }: Findings): Question[] {
   const { boundary, confined } = policy;
   if (confined && isFileChange(action) && placeWrite(boundary, action.path) === "plank home") {
-    const asked = question(HOME_GRANT, `${action.path} is in plank's own folder`);
-    return [{ ...asked, unanswered: escapes(boundary, action.path) }];
+    const asked = question("plank home", `${action.path} is in plank's own folder`);
+    const denial = escapes(boundary, action.path);
+    return [{ ...asked, unanswered: denial.text, denial, opens: boundary.plankHome }];
   }
   const fault = confined && action.kind === "execute" ? policy.sandboxFault(action.command) : undefined;
   const cause = `the sandbox does not work here (${fault}) and the command would run unconfined`;
-  return fault === undefined ? [] : [question(`unconfined ${subjectOf(action)}`, cause)];
+  if (fault !== undefined) {
+    return [question(`unconfined ${subjectOf(action)}`, cause)];
+  }
+  return action.kind === "execute" && partial !== undefined ? [repositoryQuestion(partial)] : [];
+}
+
+function repositoryQuestion(partial: PartialCheckout): Question {
+  const { top, path } = partial;
+  const offer = `${top}/`;
+  const unanswered =
+    `${describePartial(partial)}, and would leave the working tree half changed. Nothing was run. Do not try it another way; ` +
+    `tell the user, who can open the whole repository with "/sandbox allow ${offer}" or --add-dir ${top}.`;
+  return {
+    key: `open ${top}`,
+    cause: undefined,
+    wording: `${describePartial(partial)}. Let the model write in all of ${top} until plank exits, and run this?`,
+    unanswered,
+    denial: { text: unanswered, path, offer },
+    opens: top,
+    askedOnce: true,
+  };
+}
+
+function describePartial({ command, top, path }: PartialCheckout): string {
+  return `${command} ${path === top ? "may change files" : `would change ${path},`} outside the workspace`;
 }
 
 function modeQuestions({ mode, webNeedsConsent }: Policy, tool: string, action: Action): Question[] {
@@ -165,10 +251,6 @@ function consentQuestion(host: string): Question {
   };
 }
 
-function isFileChange(action: Action): action is FileAction & { kind: "write" | "delete" } {
-  return action.kind === "write" || action.kind === "delete";
-}
-
 function question(key: string, cause: string): Question {
   return {
     key,
@@ -177,9 +259,11 @@ function question(key: string, cause: string): Question {
   };
 }
 
-function escapes(boundary: Boundary, path: string): string {
+function escapes(boundary: Boundary, path: string): Denial {
   const { mainCheckout, workspace } = boundary;
   const inMain = mainCheckout !== undefined && isWithin(mainCheckout, path);
   const place = inMain ? `your worktree, ${workspace},` : "the workspace";
-  return `write path escapes workspace: ${path}\nWrite inside ${place} instead. ${howToAllow(boundary, path)}`;
+  const offer = offerFor(boundary, path);
+  const text = `write path escapes workspace: ${path}\nWrite inside ${place} instead. ${howToAllow(boundary, offer)}`;
+  return { text, path, offer };
 }

@@ -4,7 +4,8 @@ import { isWithin } from "../core/within.ts";
 import { inMainCheckout } from "../core/worktree.ts";
 import { realUserHome } from "../platform/paths.ts";
 import type { Action, FileAction } from "./action.ts";
-import { type Rule, matchesHost } from "./rules.ts";
+import { matchesCommand, matchesReordered } from "./command-pattern.ts";
+import { type Rule, matchesHost, plainSpaces } from "./rules.ts";
 import { type Reading, analyseCommand } from "./shell-analysis.ts";
 
 /** What path patterns are relative to. A file in a worktree also counts as its twin in the main checkout. */
@@ -65,6 +66,12 @@ export function isAllowed(rules: Rule[], tool: string, action: Action, anchors: 
   return patterns.length < relevant.length || patterns.some((pattern) => covers(pattern, action, anchors));
 }
 
+/** Whether an allow rule fits one command of a line, as it reads without its wrappers and quotes. */
+export function allowsCommand(rules: Rule[], tool: string, command: string): boolean {
+  const relevant = rules.filter((rule) => applies(rule, tool, { kind: "execute", command }));
+  return relevant.some(({ pattern = "*" }) => matchesCommand(pattern, command));
+}
+
 function namesTool(rule: Rule, tool: string): boolean {
   return matchesWildcard(rule.tool, tool.toLowerCase());
 }
@@ -77,7 +84,9 @@ function covers(pattern: string, action: Action, { projectRoot, userHome }: Anch
   if ("path" in action) {
     return [action.path, inMainCheckout(action.path)].some((path) => {
       const anchored = /^~?\//.test(pattern) || isWithin(projectRoot, path);
-      return anchored && matchesPath(pattern, path, projectRoot, userHome);
+      return (
+        anchored && matchesPath(pattern, plainSpaces(path), plainSpaces(projectRoot), plainSpaces(userHome))
+      );
     });
   }
   return action.kind === "network" && matchesHost(pattern, action.host);
@@ -90,7 +99,10 @@ function catches(pattern: string, action: Action, readings: Reading[], anchors: 
   if (action.kind === "network") {
     return matchesHost(pattern, action.host);
   }
-  return readings.some(({ text }) => matchesCommand(pattern, text));
+  return readings.some(
+    ({ text, words }) =>
+      matchesCommand(pattern, text) || (words !== undefined && matchesReordered(pattern, words)),
+  );
 }
 
 /** By either name of a link, in any case, from the project or the working directory. `/x` may mean the project's `x`. */
@@ -99,7 +111,7 @@ function catchesPath(
   { path, named }: FileAction,
   { projectRoot, cwd, userHome }: Anchors,
 ): boolean {
-  const fold = (text: string) => text.normalize().toLowerCase();
+  const fold = (text: string) => plainSpaces(text).normalize().toLowerCase();
   const patterns = pattern.startsWith("/") ? [pattern, `.${pattern}`] : [pattern];
   return [...new Set([path, named, inMainCheckout(path), inMainCheckout(named)])].some((candidate) =>
     [...new Set([projectRoot, cwd])].some((base) =>
@@ -121,12 +133,6 @@ function matchesPath(pattern: string, path: string, projectRoot: string, userHom
   const parts = path.slice(base.length).split("/").filter(Boolean);
   const folders = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
   return ["", ".", "**"].includes(body) || folders.some((folder) => folder === body || glob.match(folder));
-}
-
-/** `git status *` also fits `git status` alone. */
-function matchesCommand(pattern: string, text: string): boolean {
-  const spaced = pattern.replaceAll(/\s+/g, " ");
-  return matchesWildcard(spaced, text) || matchesWildcard(spaced.replace(/ \*$/, ""), text);
 }
 
 function couldBe(pattern: string, { certain }: Reading): boolean {

@@ -19,9 +19,12 @@ export interface Rules {
 
 /** Reads `tool` or `tool(pattern)`, or says what is wrong with it. */
 export function parseRule(text: string): Rule | { problem: string } {
-  const [, name, inner] = /^([\w*.-]+)\s*(?:\((.*)\))?$/s.exec(text.trim()) ?? [];
+  const [, name, inner] = /^([\w*.-]+)\s*(?:\((.*)\))?$/s.exec(plainSpaces(text).trim()) ?? [];
   if (name === undefined || inner?.trim() === "") {
     return { problem: "expected TOOL or TOOL(PATTERN), such as bash(git push*)" };
+  }
+  if (/^[^(]*\)[\s,]*\w+\(/.test(inner ?? "")) {
+    return { problem: "expected one rule; give each as an item of its own" };
   }
   const tool = toolCalled(name) ?? toolCalled(name.toLowerCase()) ?? name.toLowerCase();
   const names = nameable().map((known) => known.name);
@@ -38,7 +41,15 @@ export function parseRule(text: string): Rule | { problem: string } {
   if (pattern !== undefined && isWeb && hostOfPattern(pattern) === undefined) {
     return { problem: `expected a host with no port or path, such as ${name}(example.com)` };
   }
+  if (namesOnly(tool, "command") && /\s[\u2010-\u2015\u2212]+-?\w/.test(pattern ?? "")) {
+    return { problem: "it has a typographic dash where an option has - or --" };
+  }
   return { text, tool: toolPattern(tool), pattern };
+}
+
+/** Text copied from a page may hold no-break spaces, and characters with no width. */
+export function plainSpaces(text: string): string {
+  return text.replaceAll(/\p{Zs}/gu, " ").replaceAll(/\p{Cf}/gu, "");
 }
 
 /** `use_tool` is left out, because the gate judges the call inside it. */
@@ -61,6 +72,7 @@ function tidy(pattern: string, isHost: boolean): string {
   return pattern
     .trim()
     .replace(/^(["'])([^"']*)\1$/, "$2")
+    .replace(/^[“‘]([^“”‘’]*)[”’]$/, "$1")
     .replace(/^domain:/, "")
     .replace(/:\*$/, isHost ? "" : "*");
 }

@@ -2,7 +2,7 @@ import type { Configured } from "../config/configured.ts";
 import { ANSWERED, saveSetting, setSetting } from "../config/store.ts";
 import { describeError } from "../core/failure.ts";
 import type { Approval } from "../core/person.ts";
-import { HOME_GRANT, type Policy, type Question, WEB_CONSENT, decide } from "./decide.ts";
+import { type Policy, type Question, WEB_CONSENT, decide } from "./decide.ts";
 import { type Anchors, anchorsOf } from "./match.ts";
 import { parseRules } from "./rules.ts";
 import { CommandSandbox } from "./sandbox/command-sandbox.ts";
@@ -39,6 +39,7 @@ export class Safety {
       planning: this.#planning(),
       webNeedsConsent: !settings["web.consent"],
       confined: sandbox.enabled,
+      excludes: (command) => sandbox.excludes(command),
       sandboxFault: (command) => (sandbox.excludes(command) ? undefined : sandbox.fault()),
       boundary: sandbox.boundary(cwd),
       anchors: this.#anchors,
@@ -56,10 +57,9 @@ export class Safety {
   }
 
   /** The user has answered this question with "always", or with a yes if it is asked only once. */
-  async remember({ key }: Question, answer: Approval): Promise<void> {
-    if (key === HOME_GRANT) {
-      const { grants, plankHome } = this.sandbox.boundary();
-      grants.push(plankHome);
+  async remember({ key, opens }: Question, answer: Approval): Promise<void> {
+    if (opens !== undefined) {
+      this.sandbox.grant(opens);
     } else if (key === WEB_CONSENT && answer === "always") {
       await saveWebConsent(this.#configured);
     } else {

@@ -4,6 +4,14 @@ import { type Word, splitCommands } from "./shell-line.ts";
 export interface Reading {
   text: string;
   certain?: string;
+  /** Its words, where it starts with a program's bare name. */
+  words?: string[];
+}
+
+interface Program {
+  /** Without its folder. */
+  name: string;
+  args: Word[];
 }
 
 interface CommandAnalysis {
@@ -11,6 +19,8 @@ interface CommandAnalysis {
   written: string[] | undefined;
   /** What deny and ask rules are tried on: also what a wrapper runs, and each program by its bare name. */
   readings: Reading[];
+  /** Every program that would start, in order, also through a wrapper. */
+  programs: Program[];
 }
 
 const KEYWORDS = new Set("! { } if then elif else fi while until do done".split(" "));
@@ -29,11 +39,12 @@ const MOST_READINGS = 2000;
 
 export function analyseCommand(line: string): CommandAnalysis {
   const readings: Reading[] = [{ text: line.trim() }];
-  const written = new Reader(readings).line(line);
-  return { written, readings };
+  const reader = new Reader(readings);
+  return { written: reader.line(line), readings, programs: reader.programs };
 }
 
 class Reader {
+  readonly programs: Program[] = [];
   readonly #readings: Reading[];
   #budget = MOST_READINGS;
 
@@ -48,6 +59,12 @@ class Reader {
         .split(/[\n;&|()`]+/)
         .map((piece) => ({ text: piece.trim().replaceAll(/\s+/g, " ") }));
       this.#readings.push(UNKNOWN, ...pieces.slice(0, MOST_READINGS));
+      for (const { text } of pieces.slice(0, MOST_READINGS)) {
+        const words = withoutKeywords(
+          text.split(" ").map((word) => ({ text: word.replaceAll(/["']/g, "") })),
+        );
+        this.programs.push({ name: words[0]?.text ?? "", args: words.slice(1) });
+      }
       return undefined;
     }
     const written = commands.map(({ words }) => withoutKeywords(words)).filter((words) => words.length > 0);
@@ -74,6 +91,7 @@ class Reader {
     const isComputed = program.certain !== undefined && /[$`*?[{]/.test(name);
     const bare: Word = { text: name, certain: isComputed ? 0 : undefined };
     this.#readings.push({ text: spell([program, ...rest]) }, read([bare, ...rest]));
+    this.programs.push({ name, args: rest });
     this.#inner(name, rest);
   }
 
@@ -128,9 +146,14 @@ function read(words: Word[]): Reading {
   const index = words.findIndex(({ certain }) => certain !== undefined);
   const word = words[index];
   const text = spell(words);
+  const texts = words.map((each) => each.text);
   return word
-    ? { text, certain: spell([...words.slice(0, index), { text: word.text.slice(0, word.certain) }]) }
-    : { text };
+    ? {
+        text,
+        words: texts,
+        certain: spell([...words.slice(0, index), { text: word.text.slice(0, word.certain) }]),
+      }
+    : { text, words: texts };
 }
 
 function withoutKeywords(words: Word[]): Word[] {
@@ -158,7 +181,7 @@ function wrappedStarts(words: Word[]): number[] {
   return starts;
 }
 
-function withoutGitOptions(words: Word[]): Word[] {
+export function withoutGitOptions(words: Word[]): Word[] {
   let start = 0;
   for (let word = words[0]; word?.text.startsWith("-"); word = words[start]) {
     start += GIT_OPTIONS_WITH_VALUE.has(word.text) ? 2 : 1;

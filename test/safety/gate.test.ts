@@ -5,9 +5,10 @@ import { Gate } from "../../src/agent/gate.ts";
 import { Safety } from "../../src/safety/safety.ts";
 import { defaultSettings } from "../../src/config/schema.ts";
 import { nobody } from "../../src/core/person.ts";
+import { failedCall } from "../../src/core/tool.ts";
 import { workspace } from "../support/plank.ts";
 import { call } from "../support/scripted-server.ts";
-import { bash, play, write } from "./support.ts";
+import { bash, guardedSpace, play, write } from "./support.ts";
 
 /** The real gate, with a person who gives these answers and a tool that only records that it ran. */
 async function gateWith(space, settings, answer) {
@@ -17,6 +18,7 @@ async function gateWith(space, settings, answer) {
   const safety = new Safety({
     ...place,
     settings: { ...defaultSettings(), ...settings },
+    commandLine: { addedFolders: [] },
     origins: {},
     unreadable: [],
   });
@@ -78,6 +80,36 @@ test("plank's home is granted on request, though it lies in a temp folder", asyn
   expect(asked.map(({ question }) => question)).toEqual(
     Array(2).fill(expect.stringContaining("plank's own folder")),
   );
+});
+
+test("a yes opens the rest of the repository for the run, and a no opens nothing", async () => {
+  using space = guardedSpace({ "app/a": "" });
+  space.shell("git init -q .");
+  const inApp = { ...space, cwd: join(space.cwd, "app") };
+  const { pass, asked } = await gateWith(inApp, {}, (count) => (count === 1 ? "no" : "once"));
+  const [pull, edit] = [
+    { kind: "execute", command: "git pull" },
+    { kind: "write", path: "../b" },
+  ];
+  expect([await pass(pull), await pass(edit)]).toEqual([
+    expect.stringContaining("declined"),
+    expect.stringContaining("escapes"),
+  ]);
+  expect([await pass(pull), await pass(edit), await pass(pull)]).toEqual(["ran", "ran", "ran"]);
+  expect(asked.map(({ question }) => question)).toEqual(
+    Array(2).fill(expect.stringContaining(`write in all of ${space.cwd} until`)),
+  );
+});
+
+test("a refusal by the sandbox carries its path, and what to open", async () => {
+  using space = workspace();
+  const { gate, context } = await gateWith(space, {}, () => "no");
+  const bound = { effects: [{ kind: "write", path: "/srv/data/a" }] };
+  const output = await gate.pass({ tool: { spec: { name: "write" } } }, bound, context).catch(failedCall);
+  expect(output).toMatchObject({
+    error: { code: "refused" },
+    denial: { path: "/srv/data/a", offer: "/srv/data/" },
+  });
 });
 
 test("a path that is redirected while the person decides is not written", async () => {

@@ -121,11 +121,34 @@ test.each([
   ["read(~/mail)", "/home/u/mail/a", "deny"],
   ["read(/etc/**)", "/etc/hosts", "deny"],
   ["search(docs)", "/home/u/app/docs/a", "deny"],
+  ["read(my\u00a0keys)", "/home/u/app/my keys/a", "deny"],
+  ["read(shot 1.png)", "/home/u/app/shot\u202f1.png", "deny"],
   ["read(app)", "/home/u/app/a", "run"],
   ["read(secrets/**)", "/home/u/app/secrets-not/a", "run"],
   ["edit(docs)", "/home/u/app/docs/a", "run"],
 ])("deny %s, and a search of %s: %s", (rule, path, expected) => {
   expect(outcome("yolo", { deny: [rule] }, "search", { kind: "read", path, named: path })).toBe(expected);
+});
+
+test.each([
+  ["git reset --hard*", "git reset HEAD --hard", "deny"],
+  ["git reset --hard*", "git -C a reset -q --har", "deny"],
+  ["git reset --hard*", "git reset HEAD -- --hard", "run"],
+  ["git reset --hard*", "git reset --soft HEAD", "run"],
+  ["git push --force*", "git push origin main -uf", "deny"],
+  ["git push -f *", "git push origin --force", "deny"],
+  ["git push --force-with-lease*", "git push --follow-tags", "run"],
+  ["rm -rf *", "sudo rm a -f -R", "deny"],
+  ["rm -rf*", "rm --recursive --force a", "deny"],
+  ["rm -rf /*", "rm -fr a", "run"],
+  ["rm -rf *", "rm -r 'a -f'", "run"],
+  ["npm publish*", "npm --silent publish", "deny"],
+  ["git branch", "git branch -a", "run"],
+  ["find * -delete*", "find . -mindepth 1 -type f -ls", "run"],
+  ["git\u00a0push\u200b*", "git push", "deny"],
+  ["“git push*”", "git push", "deny"],
+])("denying %j, %j gets %s", (pattern, command, verdict) => {
+  expect(outcome("yolo", { deny: [`bash(${pattern})`] }, "bash", { kind: "execute", command })).toBe(verdict);
 });
 
 test("a link is refused by either name, and allowed only by its real one", () => {
@@ -149,12 +172,18 @@ test("deny beats ask, which beats allow, and no rule widens the roots", () => {
   );
 });
 
-test.each(["bash(rm*", "bash()", "rm -rf", "sudo", "bsh(rm*)", "mcp__a__b(x)"])(
-  "%j is not a rule",
-  (text) => {
-    expect(parseRule(text)).toHaveProperty("problem");
-  },
-);
+test.each([
+  "bash(rm*",
+  "bash()",
+  "rm -rf",
+  "sudo",
+  "bsh(rm*)",
+  "mcp__a__b(x)",
+  "bash(git reset –hard*)",
+  "bash(rm *), bash(mv *)",
+])("%j is not a rule", (text) => {
+  expect(parseRule(text)).toHaveProperty("problem");
+});
 
 test.each([
   "visit_page(localhost:3000)",

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { chmodSync, existsSync, rmSync } from "node:fs";
+import { guardedSpace } from "../safety/support.ts";
 import { dirname } from "node:path";
 import { saveClipboardImage } from "../../src/ui/repl/input/clipboard.ts";
 import { KeyDecoder } from "../../src/ui/repl/input/keys.ts";
@@ -67,10 +68,12 @@ test("Enter typed before plank started sends, Ctrl-J starts a line, and Option-a
 
 test("a completed screenshot and the clipboard's image both reach the model", async () => {
   const name = "Screenshot 2026-01-05 at 9.41.07\u202fAM.png";
-  using space = workspace({ [name]: PIXEL, "../bin/wl-paste": '#!/bin/sh\nexec cat "$HOME/clipboard"\n' });
-  chmodSync(`${space.root}/bin/wl-paste`, 0o755);
+  using space = workspace({ [name]: PIXEL });
+  // plank takes no program from a temp folder.
+  using programs = guardedSpace({ "wl-paste": '#!/bin/sh\nexec cat "$HOME/clipboard"\n' });
+  chmodSync(`${programs.cwd}/wl-paste`, 0o755);
   using server = scriptedServer(["Two dots."]);
-  const env = { WAYLAND_DISPLAY: "none", PATH: `${space.root}/bin:${space.env.PATH}`, TMPDIR: space.root };
+  const env = { WAYLAND_DISPLAY: "none", PATH: `${programs.cwd}:${space.env.PATH}`, TMPDIR: space.root };
   await using terminal = startTerminal(space, server.args, { env, columns: 200 });
   await terminal.ready();
   terminal.type("@Scr\tand");

@@ -7,8 +7,7 @@ import { Failure, UsageError, describeError } from "../../core/failure.ts";
 import { formatBytes, plural } from "../../core/text.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { selfTest } from "../../engine/local/self-test/self-test.ts";
-import { landlock } from "../../safety/sandbox/landlock.ts";
-import { seatbelt } from "../../safety/sandbox/seatbelt.ts";
+import { backendFor } from "../../safety/sandbox/system.ts";
 import { describeLanguageServers } from "../diagnostics/feature.ts";
 import { engineChecks } from "./engine-checks.ts";
 import { modelChecks } from "./model-checks.ts";
@@ -31,7 +30,7 @@ export async function runDoctor(
 ): Promise<void> {
   const { settings, home, emit } = configured;
   const limit = limitSeconds(process.env.PLANK_DOCTOR_TIMEOUT_SEC);
-  const backend = process.platform === "darwin" ? seatbelt : landlock(home);
+  const backend = backendFor(process, home);
   const checks = [
     ...engineChecks(configured, (test, stop) => selfTest(home, test, stop)),
     ...toolChecks(home, settings["safety.sandbox"] ? backend : undefined),

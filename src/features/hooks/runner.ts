@@ -4,6 +4,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { headWithin } from "../../core/text.ts";
 import { findShell } from "../../platform/environment.ts";
+import { privateCaches } from "../../platform/programs.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 import { JobTable } from "../shell/job.ts";
@@ -98,7 +99,11 @@ export class Runner {
         label: hook.command,
         cwd: payload.cwd,
         timeoutSeconds: hook.timeoutSeconds,
-        variables: { PLANK_PROJECT_DIR: project, CLAUDE_PROJECT_DIR: hook.claude?.projectDir ?? project },
+        variables: {
+          ...privateCaches(this.#host.home, hook.command),
+          PLANK_PROJECT_DIR: project,
+          CLAUDE_PROJECT_DIR: hook.claude?.projectDir ?? project,
+        },
         onText: (text) => (stderr += text.slice(0, MOST_OUTPUT - stderr.length)),
       });
       await job.attend(undefined, signal);

@@ -7,6 +7,7 @@ import type { ServerAddress } from "../../core/mcp-server.ts";
 import { waitFor } from "../../core/waiting.ts";
 import type { KeeperOptions } from "../../platform/keeper.ts";
 import { expandHome, isFolder } from "../../platform/paths.ts";
+import { isPackageRunner, privateCaches, trustedPath } from "../../platform/programs.ts";
 import { ServerProcess } from "../../platform/server-process.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 
@@ -92,7 +93,12 @@ export class StdioTransport implements Transport {
 
 function keeperOptions(host: Host, { command, args, env, cwd = "." }: Program): KeeperOptions {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const environment = { ...Object.fromEntries(inherited), ...env };
+  const environment = {
+    ...Object.fromEntries(inherited),
+    ...(isPackageRunner(command) && { PATH: trustedPath() }),
+    ...privateCaches(host.home, [command, ...args].join(" ")),
+    ...env,
+  };
   const place = resolve(standingFolder(host.cwd), expandHome(cwd));
   const program = Bun.which(expandHome(command), { PATH: environment.PATH, cwd: place });
   if (program === null || !isFolder(place)) {

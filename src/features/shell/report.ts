@@ -36,8 +36,8 @@ export async function reportJob(
   const body = output || (done ? "(no output)" : "(no new output)");
   const denial = job.request.typed ? undefined : sandbox.explainDenial(output, job.request.cwd);
   const masked = output.includes(MASK) && MASK_NOTICE;
-  const text = [heading, body, masked, denial, ...remarks].filter(Boolean).join("\n");
-  return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined };
+  const text = [heading, body, masked, denial?.text, ...remarks].filter(Boolean).join("\n");
+  return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined, denial };
 }
 
 function remarksOn(job: Job, fromStart: boolean): string[] {

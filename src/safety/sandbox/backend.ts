@@ -14,6 +14,8 @@ export interface Backend {
   wrap(boundary: Boundary, network: boolean, argv: string[]): string[];
   /** Whether a wrapped command could write this real path. */
   allows(boundary: Boundary, path: string): boolean;
+  /** The part of a root that is closed and holds this path, if there is one. It opens only by its own name. */
+  closedOver?(boundary: Boundary, path: string): string | undefined;
 }
 
 /**
@@ -22,11 +24,15 @@ export interface Backend {
  */
 export function commandRoots({ workspace, userHome, roots, grants }: Boundary): string[] {
   if (workspace === userHome) {
-    const entries = readdirSync(userHome, { withFileTypes: true });
-    const visible = entries.filter((entry) => !/^(\.|Library$)/.test(entry.name) && !entry.isSymbolicLink());
-    return [...visible.map((entry) => join(userHome, entry.name)), ...roots, ...grants];
+    return [...visibleEntries(userHome), ...roots, ...grants];
   }
   return [...(workspace === undefined ? [] : [workspace]), ...roots, ...grants];
+}
+
+export function visibleEntries(userHome: string): string[] {
+  return readdirSync(userHome, { withFileTypes: true })
+    .filter((entry) => !/^(\.|Library$)/.test(entry.name) && !entry.isSymbolicLink())
+    .map((entry) => join(userHome, entry.name));
 }
 
 /** Why the backend cannot be relied on, if it cannot: it must start with the real rules, and refuse a write. */

@@ -1,36 +1,31 @@
-import { accessSync, constants, existsSync } from "node:fs";
-import { dirname } from "node:path";
-import type { Configured } from "../../config/configured.ts";
+import type { Configured, Place } from "../../config/configured.ts";
 import { setSetting } from "../../config/store.ts";
-import { Failure, orUndefined } from "../../core/failure.ts";
-import { type Boundary, type Sandbox, howToAllow } from "../../core/sandbox.ts";
+import { Failure } from "../../core/failure.ts";
+import type { Boundary, Denial, Sandbox } from "../../core/sandbox.ts";
 import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
-import { realPath } from "../../platform/paths.ts";
+import { distrustFolders } from "../../platform/programs.ts";
 import { type Backend, probe } from "./backend.ts";
 import { type SandboxSettings, loadSandboxSettings } from "./config-file.ts";
-import { landlock } from "./landlock.ts";
-import { createCaches, findBoundary, readerBoundary, worktreeBoundary } from "./roots.ts";
-import { seatbelt } from "./seatbelt.ts";
+import { explainDenial } from "./denial.ts";
+import {
+  addedRoot,
+  createCaches,
+  findBoundary,
+  plantableFolders,
+  readerBoundary,
+  worktreeBoundary,
+} from "./roots.ts";
+import { backendFor, thisSystem } from "./system.ts";
 
-const NETWORK_FAILURE =
-  /network is (down|unreachable)|ENETDOWN|EAI_AGAIN|ENOTFOUND|(could ?n.t|could not|failed to|unable to) (resolve|connect)|name resolution|operation not permitted/i;
-
-/** Git takes that lock to delete any ref, even the ones that mark an operation as under way. */
-const REFS_REMAIN =
-  "Until then git cannot delete a ref, though a stash pop has done its work. If a rebase, cherry-pick or revert has ended but git says it has not, run: " +
-  '(cd "$(git rev-parse --git-dir)" && rm -f CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD)';
-
-const DENIAL = /permission denied|operation not permitted|\bEACCES\b|\bEPERM\b/i;
-/** A quoted name, a name between colons as shells print it, or any word with a slash. */
-const NAMES = [
-  /['"‘`]([^'"‘’`]+)['"’`]/g,
-  /: ([^:'"‘`]+): (?=permission|operation)/gi,
-  /(?:^|\s)([~.\w-]*\/[^\s:'"‘’`,]+)/g,
-];
-const LINES_EXAMINED = 20;
-const LONGEST_LINE = 2000;
+/** Call it before plank runs any program, which is before there is a sandbox to ask. */
+export function distrustWritableFolders({ home, cwd, projectRoot, commandLine }: Place): void {
+  distrustFolders(() => {
+    const { writablePaths } = loadSandboxSettings(home, projectRoot);
+    return plantableFolders(cwd, [...writablePaths, ...commandLine.addedFolders]);
+  });
+}
 
 export class CommandSandbox implements Sandbox {
   readonly file: SandboxSettings;
@@ -39,6 +34,7 @@ export class CommandSandbox implements Sandbox {
   /** Where the main agent works now. */
   readonly folder: () => string;
   readonly #configured: Configured;
+  readonly #system = thisSystem();
   readonly #backend: Backend;
   #found: Boundary | undefined;
   #probed: { fault: string | undefined } | undefined;
@@ -47,10 +43,19 @@ export class CommandSandbox implements Sandbox {
   constructor(configured: Configured, folder: () => string) {
     this.folder = folder;
     this.#configured = configured;
-    this.#backend = process.platform === "darwin" ? seatbelt : landlock(configured.home);
+    this.#backend = backendFor(this.#system, configured.home);
     this.origin = configured.launch?.from ?? configured.cwd;
     this.file = loadSandboxSettings(configured.home, configured.projectRoot);
     applySandboxSwitch(configured, this.file);
+    for (const added of configured.commandLine.addedFolders) {
+      this.grant(addedRoot(this.#atOrigin(), added));
+    }
+  }
+
+  /** Opens a real path for the rest of the run. */
+  grant(path: string): void {
+    this.#atOrigin().grants.push(path);
+    distrustFolders(() => [path]);
   }
 
   get enabled(): boolean {
@@ -59,7 +64,7 @@ export class CommandSandbox implements Sandbox {
 
   /** For an agent in this folder, and otherwise for the main agent. */
   boundary(cwd = this.folder()): Boundary {
-    const found = (this.#found ??= this.#findBoundary());
+    const found = this.#atOrigin();
     const worktree = worktreeAt(cwd);
     const moved = worktree && worktreeBoundary(found, worktree, sharedFolders(this.#configured));
     // A folder that plank was started in may only look like a worktree.
@@ -73,7 +78,7 @@ export class CommandSandbox implements Sandbox {
   fault(): string | undefined {
     if (this.#probed === undefined) {
       const boundary = this.boundary();
-      createCaches(boundary);
+      createCaches(boundary, this.#system);
       this.#probed = { fault: probe(this.#backend, boundary, this.file.network) };
       if (this.#probed.fault !== undefined) {
         this.#configured.warn(
@@ -131,31 +136,31 @@ export class CommandSandbox implements Sandbox {
         `the sandbox does not work here (${fault}), so a program that may run the project's code was not started.`,
       );
     }
-    createCaches(boundary);
+    createCaches(boundary, this.#system);
     const reader = readerBoundary(boundary, inMainCheckout(checkout), scratch);
     return fault === undefined ? this.#backend.wrap(reader, this.file.network || !enabled, argv) : argv;
   }
 
-  explainDenial(output: string, cwd: string): string | undefined {
+  explainDenial(output: string, cwd: string): Denial | undefined {
     if (!this.enabled || this.#probed === undefined || this.#probed.fault !== undefined) {
       return undefined;
     }
-    const boundary = this.boundary(cwd);
-    const denied = findDeniedPath(output, cwd, (path) => this.#backend.allows(boundary, path));
-    if (denied !== undefined) {
-      // What a tool fails to create in the home folder is nearly always a folder of its own.
-      const advice = howToAllow(boundary, denied, existsSync(denied) ? denied : `${denied}/`);
-      const aftermath = denied.endsWith("/packed-refs.lock") ? ` ${REFS_REMAIN}` : "";
-      return `The sandbox does not let commands write to ${denied}. ${advice}${aftermath}`;
-    }
-    const offline = !this.file.network && NETWORK_FAILURE.test(output);
-    return offline
-      ? `The sandbox has closed the network to commands ("network" in sandbox.json).`
-      : undefined;
+    const { network } = this.file;
+    return explainDenial(output, {
+      system: this.#system,
+      backend: this.#backend,
+      boundary: this.boundary(cwd),
+      network,
+      cwd,
+    });
+  }
+
+  #atOrigin(): Boundary {
+    return (this.#found ??= this.#findBoundary());
   }
 
   #findBoundary(): Boundary {
-    const boundary = findBoundary(this.origin, this.#configured.home, this.file.writablePaths);
+    const boundary = findBoundary(this.origin, this.#configured.home, this.file.writablePaths, this.#system);
     if (this.enabled && boundary.workspace === undefined) {
       this.#configured.warn(
         `${this.origin} is too wide to be a workspace, so the model cannot write in it. Start plank in a project's folder.`,
@@ -181,35 +186,5 @@ function applySandboxSwitch(configured: Configured, { required, enabled, origin 
   const setBy = configured.origins["safety.sandbox"]?.kind;
   if (setBy === undefined ? required || enabled === false : required && setBy === "user") {
     setSetting(configured, "safety.sandbox", required, origin);
-  }
-}
-
-/** The first real path that `output` reports as refused, where the sandbox is the only obstacle. */
-function findDeniedPath(output: string, cwd: string, allows: (path: string) => boolean): string | undefined {
-  if (!DENIAL.test(output)) {
-    return undefined;
-  }
-  const lines = output.split("\n").filter((line) => line.length <= LONGEST_LINE && DENIAL.test(line));
-  return (
-    lines
-      .slice(0, LINES_EXAMINED)
-      // A line may open with the path of the program that complains.
-      .map((line) => line.replace(/^\/\S*bin\/\S+:/, ":"))
-      .flatMap((line) => NAMES.flatMap((pattern) => [...line.matchAll(pattern)]))
-      .flatMap(([, name = ""]) => orUndefined(() => realPath(cwd, name)) ?? [])
-      .find((path) => !allows(path) && isOtherwiseWritable(path))
-  );
-}
-
-function nearestExisting(path: string): string {
-  return existsSync(path) ? path : nearestExisting(dirname(path));
-}
-
-function isOtherwiseWritable(path: string): boolean {
-  try {
-    accessSync(nearestExisting(path), constants.W_OK);
-    return true;
-  } catch {
-    return false;
   }
 }

@@ -1,11 +1,14 @@
 import { mkdirSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
+import { UsageError } from "../../core/failure.ts";
 import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
-import type { Worktree } from "../../core/worktree.ts";
+import { type Worktree, inMainCheckout } from "../../core/worktree.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
-import { realPath, realUserHome } from "../../platform/paths.ts";
+import { findProjectRoot, realPath } from "../../platform/paths.ts";
 import { findWorktreeDirectories, linkableFolder } from "../../platform/worktree-folders.ts";
+import { visibleEntries } from "./backend.ts";
+import { type System, folderFrom, thisSystem } from "./system.ts";
 
 interface ToolchainCache {
   /** Whose cache it is. The folder is made only where this program is installed. A file has none. */
@@ -14,13 +17,15 @@ interface ToolchainCache {
 }
 
 /** Works out once where the model may write, so that nothing it writes later can move a root. */
-export function findBoundary(cwd: string, plankHome: string, writablePaths: string[]): Boundary {
-  const userHome = realUserHome();
+export function findBoundary(
+  cwd: string,
+  plankHome: string,
+  writablePaths: string[],
+  system = thisSystem(),
+): Boundary {
+  const { userHome } = system;
   const workspace = cwd === "/" || (cwd !== userHome && isWithin(cwd, userHome)) ? undefined : cwd;
-  const caches = toolchainCaches(userHome).map(({ path }) => path);
-  const usual = [...tempFolders(), ...caches].filter(
-    (path) => !isWithin(realPath("/", path), userHome) || path === "/tmp",
-  );
+  const usual = usualRoots(system);
   const candidates = [...usual, ...writablePaths];
   const writable = candidates.map((path) => realPath("/", path));
   if (workspace !== undefined && workspace !== userHome) {
@@ -32,11 +37,39 @@ export function findBoundary(cwd: string, plankHome: string, writablePaths: stri
   return {
     workspace,
     roots: [...new Set(roots)],
+    scratch: writable.slice(0, usual.length),
     git: findGitDirectories(cwd),
     plankHome: realPath("/", plankHome),
     userHome,
     grants: [],
   };
+}
+
+function usualRoots(system: System): string[] {
+  const caches = toolchainCaches(system).map(({ path }) => path);
+  return [...tempFolders(system), ...caches].filter(
+    (path) => !isWithin(realPath("/", path), system.userHome) || path === "/tmp",
+  );
+}
+
+/** The real path of a folder that `--add-dir` names. */
+export function addedRoot({ workspace, roots }: Boundary, folder: string): string {
+  const real = realPath("/", folder);
+  if (crossesWritableLink(folder, [workspace ?? [], roots].flat())) {
+    throw new UsageError(
+      `--add-dir ${folder} follows a link that a command could have made. If you mean ${real}, name that.`,
+    );
+  }
+  return real;
+}
+
+/** Where a command could have left a program, in this run or in one that began elsewhere in the project. */
+export function plantableFolders(cwd: string, opened: string[], system = thisSystem()): string[] {
+  const { userHome } = system;
+  const project = [cwd, inMainCheckout(findProjectRoot(cwd))].filter((folder) => !isWithin(folder, userHome));
+  const atHome = cwd === userHome ? visibleEntries(userHome) : [];
+  const environment = folderFrom(system, "VIRTUAL_ENV") ?? [];
+  return [project, atHome, environment, usualRoots(system), opened].flat().map((path) => realPath("/", path));
 }
 
 /** What commands may write, less the project. It is closed as a main checkout is, so also under a temp folder. */
@@ -55,8 +88,8 @@ export function readerBoundary(boundary: Boundary, project: string, scratch: str
 }
 
 /** A rule needs its folder to exist, and a confined tool could not make the folder itself. */
-export function createCaches({ userHome, roots }: Boundary): void {
-  for (const { program, path } of toolchainCaches(userHome)) {
+export function createCaches({ roots }: Boundary, system: System): void {
+  for (const { program, path } of toolchainCaches(system)) {
     const real = realPath("/", path);
     const isRoot = roots.includes(real);
     const coveredAnyway = roots.some((root) => root !== real && isWithin(root, real));
@@ -70,12 +103,11 @@ export function createCaches({ userHome, roots }: Boundary): void {
   }
 }
 
-function tempFolders(): string[] {
-  const { TMPDIR } = process.env;
-  const own = TMPDIR !== undefined && isAbsolute(TMPDIR) ? [TMPDIR] : [];
-  // Beside a Mac user's temp folder, `T`, lies the cache folder that Apple's compilers use.
-  const cache = own.filter((path) => /^(\/private)?\/var\/folders\/.*\/T\/?$/.test(path));
-  return ["/tmp", "/var/tmp", ...own, ...cache.map((path) => join(dirname(path), "C"))];
+function tempFolders(system: System): string[] {
+  // Apple's mktemp and compilers ask the system for these two, whatever TMPDIR says.
+  const names = system.platform === "darwin" ? ["DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR"] : [];
+  const apples = names.flatMap((name) => system.getconf(name) ?? []).filter((path) => path.startsWith("/"));
+  return ["/tmp", "/var/tmp", folderFrom(system, "TMPDIR") ?? [], apples].flat();
 }
 
 /** An earlier command could have planted such a link, to point a root anywhere. */
@@ -112,12 +144,10 @@ export function worktreeBoundary(base: Boundary, worktree: Worktree, sharedFolde
 }
 
 /** Folders of downloads and build results. None is on the PATH or holds a tool's settings. */
-function toolchainCaches(home: string): ToolchainCache[] {
-  const from = (name: string, fallback: string) => {
-    const value = process.env[name];
-    return value !== undefined && isAbsolute(value) ? value : fallback;
-  };
-  const mac = process.platform === "darwin";
+function toolchainCaches(system: System): ToolchainCache[] {
+  const home = system.userHome;
+  const from = (name: string, fallback: string) => folderFrom(system, name) ?? fallback;
+  const mac = system.platform === "darwin";
   const xdg = from("XDG_CACHE_HOME", join(home, ".cache"));
   const cache = mac ? join(home, "Library/Caches") : xdg;
   const data = mac ? join(home, "Library") : from("XDG_DATA_HOME", join(home, ".local/share"));

@@ -16,6 +16,8 @@ const OPENING = `(version 1)
 (deny lsopen)
 (deny appleevent-send)
 (deny job-creation)
+; ps is setuid, and no setuid program starts inside a sandbox. It writes no file and starts no program.
+(allow process-exec (literal "/bin/ps") (with no-sandbox))
 (deny file-write*)
 (allow file-write*
   (literal "/dev/null")
@@ -38,6 +40,7 @@ export const seatbelt: Backend = {
     const deciding = layersOf(boundary).findLast(({ paths }) => paths.some((root) => isWithin(root, path)));
     return deciding?.verdict === "allow";
   },
+  closedOver: (boundary, path) => gitControl(boundary).find((closed) => isWithin(closed, path)),
   /** Paths travel as parameters, so no character in one can change the profile. */
   wrap(boundary, network, argv) {
     const layers = layersOf(boundary).filter(({ paths }) => paths.length > 0);
@@ -45,7 +48,7 @@ export const seatbelt: Backend = {
       paths.map((path, index) => `-D${name}_${index}=${path}`),
     );
     const rules = [OPENING, ...layers.map(ruleFor), ...(network ? [] : [NO_NETWORK])];
-    if (boundary.git !== undefined) {
+    if (boundary.git !== undefined && !openedInGit(boundary).includes(boundary.git.common)) {
       // Otherwise a command could rename the directory, change its hooks and rename it back.
       rules.push(`(deny file-write-unlink (literal (param "GIT_DIRECTORY")))`);
       parameters.push(`-DGIT_DIRECTORY=${boundary.git.common}`);
@@ -57,21 +60,32 @@ export const seatbelt: Backend = {
 function layersOf(boundary: Boundary): Layer[] {
   const { git, plankHome } = boundary;
   const roots = [...commandRoots(boundary), ...(git ? [git.common] : [])];
-  const control = git
-    ? [
-        join(git.common, "hooks"),
-        join(git.common, "config"),
-        join(git.own, "config.worktree"),
-        join(git.own, "commondir"),
-      ]
-    : [];
   return [
     { name: "ROOT", verdict: "allow", paths: roots },
     ...mainCheckoutLayers(boundary, roots),
     { name: "PLANK_HOME", verdict: "deny", paths: [plankHome] },
     { name: "GRANT", verdict: "allow", paths: roots.filter((root) => isWithin(plankHome, root)) },
-    { name: "GIT_CONTROL", verdict: "deny", paths: control },
+    { name: "GIT_CONTROL", verdict: "deny", paths: gitControl(boundary) },
+    { name: "GIT_GRANT", verdict: "allow", paths: openedInGit(boundary) },
   ];
+}
+
+function gitControl({ git }: Boundary): string[] {
+  if (git === undefined) {
+    return [];
+  }
+  const { own, common } = git;
+  return [
+    join(common, "hooks"),
+    join(common, "config"),
+    join(own, "config.worktree"),
+    join(own, "commondir"),
+  ];
+}
+
+/** What the user has opened by naming the git directory or a part of it. A folder above it does not count. */
+function openedInGit({ git, roots, grants }: Boundary): string[] {
+  return git ? [...roots, ...grants].filter((root) => isWithin(git.common, root)) : [];
 }
 
 function mainCheckoutLayers({ mainCheckout, grants }: Boundary, roots: string[]): Layer[] {

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Failure } from "../../../core/failure.ts";
+import { findProgram } from "../../../platform/programs.ts";
 
 /** The program that owns the clipboard has to hand it over, and may be hung. */
 const PATIENCE_MS = 5000;
@@ -30,11 +31,12 @@ async function readLinuxClipboard(): Promise<Uint8Array | undefined> {
   if (!WAYLAND_DISPLAY && !DISPLAY) {
     throw new Failure("There is no display, and so no clipboard. Name the image's file with @.");
   }
-  const [program, ...args]: [string, ...string[]] = WAYLAND_DISPLAY
+  const [name, ...args]: [string, ...string[]] = WAYLAND_DISPLAY
     ? ["wl-paste", "--type", "image/png"]
     : ["xclip", "-selection", "clipboard", "-target", "image/png", "-out"];
-  if (Bun.which(program) === null) {
-    throw new Failure(`Pasting an image needs ${program}, which is not installed.`);
+  const program = findProgram(name);
+  if (program === undefined) {
+    throw new Failure(`Pasting an image needs ${name}, which is not installed.`);
   }
   const child = Bun.spawn([program, ...args], { stdio: ["ignore", "pipe", "ignore"], timeout: PATIENCE_MS });
   const bytes = Buffer.from(await child.stdout.bytes());
