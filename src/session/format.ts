@@ -21,21 +21,6 @@ export type Change =
 /** Every later line. Ids count from 1, and the first entry's parent is 0. */
 export type Entry = { id: number; parent: number; time: string } & Change;
 
-/** An entry joined to its parent. The last node of a log is its tip. */
-export interface Node {
-  entry: Entry;
-  parent: Node | undefined;
-}
-
-/** The entries that lead to `tip`, oldest first. */
-export function branchOf(tip: Node | undefined): Entry[] {
-  const entries: Entry[] = [];
-  for (let node = tip; node !== undefined; node = node.parent) {
-    entries.push(node.entry);
-  }
-  return entries.reverse();
-}
-
 /** Random from its first digit, so that a few digits name a session. */
 export function newSessionId(): string {
   return Buffer.from(crypto.getRandomValues(new Uint8Array(ID_BYTES))).toString("hex");

@@ -3,20 +3,20 @@ import { basename, dirname, join } from "node:path";
 import type { Emit } from "../core/events.ts";
 import { Failure, describeError } from "../core/failure.ts";
 import { type Lock, lockHolder, tryLock } from "../platform/lock.ts";
+import type { Log } from "./log.ts";
 
 /** The writing end of one log file. It never throws for a failed write, and never drops a byte. */
 export class Journal {
-  readonly #path: string;
+  readonly #log: Log;
   readonly #emit: Emit;
-  readonly #unwritten: Buffer[] = [];
   #lock: Lock | undefined;
   #descriptor: number | undefined;
   #failing = false;
   #unsynced = false;
   #syncing: Promise<void> = Promise.resolve();
 
-  constructor(path: string, emit: Emit) {
-    this.#path = path;
+  constructor(log: Log, emit: Emit) {
+    this.#log = log;
     this.#emit = emit;
   }
 
@@ -27,8 +27,8 @@ export class Journal {
 
   /** Makes this process the only writer, or throws. */
   claim(): void {
-    const id = basename(this.#path, ".jsonl");
-    const path = join(dirname(this.#path), "locks", id);
+    const id = basename(this.#log.path, ".jsonl");
+    const path = join(dirname(this.#log.path), "locks", id);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     this.#lock ??= tryLock(path);
     if (this.#lock === undefined) {
@@ -39,14 +39,10 @@ export class Journal {
     }
   }
 
-  queue(text: string): void {
-    this.#unwritten.push(Buffer.from(text));
-  }
-
-  /** Hands what is queued to the kernel, which is enough to outlive this process. */
+  /** Hands what the file lacks to the kernel, which is enough to outlive this process. */
   flush(): void {
     try {
-      this.#writeQueued();
+      this.#catchUp();
     } catch (error) {
       this.#fail(error);
       return;
@@ -74,10 +70,6 @@ export class Journal {
   async close(): Promise<void> {
     this.sync();
     await this.#syncing;
-    if (this.#failing) {
-      const text = `The end of this session could not be saved to ${this.#path}.`;
-      this.#emit({ type: "notice", level: "error", text });
-    }
     if (this.#descriptor !== undefined) {
       closeSync(this.#descriptor);
       this.#descriptor = undefined;
@@ -87,22 +79,18 @@ export class Journal {
   }
 
   /** A short write keeps the rest of its record, so catching up leaves no torn line behind. */
-  #writeQueued(): void {
-    for (let next = this.#unwritten[0]; next !== undefined; next = this.#unwritten[0]) {
+  #catchUp(): void {
+    for (let next = this.#log.unwritten; next !== undefined; next = this.#log.unwritten) {
       const written = writeSync(this.#open(), next);
       this.#unsynced = true;
-      if (written === next.length) {
-        this.#unwritten.shift();
-      } else {
-        this.#unwritten[0] = next.subarray(written);
-      }
+      this.#log.markWritten(written);
     }
   }
 
   #open(): number {
     if (this.#descriptor === undefined) {
       this.claim();
-      this.#descriptor = openSync(this.#path, "a", 0o600);
+      this.#descriptor = openSync(this.#log.path, "a", 0o600);
     }
     return this.#descriptor;
   }
@@ -118,7 +106,7 @@ export class Journal {
     this.#emit({
       type: "notice",
       level: "warning",
-      text: `${opening} ${this.#path}: ${describeError(error)}`,
+      text: `${opening} ${this.#log.path}: ${describeError(error)}`,
     });
   }
 }

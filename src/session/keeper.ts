@@ -1,16 +1,20 @@
-import { readFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import type { Conversation, Prefix } from "../core/conversation.ts";
 import type { Emit } from "../core/events.ts";
 import { Failure, describeError } from "../core/failure.ts";
-import { plural } from "../core/text.ts";
+import { formatBytes, plural } from "../core/text.ts";
 import { belongsTo } from "../core/worktree.ts";
 import type { SessionSummary } from "./catalog.ts";
 import { FORMAT_VERSION, logPath, newSessionId } from "./format.ts";
 import { Journal } from "./journal.ts";
+import { Log } from "./log.ts";
 import { memoryConversation } from "./memory.ts";
-import type { ParsedLog } from "./parse.ts";
+import { entriesOf, readHeader } from "./parse.ts";
 import type { Header } from "./records.ts";
 import { Session } from "./session.ts";
+
+/** A fork that the disk will not take waits in memory, unless it is larger than this. */
+const MOST_UNSAVED_FORK_BYTES = 32e6;
 
 /** Holds the session in use. A switch that fails leaves that session as it was. */
 export class SessionKeeper {
@@ -64,8 +68,8 @@ export class SessionKeeper {
     return this.#switchTo(createSession(this.#store));
   }
 
-  fork(): Promise<void> {
-    return this.#switchTo(createSession(this.#store, this.current()));
+  async fork(): Promise<void> {
+    await this.#switchTo(await forkSession(this.#store, this.current()));
   }
 
   sync(): void {
@@ -74,9 +78,15 @@ export class SessionKeeper {
     }
   }
 
+  /** Rejects if the disk lacks part of a session. */
   async close(): Promise<void> {
-    for (const session of [this.#current, ...this.#behind]) {
-      await session?.journal?.close();
+    const sessions = [this.#current ?? [], ...this.#behind].flat();
+    for (const session of sessions) {
+      await closeSession(session);
+    }
+    const paths = sessions.filter(({ journal }) => journal?.failing).map(({ log }) => log.path);
+    if (paths.length > 0) {
+      throw new Failure(`The end of this session could not be saved to ${paths.join(" and ")}.`);
     }
   }
 
@@ -86,8 +96,8 @@ export class SessionKeeper {
     this.#behind.delete(next);
     if (previous?.journal?.failing) {
       this.#behind.add(previous);
-    } else {
-      await previous?.journal?.close();
+    } else if (previous !== undefined) {
+      await closeSession(previous);
     }
   }
 }
@@ -101,55 +111,86 @@ export interface Store {
   emit: Emit;
 }
 
-/** A new session, which is empty or a copy of `origin` with its checkpoints. */
-export function createSession(store: Store, origin?: Session): Session {
+export function createSession(store: Store): Session {
   const id = newSessionId();
-  const header: Header = {
-    type: "session",
-    version: FORMAT_VERSION,
-    id,
-    created: new Date().toISOString(),
-    project: store.project,
-    forkedFrom: origin?.id,
-  };
-  const nodes = origin?.nodes ?? [];
-  const journal = journalFor(store, id);
-  for (const record of [header, ...nodes.map((node) => node.entry)]) {
-    journal?.queue(`${JSON.stringify(record)}\n`);
+  const log = startLog(store, id);
+  return new Session(id, log, journalFor(store, log), store.freshPrefix);
+}
+
+/** A copy of `origin`, with its checkpoints. */
+export async function forkSession(store: Store, origin: Session): Promise<Session> {
+  const id = newSessionId();
+  if (!store.saving) {
+    // Nothing leads back to a session that is not saved, so the fork takes its log over.
+    return new Session(id, origin.log, undefined, store.freshPrefix);
   }
-  if (origin?.started) {
-    journal?.flush();
+  const log = startLog(store, id, origin.id);
+  const journal = new Journal(log, store.emit);
+  try {
+    for (const block of origin.log.blocks(readHeader(origin.log)?.end ?? 0)) {
+      log.append(block);
+      journal.flush();
+      if (journal.failing && origin.log.size > MOST_UNSAVED_FORK_BYTES) {
+        throw new Failure(
+          `Nothing was forked: a copy of ${formatBytes(origin.log.size)} could not be saved.`,
+        );
+      }
+    }
+    return new Session(id, log, journal, store.freshPrefix);
+  } catch (error) {
+    await closeSession({ log, journal });
+    rmSync(log.path, { force: true });
+    throw error;
   }
-  return new Session(id, [...nodes], journal, store.freshPrefix);
 }
 
 export async function openSession(store: Store, id: string): Promise<Session> {
-  const { parseLog } = await import("./parse.ts");
-  const path = logPath(store.home, id);
-  const journal = journalFor(store, id);
+  const log = new Log(logPath(store.home, id));
+  const journal = journalFor(store, log);
   try {
     journal?.claim();
-    const log = parseLog(readFileSync(path), path);
-    if (log.torn) {
-      journal?.queue("\n");
+    const header = readHeader(log.load());
+    if (header === undefined && entriesOf(log).next().done) {
+      throw new Failure(`${log.path} is not a session that plank can read.`);
     }
-    for (const text of warningsAbout(log, path, store.project)) {
+    if (log.isTorn()) {
+      log.append(Buffer.from("\n"));
+    }
+    const session = new Session(id, log, journal, store.freshPrefix);
+    for (const text of warningsAbout(session, header, store.project)) {
       store.emit({ type: "notice", level: "warning", text });
     }
-    return new Session(id, log.nodes, journal, store.freshPrefix);
+    return session;
   } catch (error) {
-    await journal?.close();
-    throw error instanceof Failure ? error : new Failure(`Cannot open ${path}: ${describeError(error)}`);
+    await closeSession({ log, journal });
+    throw error instanceof Failure ? error : new Failure(`Cannot open ${log.path}: ${describeError(error)}`);
   }
 }
 
-function journalFor({ home, saving, emit }: Store, id: string): Journal | undefined {
-  return saving ? new Journal(logPath(home, id), emit) : undefined;
+async function closeSession({ log, journal }: Pick<Session, "log" | "journal">): Promise<void> {
+  await journal?.close();
+  log.close();
 }
 
-function* warningsAbout({ header, damaged }: ParsedLog, path: string, project: string): Generator<string> {
+function startLog({ home, project }: Store, id: string, forkedFrom?: string): Log {
+  const created = new Date().toISOString();
+  const header: Header = { type: "session", version: FORMAT_VERSION, id, created, project, forkedFrom };
+  const log = new Log(logPath(home, id));
+  log.append(Buffer.from(`${JSON.stringify(header)}\n`));
+  return log;
+}
+
+function journalFor({ saving, emit }: Store, log: Log): Journal | undefined {
+  return saving ? new Journal(log, emit) : undefined;
+}
+
+function* warningsAbout(
+  { damaged, log }: Session,
+  header: Header | undefined,
+  project: string,
+): Generator<string> {
   if (damaged.length > 0) {
-    yield `Skipped ${plural(damaged.length, "damaged record")} in ${path}, from line ${damaged[0]}. The rest is loaded.`;
+    yield `Skipped ${plural(damaged.length, "damaged record")} in ${log.path}, from line ${damaged[0]}. The rest is loaded.`;
   }
   if (header !== undefined && !belongsTo(project, header.project)) {
     yield `This session began in ${header.project}, and plank is now working in ${project}.`;

@@ -1,37 +1,42 @@
-import type { Conversation, Message, Prefix, ResultMessage, ToolCall } from "../core/conversation.ts";
+import type { Conversation, Message, Prefix } from "../core/conversation.ts";
 import { Failure } from "../core/failure.ts";
-import { type Change, type Entry, type Node, branchOf } from "./format.ts";
+import { type Context, applyChange, deriveContext } from "./context.ts";
+import type { Change, Entry } from "./format.ts";
 import type { Journal } from "./journal.ts";
+import type { Log } from "./log.ts";
+import { branchOf, entriesBackward, entriesOf } from "./parse.ts";
 
-/** What a branch of the log adds up to. */
-export interface Context {
-  /** Undefined only when damage took the entry that held it. */
-  prefix: Prefix | undefined;
-  messages: Message[];
-  states: Map<string, unknown>;
-}
-
-const INTERRUPTED =
-  "Tool error: interrupted before its result was saved. It may have run in full, in part or not at all: check before repeating it.";
-
-/** A conversation that is derived from a log, and that changes only by adding to it. */
+/**
+ * A conversation that is derived from a log, and that changes only by adding to it.
+ * It holds what the model now sees, and goes back to the log for anything older.
+ */
 export class Session implements Conversation {
   readonly id: string;
+  readonly log: Log;
   /** Undefined when nothing is saved. */
   readonly journal: Journal | undefined;
-  readonly #nodes: Node[];
+  /** The numbers of the lines that could not be read. */
+  readonly damaged: number[] = [];
+  readonly #checkpoints: Set<string>;
   #context: Context;
-  #lastId: number;
-  #started: boolean;
+  #lastId = 0;
+  #started = false;
 
-  /** `nodes` must be in the journal already, or queued there. */
-  constructor(id: string, nodes: Node[], journal: Journal | undefined, freshPrefix: () => Prefix) {
+  constructor(id: string, log: Log, journal: Journal | undefined, freshPrefix: () => Prefix) {
     this.id = id;
+    this.log = log;
     this.journal = journal;
-    this.#nodes = [...nodes];
-    this.#context = deriveContext(branchOf(nodes.at(-1)));
-    this.#lastId = nodes.reduce((last, { entry }) => Math.max(last, entry.id), 0);
-    this.#started = nodes.some(({ entry }) => entry.type === "message");
+    const names: string[] = [];
+    const entries = entriesBackward(log, this.damaged).map((entry) => {
+      this.#lastId = Math.max(this.#lastId, entry.id);
+      this.#started ||= entry.type === "message";
+      if (entry.type === "checkpoint") {
+        names.push(entry.name);
+      }
+      return entry;
+    });
+    this.#context = deriveContext(branchOf(entries));
+    this.#checkpoints = new Set(names.reverse());
     if (this.#context.prefix === undefined) {
       this.#add({ type: "prefix", prefix: freshPrefix() });
     }
@@ -42,9 +47,13 @@ export class Session implements Conversation {
     return this.#started;
   }
 
-  /** Every entry, on any branch, in the order written. */
-  get nodes(): readonly Node[] {
-    return this.#nodes;
+  /** How many messages `history` has. */
+  get messageCount(): number {
+    return this.#context.messageCount;
+  }
+
+  get lastPrompt(): string | undefined {
+    return this.#context.lastPrompt;
   }
 
   prefix(): Prefix {
@@ -77,113 +86,56 @@ export class Session implements Conversation {
     this.#add({ type: "state", key, value: value === undefined ? value : JSON.parse(JSON.stringify(value)) });
   }
 
-  /** Every message that led here, including those that a rebuild replaced. */
-  history(): Message[] {
-    return this.#branch().flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+  /** Every message that led here, including those that a rebuild replaced. Each is read as it is reached. */
+  *history(): Generator<Message> {
+    const ids = Array.from(branchOf(entriesBackward(this.log)), ({ id }) => id);
+    for (const entry of entriesOf(this.log)) {
+      if (entry.id === ids.at(-1)) {
+        ids.pop();
+        yield* entry.type === "message" ? [entry.message] : [];
+      }
+    }
   }
 
   /** The names of the checkpoints, on any branch. */
   checkpoints(): string[] {
-    return [...new Set(this.#nodes.flatMap(({ entry }) => nameOf(entry) ?? []))];
+    return [...this.#checkpoints];
   }
 
   /** The name of the last checkpoint on the way here. */
   lastCheckpoint(): string | undefined {
-    return this.#branch().map(nameOf).findLast(Boolean);
+    return this.#context.lastCheckpoint;
   }
 
   checkpoint(name: string): void {
+    this.#checkpoints.add(name);
     this.#add({ type: "checkpoint", name });
   }
 
   /** Returns to the newest checkpoint of that name, and gives the state that was left behind. */
   rollback(name: string): Pick<Conversation, "state"> {
-    const target = this.#nodes.findLast(({ entry }) => nameOf(entry) === name);
+    const isTarget = (entry: Entry) => entry.type === "checkpoint" && entry.name === name;
+    const target = this.#checkpoints.has(name) ? entriesBackward(this.log).find(isTarget) : undefined;
     if (target === undefined) {
       const names = this.checkpoints().join(", ");
       throw new Failure(`There is no checkpoint named "${name}". ${names && `There are: ${names}.`}`.trim());
     }
     const abandoned = this.#context;
-    this.#add({ type: "rollback" }, target);
-    this.#context = deriveContext(this.#branch());
+    this.#context = deriveContext(branchOf(entriesBackward(this.log), target.id));
+    this.#add({ type: "rollback" }, target.id);
     if (this.#context.prefix === undefined && abandoned.prefix !== undefined) {
       this.#add({ type: "prefix", prefix: abandoned.prefix });
     }
     return { state: (key) => structuredClone(abandoned.states.get(key)) };
   }
 
-  #branch(): Entry[] {
-    return branchOf(this.#nodes.at(-1));
-  }
-
-  #add(change: Change, parent = this.#nodes.at(-1)): void {
+  #add(change: Change, parent = this.#lastId): void {
     this.#lastId += 1;
-    const time = new Date().toISOString();
-    const entry: Entry = { id: this.#lastId, parent: parent?.entry.id ?? 0, time, ...change };
-    this.#nodes.push({ entry, parent });
-    applyEntry(this.#context, entry);
-    this.journal?.queue(`${JSON.stringify(entry)}\n`);
+    const entry: Entry = { id: this.#lastId, parent, time: new Date().toISOString(), ...change };
+    applyChange(this.#context, change);
+    this.log.append(Buffer.from(`${JSON.stringify(entry)}\n`));
     if (this.#started) {
       this.journal?.flush();
     }
   }
-}
-
-function nameOf(entry: Entry): string | undefined {
-  return entry.type === "checkpoint" ? entry.name : undefined;
-}
-
-export function deriveContext(branch: Entry[]): Context {
-  const context: Context = { prefix: undefined, messages: [], states: new Map() };
-  for (const entry of branch) {
-    applyEntry(context, entry);
-  }
-  return { ...context, messages: pairCalls(context.messages) };
-}
-
-export function applyEntry(context: Context, entry: Entry): void {
-  if (entry.type === "message") {
-    context.messages.push(entry.message);
-  } else if (entry.type === "state") {
-    context.states.set(entry.key, entry.value);
-  } else if (entry.type === "prefix") {
-    context.prefix = entry.prefix;
-  } else if (entry.type === "rebuild") {
-    context.messages = [...entry.messages];
-    context.prefix = entry.prefix ?? context.prefix;
-  }
-}
-
-/**
- * Servers reject a call with no result, and a result with no call. A crash leaves the first, and damage
- * either. The repair depends on the messages alone, so every later load gives the same prompt.
- */
-function pairCalls(messages: Message[]): Message[] {
-  const paired: Message[] = [];
-  let unanswered: ToolCall[] = [];
-  let resultsEnd = 0;
-  for (const message of messages) {
-    if (message.type === "assistant") {
-      paired.splice(resultsEnd, 0, ...unanswered.map(interrupted));
-      unanswered = [...message.calls];
-      resultsEnd = paired.push(message);
-    } else if (message.type !== "result") {
-      paired.push(message);
-    } else if (takeCall(unanswered, message.callId)) {
-      resultsEnd = paired.push(message);
-    } else {
-      paired.push({ type: "note", text: `An earlier ${message.name} call returned:\n${message.text}` });
-    }
-  }
-  paired.splice(resultsEnd, 0, ...unanswered.map(interrupted));
-  return paired;
-}
-
-function takeCall(calls: ToolCall[], id: string): boolean {
-  const index = calls.findIndex((call) => call.id === id);
-  return index !== -1 && calls.splice(index, 1).length > 0;
-}
-
-function interrupted({ id, name }: ToolCall): ResultMessage {
-  return { type: "result", callId: id, name, ok: false, text: INTERRUPTED };
 }

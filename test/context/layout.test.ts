@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { clearOldResults, compose, layOut } from "../../src/agent/compaction/layout.ts";
 import { sizeOf } from "../../src/agent/compaction/size.ts";
-import { deriveContext } from "../../src/session/session.ts";
+import { deriveContext } from "../../src/session/context.ts";
 
 const ROOM = 9000;
 const text = fc

@@ -4,6 +4,7 @@ import { defaultSettings } from "../../src/config/schema.ts";
 import { ContextOverflow } from "../../src/core/failure.ts";
 import { calibrate } from "../../src/features/memory/pass/gate.ts";
 import { idOf } from "../../src/features/memory/entries.ts";
+import { Log } from "../../src/session/log.ts";
 import { Session } from "../../src/session/session.ts";
 import { workspace } from "../support/plank.ts";
 import { PROJECT_FILE, queued, verdicts } from "./support.ts";
@@ -14,7 +15,11 @@ const signal = new AbortController().signal;
 
 /** The wired pass over an engine whose probabilities the test chooses. */
 function rig(space, settings, weigh, generate = () => reply(verdicts())) {
-  const conversation = new Session("s", [], undefined, () => ({ system: "", tools: [], project: "" }));
+  const conversation = new Session("s", new Log(""), undefined, () => ({
+    system: "",
+    tools: [],
+    project: "",
+  }));
   const passes = [];
   const host = {
     ...space,

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { TaskList, tasksStage } from "../../src/features/planning/tasks.ts";
+import { Log } from "../../src/session/log.ts";
 import { Session } from "../../src/session/session.ts";
 import { team } from "../subagents/support.ts";
 import { startJson, workspace } from "../support/plank.ts";
@@ -8,7 +9,8 @@ import { call, scriptedServer } from "../support/scripted-server.ts";
 import { batch, play, textOf, textsOf } from "./support.ts";
 
 const add = (subject) => ({ op: "add", subject });
-const newConversation = () => new Session("s", [], undefined, () => ({ system: "", tools: [], project: "" }));
+const newConversation = () =>
+  new Session("s", new Log(""), undefined, () => ({ system: "", tools: [], project: "" }));
 
 test("tasks are added, updated and listed, and done means completed", async () => {
   using space = workspace();

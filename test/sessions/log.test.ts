@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { listSessions } from "../../src/session/catalog.ts";
-import { SessionKeeper, createSession, openSession } from "../../src/session/keeper.ts";
-import { parseLog } from "../../src/session/parse.ts";
+import { SessionKeeper, createSession, forkSession, openSession } from "../../src/session/keeper.ts";
+import { Log } from "../../src/session/log.ts";
 import { Session } from "../../src/session/session.ts";
 import { workspace } from "../support/plank.ts";
 import { assistant, onlyLog, plantLog, prefix, readCall, result, storeIn, user } from "./logs.ts";
@@ -20,7 +20,27 @@ async function saved(space, messages) {
   return onlyLog(space);
 }
 
-const load = (bytes) => new Session("id", parseLog(Buffer.from(bytes), "log").nodes, undefined, () => prefix);
+function load(bytes) {
+  const log = new Log("");
+  log.append(Buffer.from(bytes));
+  return new Session("id", log, undefined, () => prefix);
+}
+
+test("a log gives the same lines from either end, wherever its blocks and its file end", async () => {
+  using space = workspace();
+  const length = fc.oneof(fc.nat(3), fc.integer({ min: 65_533, max: 65_537 }), fc.nat(150_000));
+  const property = fc.property(fc.array(length, { maxLength: 5 }), fc.nat(), (lengths, cut) => {
+    const lines = [...lengths.map((bytes) => "é".repeat(bytes >> 1) + "x".repeat(bytes % 2)), "last"];
+    const bytes = Buffer.from(lines.join("\n"));
+    const stored = cut % (bytes.length + 1);
+    using log = new Log(plantLog(space, "aaaaaaaaaaaa", bytes.subarray(0, stored))).load();
+    log.append(bytes.subarray(stored));
+    expect([...log.lines()].map(({ text }) => text)).toEqual(lines);
+    expect([...log.linesBackward()].reverse()).toEqual([...log.lines()]);
+    expect(Buffer.concat([...log.blocks(0)]).equals(bytes)).toBe(true);
+  });
+  await fc.assert(property, { seed: 3, numRuns: 150 });
+});
 
 test("a version 1 log opens, with its branches, rebuilds and state", () => {
   const session = load(fixture);
@@ -63,12 +83,16 @@ test("any run of appends, rebuilds, rollbacks, forks and restarts keeps every fi
     async (operations) => {
       let session = createSession(store);
       session.append(user("first"));
-      let expected = { prefix, messages: [user("first")], state: undefined };
+      let expected = { prefix, messages: [user("first")], history: [user("first")], state: undefined };
       const marks = new Map();
       for (const [kind, value, system] of [...operations, ["reopen"]]) {
         if (kind === "append") {
           session.append(value);
-          expected = { ...expected, messages: [...expected.messages, value] };
+          expected = {
+            ...expected,
+            messages: [...expected.messages, value],
+            history: [...expected.history, value],
+          };
         } else if (kind === "state") {
           session.setState("key", value);
           expected = { ...expected, state: value };
@@ -84,11 +108,12 @@ test("any run of appends, rebuilds, rollbacks, forks and restarts keeps every fi
           expected = marks.get(value);
         } else if (kind !== "rollback") {
           await session.journal.close();
-          session = kind === "fork" ? createSession(store, session) : await openSession(store, session.id);
+          session = await (kind === "fork" ? forkSession(store, session) : openSession(store, session.id));
         }
         const actual = {
           prefix: session.prefix(),
           messages: session.messages(),
+          history: [...session.history()],
           state: session.state("key"),
         };
         expect(actual).toStrictEqual(expected);

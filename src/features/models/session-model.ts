@@ -1,5 +1,4 @@
 // A session notes its model or server, and goes back to it when it is resumed.
-import { readFileSync } from "node:fs";
 import type { Configured } from "../../config/configured.ts";
 import type { SettingKey, SettingValue } from "../../config/schema.ts";
 import { type Origin, setSetting } from "../../config/store.ts";
@@ -8,6 +7,7 @@ import { flatLine } from "../../core/text.ts";
 import { normaliseBaseUrl, shownUrl } from "../../engine/hosted/address.ts";
 import { findSession, listSessions } from "../../session/catalog.ts";
 import { logPath } from "../../session/format.ts";
+import { Log } from "../../session/log.ts";
 import { MODEL_STATE, type Provider, type Target, loggedAddress, readTarget } from "./target.ts";
 
 const ORIGIN: Origin = { kind: "run", name: "the resumed session" };
@@ -34,10 +34,13 @@ export async function restoreModel(configured: Configured): Promise<void> {
 /** The last one noted, on any branch. A search spares parsing a long log twice: inside a text, quotes are escaped. */
 function lastModelOf(home: string, id: string): Target | undefined {
   try {
-    const log = readFileSync(logPath(home, id));
-    const at = log.lastIndexOf(`"type":"state","key":"${MODEL_STATE}"`);
-    const line = log.toString("utf8", log.lastIndexOf("\n", at) + 1, log.indexOf("\n", at));
-    return at < 0 ? undefined : readTarget(parseJsonObject(line)?.value);
+    using log = new Log(logPath(home, id));
+    const marker = `"type":"state","key":"${MODEL_STATE}"`;
+    const line = log
+      .load()
+      .linesBackward()
+      .find(({ text }) => text.includes(marker));
+    return line && readTarget(parseJsonObject(line.text)?.value);
   } catch {
     // Opening the session reports why it cannot be read.
     return undefined;

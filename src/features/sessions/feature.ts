@@ -1,4 +1,4 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
@@ -131,11 +131,11 @@ function announceResumed({ commandLine, emit, warn, person }: Host, session: Ses
 }
 
 /** A line that says where a session stopped. A person is shown the last exchange by their UI. */
-function recap(session: Session, personPresent: boolean): string {
-  const history = session.history();
-  const prompt = history.findLast((message) => message.type === "user");
-  const opening = `Resumed session ${session.id}, with ${plural(history.length, "message")}.`;
-  return prompt === undefined || personPresent ? opening : `${opening} Last prompt: ${excerpt(prompt.text)}`;
+function recap({ id, messageCount, lastPrompt }: Session, personPresent: boolean): string {
+  const opening = `Resumed session ${id}, with ${plural(messageCount, "message")}.`;
+  return lastPrompt === undefined || personPresent
+    ? opening
+    : `${opening} Last prompt: ${excerpt(lastPrompt)}`;
 }
 
 /** `/resume` keeps the model that is loaded, since changing it can take minutes. */
@@ -164,7 +164,7 @@ async function resumeCommand(host: Host, keeper: SessionKeeper, typed: string): 
 
 async function fork(keeper: SessionKeeper): Promise<string> {
   const origin = keeper.current();
-  if (origin.history().length === 0) {
+  if (origin.messageCount === 0) {
     throw new Failure("This session is empty, so there is nothing to fork.");
   }
   await keeper.fork();
@@ -195,22 +195,42 @@ async function rollback({ agent }: Host, session: Session, typed: string): Promi
 }
 
 /** Writes a transcript to a new file, and returns its path. */
-export function exportTranscript(id: string, messages: Message[], cwd: string, typed: string): string {
+export function exportTranscript(
+  id: string,
+  messages: Iterable<Message>,
+  cwd: string,
+  typed: string,
+): string {
   const name = typed.trim().replace(/^(["'])(.*)\1$/, "$2");
   const path = name === "" ? unusedPath(cwd, `plank-${id}`) : realPath(cwd, name);
-  const markdown = `${[`# plank session ${id}`, ...messages.flatMap(sectionsOf)].join("\n\n")}\n`;
+  let made = false;
   try {
-    writeFileSync(path, markdown, { flag: "wx", mode: 0o600 });
+    const descriptor = openSync(path, "wx", 0o600);
+    made = true;
+    writeTranscript(descriptor, id, messages);
   } catch (error) {
     if (errorCode(error) === "EEXIST") {
       throw new Failure(`${path} exists already. Give another name.`);
     }
-    if (errorCode(error) === "ENOSPC") {
+    if (made) {
       rmSync(path, { force: true });
     }
     throw new Failure(`Cannot write ${path}: ${describeError(error)}`);
   }
   return path;
+}
+
+/** A message at a time, since the whole may not fit in memory. It closes the file. */
+function writeTranscript(descriptor: number, id: string, messages: Iterable<Message>): void {
+  try {
+    writeFileSync(descriptor, `# plank session ${id}`);
+    for (const message of messages) {
+      writeFileSync(descriptor, `\n\n${sectionsOf(message).join("\n\n")}`);
+    }
+    writeFileSync(descriptor, "\n");
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 function unusedPath(folder: string, stem: string): string {

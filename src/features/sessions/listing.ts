@@ -61,6 +61,9 @@ function describeSession({ title, forkedFrom }: SessionSummary): string {
 }
 
 function localTime(time: Date): string {
+  if (time.getTime() === 0) {
+    return "(date unknown)".padEnd("YYYY-MM-DD HH:MM".length);
+  }
   const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
   return shifted.toISOString().slice(0, 16).replace("T", " ");
 }

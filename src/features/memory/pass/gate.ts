@@ -1,11 +1,12 @@
 // The yes-or-no question that decides whether a span is worth a pass, and its calibration.
-import { readFileSync } from "node:fs";
 import type { Host } from "../../../agent/host.ts";
 import type { Message } from "../../../core/conversation.ts";
 import { Failure } from "../../../core/failure.ts";
 import { plural } from "../../../core/text.ts";
 import { inMainCheckout } from "../../../core/worktree.ts";
 import { logPath } from "../../../session/format.ts";
+import { Log } from "../../../session/log.ts";
+import { entriesOf } from "../../../session/parse.ts";
 import gatePrompt from "./gate.md" with { type: "text" };
 import { MEMORY_LANE, type Span, askAbout, endsTurn, transcribe } from "./span.ts";
 
@@ -56,18 +57,17 @@ export async function calibrateGate(host: Host, signal: AbortSignal): Promise<st
     throw new Failure("The gate reads a local model's probabilities, which a provider does not give.");
   }
   const { listSessions } = await import("../../../session/catalog.ts");
-  const { parseLog } = await import("../../../session/parse.ts");
-  const messagesOf = ({ id }: { id: string }): Message[] =>
-    parseLog(readFileSync(logPath(home, id)), logPath(home, id)).nodes.flatMap(({ entry }) =>
-      entry.type === "message" ? [entry.message] : [],
-    );
+  function* messagesOf({ id }: { id: string }): Generator<Message> {
+    using log = new Log(logPath(home, id));
+    yield* entriesOf(log.load()).flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+  }
   return calibrate(host, listSessions(home, inMainCheckout(projectRoot)).map(messagesOf), signal);
 }
 
 /** Asks the gate's question both ways round, and reports how far the answer follows the letter. */
 export async function calibrate(
   host: Host,
-  sessions: Iterable<Message[]>,
+  sessions: Iterable<Iterable<Message>>,
   signal: AbortSignal,
 ): Promise<string> {
   const turns = [...Iterator.from(sessions).flatMap(spansOf).take(MOST_TURNS)];
@@ -99,12 +99,12 @@ export async function calibrate(
   ].join("\n");
 }
 
-function* spansOf(messages: Message[]): Generator<Span> {
-  let start = 0;
-  for (const [index, message] of messages.entries()) {
+function* spansOf(messages: Iterable<Message>): Generator<Span> {
+  const turn: Message[] = [];
+  for (const message of messages) {
+    turn.push(message);
     if (endsTurn(message)) {
-      yield { version: 1, text: transcribe(messages.slice(start, index + 1)), parts: 1, failures: 0 };
-      start = index + 1;
+      yield { version: 1, text: transcribe(turn.splice(0)), parts: 1, failures: 0 };
     }
   }
 }
