@@ -189,8 +189,9 @@ int main(int count, char** argv) {
   Job job(command, adopts);
   Relay relay(output[0], strtoull(argv[1], nullptr, 10));
   watch(job, relay);
-  if (stopWanted) {
+  if (stopWanted && job.alive()) {
     stop(job, relay);
+    send(STOPPED, 0);
   }
   relay.drain();
   relay.flush();

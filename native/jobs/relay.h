@@ -10,7 +10,7 @@
 
 #include "clock.h"
 
-enum Frame : char { STARTED = 'p', OUTPUT = 'o', SKIPPED = 's', LEFT_RUNNING = 'l', ENDED = 'e' };
+enum Frame : char { STARTED = 'p', OUTPUT = 'o', SKIPPED = 's', LEFT_RUNNING = 'l', STOPPED = 't', ENDED = 'e' };
 
 constexpr int64_t SAMPLE_MS = 250;
 constexpr size_t CHUNK_BYTES = 65536;

@@ -18,6 +18,7 @@ export interface Agent {
 export interface Outcome {
   reason: EndReason;
   answer?: string;
+  cut?: boolean;
 }
 
 /** Generates and dispatches until the model asks for nothing more. `open` appends the prompt, if there is one. */
@@ -34,7 +35,7 @@ export async function runTurn(agent: Agent, turn: Turn, open?: () => unknown): P
     }
     const verdict = await judge(agent, turn, reply);
     if (verdict === undefined && answer !== undefined) {
-      return { reason: "done", answer };
+      return { reason: "done", answer, cut: reply.stop === "length" };
     }
     if (verdict !== undefined && "end" in verdict) {
       return { reason: verdict.end };

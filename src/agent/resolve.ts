@@ -7,7 +7,7 @@ import { listToolNames } from "../core/tool-text.ts";
 import type { Tool } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
 import { coerceArguments } from "./arguments/coerce.ts";
-import { parseLooseJson } from "./arguments/loose-json.ts";
+import { MOST_ARGUMENT_DEPTH, parseLooseJson } from "./arguments/loose-json.ts";
 import { ENVELOPES, renameArguments } from "./arguments/names.ts";
 import { findToolSpec } from "./arguments/tool-names.ts";
 
@@ -61,6 +61,9 @@ function readArguments(text: string, tool: Tool): JsonObject {
   const scanned = parseLooseJson(unquote(text));
   if ("problem" in scanned && scanned.problem === "cut") {
     throw new Failure(CUT_OFF);
+  }
+  if ("problem" in scanned && scanned.problem === "deep") {
+    throw misuse(tool, [`the arguments are nested more than ${MOST_ARGUMENT_DEPTH} levels deep`], clip(text));
   }
   if ("problem" in scanned && scanned.repeated !== undefined) {
     throw misuse(tool, [`${clip(scanned.repeated)}: given twice, with different values`], clip(text));

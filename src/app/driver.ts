@@ -6,7 +6,7 @@ import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
-import { EXIT, UsageError, describeError, exitStatusOf } from "../core/failure.ts";
+import { EXIT, Failure, UsageError, describeError, exitStatusOf } from "../core/failure.ts";
 import { Pager } from "../core/page.ts";
 import { plural } from "../core/text.ts";
 import type { SlashCommand, Turn } from "../core/turn.ts";
@@ -38,7 +38,7 @@ export class AgentDriver implements Driver {
   readonly #pager = new Pager();
   readonly #queued: string[] = [];
   #announced = "";
-  #closing: Promise<void> | undefined;
+  #closing: Promise<boolean> | undefined;
 
   constructor(assembly: Assembly, wakeUps: EventTarget) {
     const { host } = assembly;
@@ -155,17 +155,22 @@ export class AgentDriver implements Driver {
     };
   }
 
-  close(): Promise<void> {
+  close(): Promise<boolean> {
     this.#closing ??= this.#closeAll();
     return this.#closing;
   }
 
   /** Features first: the session is complete before any native code is asked to shut down. */
-  async #closeAll(): Promise<void> {
+  async #closeAll(): Promise<boolean> {
+    let whole = true;
     await this.#idle.stop();
     for (const part of [...this.#agent.features, this.#host.engines.engine]) {
-      await part.close?.().catch((error: unknown) => this.#report(error));
+      await part.close?.().catch((error: unknown) => {
+        whole &&= !(error instanceof Failure);
+        this.#report(error);
+      });
     }
+    return whole;
   }
 
   async #conclude(work: () => Promise<Outcome>, signal: AbortSignal): Promise<EndReason> {

@@ -67,8 +67,8 @@ export interface Driver {
   readonly quitting: boolean;
   /** The exit status that the last `submit` calls for. */
   readonly exitStatus: number;
-  /** Stops jobs, saves the cache and ends the engine. Calling it twice is harmless. */
-  close(): Promise<void>;
+  /** Stops jobs, saves the cache and ends the engine. Calling it twice is harmless. False means that work was lost. */
+  close(): Promise<boolean>;
 }
 
 export interface Connection {

@@ -28,8 +28,8 @@ export type AgentEvent =
   | ({ type: "tool_result"; id: string; name: string; ok: boolean } & ToolOutput)
   /** Ends each generation. `model` is set when it was not the one in use. */
   | ({ type: "usage"; lane: string; model?: { name: string; local: boolean } } & Usage)
-  /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. */
-  | { type: "end"; reason: EndReason; answer?: string };
+  /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. The length limit may have `cut` it. */
+  | { type: "end"; reason: EndReason; answer?: string; cut?: boolean };
 
 export type Emit = (event: AgentEvent) => void;
 

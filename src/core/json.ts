@@ -6,9 +6,21 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** Undefined unless `text` is strict JSON. */
+/** `JSON.parse` takes any depth, but whatever walks the value, `JSON.stringify` included, runs out of stack. */
+const MOST_JSON_DEPTH = 200;
+
+/** Undefined unless `text` is strict JSON, nested no deeper than `MOST_JSON_DEPTH`. */
 export function parseJson(text: string): unknown {
-  return orUndefined<unknown>(() => JSON.parse(text));
+  const value = orUndefined<unknown>(() => JSON.parse(text));
+  return isDeeperThan(MOST_JSON_DEPTH, value) ? undefined : value;
+}
+
+function isDeeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) {
+    return false;
+  }
+  const members: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return depth === 0 || members.some((member) => isDeeperThan(depth - 1, member));
 }
 
 /** The object that `text` spells in strict JSON, if it spells one. */

@@ -20,6 +20,8 @@ export type KeeperEvent =
   | { type: "skipped"; count: number }
   /** The command has exited, and processes that it started have not. */
   | { type: "left_running"; exitStatus: number }
+  /** A stop found processes to end. Without this, the job was over before the stop came. */
+  | { type: "stopped" }
   | { type: "ended"; exitStatus: number };
 
 /** A frame is a letter and a 64-bit number. Output follows its frame, whose number is its length. */
@@ -99,6 +101,8 @@ function eventOf(letter: string, value: number): KeeperEvent {
       return { type: "skipped", count: value };
     case "l":
       return { type: "left_running", exitStatus: value };
+    case "t":
+      return { type: "stopped" };
     default:
       return { type: "ended", exitStatus: value };
   }

@@ -47,12 +47,13 @@ export class Shutdown {
 
   /** Closes the driver, waits for the output to be read, and returns the status to exit with. */
   async finish(status: number, driver: Driver | undefined): Promise<number> {
-    await driver?.close();
+    const lost = (await driver?.close()) === false;
+    const final = () => (this.#status ?? status) || (lost ? EXIT.failed : EXIT.done);
     const drained = Promise.all([stdout.drained(), stderr.drained()]).then(() => true);
     if (!(await Promise.race([drained, this.requested.then(() => Bun.sleep(LAST_OUTPUT_MS))]))) {
-      process.exit(this.#status ?? status);
+      process.exit(final());
     }
-    return this.#status ?? status;
+    return final();
   }
 
   /** A reader that leaves early, as `head` does, has what it wanted. A full disk is a failure. */

@@ -211,7 +211,7 @@ test("the libraries are unpacked once, and nothing is left in the temp folder", 
   mkdirSync(temp);
   mkdirSync(join(space.home, "native"));
   for (let run = 0; run < 3; run++) {
-    expect((await runPlank(space, [...local(dense), "-p", "hi"], { env: { TMPDIR: temp } })).status).toBe(0);
+    expect((await runJson(space, local(dense), ["hi"], { env: { TMPDIR: temp } })).status).toBe(0);
   }
   expect(readdirSync(temp)).toEqual([]);
   expect(readdirSync(join(space.home, "native")).filter((name) => name.startsWith("engine"))).toHaveLength(1);

@@ -64,8 +64,18 @@ test("with no room for the cache, plank says so once, answers, and leaves no par
   using space = workspace();
   unpackBundle(space.home, "engine");
   writeFileSync(join(space.root, "limited"), 'ulimit -f 100 && exec "$@"');
-  const command = ["sh", join(space.root, "limited"), executable, ...local("--no-session"), "-p", "hi"];
-  const child = Bun.spawn(command, { cwd: space.cwd, env: space.env, stdout: "pipe", stderr: "pipe" });
+  const command = [
+    "sh",
+    join(space.root, "limited"),
+    executable,
+    ...local("--no-session", "--ui", "console"),
+  ];
+  const child = Bun.spawn(command, {
+    cwd: space.cwd,
+    env: space.env,
+    stdin: Buffer.from("hi"),
+    stderr: "pipe",
+  });
   const [status, stderr] = await Promise.all([child.exited, child.stderr.text()]);
   expect(stderr.match(/The KV cache was not saved in .*: File too large/g), stderr).toHaveLength(1);
   expect(status).toBe(0);

@@ -129,12 +129,13 @@ test.each(["length", "stop"])("a call that is cut off never runs (finish: %s)", 
   expect(run.text).toBe("Done.");
 });
 
-test("an answer that the length limit cut is printed, with a notice", async () => {
+test("an answer that the length limit cut is printed, with a notice and a failing status", async () => {
   using space = workspace();
   using server = scriptedServer([{ text: "It began", finish: "length" }]);
   const run = await runPlank(space, [...server.args, "-p", "go"]);
   expect(run.stdout).toBe("It began\n");
   expect(run.stderr).toContain("length limit");
+  expect(run.status).toBe(1);
 });
 
 test("/think sets the effort of later requests, and refuses what is not one", async () => {

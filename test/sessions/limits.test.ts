@@ -90,7 +90,7 @@ test("a reply that is one long line takes little memory", async () => {
 test("a run whose session could not be saved gives its answer, and fails", async () => {
   using space = workspace();
   using server = agreeable();
-  for (const [args, input] of [[["-p", "go"]], [["--ui", "repl"], "go\n"]]) {
+  for (const { args, input } of [{ args: ["-p", "go"] }, { args: ["--ui", "repl"], input: "go\n" }]) {
     const run = await runOnFullDisk(space, 1, [...server.args, ...args], input);
     expect(run).toEqual({ output: expect.stringMatching(/Yes\..*could not be saved/s), status: 1 });
   }

@@ -1,7 +1,12 @@
 import { type Node, parseTree } from "jsonc-parser/lib/esm/main.js";
 import { jsonrepair } from "jsonrepair";
 
-type Scanned = { value: unknown; end: number } | { problem: "cut" | "malformed"; repeated?: string };
+export type JsonProblem = "cut" | "malformed" | "deep";
+
+type Scanned = { value: unknown; end: number } | { problem: JsonProblem; repeated?: string };
+
+/** Well within what `parseJson` reads, so that arguments still fit when a log entry or a request holds them. */
+export const MOST_ARGUMENT_DEPTH = 100;
 
 interface Token {
   text: string;
@@ -39,6 +44,9 @@ export function scanJson(text: string, start: number): Scanned {
     }
     if (token.text === "{" || token.text === "[") {
       closers.push(token.text === "{" ? "}" : "]");
+    }
+    if (closers.length > MOST_ARGUMENT_DEPTH) {
+      return { problem: "deep" };
     }
     parts.push(token.string === undefined ? token.text : `"#${strings.push(token.string) - 1}"`);
     previous = token;

@@ -1,6 +1,6 @@
 import type { ToolCall } from "../../core/conversation.ts";
 import { isJsonObject } from "../../core/json.ts";
-import { scanJson } from "../arguments/loose-json.ts";
+import { type JsonProblem, scanJson } from "../arguments/loose-json.ts";
 
 const CLOSERS =
   /(?:[\s}]*(?:<\/(?:function|function_call|tools|(?:minimax:)?tool_call)>|<tool_call\|>|<\|(?:call|end|eom_id|eot_id)\|>))*/y;
@@ -168,7 +168,7 @@ function toCall(value: unknown, marked: boolean): WrittenCall | undefined {
 }
 
 /** Malformed text goes on as it is, to be refused with an error that shows it. */
-function broken(cursor: Cursor, name: string, problem: "cut" | "malformed"): WrittenCall {
+function broken(cursor: Cursor, name: string, problem: JsonProblem): WrittenCall {
   return problem === "cut" ? cursor.cutOff(name) : { name, arguments: cursor.take(UP_TO_CLOSER)?.[0] ?? "" };
 }
 

@@ -3,6 +3,10 @@ import { type Quoting, scanLine, settledLength } from "./openers.ts";
 /** Every opener is completed by a piece that has one of these. */
 const COMPLETES_OPENER = /[>=\].:{\n]/;
 
+/** Each look at a stretch reads all of it. Past this length it must grow by a share first, which keeps the work linear. */
+const LONG_STRETCH = 4096;
+const GROWTH = 1 + 1 / 16;
+
 /** Lets streamed text through until a call may be opening, and holds all that follows unless it proves to be none. */
 export class OutputFilter {
   readonly #isProse: (text: string) => boolean;
@@ -12,6 +16,9 @@ export class OutputFilter {
   /** While it is holding, this runs on over every line that is held. */
   #line = "";
   #shownOfLine = 0;
+  /** How long `#line` was at the last look. */
+  #examined = 0;
+  #atLineStart = true;
 
   /** `isProse` says whether a text holds no call, whole or begun. */
   constructor(isProse: (text: string) => boolean) {
@@ -32,6 +39,7 @@ export class OutputFilter {
     let visible = "";
     for (const part of piece.split(/(?<=\n)/)) {
       visible += this.#holding ? this.#hold(part) : this.#extendLine(part);
+      this.#atLineStart = part === "" ? this.#atLineStart : part.endsWith("\n");
     }
     this.#shown += visible.length;
     return visible;
@@ -39,8 +47,13 @@ export class OutputFilter {
 
   #extendLine(part: string): string {
     this.#line += part;
+    if (!part.endsWith("\n") && !this.#isDue()) {
+      return "";
+    }
+    const added = this.#line.slice(this.#examined);
+    this.#examined = this.#line.length;
     const settled = part.endsWith("\n") ? this.#line.length : settledLength(this.#line);
-    if (settled === 0 || !COMPLETES_OPENER.test(part)) {
+    if (settled === 0 || !COMPLETES_OPENER.test(added)) {
       return this.#showUpTo(settled);
     }
     const scanned = scanLine(this.#line, this.#quoting);
@@ -59,8 +72,11 @@ export class OutputFilter {
   /** Every dialect has named its tool by the end of a paragraph that holds more than the marker. */
   #hold(part: string): string {
     this.#line += part;
-    const endsParagraph = part === "\n" && this.#line.endsWith("\n\n");
-    const held = endsParagraph ? this.#line.slice(this.#shownOfLine) : "";
+    if (part !== "\n" || !this.#atLineStart || !this.#isDue()) {
+      return "";
+    }
+    this.#examined = this.#line.length;
+    const held = this.#line.slice(this.#shownOfLine);
     if (!/\S\s+\S/.test(held) || !this.#isProse(held)) {
       return "";
     }
@@ -74,7 +90,12 @@ export class OutputFilter {
     return visible;
   }
 
+  #isDue(): boolean {
+    return this.#line.length < LONG_STRETCH || this.#line.length >= this.#examined * GROWTH;
+  }
+
   #startLine(): void {
+    this.#examined = 0;
     this.#line = "";
     this.#shownOfLine = 0;
   }

@@ -69,6 +69,7 @@ export class Job {
   readonly #exit = Promise.withResolvers<void>();
   readonly #startedAt = performance.now();
   #endedAt: number | undefined;
+  #wasStopped = false;
 
   constructor(id: number, request: JobRequest, keeper: Keeper, output: JobOutput, signalPath?: string) {
     this.id = id;
@@ -142,7 +143,14 @@ export class Job {
       case "left_running":
         this.exitStatus = event.exitStatus;
         return this.#exit.resolve();
+      case "stopped":
+        this.#wasStopped = true;
+        return;
       case "ended":
+        // After Ctrl-Z the timer fires before plank has read that the job ended long ago.
+        if (this.stopReason === "timeout" && !this.#wasStopped) {
+          this.stopReason = undefined;
+        }
         this.exitStatus = this.stopReason === undefined ? event.exitStatus : STOPPED_STATUS;
     }
   }

@@ -6,7 +6,7 @@ import { nobody } from "../../core/person.ts";
 import { reportFatal, stderr, stdout } from "../outlet.ts";
 import { Shutdown } from "../shutdown.ts";
 import { type Printer, TextPrinter, jsonPrinter } from "./printers.ts";
-import { type OneTurn, Stdin, checkInputSize, readTurnInput } from "./stdin.ts";
+import { type OneTurn, Stdin, checkInputSize, isBacklog, readTurnInput } from "./stdin.ts";
 
 const CONSOLE_SILENCE_MS = 200;
 
@@ -18,12 +18,18 @@ export async function runHeadless(connect: Connect, protocol: Protocol, oneTurn?
     oneTurn
       ? answerOnce(driver, oneTurn, printer, shutdown)
       : new PromptServer(driver, printer, shutdown).run(protocol);
+  let isCut = false;
+  const emit: Emit = (event) => {
+    isCut ||= event.type === "end" && event.cut === true;
+    printer.emit(event);
+  };
   let driver: Driver | undefined;
   let status: number;
   try {
-    driver = await connect({ emit: printer.emit, person: nobody });
+    driver = await connect({ emit, person: nobody });
     printer.display = driver.display.bind(driver);
-    status = await work(driver);
+    // A script that asked once takes the output for the whole answer, unless the status says otherwise.
+    status = (await work(driver)) || (oneTurn && isCut ? EXIT.failed : EXIT.done);
   } catch (error) {
     printer.fail?.(describeError(error));
     reportFatal(describeError(error));
@@ -142,6 +148,7 @@ export class PromptServer {
       await this.#driver.submit(request.text, signal);
     }
     requests.shift();
+    this.#inbox.notify();
   }
 
   async #resume(signal: AbortSignal): Promise<void> {
@@ -163,6 +170,18 @@ class Inbox {
   add(text: string): void {
     this.requests.push({ text, controller: new AbortController() });
     this.notify();
+  }
+
+  /** Reading waits here, so that a sender who never stops is held back by the pipe. */
+  async room(): Promise<void> {
+    while (
+      isBacklog(
+        this.requests.length,
+        this.requests.reduce((sum, { text }) => sum + text.length, 0),
+      )
+    ) {
+      await this.changed();
+    }
   }
 
   end(failure?: Error): void {
@@ -189,6 +208,7 @@ async function readConsolePrompts(inbox: Inbox): Promise<void> {
     if (text !== "" || !stdin.ended) {
       inbox.add(text);
     }
+    await inbox.room();
   }
 }
 
@@ -200,6 +220,7 @@ async function readJsonPrompts(inbox: Inbox, emit: Emit): Promise<void> {
     if (problem !== undefined) {
       emit({ type: "notice", level: "warning", text: `Input line ${number} was skipped: ${problem}.` });
     }
+    await inbox.room();
   }
 }
 

@@ -5,6 +5,7 @@ import { formatBytes } from "../../core/text.ts";
 
 /** Far more than any window holds. The limit stops an endless pipe from filling memory. */
 const MOST_INPUT_BYTES = 16e6;
+const MOST_WAITING_PROMPTS = 1000;
 
 /** A parent process often leaves a pipe open with nothing to send, and waiting for that would never end. */
 const SILENCE_MS = 3000;
@@ -70,6 +71,11 @@ export function checkInputSize(bytes: number): void {
       `The input is over ${formatBytes(MOST_INPUT_BYTES)}. Save it to a file, and name the file in the prompt.`,
     );
   }
+}
+
+/** Whether so many prompts wait, or so much text, that no more should be read for now. */
+export function isBacklog(prompts: number, characters: number): boolean {
+  return prompts > MOST_WAITING_PROMPTS || characters > MOST_INPUT_BYTES;
 }
 
 /** The prompt of a one-turn run, with whatever was piped in. */

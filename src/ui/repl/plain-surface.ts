@@ -1,6 +1,8 @@
 import { createInterface } from "node:readline";
+import { describeError, exitStatusOf } from "../../core/failure.ts";
 import { oneLine, reveal } from "../../core/sanitize.ts";
-import { stdout } from "../outlet.ts";
+import { checkInputSize, isBacklog } from "../headless/stdin.ts";
+import { reportFatal, stdout } from "../outlet.ts";
 import { type Controls, type Question, type Surface, findChoice, valuesAt } from "./surface.ts";
 
 /** A line that comes sooner than this after a question was typed before it. */
@@ -14,14 +16,20 @@ export class PlainSurface implements Surface {
   #asking: { since: number; answer: (line: string | undefined) => void } | undefined;
   #atPrompt = false;
   #ended = false;
+  /** What has been sent since the REPL last had nothing to do. */
+  #sent = { prompts: 0, characters: 0 };
 
   constructor(controls: Controls) {
+    limitLineLength(controls);
     this.#lines.on("line", (line) => {
       this.#atPrompt &&= !this.echoes;
       if (this.#asking !== undefined && performance.now() - this.#asking.since >= READING_MS) {
         this.#asking.answer(line);
       } else if (line.trim() !== "") {
         controls.send(line.trimEnd(), false);
+        if (isBacklog(++this.#sent.prompts, (this.#sent.characters += line.length)) && !this.#asking) {
+          this.#lines.pause();
+        }
       } else if (this.#asking === undefined) {
         controls.draftCleared();
       }
@@ -43,6 +51,8 @@ export class PlainSurface implements Surface {
   }
 
   ready(): void {
+    this.#sent = { prompts: 0, characters: 0 };
+    this.#readOn();
     if (this.echoes && !this.#atPrompt) {
       stdout.write("\n> ");
       this.#atPrompt = true;
@@ -70,6 +80,7 @@ export class PlainSurface implements Surface {
     const asking = { since: Infinity, answer: resolve };
     const shownAt = performance.now();
     this.#asking = asking;
+    this.#readOn();
     // Lines that were already waiting are read first.
     setImmediate(() => setImmediate(() => (asking.since = shownAt)));
     const line = await promise;
@@ -92,4 +103,26 @@ export class PlainSurface implements Surface {
     this.print([]);
     this.#lines.close();
   }
+
+  #readOn(): void {
+    if (!this.#ended) {
+      this.#lines.resume();
+    }
+  }
+}
+
+/** readline would gather a line that never ends until memory ran out. */
+function limitLineLength(controls: Controls): void {
+  let bytes = 0;
+  process.stdin.on("data", function count(chunk: Buffer) {
+    const start = chunk.lastIndexOf("\n") + 1;
+    bytes = start > 0 ? chunk.length - start : bytes + chunk.length;
+    try {
+      checkInputSize(bytes);
+    } catch (error) {
+      process.stdin.off("data", count).pause();
+      reportFatal(describeError(error));
+      controls.leave(exitStatusOf(error));
+    }
+  });
 }

@@ -55,6 +55,10 @@ class Repl implements Controls {
     shutdown.signal.addEventListener("abort", () => this.#nudge());
   }
 
+  get driver(): Driver | undefined {
+    return this.#driver;
+  }
+
   /** Returns the exit status, with the driver closed. */
   async run(connect: Connect): Promise<number> {
     setInterval(() => this.surface.update(), IDLE_REFRESH_MS).unref();
@@ -277,5 +281,5 @@ export async function runRepl(
     history.add(firstPrompt);
     repl.send(firstPrompt, false);
   }
-  return shutdown.finish(await repl.run(connect), undefined);
+  return shutdown.finish(await repl.run(connect), repl.driver);
 }
