@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { expandHome, realUserHome } from "../platform/paths.ts";
 import { standingFolder } from "../platform/worktree-folders.ts";
@@ -9,13 +11,12 @@ export interface ClaudeFolder {
   project?: string;
 }
 
-/** Where Claude Code keeps its files: the user's folder, the project's, and that of the folder where the run began. */
+/** Claude Code's folders that exist: the user's, the project's, and that of the folder where the run began. */
 export function claudeFolders({ projectRoot, cwd }: Place): ClaudeFolder[] {
-  const usual = join(realUserHome(), ".claude");
-  const own = resolve(expandHome(process.env.CLAUDE_CONFIG_DIR || usual));
+  const own = resolve(expandHome(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude")));
   const project = standingFolder(projectRoot);
   const inProject = [...new Set([project, standingFolder(cwd)])]
     .map((folder) => join(folder, ".claude"))
-    .filter((path) => path !== usual && path !== own);
-  return [{ path: own }, ...inProject.map((path) => ({ path, project }))];
+    .filter((path) => existsSync(path) && path !== own && path !== join(realUserHome(), ".claude"));
+  return [...(existsSync(own) ? [{ path: own }] : []), ...inProject.map((path) => ({ path, project }))];
 }

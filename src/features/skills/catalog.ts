@@ -32,6 +32,8 @@ export class SkillCatalog {
   readonly #host: Host;
   readonly #warn: (text: string) => void;
   readonly #parsed = new Map<string, { stamp: string; skill: Skill }>();
+  /** By the project's root. Finding them follows links, which is too slow to repeat at every turn. */
+  readonly #ownFolders = new Map<string, Folder[]>();
   #builtIn: Skill[] | undefined;
 
   constructor(host: Host) {
@@ -41,7 +43,7 @@ export class SkillCatalog {
 
   entries(): Entry[] {
     this.#builtIn ??= [codeReview, performanceInvestigation].map((text) => parseSkill(text, ""));
-    const folders = skillFolders(this.#host);
+    const folders = this.#folders();
     const plain = folders.filter((folder) => !isScripted(folder)).flatMap((folder) => this.#readAll(folder));
     const scripted = byName(folders.filter(isScripted).flatMap((folder) => this.#readAll(folder)));
     // A file that is there for another program must not take `/code-review` away.
@@ -51,7 +53,7 @@ export class SkillCatalog {
 
   /** Names the files in Claude Code's formats that cannot be read, and what the others ask for in vain. */
   report(): void {
-    const entries = skillFolders(this.#host)
+    const entries = this.#folders()
       .filter(isScripted)
       .flatMap((folder) => this.#readAll(folder));
     unhonouredWarnings(entries.filter(isUsable)).forEach(this.#warn);
@@ -63,15 +65,13 @@ export class SkillCatalog {
 
   /** The usable skills, apart from commands and the built-in ones. */
   installed(): Skill[] {
-    const skills = this.countFolders() > 0 ? this.usable() : [];
-    return skills.filter(({ path, isCommand }) => path !== undefined && !isCommand);
+    return this.usable().filter(({ path, isCommand }) => path !== undefined && !isCommand);
   }
 
   /** About how many skills are installed, without opening any. */
   countFolders(): number {
-    return skillFolders(this.#host).flatMap(({ path, isCommand }) =>
-      isCommand ? [] : namesIn(path, this.#warn),
-    ).length;
+    return this.#folders().flatMap(({ path, isCommand }) => (isCommand ? [] : namesIn(path, this.#warn)))
+      .length;
   }
 
   require(written: string): Skill {
@@ -88,6 +88,18 @@ export class SkillCatalog {
       throw new Failure(entry.problem);
     }
     return entry;
+  }
+
+  /** A skill in a later folder replaces one of the same name in an earlier. */
+  #folders(): Folder[] {
+    const { home, projectRoot } = this.#host;
+    const claude = claudeFolders(this.#host).map((folder) => ({ ...folder, isClaude: true }));
+    return [
+      ...claude.flatMap((folder) => [commandsOf(folder), skillsOf(folder)]),
+      ...this.#ownFolders.getOrInsertComputed(standingFolder(projectRoot), (project) =>
+        ownFolders(home, project),
+      ),
+    ];
   }
 
   #readAll(folder: Folder): Entry[] {
@@ -137,25 +149,23 @@ export class SkillCatalog {
   }
 }
 
-/** A skill in a later folder replaces one of the same name in an earlier. */
-function skillFolders(host: Host): Folder[] {
-  const project = standingFolder(host.projectRoot);
+function ownFolders(home: string, project: string): Folder[] {
   const userHome = realUserHome();
   const inProject = (path: string | undefined) => (path === undefined ? [] : [{ path, project }]);
-  const own = inProject(projectFolder(host.home, project));
+  const own = inProject(projectFolder(home, project));
   const shared = inProject(project === userHome ? undefined : join(project, ".agents"));
-  const skillsOf = (folder: Folder) => ({ ...folder, path: join(folder.path, "skills") });
-  const commandsOf = (folder: Folder) => ({
-    ...folder,
-    path: join(folder.path, "commands"),
-    isCommand: true,
-  });
-  const claude = claudeFolders(host).map((folder) => ({ ...folder, isClaude: true }));
   return [
-    ...claude.flatMap((folder) => [commandsOf(folder), skillsOf(folder)]),
-    ...[{ path: host.home }, ...own].map(commandsOf),
-    ...[{ path: join(userHome, ".agents") }, { path: host.home }, ...shared, ...own].map(skillsOf),
+    ...[{ path: home }, ...own].map(commandsOf),
+    ...[{ path: join(userHome, ".agents") }, { path: home }, ...shared, ...own].map(skillsOf),
   ];
+}
+
+function skillsOf(folder: Folder): Folder {
+  return { ...folder, path: join(folder.path, "skills") };
+}
+
+function commandsOf(folder: Folder): Folder {
+  return { ...folder, path: join(folder.path, "commands"), isCommand: true };
 }
 
 function isScripted({ isClaude, isCommand }: Folder): boolean {

@@ -103,8 +103,9 @@ function appendOnce(conversation: Conversation, text: string | undefined): void 
 
 /** The fullest form that is cheap enough. Someone with no skills of their own pays nothing. */
 function indexOf(catalog: SkillCatalog): string | undefined {
-  if (catalog.countFolders() > MOST_INDEXED) {
-    return INDEX_OF_MANY;
+  const count = catalog.countFolders();
+  if (count === 0 || count > MOST_INDEXED) {
+    return count === 0 ? undefined : INDEX_OF_MANY;
   }
   const skills = catalog.installed().filter((skill) => skill.forModel);
   const opening = "Load a skill with the skill tool when one fits the task:";

@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describeError, errorCode, orUndefined } from "../../core/failure.ts";
 
@@ -9,7 +9,7 @@ const MOST_ENTRIES = 5000;
 /** The names in a folder of the user's own additions, in order and without hidden ones. A missing folder has none. */
 export function namesIn(folder: string, warn: (text: string) => void): string[] {
   try {
-    return readdirSync(folder)
+    return (statSync(folder, { throwIfNoEntry: false }) ? readdirSync(folder) : [])
       .filter((name) => !name.startsWith("."))
       .sort();
   } catch (error) {
@@ -22,6 +22,10 @@ export function namesIn(folder: string, warn: (text: string) => void): string[] 
 
 /** The Markdown files in `folder` and below it, apart from a README, as paths from `folder`. */
 export function markdownFiles(folder: string, warn: (text: string) => void, levels = MOST_LEVELS): string[] {
+  // Most people have no such folder, and an exception costs more than a look.
+  if (!existsSync(folder)) {
+    return [];
+  }
   const found: string[] = [];
   const seen = new Set<string>();
   let entries = 0;
