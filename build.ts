@@ -9,6 +9,12 @@ const SOURCE = join(import.meta.dir, "src");
 
 const runtimes = { "linux-x64": "@oven/bun-linux-x64", "darwin-arm64": "@oven/bun-darwin-aarch64" } as const;
 
+/**
+ * Leaves out the parts of Bun that plank cannot reach, chiefly its command line: about 70 MB.
+ * Every build does, so that the tests run what is released. bun-types does not know the option.
+ */
+const TRIMMED = { trim: true };
+
 /** How the source is bundled, apart from making an executable of it. */
 export function bundling(): Bun.BuildConfig {
   // A Worker is an entry point of its own, found by its file name.
@@ -40,6 +46,7 @@ export async function buildExecutable(target: Target, outfile: string): Promise<
       // Otherwise the executable would load the .env and run the preloads of the project it is started in.
       autoloadDotenv: false,
       autoloadBunfig: false,
+      ...TRIMMED,
     },
   });
   // So that make sees a file edited during the build as newer.

@@ -1,4 +1,4 @@
-import { linkSync, mkdirSync, readdirSync } from "node:fs";
+import { linkSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cached, fingerprint } from "./toolchain/cache.ts";
 import type { Target } from "./toolchain/target.ts";
@@ -43,7 +43,9 @@ export async function stageAssets(target: Target): Promise<string> {
 }
 
 async function pack(name: string, files: string[]): Promise<string> {
-  const hash = await fingerprint(files, ...files.map((file) => basename(file)));
+  // Every build and every test run reads them all, and SHA-256 would take half a second.
+  const digests = files.map((file) => `${basename(file)} ${Bun.hash(readFileSync(file))}`);
+  const hash = await fingerprint([], ...digests);
   return cached(`${name}-${hash}`, async (folder) => {
     for (const file of files) {
       const compressed = await Bun.zstdCompress(await Bun.file(file).bytes(), { level: COMPRESSION_LEVEL });
