@@ -6,11 +6,13 @@ import { llamaIncludes, llamaLibraries, llamaLinkLibraries } from "../toolchain/
 import type { Target } from "../toolchain/target.ts";
 
 const SHIM = join(import.meta.dir, "..", "shim");
+const ALIGNED_THREAD_VARIABLES = join(import.meta.dir, "..", "toolchain", "thread-variables.cpp");
 const FLAGS = ["-Wall", "-Wextra", "-fvisibility=hidden", "-fvisibility-inlines-hidden"];
 
 /** llama.cpp's libraries and our shims over them. */
 export default async function engine(target: Target): Promise<string[]> {
   const ending = target === "darwin-arm64" ? "dylib" : "so";
+  const aligning = target === "darwin-arm64" ? [ALIGNED_THREAD_VARIABLES] : [];
   const flags = [...FLAGS, ...(await llamaIncludes())];
   const libraries = await llamaLinkLibraries(target);
   const build = { target, kind: "library" as const, flags, libraries };
@@ -21,12 +23,12 @@ export default async function engine(target: Target): Promise<string[]> {
   const mtmd = await mtmdLibrary(target);
   const vision = {
     ...build,
-    sources: [join(SHIM, "vision.cpp")],
+    sources: [join(SHIM, "vision.cpp"), ...aligning],
     flags: [...flags, "-isystem", await mtmdFolder()],
     libraries: [...libraries, mtmd],
   };
   const shims = await Promise.all([
-    compileCached(`libplank.${ending}`, { ...build, sources: [join(SHIM, "shim.cpp")] }, parts),
+    compileCached(`libplank.${ending}`, { ...build, sources: [join(SHIM, "shim.cpp"), ...aligning] }, parts),
     compileCached(`libplank-vision.${ending}`, vision, [join(SHIM, "shim.h")]),
   ]);
   return [...(await llamaLibraries(target)), mtmd, ...shims];

@@ -31,6 +31,7 @@ function fileProblems(
     return [
       ...(image.isArm64 ? [] : ["is not arm64"]),
       ...versionProblems(image),
+      ...alignmentProblems(image),
       ...signatureProblems(content, image.signature),
       ...importProblems(image, providers(image, siblings, system)),
       ...(name === METAL_BACKEND ? metalProblems(image) : []),
@@ -45,6 +46,14 @@ function versionProblems({ minimumOs }: MachO): string[] {
     return ["is not built for macOS"];
   }
   return minimumOs > MACOS_FLOOR << 16 ? [`needs macOS ${minimumOs >> 16}.${(minimumOs >> 8) & 0xff}`] : [];
+}
+
+/** The loader writes pointers into this section. `toolchain/thread-variables.cpp` aligns it. */
+function alignmentProblems({ sections }: MachO): string[] {
+  const address = sections.get("__thread_vars")?.address ?? 0;
+  return address % 8 === 0
+    ? []
+    : [`has __thread_vars at 0x${address.toString(16)}, which is not a multiple of 8`];
 }
 
 /** The symbols of each library that the loader would find for `image`. */
@@ -74,6 +83,8 @@ function importProblems(image: MachO, available: SystemSymbols): string[] {
 function metalProblems({ exports, sections }: MachO): string[] {
   return [
     ...(exports.has("_ggml_backend_init") ? [] : ["is not a loadable backend"]),
-    ...(sections.get("__ggml_metallib")?.includes("kernel void kernel_mul_mm") ? [] : ["holds no shaders"]),
+    ...(sections.get("__ggml_metallib")?.content.includes("kernel void kernel_mul_mm")
+      ? []
+      : ["holds no shaders"]),
   ];
 }

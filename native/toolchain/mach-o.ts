@@ -7,8 +7,13 @@ export interface MachO {
   searchPaths: string[];
   imports: Import[];
   exports: Set<string>;
-  sections: Map<string, Buffer>;
+  sections: Map<string, Section>;
   signature?: { offset: number; size: number };
+}
+
+export interface Section {
+  address: number;
+  content: Buffer;
 }
 
 export interface Import {
@@ -92,12 +97,13 @@ function readSymbols(
   return { imports, exports };
 }
 
-function readSections(bytes: Buffer, segment: number): [string, Buffer][] {
+function readSections(bytes: Buffer, segment: number): [string, Section][] {
   return Array.from({ length: bytes.readUInt32LE(segment + 64) }, (_, index) => {
     const at = segment + 72 + index * 80;
     const offset = bytes.readUInt32LE(at + 48);
     const size = Number(bytes.readBigUInt64LE(at + 40));
-    return [text(bytes, at).slice(0, 16), bytes.subarray(offset, offset + size)];
+    const address = Number(bytes.readBigUInt64LE(at + 32));
+    return [text(bytes, at).slice(0, 16), { address, content: bytes.subarray(offset, offset + size) }];
   });
 }
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { buildExecutable } from "../../build.ts";
 import { macosProblems } from "../../native/release/check-macos.ts";
 import { embeddedFiles } from "../../native/release/embedded.ts";
+import { checkSize } from "../../native/release/size.ts";
 import { stageAssets } from "../../native/stage.ts";
 import { compileNative } from "../../native/toolchain/compile.ts";
 import { COMMAND, loadCommands } from "../../native/toolchain/mach-o.ts";
@@ -43,11 +44,15 @@ const misspell = (text) => (bytes) => {
   }
 };
 
+/** Moves a section by one byte. Its address follows its own name and its segment's. */
+const misalign = (section) => (bytes) => (bytes[bytes.indexOf(section) + 32] ^= 1);
+
 test("the macOS executable, with our own code inside, passes every check", () => {
   expect(embedded.map(({ name }) => name)).toEqual(
     expect.arrayContaining(["libplank.dylib", "libmtmd.dylib", "libplank-vision.dylib", "job-keeper", "rg"]),
   );
   expect(macosProblems(executable, embedded, system)).toEqual([]);
+  expect(() => checkSize(target, executable.length)).not.toThrow();
 });
 
 test("a changed byte in the executable breaks its signature", () => {
@@ -73,6 +78,7 @@ test.each([
   ["libplank.dylib", "imports _llama_decodd,", misspell("_llama_decode")],
   ["libplank.dylib", "needs @rpath/libllama-common.dylib,", misspell("@loader_path")],
   ["job-keeper", "needs /usr/lib/libSystem.B.dylic,", misspell("libSystem.B.dylib")],
+  ["libplank-vision.dylib", "has __thread_vars at 0x", misalign("__thread_vars")],
   ["libggml-metal.so", "holds no shaders", misspell("kernel void")],
   ["libggml-metal.so", "is not a loadable backend", misspell("_ggml_backend_init")],
 ])("a damaged %s is refused: %s", (name, problem, damage) => {
