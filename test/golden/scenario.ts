@@ -31,7 +31,8 @@ export function hook(command = "true", matcher) {
  * session logs that would only repeat the events, and `spellOut` writes the shared prefix in full.
  */
 export function scenario(name, setup, play) {
-  test(name, async () => {
+  // The recordings are Linux's: the prompt names the system, so every estimate of tokens differs on a Mac.
+  test.if(process.platform === "linux")(name, async () => {
     using stage = new Stage(setup, setup.spellOut ? undefined : await sharedPrefix());
     await stage.orShowWhereItHung(play(stage));
     expectGolden(join(import.meta.dir, "recordings", `${name}.txt`), String(stage.recording));

@@ -65,7 +65,9 @@ test("a flood keeps its start and end, within the window's share and the file's 
     file = readFileSync(outputFileOf(result), "utf8");
     return bash("head -c 50000000 /dev/zero | tr '\\0' x; echo; echo after");
   };
-  const { texts } = await play(space, [bash("seq 5000000"), keepFile], { contextWindow: 8192 });
+  // The `seq` of macOS writes a million as 1e+06.
+  const count = bash("awk 'BEGIN { while (n < 5000000) print ++n }'");
+  const { texts } = await play(space, [count, keepFile], { contextWindow: 8192 });
   expect(texts[0]).toMatch(/\n1\n2\n3\n[^]*left out[^]*\n4999999\n5000000$/);
   expect(texts[1]).toMatch(/\nx+\[… [\d,]+ characters …\]x+\nafter$/);
   expect(texts.every((text) => Buffer.byteLength(text) <= 3 * 1024)).toBe(true);

@@ -7,6 +7,8 @@ import { unpackBundle } from "../../src/platform/assets.ts";
 
 export const executable = join(import.meta.dir, "../../dist/plank");
 
+const LANG = process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
+
 /** The session note holds the date and a random folder, which would make a local model's reply differ each run. */
 export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false", PLANK_AGENT_GUIDANCE: "off" };
 /** For a test of what a user's prompt really costs. */
@@ -25,7 +27,7 @@ export function workspace(files = {}, folder = mkdtempSync(join(tmpdir(), "plank
     root,
     cwd,
     home,
-    env: { PATH: process.env.PATH, HOME: dirname(home), PLANK_HOME: home, LANG: "C.UTF-8" },
+    env: { PATH: process.env.PATH, HOME: dirname(home), PLANK_HOME: home, LANG },
     write(path, content) {
       mkdirSync(dirname(join(cwd, path)), { recursive: true });
       writeFileSync(join(cwd, path), content);
