@@ -24,7 +24,7 @@ build: dist/plank
 dist/plank: $(SOURCES) $(INSTALLED) | $(BUN)
 	@$(BUN) build.ts >&2
 
-# RELEASE_URL is where the archives will be published, for the Homebrew formula.
+# REPOSITORY is where the release will be published, as in: make dist REPOSITORY=https://github.com/OWNER/REPO
 dist: $(INSTALLED)
 	@$(BUN) native/release/dist.ts
 

@@ -1,18 +1,18 @@
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { buildExecutable } from "../../build.ts";
-import manifest from "../../package.json" with { type: "json" };
 import { describeError } from "../../src/core/failure.ts";
 import { stageAssets } from "../stage.ts";
 import { systemSymbols } from "../toolchain/macos-system.ts";
 import { type Target, hostTarget } from "../toolchain/target.ts";
+import { releaseAddress } from "./address.ts";
 import { aboveLinuxFloor } from "./check-linux.ts";
 import { macosProblems } from "./check-macos.ts";
 import { describeEmbedded, embeddedFiles } from "./embedded.ts";
-import { type Archive, homebrewFormula } from "./formula.ts";
-import { writeArchive } from "./layout.ts";
+import { type Files, installation } from "./layout.ts";
 import { ROOT, fullNotices } from "./notices.ts";
+import { writePackages } from "./packages.ts";
+import { checkSize } from "./size.ts";
 
 const DIST = join(ROOT, "dist");
 
@@ -21,34 +21,32 @@ async function makeRelease(): Promise<void> {
   for (const stale of new Bun.Glob("{plank-*,SHA256SUMS}").scanSync({ cwd: DIST, absolute: true })) {
     rmSync(stale);
   }
-  const targets = new Set<Target>(["darwin-arm64", hostTarget()]);
+  const address = releaseAddress(process.env, DIST);
   const notices = await fullNotices();
-  const archives: Archive[] = [];
-  for (const target of targets) {
-    archives.push(await release(target, notices));
+  const installations = new Map<Target, Files>();
+  for (const target of new Set<Target>(["darwin-arm64", hostTarget()])) {
+    installations.set(target, installation(await buildChecked(target), notices));
   }
-  await Bun.write(
-    join(DIST, "SHA256SUMS"),
-    archives.map(({ sha256, name }) => `${sha256}  ${name}\n`).join(""),
-  );
-  const address = process.env.RELEASE_URL;
-  await Bun.write(join(DIST, "plank-ts.rb"), homebrewFormula(archives, address || pathToFileURL(DIST).href));
-  if (!address) {
+  for (const { name } of await writePackages(DIST, installations, address)) {
+    console.error(`Wrote dist/${name}`);
+  }
+  if (address.downloads.startsWith("file:")) {
     console.error(
-      "dist/plank-ts.rb points at dist/. Set RELEASE_URL to where the archives will be published.",
+      "The formula points at local files. Set REPOSITORY to where the release will be published.",
     );
   }
-  if (!targets.has("linux-x64")) {
+  if (!installations.has("linux-x64")) {
     console.error(
       "Skipped linux-x64, which is built only on Linux. The checksums and the formula leave it out.",
     );
   }
 }
 
-async function release(target: Target, notices: string): Promise<Archive> {
+async function buildChecked(target: Target): Promise<string> {
   const path = join(DIST, `plank-${target}`);
   await buildExecutable(target, path);
   const executable = readFileSync(path);
+  checkSize(target, executable.length);
   const embedded = embeddedFiles(executable, await stageAssets(target));
   if (target === "darwin-arm64") {
     const problems = macosProblems(executable, embedded, await systemSymbols(embedded));
@@ -62,11 +60,8 @@ async function release(target: Target, notices: string): Promise<Archive> {
     }
   }
   await Bun.write(`${path}.assets`, describeEmbedded(embedded));
-  const archive = await writeArchive(join(DIST, `plank-${manifest.version}-${target}`), path, notices);
-  console.error(
-    `Built dist/${basename(path)} (${Math.round(executable.length / 1e6)} MB) and dist/${basename(archive)}`,
-  );
-  return { target, name: basename(archive), sha256: Bun.SHA256.hash(readFileSync(archive), "hex") };
+  console.error(`Built dist/${basename(path)} (${Math.round(executable.length / 1e6)} MB)`);
+  return path;
 }
 
 try {

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { describeError } from "../../src/core/failure.ts";
-import { layOut } from "./layout.ts";
+import { installation, layOut } from "./layout.ts";
 import { ROOT, fullNotices } from "./notices.ts";
 
 // Some shells pass `PREFIX=~/tools` on with its tilde.
@@ -9,7 +9,7 @@ const prefix = resolve((process.env.PREFIX || "~/.local").replace(/^~(?=\/|$)/, 
 const destination = join(process.env.DESTDIR ?? "", prefix);
 
 try {
-  layOut(destination, join(ROOT, "dist/plank"), await fullNotices());
+  layOut(destination, installation(join(ROOT, "dist/plank"), await fullNotices()));
 } catch (error) {
   console.error(`Cannot install into ${destination}: ${describeError(error)}`);
   process.exit(1);

@@ -1,5 +1,5 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { completionScript } from "../../src/app/completions.ts";
 import { subcommands } from "../../src/app/subcommands.ts";
 import { runCommand } from "../toolchain/command.ts";
@@ -12,17 +12,21 @@ export const COMPLETIONS = {
   fish: "share/fish/vendor_completions.d/plank.fish",
 };
 
-/** Writes an installation under `prefix`, and returns its files' paths from there. */
-export function layOut(prefix: string, executable: string, notices: string): string[] {
-  const files: [string, string | Buffer][] = [
+/** Contents, by their paths under a prefix. */
+export type Files = Map<string, string | Buffer>;
+
+export function installation(executable: string, notices: string): Files {
+  return new Map<string, string | Buffer>([
     ["bin/plank", readFileSync(executable)],
     ["share/doc/plank/LICENSE", readFileSync(join(ROOT, "LICENSE"))],
     ["share/doc/plank/NOTICES.md", notices],
-    ...Object.entries(COMPLETIONS).map(([shell, path]): [string, string] => [
-      path,
-      completionScript(shell, subcommands),
-    ]),
-  ];
+    ...Object.entries(COMPLETIONS).map(
+      ([shell, path]) => [path, completionScript(shell, subcommands)] as const,
+    ),
+  ]);
+}
+
+export function layOut(prefix: string, files: Files): void {
   for (const [path, content] of files) {
     const destination = join(prefix, path);
     mkdirSync(dirname(destination), { recursive: true });
@@ -30,29 +34,20 @@ export function layOut(prefix: string, executable: string, notices: string): str
     writeFileSync(`${destination}.partial`, content, { mode: path.startsWith("bin/") ? 0o755 : 0o644 });
     renameSync(`${destination}.partial`, destination);
   }
-  return files.map(([path]) => path);
 }
 
-/** Packs an installation as `stem.tar.gz`, under one top folder of the same name. */
-export async function writeArchive(stem: string, executable: string, notices: string): Promise<string> {
-  const archive = `${stem}.tar.gz`;
+/** Packs `files` under the folder `top`, as the gzipped tar file `archive`. */
+export async function writeArchive(archive: string, top: string, files: Files): Promise<string> {
+  const scratch = mkdtempSync(`${archive}.partial-`);
   const ownedByRoot =
     process.platform === "darwin" ? ["--uid=0", "--gid=0", "--no-mac-metadata"] : ["--owner=0", "--group=0"];
   try {
+    layOut(join(scratch, top), files);
     // Files only: an entry for a folder would change the mode of the one that it is unpacked over.
-    const members = layOut(stem, executable, notices).map((path) => join(basename(stem), path));
-    await runCommand([
-      "tar",
-      "-czf",
-      archive,
-      ...ownedByRoot,
-      "--numeric-owner",
-      "-C",
-      dirname(stem),
-      ...members,
-    ]);
+    const members = [...files.keys()].map((path) => join(top, path));
+    await runCommand(["tar", "-czf", archive, ...ownedByRoot, "--numeric-owner", "-C", scratch, ...members]);
   } finally {
-    rmSync(stem, { recursive: true, force: true });
+    rmSync(scratch, { recursive: true, force: true });
   }
   return archive;
 }

@@ -1,12 +1,13 @@
 import { expect, test } from "bun:test";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { aboveLinuxFloor } from "../../native/release/check-linux.ts";
-import { homebrewFormula } from "../../native/release/formula.ts";
-import { COMPLETIONS, writeArchive } from "../../native/release/layout.ts";
+import { COMPLETIONS, installation, writeArchive } from "../../native/release/layout.ts";
 import { ROOT, bundledPackages, fullNotices, packageNotice } from "../../native/release/notices.ts";
+import { checkSize } from "../../native/release/size.ts";
 import { runCommand } from "../../native/toolchain/command.ts";
 import { llamaLibraries } from "../../native/toolchain/llama.ts";
+import { hostTarget } from "../../native/toolchain/target.ts";
 import { firstGoodRun } from "../models/attempts.ts";
 import { realModel } from "../models/real.ts";
 import { STEADY_PROMPT, executable, summarise, workspace } from "../support/plank.ts";
@@ -36,7 +37,11 @@ test("a package with no licence text stops a release", () => {
 // The call is forced through the grammar. Its arguments are the model's own.
 test("unpacked from its archive, with no Bun or Node on the PATH, plank has a real model read a file", async () => {
   using space = workspace({ "note.txt": "The flower is a tulip.\n" });
-  const archive = await writeArchive(join(space.root, "plank-test"), executable, notices);
+  const archive = await writeArchive(
+    join(space.root, "plank.tar.gz"),
+    "plank",
+    installation(executable, notices),
+  );
   await runCommand(["tar", "-xzf", archive, "--strip-components=1", "-C", space.env.HOME]);
   const flags = [
     "--ui",
@@ -68,15 +73,10 @@ test("make install honours DESTDIR and a PREFIX with a space", async () => {
   expect(existsSync(join(prefix, "share/doc/plank/LICENSE"))).toBe(true);
 });
 
-test("the formula pairs each archive with its checksum, and keeps the address as text", () => {
-  const archives = [
-    { target: "darwin-arm64", name: "mac.tar.gz", sha256: "aa" },
-    { target: "linux-x64", name: "linux.tar.gz", sha256: "bb" },
-  ];
-  const formula = homebrewFormula(archives, 'file:///a"#{b}/');
-  expect(formula).toStartWith("class PlankTs < Formula\n");
-  expect(formula).toContain('on_macos do\n    url "file:///a\\"\\#{b}/mac.tar.gz"\n    sha256 "aa"');
-  expect(formula).toMatch(/on_linux do\n.*linux.tar.gz"\n +sha256 "bb"/);
+test("the executable is within its size limit, and a larger one stops a release", () => {
+  expect(() => checkSize(hostTarget(), statSync(executable).size)).not.toThrow();
+  expect(() => checkSize("linux-x64", 160e6 + 1)).toThrow("is 161 MB, over its limit of 160 MB");
+  expect(() => checkSize("darwin-arm64", 130e6 + 1)).toThrow("over its limit of 130 MB");
 });
 
 test("a symbol version above the Linux floor is reported", () => {
