@@ -24,6 +24,8 @@ const SECRET_PATHS = [
   /^\/proc\/.*\/environ$/,
 ];
 
+/** As one pattern, since every name in a folder is tried after each call. */
+const SECRET_PATH = new RegExp(SECRET_PATHS.map(({ source }) => source).join("|"));
 const PUBLIC_ENDINGS =
   /[._-](example|sample|template|dist|defaults|pub)$|[/._-](example|sample|template)\.env$/;
 
@@ -60,7 +62,7 @@ const stamps = new Map<string, string>();
 /** Judges by the name alone, so that no file is opened to find out. */
 export function isLikelySecret(path: string): boolean {
   const lowered = path.toLowerCase();
-  return !PUBLIC_ENDINGS.test(lowered) && SECRET_PATHS.some((pattern) => pattern.test(lowered));
+  return SECRET_PATH.test(lowered) && !PUBLIC_ENDINGS.test(lowered);
 }
 
 /** Has the values masked from now on that lie in secret files around `cwd`, or in those that `command` names. */

@@ -1,5 +1,6 @@
 // Judges a change by the lines that it loses. A comment's wording plays no part, so this holds in any language.
 import { z } from "zod";
+import { countLines, lineEnd, lineNumbersAt, lineStart } from "../../core/lines.ts";
 import { plural } from "../../core/text.ts";
 import { MASK, SecretMasker } from "../../platform/secrets.ts";
 import type { LineRange } from "./reads.ts";
@@ -60,8 +61,7 @@ const MOST_QUOTED = 80;
 
 /** The loss in a change that is most likely not meant, if there is one. */
 export async function findLoss(rewrite: Rewrite): Promise<Loss | undefined> {
-  const [before, after] = [rowsOf(rewrite.before), rowsOf(rewrite.after)];
-  const replacements = replacementsOf(before, after);
+  const replacements = replacementsOf(...differingRows(rewrite));
   const lost = replacements.flatMap((replacement) => replacement.lost);
   const fresh = replacements.flatMap((replacement) => replacement.fresh);
   const cause =
@@ -70,13 +70,30 @@ export async function findLoss(rewrite: Rewrite): Promise<Loss | undefined> {
     copiedNotice(fresh) ??
     placeholder(replacements, PROSE_FILE.test(rewrite.path)) ??
     (await maskedSecret(rewrite)) ??
-    gutting(lost, before, after, rewrite);
+    gutting(lost, rewrite);
   return cause === undefined ? undefined : { lines: Math.max(1, lost.length), cause };
 }
 
+/** Without the lines that both texts start and end with, so that a small edit of a large file costs little. */
+function differingRows({ before, after }: Rewrite): [Row[], Row[]] {
+  const room = Math.min(before.length, after.length);
+  let [head, tail] = [0, 0];
+  while (head < room && before[head] === after[head]) {
+    head += 1;
+  }
+  head = lineStart(before, head);
+  while (tail < room - head && before.at(-1 - tail) === after.at(-1 - tail)) {
+    tail += 1;
+  }
+  tail = before.length - lineEnd(before, before.length - tail);
+  const [first = 1] = lineNumbersAt(before, [head]);
+  const middleOf = (text: string) => rowsOf(text.slice(head, text.length - tail), first);
+  return [middleOf(before), middleOf(after)];
+}
+
 /** Blank lines and lone brackets are left out: they hold nothing, and would match anywhere. */
-function rowsOf(text: string): Row[] {
-  const rows = text.split("\n").map((line, index) => ({ number: index + 1, text: line.trim() }));
+function rowsOf(text: string, first: number): Row[] {
+  const rows = text.split("\n").map((line, index) => ({ number: first + index, text: line.trim() }));
   return rows.filter((row) => /[^\s()[\]{},;]/.test(row.text));
 }
 
@@ -179,9 +196,9 @@ export function masksIn(text: string): number {
   return text.split(MASK).length - 1;
 }
 
-function gutting(lost: Row[], before: Row[], after: Row[], { unseen }: Rewrite): string | undefined {
-  const size = (rows: Row[]) => rows.reduce((sum, { text }) => sum + text.length, 0);
+function gutting(lost: Row[], { before, after, unseen }: Rewrite): string | undefined {
+  const size = (text: string) => text.replaceAll(/\s/g, "").length;
   return unseen !== undefined && lost.length >= GUTTED.lines && size(after) < size(before) * GUTTED.share
-    ? `write replaces the whole file, and this would lose ${lost.length} of its ${plural(before.length, "line")}`
+    ? `write replaces the whole file, and this would lose ${lost.length} of its ${plural(countLines(before), "line")}`
     : undefined;
 }
