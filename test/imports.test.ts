@@ -35,7 +35,7 @@ const FEATURES = {
   memory: [],
   mcp: ["documents"],
   skills: ["files"],
-  hooks: ["files", "shell"],
+  hooks: ["undo", "files", "shell"],
   worktrees: ["shell"],
   planning: ["worktrees"],
   subagents: ["files", "models", "hooks", "worktrees", "planning"],

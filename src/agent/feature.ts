@@ -50,8 +50,8 @@ export interface Feature {
   afterStep?(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined>;
   /** What the main agent must still know once its conversation is a summary. It is kept word for word. */
   survivesCompaction?(turn: Turn): string | undefined;
-  /** Runs after `/rollback`, with the state of the tip that was left behind. */
-  afterRollback?(abandoned: Pick<Conversation, "state">): Promise<void>;
+  /** Runs after `/rollback` or `/rewind`, with the state of the tip that was left behind. `withFiles`: the user asked for the files too. */
+  afterRollback?(abandoned: Pick<Conversation, "state">, withFiles: boolean): Promise<void>;
   /** Work for when nobody waits on plank. It must end soon after the signal. "stop" skips that of later features. */
   idle?(signal: AbortSignal): Promise<"stop" | void>;
   /** How many things have happened that call for a turn with no prompt. */

@@ -42,6 +42,8 @@ const ORDER = {
     "mcp",
     // Next to the gate: a hook sees exactly the call that will be judged, and the gate judges what a hook rewrites.
     "hooks",
+    // It leaves the call as it is and watches only its run, so it must follow every stage that may swap the tool.
+    "undo",
   ],
   // The first verdict counts.
   afterStep: [

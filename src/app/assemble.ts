@@ -74,7 +74,7 @@ export async function assemble(
     wake,
   });
   const instructions = instructionsFeature(host);
-  const undo = undoFeature(host);
+  const undo = undoFeature(host, () => shell.jobs.running().some(({ request }) => !request.typed));
   const shape = await readShape(commandLine.value("schema"));
   const diagnostics = diagnosticsFeature(host);
   const models = modelsFeature(host);
@@ -82,7 +82,7 @@ export async function assemble(
   const worktrees = worktreesFeature(host, worktreeState, shell.jobs);
   const skills = skillsFeature(host);
   const mcp = await mcpFeature(host);
-  const hooks = await hooksFeature(host, () => planMode.on);
+  const hooks = await hooksFeature(host, () => planMode.on, undo);
   features.push(
     ...instructions,
     compactionFeature(host, {

@@ -1,6 +1,6 @@
 import type { Usage } from "./conversation.ts";
 import type { EngineInfo } from "./engine.ts";
-import type { ToolOutput } from "./tool.ts";
+import type { FileDiff, ToolOutput } from "./tool.ts";
 
 export type EndReason = "done" | "interrupted" | "max_steps" | "loop" | "error";
 
@@ -18,6 +18,12 @@ export type StreamEvent =
   | { type: "speed"; phase: "prefill" | "decode"; tokensPerSecond: number }
   | { type: "notice"; text: string; level?: "warning" | "error" };
 
+/** What a turn changed, by any tool or command. `text` says it in one line. */
+export interface ChangeSummary {
+  text: string;
+  files: Pick<FileDiff, "path" | "change">[];
+}
+
 /** Everything that a UI can show. Text from a model, file or command is untrusted. */
 export type AgentEvent =
   | StreamEvent
@@ -28,6 +34,8 @@ export type AgentEvent =
   | ({ type: "tool_result"; id: string; name: string; ok: boolean } & ToolOutput)
   /** Ends each generation. `model` is set when it was not the one in use. */
   | ({ type: "usage"; lane: string; model?: { name: string; local: boolean } } & Usage)
+  /** Precedes the end of a turn that changed files. */
+  | ({ type: "changes" } & ChangeSummary)
   /** Ends each prompt. `answer` is the text of the turn's last reply, if that reply called no tool. The length limit may have `cut` it. */
   | { type: "end"; reason: EndReason; answer?: string; cut?: boolean };
 

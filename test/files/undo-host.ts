@@ -4,12 +4,15 @@ import { undoFeature } from "../../src/features/undo/feature.ts";
 export function undoIn({ cwd, home }, conversation, more = {}) {
   const commandLine = { has: () => false };
   const settings = { "undo.maxGb": 1 };
-  return undoFeature({
-    home,
-    commandLine,
-    settings,
-    folder: () => cwd,
-    conversation: () => conversation,
-    ...more,
-  });
+  return undoFeature(
+    {
+      home,
+      commandLine,
+      settings,
+      folder: () => cwd,
+      conversation: () => conversation,
+      ...more,
+    },
+    () => false,
+  );
 }

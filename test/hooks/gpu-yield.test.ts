@@ -34,7 +34,10 @@ test("hooks see both runs of a GPU yield, and the first run's warning stays", as
     folder: () => space.cwd,
     conversation: () => conversation,
   };
-  const features = [shellFeature(host), await hooksFeature(host, () => false)];
+  const features = [
+    shellFeature(host),
+    await hooksFeature(host, () => false, { mayHaveChanged: () => false }),
+  ];
   const tools = features.flatMap((feature) => feature.tools ?? []);
   const gate = { pass: async (_call, bound, context) => (await bound.stage(context)).run() };
   const command =

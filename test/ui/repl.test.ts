@@ -238,7 +238,7 @@ describe("the terminal", () => {
     await terminal.see("1. Yes");
     await Bun.sleep(500);
     terminal.type("1\r");
-    await terminal.see("**done**\n\n>");
+    await terminal.see("**done**\n\nChanged 1 file: a.txt (new).\n\n>");
     terminal.type(KEY.leave);
     expect(await terminal.exited()).toBe(0);
     expect(space.read("a.txt")).toBe("a\n");

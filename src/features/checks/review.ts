@@ -28,14 +28,18 @@ export class Reviewer {
   /** A remark on the fault that the change to `file` brought in, if any. `deleted` are the files that the same call removed. */
   async review(file: ChangedFile, deleted: ChangedFile[], cwd: string): Promise<string | undefined> {
     const path = resolve(cwd, file.path);
-    const sound = this.#lastSound.get(path);
+    const remembered = this.#lastSound.get(path);
     this.#lastSound.delete(path);
     // From the disk, since a hook may have changed it again.
     const after = await readSource(path);
     if (after === undefined) {
       return undefined;
     }
-    const baseline = sound ?? (await file.textBefore());
+    const before = await file.textBefore();
+    // An undo, a command or the user may have repaired it since.
+    const wasBroken =
+      remembered !== undefined && (await introducedFault(this.#home, path, remembered, before));
+    const baseline = wasBroken ? remembered : before;
     const fault = await introducedFault(this.#home, path, baseline, after);
     if (fault === undefined) {
       return undefined;
@@ -47,7 +51,7 @@ export class Reviewer {
       }
     }
     this.#remember(path, baseline);
-    return describe(file.path, after, fault, sound === undefined ? "This left" : "There is still");
+    return describe(file.path, after, fault, wasBroken ? "There is still" : "This left");
   }
 
   #remember(path: string, text: string): void {

@@ -1,4 +1,3 @@
-import { renameSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import type { Conversation } from "../../core/conversation.ts";
 import { Failure } from "../../core/failure.ts";
@@ -91,10 +90,7 @@ function commit(changes: PlannedChange[], undo: Undo, cwd: string): void {
   const placed = changes.map((change) => ({ ...change, ownFolder: outermostMissingFolder(change.path) }));
   withFoldersLocked(
     placed.map(({ path, ownFolder }) => dirname(ownFolder ?? path)),
-    () => {
-      undo.commit(placed);
-      changes.forEach(({ path, respelled }) => respelled && renameSync(path, respelled));
-    },
+    () => undo.commit(placed),
   );
 }
 

@@ -11,6 +11,7 @@ import { type ToolOutput, failedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { untilAborted } from "../../core/waiting.ts";
 import { logPath } from "../../session/format.ts";
+import type { Undo } from "../undo/feature.ts";
 import type { Answer } from "./answer.ts";
 import { type ClaudeCall, claudeCalls, claudeResponse, isStandIn } from "./claude-calls.ts";
 import type { Hook, HookEvent } from "./hook.ts";
@@ -48,11 +49,11 @@ export class HookEvents implements Feature {
   /** What the latest `SessionStart` printed, until it is taken. */
   #startContext = Promise.resolve("");
 
-  constructor(host: Host, hooks: Hook[], isPlanning: () => boolean) {
+  constructor(host: Host, hooks: Hook[], isPlanning: () => boolean, undo: Undo) {
     this.#host = host;
     this.#hooks = hooks;
     this.#isPlanning = isPlanning;
-    this.#runner = new Runner(host);
+    this.#runner = new Runner(host, undo);
     this.#unchecked = [...hooks];
   }
 

@@ -9,6 +9,7 @@ import { projectFolder } from "../../config/layers.ts";
 import type { Trust } from "../../config/trust.ts";
 import { describeError } from "../../core/failure.ts";
 import type { Turn } from "../../core/turn.ts";
+import type { Undo } from "../undo/feature.ts";
 import { type HookFile, UNTRUSTED, describeHook, effectsOf } from "./hook.ts";
 
 export interface Hooks extends Feature {
@@ -19,7 +20,7 @@ export interface Hooks extends Feature {
 }
 
 /** The files are read once, so nothing that the model writes later can become a hook of this run. */
-export async function hooksFeature(host: Host, isPlanning: () => boolean): Promise<Hooks> {
+export async function hooksFeature(host: Host, isPlanning: () => boolean, undo: Undo): Promise<Hooks> {
   const folder = projectFolder(host.home, host.projectRoot);
   const files = [
     await readHookFile(host.home, async () => true),
@@ -40,7 +41,7 @@ export async function hooksFeature(host: Host, isPlanning: () => boolean): Promi
     return { commands, async screenPrompt() {}, async beforeCompaction() {} };
   }
   const { HookEvents } = await import("./events.ts");
-  return Object.assign(new HookEvents(host, hooks, isPlanning), { commands });
+  return Object.assign(new HookEvents(host, hooks, isPlanning, undo), { commands });
 }
 
 async function readClaudeFiles(host: Host): Promise<HookFile[]> {

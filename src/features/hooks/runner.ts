@@ -8,6 +8,7 @@ import { privateCaches } from "../../platform/programs.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
 import { standingFolder } from "../../platform/worktree-folders.ts";
 import { JobTable } from "../shell/job.ts";
+import type { Undo } from "../undo/feature.ts";
 import { type Answer, type Exit, SILENCE, answerOf, joined } from "./answer.ts";
 import type { Hook, HookEvent } from "./hook.ts";
 
@@ -30,13 +31,15 @@ const REDIRECT = 'unset PLANK_GPU_YIELD PLANK_GPU_YIELD_FILE; exec "$0" -c -- "$
 
 export class Runner {
   readonly #host: Host;
+  readonly #undo: Undo;
   readonly #closing = new AbortController();
   readonly #late: Answer[] = [];
   /** A table of their own keeps hooks out of `/jobs` and out of the model's reach. */
   readonly #jobs: JobTable;
 
-  constructor(host: Host) {
+  constructor(host: Host, undo: Undo) {
     this.#host = host;
+    this.#undo = undo;
     const limits = () => ({ jobs: Infinity, outputBytes: MOST_LOGGED_BYTES });
     this.#jobs = new JobTable({ home: host.home, limits });
   }
@@ -71,7 +74,11 @@ export class Runner {
   async #ask(run: Run, signal: AbortSignal): Promise<Answer> {
     const { hook, payload } = run;
     try {
-      const answer = answerOf(hook, await this.#runCommand(run, signal), payload.tool_input);
+      const start = () => this.#runCommand(run, signal);
+      // What a formatter does to the turn's work is undone with it. A turn that has only read waits for no snapshot.
+      const isWatched = !hook.background && this.#undo.mayHaveChanged();
+      const exit = await (isWatched ? this.#undo.watch(payload.cwd, signal, start) : start());
+      const answer = answerOf(hook, exit, payload.tool_input);
       if (answer.message !== "") {
         this.#host.warn(`A ${hook.event} hook says: ${answer.message}`);
       }

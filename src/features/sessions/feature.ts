@@ -189,7 +189,7 @@ async function rollback({ agent }: Host, session: Session, typed: string): Promi
   }
   const abandoned = session.rollback(name);
   for (const feature of inOrder(agent.features, "afterRollback")) {
-    await feature.afterRollback?.(abandoned);
+    await feature.afterRollback?.(abandoned, false);
   }
   return `Rolled back to checkpoint ${name}, with ${plural(session.messages().length, "message")}.`;
 }

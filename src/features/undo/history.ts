@@ -1,164 +1,162 @@
-import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+// What the agent changed, as steps in the session's state, so that it follows resume, fork and rollback.
 import { z } from "zod";
 import type { Conversation } from "../../core/conversation.ts";
-import { Failure, describeError } from "../../core/failure.ts";
-import { evict, markUsed } from "../../platform/disk-cache.ts";
-import { type Entry, hashOf } from "../../platform/files/entry.ts";
-import { writeAtomically } from "../../platform/paths.ts";
 
 const LATEST_KEY = "changes.latest";
+const UNDONE_KEY = "changes.undone";
+const MOST_UNDONE = 50;
 
-const version = z.object({
-  kind: z.enum(["file", "link"]),
-  hash: z.string().regex(/^[0-9a-f]{64}$/),
+export const storedVersion = z.object({
+  /** Of something `unheld` there is no copy, and `why` gives the reason. */
+  kind: z.enum(["file", "link", "folder", "unheld"]),
+  /** Empty for a folder. */
+  hash: z.string().regex(/^(?:[0-9a-f]{64})?$/),
   mode: z.int().optional(),
+  inode: z.number().optional(),
+  why: z.string().optional(),
 });
 
-/** An entry as the session log stores it. */
-type Version = z.infer<typeof version>;
+/** What a name on disk held. Undefined stands for nothing there. */
+export type Version = z.infer<typeof storedVersion>;
+
+export const storedHead = z.object({ folder: z.string(), commit: z.string() });
+
+/** The commit that was checked out in a folder. */
+export type Head = z.infer<typeof storedHead>;
 
 const storedStep = z.object({
   previous: z.string().nullable(),
   turn: z.string(),
   path: z.string(),
-  before: version.optional(),
-  after: version.optional(),
+  before: storedVersion.optional(),
+  after: storedVersion.optional(),
+  /** It happened while no call was under way, so it may be the user's work or a job's. */
+  unsure: z.boolean().optional(),
+  head: storedHead.optional(),
+  /** In logs from before folders had steps: the outermost one that was made for this file. */
   ownFolder: z.string().optional(),
 });
-
-/** A file's passage from one content to another. Undefined stands for no file. */
-export type Transition = Omit<Step, "id" | "previous" | "turn">;
 
 /** Each step is a state entry of its own that names the one before, so the log grows by one step a change. */
 export type Step = z.infer<typeof storedStep> & { id: string };
 
-/** Oldest first. */
-export function historyOf(conversation: Pick<Conversation, "state">): Step[] {
+/** A name's passage from one version to another. */
+export type Transition = Omit<Step, "id" | "previous" | "turn" | "head">;
+
+/** A prompt with all that followed from it, which is undone as a whole. */
+export interface TurnMark {
+  id: string;
+  /** From before its first change. */
+  head?: Head;
+}
+
+type State = Pick<Conversation, "state">;
+
+export function latestStep(conversation: State): string | null {
+  const id = conversation.state(LATEST_KEY);
+  return typeof id === "string" ? id : null;
+}
+
+export function moveTo(conversation: Conversation, step: string | null): void {
+  conversation.setState(LATEST_KEY, step);
+}
+
+/** The steps that lead to `last`, oldest first, as far back as `belongs` holds. */
+export function historyOf(
+  conversation: State,
+  last = latestStep(conversation),
+  belongs: (step: Step, newest: Step) => boolean = () => true,
+): Step[] {
   const steps = new Map<string, Step>();
-  let id = conversation.state(LATEST_KEY);
-  while (typeof id === "string" && !steps.has(id)) {
-    const step = storedStep.safeParse(conversation.state(`changes.step.${id}`)).data;
-    if (step !== undefined) {
-      steps.set(id, { ...step, id });
+  let newest: Step | undefined;
+  for (let id = last; id !== null && !steps.has(id);) {
+    const stored = storedStep.safeParse(conversation.state(`changes.step.${id}`)).data;
+    const step = stored && { ...stored, id };
+    if (step === undefined || !belongs(step, (newest ??= step))) {
+      break;
     }
-    id = step?.previous;
+    steps.set(id, step);
+    id = step.previous;
   }
   return [...steps.values()].reverse();
 }
 
-export function record(conversation: Conversation, turn: string, transitions: Transition[]): void {
-  let previous = conversation.state(LATEST_KEY) ?? null;
-  for (const { path, before, after, ownFolder } of transitions) {
+export function latestTurn(conversation: State): string | undefined {
+  return historyOf(conversation, latestStep(conversation), (step, newest) => step === newest)[0]?.turn;
+}
+
+export function lastTurn(conversation: State): Step[] {
+  return historyOf(conversation, latestStep(conversation), (step, newest) => step.turn === newest.turn);
+}
+
+/** Stores a chain of steps after `previous`, and returns its end. */
+export function storeSteps(
+  conversation: Conversation,
+  previous: string | null,
+  turn: TurnMark,
+  transitions: Transition[],
+): string | null {
+  for (const [index, { path, before, after, unsure, ownFolder }] of transitions.entries()) {
     const id = crypto.randomUUID();
-    conversation.setState(`changes.step.${id}`, { previous, turn, path, before, after, ownFolder });
+    const head = index === 0 ? turn.head : undefined;
+    const step = { previous, turn: turn.id, path, before, after, unsure, head, ownFolder };
+    conversation.setState(`changes.step.${id}`, step);
     previous = id;
   }
-  conversation.setState(LATEST_KEY, previous);
+  return previous;
 }
 
-/** Drops `step` and all that follow it. */
-export function forgetFrom(conversation: Conversation, step: Step): void {
-  conversation.setState(LATEST_KEY, step.previous);
+export function record(conversation: Conversation, turn: TurnMark, transitions: Transition[]): void {
+  if (transitions.length > 0) {
+    moveTo(conversation, storeSteps(conversation, latestStep(conversation), turn, transitions));
+  }
 }
 
-export function sameVersion(left: Version | undefined, right: Version | undefined): boolean {
+/** An undo moved the history `from` one step back `to` another. `made` ends the chain of what it did to the files. */
+const storedUndone = z.object({ from: z.string(), to: z.string().nullable(), made: z.string() });
+
+export type Undone = z.infer<typeof storedUndone>;
+
+/** Oldest first. */
+export function undoneTurns(conversation: State): Undone[] {
+  return z.array(storedUndone).safeParse(conversation.state(UNDONE_KEY)).data ?? [];
+}
+
+export function setUndoneTurns(conversation: Conversation, undone: Undone[]): void {
+  conversation.setState(UNDONE_KEY, undone.slice(-MOST_UNDONE));
+}
+
+export function sameBytes(left: Version | undefined, right: Version | undefined): boolean {
   return left?.kind === right?.kind && left?.hash === right?.hash;
 }
 
-export interface NetChange extends Transition {
-  /** Something other than the file tools changed the file between two of the steps. */
-  interleaved: boolean;
+/** Older logs have no mode for a new file. */
+export function sameVersion(left: Version | undefined, right: Version | undefined): boolean {
+  return sameBytes(left, right) && (left?.mode ?? right?.mode) === (right?.mode ?? left?.mode);
 }
 
-/** For each file, from before its first transition to after its last. */
+export interface NetChange extends Transition {
+  /** Set if someone else changed the file between two of the steps, with what they left. */
+  interleaved?: { theirs: Version | undefined };
+}
+
+/** For each name that ends up changed, from before its first transition to after its last. */
 export function netChanges(transitions: Transition[]): NetChange[] {
   const net = new Map<string, NetChange>();
   for (const transition of transitions) {
-    const earlier = net.get(transition.path);
-    const interleaved = earlier
-      ? earlier.interleaved || !sameVersion(earlier.after, transition.before)
-      : false;
-    net.set(transition.path, { ...(earlier ?? transition), after: transition.after, interleaved });
+    const { path, before, after, unsure } = transition;
+    const earlier = net.get(path) ?? { ...transition, after: before, interleaved: undefined };
+    const interleaved = sameVersion(earlier.after, before) ? earlier.interleaved : { theirs: before };
+    net.set(path, { ...earlier, after, interleaved, unsure: earlier.unsure || unsure });
   }
-  return [...net.values()];
+  return [...net.values()].filter(
+    ({ before, after, interleaved }) => interleaved ?? !sameVersion(before, after),
+  );
 }
 
-const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
-const OUR_NAMES = /^(?:[0-9a-f]{64}(?:\.\d+\.partial)?|temporary-[0-9a-f-]{36})$/;
-const WHOLE_COPY = /^[0-9a-f]{64}$/;
-/** Leaves some room, so that a full folder is not read through at every turn. */
-const SHARE_AFTER_PRUNING = 0.8;
-
-/** Contents of files by hash. Nothing is replaced, so sessions and their forks share them safely. */
-export class Copies {
-  readonly #root: string;
-  readonly #folder: string;
-  readonly #mostBytes: number;
-  /** As last counted, with what this plank has added since. */
-  #bytes: number | undefined;
-
-  /** `temporary` copies last only until `close`. */
-  constructor(home: string, temporary: boolean, mostBytes: number) {
-    this.#mostBytes = mostBytes;
-    this.#root = join(home, "undo");
-    this.#folder = temporary ? join(this.#root, `temporary-${crypto.randomUUID()}`) : this.#root;
-  }
-
-  keep({ kind, bytes, mode }: Entry): Version {
-    const version = { kind, hash: hashOf(bytes), mode };
-    const path = this.pathOf(version);
-    try {
-      if (statSync(path, { throwIfNoEntry: false })?.size === bytes.length) {
-        markUsed(path);
-      } else {
-        writeAtomically(path, bytes);
-        this.#bytes = (this.#bytes ?? 0) + bytes.length;
-      }
-    } catch (error) {
-      throw new Failure(`cannot keep an undo copy, so nothing was changed: ${describeError(error)}`);
-    }
-    return version;
-  }
-
-  /** `shown` names the file in the error for a copy that is gone or damaged. */
-  fetch(version: Version, shown: string): Entry {
-    const path = this.pathOf(version);
-    const bytes = existsSync(path) ? readFileSync(path) : undefined;
-    if (bytes === undefined || hashOf(bytes) !== version.hash) {
-      throw new Failure(`The saved copy of ${shown} is missing or damaged.`);
-    }
-    return { kind: version.kind, bytes, mode: version.mode };
-  }
-
-  pathOf({ hash }: Version): string {
-    return join(this.#folder, hash);
-  }
-
-  close(): void {
-    if (this.#folder !== this.#root) {
-      rmSync(this.#folder, { recursive: true, force: true });
-    }
-  }
-
-  /** Called between turns only, so that the latest turn can be undone however much it changed. */
-  makeRoom(): void {
-    if (this.#bytes !== undefined && this.#bytes <= this.#mostBytes) {
-      return;
-    }
-    try {
-      for (const folder of new Set([this.#root, this.#folder])) {
-        this.#bytes = evict(folder, {
-          ours: OUR_NAMES,
-          isStale: ({ unusedMs }) => unusedMs > KEPT_MS,
-          // A folder or a partial file may belong to another plank, so only age removes it.
-          isInUse: ({ name }) => !WHOLE_COPY.test(name),
-          mostBytes: this.#mostBytes,
-          shareKept: SHARE_AFTER_PRUNING,
-        });
-      }
-    } catch {
-      // If the folder cannot be written either, `keep` says so.
-    }
-  }
+/** Back along the steps that only `from` has, then on along those that only `to` has. */
+export function routeBetween(from: Step[], to: Step[]): Transition[] {
+  const shared = from.filter(({ id }, index) => to[index]?.id === id).length;
+  const back = from.slice(shared).map(({ path, before, after }) => ({ path, before: after, after: before }));
+  return [...back.reverse(), ...to.slice(shared)];
 }

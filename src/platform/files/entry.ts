@@ -7,7 +7,7 @@ import { listFolder, realPath, withFile } from "../paths.ts";
 import { decodeTypedText } from "./codec.ts";
 
 /** Files are held in memory whole, several times over while they are edited. */
-const MOST_FILE_BYTES = 100_000_000;
+export const MOST_FILE_BYTES = 100_000_000;
 
 /** What a name on disk holds. The bytes of a symbolic link are its target. */
 export interface Entry {

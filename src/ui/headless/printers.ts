@@ -62,6 +62,8 @@ function toJsonEvent(event: AgentEvent): JsonObject | undefined {
         first_token_ms: Math.round(event.firstTokenMs),
         tokens_per_second: Math.round(event.tokensPerSecond * 100) / 100,
       };
+    case "changes":
+      return { type, files: event.files };
     case "end":
       return { type, reason: event.reason };
     default:
@@ -93,6 +95,7 @@ export class TextPrinter implements Printer {
         this.#replyEnded ||= event.lane === MAIN_LANE;
         break;
       case "notice":
+      case "changes":
         this.#line(`plank: ${event.text}`);
         break;
       case "output":

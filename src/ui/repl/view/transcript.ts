@@ -66,6 +66,9 @@ export class Transcript {
         return this.#print("output", this.#output.push(event.text));
       case "notice":
         return this.notice(event.text, event.level);
+      case "changes":
+        this.endReply();
+        return this.notice(event.text);
       case "end":
         return this.#end(event.reason === "interrupted");
       default:

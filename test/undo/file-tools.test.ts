@@ -4,7 +4,7 @@ import { statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runJson } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
-import { fileSession } from "./session.ts";
+import { fileSession } from "../files/session.ts";
 
 const edit = (path, old, text) => call("edit", { path, old, new: text });
 
@@ -51,11 +51,21 @@ test("/undo never overwrites a change made after the turn or during it", async (
   );
   append("after");
   expect(await session.command("/undo")).toMatch(
-    /Nothing was undone.\nafter has other.*\nduring has other.*\n.*skip/,
+    /^Restored plain\nSkipped: after has other.*\nSkipped: during has other.* Your edit of it is in /,
   );
-  expect(contents()).toEqual(["2\nmine\n", "3\nmine\n", "2\n"]);
-  expect(await session.command("/undo skip")).toStartWith("Restored plain\nSkipped: after");
   expect(contents()).toEqual(["2\nmine\n", "3\nmine\n", "1\n"]);
+  expect(await session.command("/redo")).toBe("Restored plain\n");
+  await session.command("/undo force");
+  expect(contents()).toEqual(["1\n", "1\n", "1\n"]);
+  await session.command("/redo");
+  expect(contents()).toEqual(["2\nmine\n", "3\nmine\n", "2\n"]);
+
+  await session.turn(edit("plain", "2", "3"));
+  append("plain");
+  expect(await session.command("/undo")).toMatch(/^Nothing was undone.\nplain has other.*\n.*skip/);
+  expect(await session.command("/undo skip")).toStartWith("Skipped: plain");
+  expect(await session.command("/undo all")).toStartWith("Usage: /undo");
+  expect(contents()[2]).toBe("3\nmine\n");
 });
 
 test("a second instance leaves the first one's copies alone, and a missing copy deletes nothing", async () => {
@@ -78,7 +88,7 @@ test("copies past undo.maxGb go oldest first, and never those of the latest turn
   const raise = (number) => edit("a", ` ${number}`, ` ${number + 1}`);
   for (const number of [0, 1, 2, 3, 4]) {
     await session.turn(raise(number));
-    expect(readdirSync(folder).length).toBeLessThanOrEqual(4);
+    expect(readdirSync(folder).filter((name) => name.length === 64).length).toBeLessThanOrEqual(4);
   }
   await session.turn(...[5, 6, 7, 8, 9].map(raise));
   expect(await session.command("/undo")).toBe("Restored a\n");
@@ -86,7 +96,7 @@ test("copies past undo.maxGb go oldest first, and never those of the latest turn
   expect(session.space.read("a")).toBe(`${filling} 4\n`);
 });
 
-test("old copies are pruned, and --no-session leaves none", async () => {
+test("--no-session leaves no copies, and old ones are pruned", async () => {
   await using session = fileSession({ a: "1\n" }, { args: ["--no-session"] });
   const folder = join(session.space.home, "undo");
   const [old, recent] = ["0".repeat(64), "1".repeat(64)];
@@ -100,5 +110,11 @@ test("old copies are pruned, and --no-session leaves none", async () => {
   await session.turn(edit("a", "1", "2"));
   expect(await session.command("/undo")).toBe("Restored a\n");
   await session.finish();
-  expect(readdirSync(folder).sort()).toEqual([recent, "not-ours"]);
+  expect(readdirSync(folder).sort()).toEqual([old, recent, "not-ours"]);
+  using server = scriptedServer([edit("a", "1", "2"), "Done."]);
+  await runJson(session.space, server.args, ["Go on."]);
+  expect([old, recent, "not-ours"].filter((name) => readdirSync(folder).includes(name))).toEqual([
+    recent,
+    "not-ours",
+  ]);
 });
