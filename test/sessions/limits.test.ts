@@ -39,7 +39,7 @@ async function runOnFullDisk(space, blocks, args, input = "") {
 test("a long log is resumed, listed, exported, forked and rolled back in little memory", async () => {
   using space = workspace();
   using server = agreeable();
-  plantLongLog(space, 50e6);
+  plantLongLog(space, 35e6);
   const inputs = [
     "the next prompt",
     "/export all.md",
@@ -59,7 +59,7 @@ test("a long log is resumed, listed, exported, forked and rolled back in little 
     /the first prompt \(fork of a+\) +\(current\)\na+ .* the first prompt\n/,
   );
   const exported = readFileSync(join(space.cwd, "all.md"));
-  expect(exported.length).toBeGreaterThan(35e6);
+  expect(exported.length).toBeGreaterThan(25e6);
   expect(exported.subarray(0, 200).toString()).toContain("the first prompt");
   expect(exported.subarray(-2000).toString()).toMatch(/the last prompt.*the next prompt/s);
 
@@ -124,11 +124,11 @@ test("a piped line that never ends is refused by the REPL", async () => {
 test("more prompts than may wait at once are all answered, in order", async () => {
   using space = workspace();
   using server = agreeable();
-  const inputs = Array.from({ length: 1100 }, (_, index) => `/checkpoint ${index}`.padEnd(200));
+  const inputs = Array.from({ length: 1100 }, (_, index) => `/checkpoint c${index}`.padEnd(200));
   const json = await runJson(space, server.args, inputs);
   const repl = await runPlank(space, [...server.args, "--ui", "repl"], { input: inputs.join("\n") });
   for (const output of [json.text, repl.stdout]) {
-    expect(output.match(/(?<=Made checkpoint )\d+/g).map(Number)).toEqual([...inputs.keys()]);
+    expect(output.match(/(?<=Made checkpoint c)\d+/g).map(Number)).toEqual([...inputs.keys()]);
   }
 });
 

@@ -1,7 +1,7 @@
 // Runs on a long log and on a long line, for a test at a small size and for the benchmark at full size.
 import { appendFileSync } from "node:fs";
 import { peakMemory } from "../bench/support/measure.ts";
-import { startJson, workspace } from "../support/plank.ts";
+import { spawnPlank, startJson, workspace } from "../support/plank.ts";
 import { chunk, eventStream, scriptedServer } from "../support/scripted-server.ts";
 import { assistant, plantLog, prefix, readCall, result, user } from "./logs.ts";
 
@@ -56,7 +56,22 @@ export async function replyInOneLine(bytes) {
   using server = scriptedServer(() =>
     eventStream([...line.match(/.{1,4}/gs).map((content) => chunk({ content })), chunk({}, "stop")]),
   );
-  await using plank = startJson(space, server.args);
-  const { text, ends } = await plank.ask("go");
-  return { isWhole: text === line && ends[0] === "done", peak: peakMemory(plank.child.pid) };
+  // The console holds every piece until the reply ends, and then stays to be measured.
+  const child = spawnPlank(space, [...server.args, "--ui", "console"], { stdin: "pipe" });
+  await child.stdin.write("go\n");
+  await child.stdin.flush();
+  const output = child.stdout.text();
+  let markers = "";
+  for await (const piece of child.stderr
+    .pipeThrough(new TextDecoderStream())
+    .values({ preventCancel: true })) {
+    markers += piece;
+    if (markers.match(/WAITING/g)?.length === 2) {
+      break;
+    }
+  }
+  const peak = peakMemory(child.pid);
+  await child.stdin.end();
+  await child.exited;
+  return { isWhole: (await output) === `${line}\n`, peak };
 }
