@@ -84,6 +84,9 @@ export interface NoteMessage {
   images?: Image[];
 }
 
+/** Opens a note that holds subagents' reports. */
+export const SUBAGENT_NOTICE = "[SUBAGENT NOTIFICATION]";
+
 export interface AssistantMessage {
   type: "assistant";
   text: string;

@@ -28,15 +28,52 @@ test("300 steps in 8,192 tokens: no overflow, no loop, and the request is still 
   expect(Math.min(...breaks.slice(1).map((step, index) => step - breaks[index]))).toBeGreaterThanOrEqual(3);
 });
 
-test("old results are cleared late and at once, with no summary", async () => {
-  using space = workspace(files(12, 550));
-  using server = strictServer((step) => (step < 12 ? read(step) : "finished"));
-  const run = await runJson(space, server.args, ["go"]);
+test("results of earlier turns are cleared late and at once, with no summary, and short ones stay", async () => {
+  using space = workspace({ ...files(12, 550), "short.txt": filler(80, "short") });
+  const reads = Array.from({ length: 12 }, (_, index) => read(index));
+  const script = [call("read", { path: "short.txt" }), ...reads.toSpliced(8, 0, "half done"), "finished"];
+  using server = strictServer((step) => script[step]);
+  const run = await runJson(space, server.args, ["go", "go on"]);
   expect(rebuildsOf(run)).toEqual([expect.stringContaining("Cleared")]);
   expect(server.summaries).toEqual([]);
   const first = server.steps.findIndex((body) => promptOf(body).includes("Cleared to make room"));
   expect(tokensOf(server.steps[first - 1])).toBeGreaterThan(8192 * 0.7);
   expect(promptOf(server.steps[first]).match(/file-\d+ 0 /g)).toHaveLength(3);
+  expect(promptOf(server.steps[first])).toContain("short 7 ");
+});
+
+test("what a turn has read is summarised before it goes, and a subagent's report stays", async () => {
+  using space = workspace(files(22, 550));
+  const report = filler(60, "finding");
+  const opening = [call("agent", { task: "Look for races." }), report];
+  using server = strictServer((step) => opening[step] ?? (step < 24 ? read(step - 2) : "finished"));
+  const run = await runJson(space, server.args, ["Review the folder."]);
+  expect(run.ends).toEqual(["done"]);
+  expect(server.summaries.length).toBeGreaterThan(1);
+  expect(server.steps.map(promptOf).join()).not.toContain("Cleared to make room");
+  const known = [...server.summaries, server.steps.at(-1)].map(promptOf).join();
+  expect(new Set(known.match(/file-\d+ 54 /g)).size).toBe(22);
+  expect(promptOf(server.steps.at(-1)).split(report.trim())).toHaveLength(2);
+});
+
+test("a turn's own results are cleared when the model gives no summary", async () => {
+  using space = workspace(files(12, 550));
+  using server = strictServer((step) => (step < 12 ? read(step) : "finished"), { summary: () => " " });
+  const run = await runJson(space, server.args, ["go"]);
+  expect([run.ends, rebuildsOf(run)]).toEqual([["done"], [expect.stringContaining("Cleared")]]);
+});
+
+test("a resumed session is told once that its jobs are gone", async () => {
+  using space = workspace();
+  using server = strictServer((step) =>
+    step === 0 ? call("bash", { command: "sleep 600", background: true }) : "ok",
+  );
+  await runJson(space, server.args, ["serve", "/compact", "still there?"]);
+  expect(promptOf(server.steps.at(-1))).not.toContain("no longer running");
+  await runJson(space, [...server.args, "--continue"], ["and now?", "sure?"]);
+  const prompt = promptOf(server.steps.at(-1));
+  expect(prompt).toMatch(/still running:\njob=1 [^]*no longer running.*\njob=1 sleep 600[^]*and now/);
+  expect(prompt.match(/no longer running/g)).toHaveLength(1);
 });
 
 test("overwriting needs a read that is still in the prompt", async () => {
@@ -44,7 +81,7 @@ test("overwriting needs a read that is still in the prompt", async () => {
   const overwrite = (index) =>
     call("write", { path: `f${index}.txt`, content: `${space.read(`f${index}.txt`)}new\n` });
   using server = strictServer((step) =>
-    step < 11 ? read(step) : ([overwrite(0), overwrite(8)][step - 11] ?? "ok"),
+    step < 11 ? read(step) : ([overwrite(0), overwrite(10)][step - 11] ?? "ok"),
   );
   const run = await runJson(space, server.args, ["go"]);
   expect(rebuildsOf(run)).toHaveLength(1);

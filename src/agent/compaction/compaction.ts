@@ -10,7 +10,7 @@ import { type Host, mainTurn } from "../host.ts";
 import { keepsReasoningNow, laterRequest } from "../request.ts";
 import { type SplitProject, contextCommand, explainMisfit } from "./context-report.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
-import { type Layout, clearOldResults, compose, layOut, sparedOf, squeeze } from "./layout.ts";
+import { type Layout, clearOldResults, compose, layOut, sparedOf, squeeze, taskStart } from "./layout.ts";
 import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
 import { SUMMARY_LANE, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
 
@@ -72,13 +72,22 @@ async function makeRoom(
   if (!(overflowed || pass.isDue) || !pass.isPossible || turn.signal.aborted) {
     return undefined;
   }
-  if (pass.isDue && pass.clearResults()) {
+  if (pass.isDue && pass.clearResults(taskStart(turn.conversation.messages()))) {
     return "cleared";
   }
+  // The results of the work under way go without a summary only when there is no other way.
+  const clearAll = () => pass.isDue && pass.clearResults();
   if (!pass.isWorthwhile && (pass.isDue || !overflowed)) {
-    return undefined;
+    return clearAll() ? "cleared" : undefined;
   }
-  return (await trySummary(pass, turn, overflowed)) ? "summarised" : undefined;
+  try {
+    return (await trySummary(pass, turn, overflowed)) ? "summarised" : clearAll() ? "cleared" : undefined;
+  } catch (error) {
+    if (error instanceof UnusableSummary && clearAll()) {
+      return "cleared";
+    }
+    throw error;
+  }
 }
 
 /** A failure ends the turn, so that the user can steer. A model that keeps failing must not lock them out. */
@@ -186,9 +195,9 @@ export class Pass {
     return this.#sizeOf(this.#messages) - expected >= this.#capacity * LEAST_SUMMARISED;
   }
 
-  /** Returns whether it freed enough to be done. */
-  clearResults(): boolean {
-    const cleared = clearOldResults(this.#messages);
+  /** Clears those before the message at `end`, if that frees enough to be done. Returns whether it did. */
+  clearResults(end?: number): boolean {
+    const cleared = clearOldResults(this.#messages, end);
     const freed = this.#sizeOf(this.#messages) - this.#sizeOf(cleared);
     const ceiling = this.#capacity * (this.#threshold - LEAST_HEADROOM);
     if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + this.#sizeOf(cleared) > ceiling) {

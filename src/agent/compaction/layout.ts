@@ -1,4 +1,4 @@
-import type { Message, NoteMessage, ToolCall } from "../../core/conversation.ts";
+import { type Message, type NoteMessage, SUBAGENT_NOTICE, type ToolCall } from "../../core/conversation.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { estimateTokens } from "../../core/text.ts";
 import { traitsOf } from "../../core/tool.ts";
@@ -8,6 +8,7 @@ import { lastReplyIndex, sizeOf, sizeOfMessage } from "./size.ts";
 /** Shares of the room that the prefix leaves. With the summary and the files, about half stays free. */
 const TAIL_SHARE = 0.2;
 const REQUESTS_SHARE = 0.15;
+const REPORTS_SHARE = 0.1;
 const FIRST_REQUEST_SHARE = 0.3;
 /** A share of the whole window that holds one result of the largest size, with its call. */
 const LAST_STEP_SHARE = 1 / 6;
@@ -16,11 +17,13 @@ const MOST_TAIL_TOKENS = 12_000;
 
 const OPENING = "[Earlier work was compacted. The user's requests so far, oldest first:]";
 const AFTER_REQUESTS = "[End of the requests. Your notes on them:]";
+const REPORT = "[A report that you were given earlier:]\n";
 const CLOSING = "[Carry on with what is pending, and do not redo what is done.]";
 
 /** What a compaction keeps word for word. */
 export interface Layout {
   requests: Message[];
+  reports: Message[];
   tail: Message[];
 }
 
@@ -34,6 +37,7 @@ export function layOut(messages: readonly Message[], room: number, capacity: num
   const sparedSize = sizeOf(ending.filter((message) => spared.has(message)));
   return {
     requests: chooseRequests(fresh.slice(0, start), room, spared),
+    reports: chooseReports(fresh.slice(taskStart(fresh), start), room * REPORTS_SHARE),
     tail: squeeze(ending, allowance + sparedSize, (message) => spared.has(message)),
   };
 }
@@ -47,6 +51,35 @@ export function sparedOf(messages: readonly Message[]): Message[] {
   const unread = lastReplyIndex(messages) + 1;
   const latest = messages.findLastIndex(({ type }) => type === "user");
   return messages.filter(({ type }, index) => index === latest || (index >= unread && type !== "result"));
+}
+
+/** Where the work under way began: after the last answer. A prompt that steers or resumes that work is part of it. */
+export function taskStart(messages: readonly Message[]): number {
+  const isAnswer = (message: Message, index: number) =>
+    message.type === "assistant" &&
+    message.calls.length === 0 &&
+    message.stop === "done" &&
+    // After a note alone, it was plank that kept the turn going.
+    (index === messages.length - 1 || index < lastPrompt);
+  const lastPrompt = messages.findLastIndex(({ type }) => type === "user");
+  return messages.findLastIndex(isAnswer) + 1;
+}
+
+/** A subagent's report is a summary already, and no call brings it back. */
+function isReport(message: Message): boolean {
+  return message.type === "result"
+    ? message.ok && traitsOf(message.name).kind === "delegate"
+    : message.type === "note" &&
+        [REPORT, SUBAGENT_NOTICE].some((opening) => message.text.startsWith(opening));
+}
+
+/** The newest that fit, as notes, since their calls are gone. */
+function chooseReports(messages: Message[], tokens: number): Message[] {
+  const reports = messages
+    .filter(isReport)
+    .map(({ type, text }) => note(type === "note" ? text : REPORT + text));
+  const squeezed = squeeze(reports, tokens);
+  return squeezed.filter((_, index) => sizeOf(squeezed.slice(index)) <= tokens);
 }
 
 /** The first and the last always, and between them the newest that fit. */
@@ -67,9 +100,9 @@ function chooseRequests(messages: Message[], room: number, spared: Set<Message>)
 }
 
 /** The requests stay messages of the user's, so the next compaction finds them again. */
-export function compose({ requests, tail }: Layout, notes: string[]): Message[] {
+export function compose({ requests, reports, tail }: Layout, notes: string[]): Message[] {
   const text = [AFTER_REQUESTS, ...notes, CLOSING].filter(Boolean).join("\n\n");
-  return [note(OPENING), ...requests, note(text), ...tail];
+  return [note(OPENING), ...requests, note(text), ...reports, ...tail];
 }
 
 function note(text: string): NoteMessage {
@@ -81,6 +114,8 @@ const CLEARED = "[Cleared to make room.]";
 /** Below this a text says nothing, and cutting it frees next to nothing. */
 const LEAST_TEXT_TOKENS = 48;
 const RESULTS_KEPT = 3;
+/** Clearing a result this short frees less than asking for it again would cost. */
+const SHORT_RESULT_TOKENS = 150;
 
 /** A message fit for a rebuilt prompt: its token ids and counts belonged to the old one. */
 export function carried(message: Message): Message {
@@ -97,13 +132,13 @@ function withoutReasoning({ text, calls, stop }: Extract<Message, { type: "assis
   return { type: "assistant", text, thinking: "", calls, stop };
 }
 
-/** Empties all but the newest results. Those that the model has yet to read always stay. */
-export function clearOldResults(messages: readonly Message[]): Message[] {
+/** Empties the long results before `end`, but not the newest, nor those that the model has yet to read. */
+export function clearOldResults(messages: readonly Message[], end = Infinity): Message[] {
   const results = messages.flatMap((message, index) => (message.type === "result" ? [index] : []));
-  const keptFrom = Math.min(results.at(-RESULTS_KEPT) ?? 0, lastReplyIndex(messages));
+  const keptFrom = Math.min(results.at(-RESULTS_KEPT) ?? 0, lastReplyIndex(messages), end);
   return messages.map((message, index) => {
     const isOld = index < keptFrom && message.type === "result" && !traitsOf(message.name).keepsResult;
-    return isOld && sizeOfMessage(message) > LEAST_TEXT_TOKENS
+    return isOld && !isReport(message) && sizeOfMessage(message) > SHORT_RESULT_TOKENS
       ? { ...message, text: CLEARED, images: undefined }
       : carried(message);
   });

@@ -9,6 +9,7 @@ import { SecretMasker } from "../../platform/secrets.ts";
 import { bashStatusTool, bashStopTool, bashTool } from "./bash.ts";
 import { GpuYield } from "./gpu-yield.ts";
 import { type Job, JobTable, checkCommand } from "./job.ts";
+import { jobLine, recordRunning, reportLost } from "./lost-jobs.ts";
 import { listJobs, reportJob, shortLabel } from "./report.ts";
 import { runPythonTool } from "./run-python.ts";
 
@@ -40,6 +41,11 @@ export function shellFeature(host: Host): Shell {
       .filter(
         (job) => settings["tools.bashNotify"] && job.request.lane === lane && job.awaited && !job.running,
       );
+  const noteRunning = ({ conversation, lane }: Turn) =>
+    recordRunning(
+      conversation,
+      jobs.all().filter((job) => job.request.lane === lane && job.awaited),
+    );
   return {
     jobs,
     runTyped: (text, signal) => runTyped(host, jobs, gpu, text, signal),
@@ -67,18 +73,25 @@ export function shellFeature(host: Host): Shell {
       return length > 0 ? `⧗ ${plural(length, "job")}` : undefined;
     },
     survivesCompaction() {
-      const running = jobs.running().map((job) => `job=${job.id} ${shortLabel(job)}`);
+      const running = jobs
+        .running()
+        .filter(({ request }) => !request.typed)
+        .map(jobLine);
       return running.length > 0 ? `Jobs still running:\n${running.join("\n")}` : undefined;
     },
     pendingWakeUps: () => unannounced(MAIN_LANE).length,
-    async beforeTurn({ lane, signal }) {
+    async beforeTurn({ conversation, lane, signal }) {
+      reportLost(conversation, jobs.all());
       // A subagent's signal fires when its turn ends, after which nobody would look after its jobs.
       if (lane !== MAIN_LANE) {
         signal.addEventListener("abort", () => void jobs.stopAll(lane), { once: true });
       }
     },
-    beforeStep: (turn) => announce(host, unannounced(turn.lane), turn),
-    aroundCall: (call, next, turn) => gpu.aroundCall(call, next, turn),
+    async beforeStep(turn) {
+      await announce(host, unannounced(turn.lane), turn);
+      noteRunning(turn);
+    },
+    aroundCall: (call, next, turn) => gpu.aroundCall(call, next, turn).finally(() => noteRunning(turn)),
     close() {
       // First, or stopping a command that has the GPU would reload the model.
       gpu.close();

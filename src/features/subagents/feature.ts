@@ -1,7 +1,7 @@
 import { resultTokenLimit } from "../../agent/cap.ts";
 import type { Feature, Verdict } from "../../agent/feature.ts";
 import { type Host, mainTurn } from "../../agent/host.ts";
-import type { Conversation } from "../../core/conversation.ts";
+import { type Conversation, SUBAGENT_NOTICE } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
 import { Pager } from "../../core/page.ts";
@@ -122,7 +122,7 @@ function reportLost(team: Team, conversation: Conversation): void {
   const lost = awaited(conversation).filter((id) => !present.includes(id));
   if (lost.length > 0) {
     const text = `No report will come from ${lost.join(", ")}: closed when the session was left. Changes to files remain. Start the work again if it is still needed.`;
-    conversation.append({ type: "note", text: `[SUBAGENT NOTIFICATION]\n${text}` });
+    conversation.append({ type: "note", text: `${SUBAGENT_NOTICE}\n${text}` });
   }
 }
 
@@ -130,7 +130,7 @@ function takeNews(team: Team, turn: Turn): string {
   const ended = team.owedTo(turn.lane).filter(({ busy }) => !busy);
   const reports = reportAll(team.collect(ended, turn.lane), resultTokenLimit(turn.contextWindow));
   recordAwaited(team, turn);
-  const notification = reports && `[SUBAGENT NOTIFICATION]\n${reports}`;
+  const notification = reports && `${SUBAGENT_NOTICE}\n${reports}`;
   return [...team.takeMail(turn.lane), notification].filter(Boolean).join("\n\n");
 }
 
