@@ -96,14 +96,14 @@ test("an excerpt fits its room, splits no character, and shows both ends", async
 const numbered = (count, line) => Array.from({ length: count }, (_, index) => line(index + 1)).join("\n");
 
 test.each([
-  [(n) => `  ✓ adds ${n} (2 ms)`, "  ✕ divides"],
+  [(n) => `  ✓ adds ${n} (2 ms)`, "  ✕ divides\nTests: 1 failed, 8 passed"],
   [(n) => `(pass) adds ${n} [0.1ms]`, "(fail) divides"],
   [(n) => `test math::adds_${n} ... ok`, "test math::divides ... FAILED"],
   [(n) => `test_adds_${n} (t.Math) ... ok`, "test_divides (t.Math) ... FAIL"],
   [(n) => `t.py::test_adds[${n}] PASSED   [ 50%]`, "t.py::test_divides FAILED [100%]"],
   [
     (n) => (n % 2 ? `=== RUN   TestAdds${n}` : `--- PASS: TestAdds${n} (0.00s)`),
-    "--- FAIL: TestDivides (0.00s)",
+    "=== RUN   TestDivides\n--- FAIL: TestDivides (0.00s)",
   ],
   [(n) => `ok ${n} - adds`, "not ok 7 - divides"],
 ])("passing tests are counted and the failure stays: %#", (passing, failure) => {
@@ -111,6 +111,17 @@ test.each([
   expect(condense(`${numbered(6, passing)}\n${failure}\n${few}`)).toBe(
     `[6 lines of passing tests]\n${failure}\n${few}`,
   );
+});
+
+test.each([
+  numbered(6, (n) => `✓ dropped table t${n}`),
+  numbered(6, (n) => `PASS disk ${n}`),
+  numbered(6, (n) => `ok ${n} # SKIP no database`),
+  numbered(6, (n) => `ok ${n} - later # TODO`),
+  numbered(6, (n) => `=== RUN   TestHangs${n}`),
+  `${numbered(6, (n) => `✓ dropped table t${n}`)}\n  ✓ adds\n  1 passing (2ms)`,
+])("what is not a passing test is not folded: %#", (text) => {
+  expect(condense(text)).toBe(text);
 });
 
 test("a repeated warning keeps three examples, while errors and search hits all stay", () => {

@@ -6,6 +6,7 @@ import { quoteWord } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
+import { freshShellRemark } from "./fresh-shell.ts";
 import { type Job, type JobTable, checkCommand } from "./job.ts";
 import { listJobs, reportJob } from "./report.ts";
 
@@ -108,7 +109,8 @@ async function run(
   });
   const refresh = background ? BACKGROUND_REFRESH_SECONDS : (input.refresh_sec ?? DEFAULT_REFRESH_SECONDS);
   await job.attend(control.toEnd ? undefined : refresh, context.signal);
-  const output = await reportJob(job, sandbox, { tokens: context.resultTokens, fromStart: true });
+  const remark = freshShellRemark(command, context.cwd);
+  const output = await reportJob(job, sandbox, { tokens: context.resultTokens, fromStart: true, remark });
   control.onReport?.(job, output.text);
   return output;
 }

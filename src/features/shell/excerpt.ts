@@ -1,20 +1,12 @@
 import { estimateTokens, headWithin, plural, tailWithin } from "../../core/text.ts";
 import { fromLineStart, splitEnds } from "../../core/truncate.ts";
+import { LEFT_OUT, LONGEST_REPORT, digestTestRun, foldPassing } from "./test-run.ts";
 
 /** Enough that, with passing tests condensed, a failure in the middle of a long run is still there. */
 const KEPT_CHARACTERS = 131_072;
 const LONGEST_LINE = 1000;
-const MARKER = "[… output left out; see output_file …]";
-
-/** One passing test, as Jest and its like, Bun, Cargo and unittest, pytest, Go, TAP and CTest print it. */
-const PASSING = [
-  /^\s*(?:[✓✔√]|\(pass\)|PASS) /,
-  /^test\S* .* \.\.\. ok$/,
-  /^\S+::\S.* PASSED\s*(?:\[ *\d+%\])?$/,
-  /^\s*(?:--- PASS: |=== (?:RUN|PAUSE|CONT) )/,
-  /^\s*ok \d+\b/,
-  /^\s*\d+\/\d+ Test +#\d+: .* Passed /,
-];
+/** What is kept of a test run's middle, when that is too long to keep whole. */
+const RESCUED_TOKENS = 8000;
 
 /** A position, then a warning or a rule's code. The group is the message, which is the same at each place. */
 const LINT = /^\s*(?:\S+:)?\d+:\d+:? +((?:warning|note|info)\b.*|[A-Z]{1,4}\d{3,4}\b.*)$/;
@@ -23,14 +15,13 @@ const SHORTEST_RUN = 5;
 /** In characters: about the length of the line that stands in for the repeats. */
 const WORTH_FOLDING = 30;
 const LINT_EXAMPLES = 3;
-/** Longer lines are data rather than reports, and are not worth matching. */
-const LONGEST_REPORT = 500;
 
 /** The start and the end of a text of any length, in bounded memory. */
 export class Excerpt {
   #head = "";
   #tail = "";
-  #hasGap = false;
+  /** What stands for the text between the two. */
+  #gap = "";
 
   get empty(): boolean {
     return this.#head === "";
@@ -43,20 +34,30 @@ export class Excerpt {
     }
     this.#tail += text;
     if (this.#tail.length > 2 * KEPT_CHARACTERS) {
-      this.#tail = lastCharacters(this.#tail, KEPT_CHARACTERS);
-      this.#hasGap = true;
+      const tail = lastCharacters(this.#tail, KEPT_CHARACTERS);
+      this.#rescue(this.#tail.slice(0, -tail.length));
+      this.#tail = tail;
     }
   }
 
   /** The text and then `pending`, within `tokens`. If it must be cut, `headShare` of the room goes to its start. */
   render(pending: string, tokens: number, headShare: number): string {
-    const gap = this.#hasGap ? `${this.#head.endsWith("\n") ? "" : "\n"}${MARKER}\n` : "";
+    const gap = this.#gap && `${this.#head.endsWith("\n") ? "" : "\n"}${this.#gap}`;
     const text = condense(this.#head + gap + this.#tail + pending);
     if (estimateTokens(text) <= tokens) {
       return text;
     }
     const clipped = text.split("\n").map(clipMiddle).join("\n");
-    return estimateTokens(clipped) <= tokens ? clipped : cutMiddle(clipped, tokens, headShare);
+    return estimateTokens(clipped) <= tokens
+      ? clipped
+      : (digestTestRun(clipped, tokens) ?? cutMiddle(clipped, tokens, headShare));
+  }
+
+  #rescue(dropped: string): void {
+    const text = (this.#gap || `${LEFT_OUT}\n`) + dropped;
+    // A quick look first, since a flood of other output should cost next to nothing.
+    const rescued = /pass|fail|\bok\b|[✓✔√]/i.test(text) ? digestTestRun(text, RESCUED_TOKENS) : undefined;
+    this.#gap = rescued === undefined ? this.#gap || `${LEFT_OUT}\n` : `${rescued}\n${LEFT_OUT}\n`;
   }
 }
 
@@ -75,9 +76,9 @@ function clipMiddle(line: string): string {
 }
 
 function cutMiddle(text: string, tokens: number, headShare: number): string {
-  const room = tokens - estimateTokens(MARKER) - 1;
+  const room = tokens - estimateTokens(LEFT_OUT) - 1;
   const { head, tail } = splitEnds(text, room, { headShare, wholeLines: true });
-  return [head.replace(/\n$/, ""), MARKER, tail].filter(Boolean).join("\n");
+  return [head.replace(/\n$/, ""), LEFT_OUT, tail].filter(Boolean).join("\n");
 }
 
 /** Shortens what a model gains nothing from reading again and again. Each omission is counted in its place. */
@@ -106,19 +107,6 @@ function foldRepeats(text: string): string {
     }
   }
   return folded + text.slice(copied);
-}
-
-function foldPassing(lines: string[]): string[] {
-  const folded: string[] = [];
-  let run = 0;
-  for (const line of lines) {
-    run = line.length <= LONGEST_REPORT && PASSING.some((pattern) => pattern.test(line)) ? run + 1 : 0;
-    if (run >= SHORTEST_RUN) {
-      folded.length -= run === SHORTEST_RUN ? SHORTEST_RUN - 1 : 1;
-    }
-    folded.push(run >= SHORTEST_RUN ? `[${run} lines of passing tests]` : line);
-  }
-  return folded;
 }
 
 function foldLint(lines: string[]): string[] {

@@ -15,19 +15,20 @@ interface ReportOptions {
   outputTokens?: number;
   /** The call that started the job is done once the command is, even if other processes run on. */
   fromStart?: boolean;
+  remark?: string;
 }
 
 /** What the model is told about a job: a line of fields, the output it has not seen, and any remarks. */
 export async function reportJob(
   job: Job,
   sandbox: Sandbox,
-  { tokens, outputTokens = Infinity, fromStart = false }: ReportOptions,
+  { tokens, outputTokens = Infinity, fromStart = false, remark }: ReportOptions,
 ): Promise<ToolOutput> {
   const done = !job.running || (fromStart && job.exitStatus !== undefined);
   const status = done ? `status=done exit_status=${job.exitStatus}` : "status=running";
   const heading = `job=${job.id} ${status} output_file=${job.output.file.path}`;
   const ok = !done || job.exitStatus === 0;
-  const remarks = remarksOn(job, fromStart);
+  const remarks = [...remarksOn(job, fromStart), ...(remark ? [remark] : [])];
   job.awaited = job.running && !job.request.typed;
   const room = tokens - estimateTokens([heading, ...remarks].join("\n")) - RESERVED_TOKENS;
   const output = (
