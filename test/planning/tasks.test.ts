@@ -100,7 +100,9 @@ test("the list is saved before the tool answers, and follows rollback and /new",
 test("open tasks keep a turn going only with tasks.keepGoing, and only so often", async () => {
   using space = workspace();
   const script = (_, index) => (index === 0 ? call("task", add("work")) : `pause ${index}`);
-  expect((await play(space, script)).requests).toHaveLength(2);
+  const stopped = await play(space, script);
+  expect(stopped.requests).toHaveLength(2);
+  expect(stopped.notices).toEqual(["Stopped with 1 task open:\n1. [pending] work"]);
 
   space.settings({ tasks: { keepGoing: true, maxContinuations: 2 } });
   const bounded = await play(space, script);

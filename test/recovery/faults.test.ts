@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
-import { runJson, runPlank, workspace } from "../support/plank.ts";
-import { call, scriptedServer } from "../support/scripted-server.ts";
+import { runJson, runPlank, startJson, workspace } from "../support/plank.ts";
+import { call, chunk, scriptedServer } from "../support/scripted-server.ts";
 import { dialects } from "./dialects.ts";
 import { inPieces } from "./streams.ts";
 
@@ -153,4 +153,32 @@ test("/think sets the effort of later requests, and refuses what is not one", as
   expect(server.requests.map((request) => request.reasoning_effort)).toEqual([undefined, "medium", "low"]);
   expect(run.notices).toEqual([expect.stringContaining('"101" is not')]);
   expect(run.text.match(/Thinking: \w+/g)).toEqual(["Thinking: medium", "Thinking: medium", "Thinking: 5"]);
+});
+
+test("a reply that announces a call and makes none gets one nudge, in any language", async () => {
+  using space = workspace({ "a.txt": "apples\n" });
+  const look = call("read", { path: "a.txt" });
+  const script = ["Now I'll read a.txt:", look, "**次に更新します：**\n", "Voici :", "It says: apples."];
+  using server = scriptedServer([...script, "With no tools:"]);
+  const run = await runJson(space, server.args, ["go", "what?", "/config engine.toolChoice none", "and?"]);
+  expect(run.ends).toEqual(["done", "done", "done", "done"]);
+  const nudged = server.requests.map(({ messages }) => messages.at(-1).content.includes("call it now"));
+  expect(nudged).toEqual([false, true, false, true, false, false]);
+});
+
+test("a model that was interrupted while thinking is told so", async () => {
+  using space = workspace();
+  const thought = `data: ${JSON.stringify(chunk({ reasoning_content: "Hm" }))}\n\n`;
+  const endless = () => new Response(new ReadableStream({ start: (stream) => stream.enqueue(thought) }));
+  using server = scriptedServer((_body, index) => (index === 0 ? endless() : "Yes."));
+  await using plank = startJson(space, server.args);
+  await plank.send({ type: "prompt", text: "go" });
+  await plank.until(({ type }) => type === "thinking");
+  await plank.send({ type: "interrupt" });
+  await plank.untilEnd();
+  await plank.ask("do this instead");
+  expect(server.requests[1].messages.slice(2).map(({ content }) => content)).toEqual([
+    "(interrupted)",
+    "You were interrupted before you answered.\n\ndo this instead",
+  ]);
 });

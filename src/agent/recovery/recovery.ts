@@ -15,16 +15,48 @@ const NOTES = {
   empty: "Your reply was empty. Go on: call a tool, or give your answer.",
   tooLong: "You reached the length limit before answering. Think less, then call a tool or give your answer.",
   inThinking: "Your thinking is closed. A tool call inside it is not run, so make the call now, outside it.",
+  announced:
+    "Your reply ends as if more were to follow. If you meant to call a tool, call it now. If not, give your whole answer.",
+  interrupted: "You were interrupted before you answered.",
 };
+
+/** In any language a colon promises more. Emphasis may close after it. */
+const ENDS_IN_COLON = /[:：][*_]{0,3}$/;
 
 /** Turns calls written as text into calls, and never lets a reply with nothing in it end a turn quietly. */
 export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefined): Feature {
   const calledInThinking = new WeakSet<Turn>();
   const retried = new WeakSet<Turn>();
+  /** The turns whose last reply could have called a tool, and those that were nudged and have not called one since. */
+  const mayCall = new WeakSet<Turn>();
+  const nudged = new WeakSet<Turn>();
+
+  function nudge(reply: AssistantMessage, turn: Turn): Verdict | undefined {
+    if (reply.calls.length > 0) {
+      nudged.delete(turn);
+      return undefined;
+    }
+    const announces = reply.stop === "done" && ENDS_IN_COLON.test(reply.text.trimEnd());
+    if (!announces || !mayCall.has(turn) || nudged.has(turn)) {
+      return undefined;
+    }
+    nudged.add(turn);
+    return { note: NOTES.announced };
+  }
+
   return {
     stage: "recovery",
+    async beforeTurn({ conversation }) {
+      const last = conversation
+        .messages()
+        .findLast(({ type, text }) => type !== "note" || text === NOTES.interrupted);
+      if (last?.type === "assistant" && last.stop === "interrupted" && isEmpty(last)) {
+        conversation.append({ type: "note", text: NOTES.interrupted });
+      }
+    },
     async aroundGenerate(generation, next, turn) {
       const nameOf = namesFor(generation.request);
+      mayCall[nameOf ? "add" : "delete"](turn);
       const answerShape = turn.subagent ? turn.subagent.answerShape : shape;
       const reply = await (nameOf
         ? recoverFromText(generation, next, nameOf, answerShape)
@@ -47,7 +79,7 @@ export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefin
     async afterStep(reply, turn) {
       if (!isEmpty(reply)) {
         retried.delete(turn);
-        return undefined;
+        return nudge(reply, turn);
       }
       if (retried.has(turn)) {
         return giveUp(turn, calledInThinking.has(turn));

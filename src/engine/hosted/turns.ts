@@ -40,6 +40,7 @@ export type Turn = UserTurn | AssistantTurn | ResultsTurn;
 
 /** Strict templates and Anthropic's API refuse an assistant turn that says nothing. */
 export const NO_REPLY = "(no reply)";
+const INTERRUPTED = "(interrupted)";
 
 const PORTABLE_ID = /^[\w-]{1,40}$/;
 const MISTRAL_ID = /^[a-zA-Z\d]{9}$/;
@@ -120,7 +121,8 @@ function assistantTurn(
     // A server parses past arguments, and one bad call would fail every later request.
     arguments: parseJsonObject(args) === undefined ? "{}" : args.toWellFormed(),
   }));
-  const text = message.text.toWellFormed();
+  const isSilenced = message.stop === "interrupted" && message.text.trim() === "" && calls.length === 0;
+  const text = isSilenced ? INTERRUPTED : message.text.toWellFormed();
   const wire = (own && message.wire) || {};
   return { role: "assistant", text, thinking: message.thinking.toWellFormed(), calls, wire };
 }

@@ -42,6 +42,7 @@ export type Draft = Partial<Task>;
 
 /** How much of the window a reminder of the list may take. More could undo a compaction. */
 const WINDOW_SHARE = 0.1;
+const MOST_SHOWN_OPEN = 5;
 const MOST_CHARACTERS = 500;
 const MOST_ID_CHARACTERS = 40;
 const OTHER_STATUSES = new Map([
@@ -81,17 +82,29 @@ const args = z.object({
 
 export function tasksStage(host: Host, mode: PlanMode): Feature {
   const used = new WeakMap<Turn, number>();
+  const shown = new WeakMap<Turn, string>();
   const show = () => formatTasks(new TaskList(host.conversation()).tasks);
+
+  /** Whatever the answer claims, the user sees what is left. A later stage may prolong the turn, so only news is shown. */
+  function showOpen(turn: Turn, open: Task[], reason: string): void {
+    const more = open.length > MOST_SHOWN_OPEN ? "\n/tasks shows the rest." : "";
+    const lines = formatTasks(open.slice(0, MOST_SHOWN_OPEN)) + more;
+    const text = `Stopped with ${plural(open.length, "task")} open${reason}:\n${lines}`;
+    if (shown.get(turn) !== text) {
+      shown.set(turn, text);
+      turn.emit({ type: "notice", level: "warning", text });
+    }
+  }
 
   function goOn(turn: Turn): Verdict | undefined {
     const open = new TaskList(turn.conversation).open();
     const count = used.get(turn) ?? 0;
-    if (open.length === 0 || !host.settings["tasks.keepGoing"] || mode.on) {
+    if (open.length === 0 || mode.on) {
       return undefined;
     }
-    if (count >= host.settings["tasks.maxContinuations"]) {
-      const text = `Stopped with ${plural(open.length, "task")} open: tasks.maxContinuations is ${count}.`;
-      turn.emit({ type: "notice", level: "warning", text });
+    const keepsGoing = host.settings["tasks.keepGoing"];
+    if (!keepsGoing || count >= host.settings["tasks.maxContinuations"]) {
+      showOpen(turn, open, keepsGoing ? `, since tasks.maxContinuations is ${count}` : "");
       return undefined;
     }
     used.set(turn, count + 1);
