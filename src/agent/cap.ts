@@ -59,6 +59,7 @@ export const moreTool = defineTool({
     if (continuation === undefined) {
       throw new Failure("there is nothing to continue. Use read with start_line to see part of a file.");
     }
-    return { text: await continuation(count, context) };
+    const next = await continuation(count, context);
+    return typeof next === "string" ? { text: next } : next;
   },
 });

@@ -105,6 +105,7 @@ async function passGate(dispatcher: Dispatcher, call: ResolvedCall, turn: Turn):
   }
   const context = {
     turn,
+    callId: call.id,
     cwd: turn.cwd,
     signal: turn.signal,
     resultTokens: resultTokenLimit(turn.contextWindow),

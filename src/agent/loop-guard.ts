@@ -3,7 +3,7 @@ import type { Generation } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import { Failure } from "../core/failure.ts";
 import { isJsonObject } from "../core/json.ts";
-import { type ToolOutput, effectsOf } from "../core/tool.ts";
+import { type ToolOutput, effectsOf, withWarnings } from "../core/tool.ts";
 import type { ResolvedCall, Turn } from "../core/turn.ts";
 import type { Feature, Verdict } from "./feature.ts";
 import type { Host } from "./host.ts";
@@ -85,7 +85,7 @@ class TurnGuard {
     }
     const count = this.#calls.count(call);
     const warning = `[Warning: you have repeated this call ${count} times with the same result. ${ADVICE}]`;
-    return count < warnAt ? output : { ...output, text: `${output.text}\n${warning}` };
+    return count < warnAt ? output : withWarnings(output, warning);
   }
 
   judge(reply: AssistantMessage): Verdict | undefined {

@@ -152,6 +152,8 @@ export class AgentDriver implements Driver {
       showThinking: settings["ui.showThinking"],
       showToolCalls: settings["ui.showToolCalls"],
       showToolResults: settings["ui.showToolResults"],
+      notify: settings["ui.notify"],
+      notifyAfterSec: settings["ui.notifyAfterSec"],
     };
   }
 

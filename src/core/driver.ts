@@ -23,6 +23,8 @@ export interface DisplaySettings {
   showThinking: boolean;
   showToolCalls: boolean;
   showToolResults: boolean;
+  notify: "auto" | "bell" | "off";
+  notifyAfterSec: number;
 }
 
 /** The agent, as a UI drives it. One `submit` or `resume` runs at a time. */

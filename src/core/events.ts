@@ -1,6 +1,6 @@
 import type { Usage } from "./conversation.ts";
 import type { EngineInfo } from "./engine.ts";
-import type { FileDiff, ToolOutput } from "./tool.ts";
+import type { FileDiff, JobState, ToolOutput } from "./tool.ts";
 
 export type EndReason = "done" | "interrupted" | "max_steps" | "loop" | "error";
 
@@ -31,6 +31,8 @@ export type AgentEvent =
   /** The answer to a slash command or a typed shell command. It carries its own line breaks. */
   | { type: "output"; text: string }
   | { type: "tool_call"; id: string; name: string; arguments: unknown }
+  /** Comes several times a second while a call waits for a command. For display only. */
+  | { type: "tool_progress"; id: string; job: JobState }
   | ({ type: "tool_result"; id: string; name: string; ok: boolean } & ToolOutput)
   /** Ends each generation. `model` is set when it was not the one in use. */
   | ({ type: "usage"; lane: string; model?: { name: string; local: boolean } } & Usage)

@@ -1,6 +1,6 @@
 import { clipLine, countLines, lineEnd, numbered } from "./lines.ts";
 import { estimateTokens, headWithin, plural } from "./text.ts";
-import type { ToolContext } from "./tool.ts";
+import type { Extent, ToolContext, ToolOutput } from "./tool.ts";
 
 /** Longer lines are minified code or data, which would cost a page of tokens each. */
 const LONGEST_LINE = 2000;
@@ -23,6 +23,7 @@ export interface Page {
   clipped?: number[];
   /** Where the next page starts, if anything is left. */
   next?: Position;
+  lines: Pick<Extent, "first" | "last" | "total">;
 }
 
 /** Numbered lines of `text` within `tokens`. A line that is asked for alone is paged and not clipped. */
@@ -37,7 +38,7 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
   const start = offset + (from.column ?? 0);
   const first = text.slice(start, lineEnd(text, offset));
   if (estimateTokens(whole ? first : clipLine(first, LONGEST_LINE)) > room) {
-    return partOfLine(first, from, room);
+    return { ...partOfLine(first, from, room), lines: { first: from.line, last: from.line, total } };
   }
   const last = Math.min(total, from.line - 1 + (mostLines ?? Infinity));
   const rows: string[] = [];
@@ -55,19 +56,20 @@ export function pageOf(text: string, from: Position, mostLines: number | undefin
     offset = end + 1;
   }
   const next = from.line + rows.length;
+  const lines = { first: from.line, last: next - 1, total };
   if (clipped.length > 0) {
     rows.push(`[To see a cut line, read it alone: start_line=${clipped[0]}, max_lines=1]`);
   }
   const body = rows.join("\n");
   if (next > total) {
     const content = clipped.length === 0 ? text.slice(start, offset - 1) : undefined;
-    return { text: body, body, content, clipped };
+    return { text: body, body, content, clipped, lines };
   }
   const footer = `[Lines ${from.line}-${next - 1} of ${total}. Call more, or read with start_line=${next}]`;
-  return { text: `${body}\n${footer}`, body, clipped, next: { line: next } };
+  return { text: `${body}\n${footer}`, body, clipped, next: { line: next }, lines };
 }
 
-function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Page {
+function partOfLine(rest: string, { line, column = 0 }: Position, room: number): Omit<Page, "lines"> {
   const head = headWithin(rest, room);
   const left = plural(rest.length - head.length, "more character");
   const body = numbered(head, line);
@@ -79,7 +81,10 @@ function partOfLine(rest: string, { line, column = 0 }: Position, room: number):
 }
 
 /** Produces the next page, of at most `lines` lines if given. It calls `hold` again if more remains. */
-export type Continuation = (lines: number | undefined, context: ToolContext) => Promise<string>;
+export type Continuation<Next = string | ToolOutput> = (
+  lines: number | undefined,
+  context: ToolContext,
+) => Promise<Next>;
 
 /** Remembers where the last read or cut result stopped, for the `more` tool. */
 export class Pager {

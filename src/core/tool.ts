@@ -36,6 +36,38 @@ export interface ChangedFile extends Pick<FileDiff, "path" | "change"> {
 /** For the screen only: the model never sees it. */
 export type Display = { kind: "diff"; files: FileDiff[] } | { kind: "command"; command: string };
 
+/** How a command stands, for the screen. */
+export interface JobState {
+  id: number;
+  seconds: number;
+  /** Since it last wrote anything. */
+  quietSeconds: number;
+  /** The end of its output, with secrets masked. */
+  tail: string;
+  /** Whether there is output before `tail`. */
+  cut: boolean;
+  outputFile: string;
+  /** Whether any of its processes is left. */
+  alive: boolean;
+  stopReason?: "timeout" | "interrupt" | "stop";
+}
+
+/** Which lines of a file, or entries of a folder, a result holds. They count from 1. */
+export interface Extent {
+  path: string;
+  unit: "lines" | "entries";
+  first: number;
+  last: number;
+  /** Unknown for a PDF that is not converted to its end. */
+  total?: number;
+}
+
+export interface ChecklistItem {
+  subject: string;
+  status: "pending" | "in_progress" | "blocked" | "completed" | "cancelled";
+  blockedReason?: string;
+}
+
 /** The model gets `text` and `images`. The rest is for other code, which never parses the text, and is not stored. */
 export interface ToolOutput {
   text: string;
@@ -57,6 +89,20 @@ export interface ToolOutput {
   exitStatus?: number;
   /** What the sandbox refused. A command may still have ended with status 0. */
   denial?: Denial;
+  /** The command that it reports on. */
+  job?: JobState;
+  extents?: Extent[];
+  /** The whole task list, if the call changed it. */
+  checklist?: readonly ChecklistItem[];
+  /** What `text` warns the model of, apart from `error` and `denial`. The user is shown each. */
+  warnings?: string[];
+}
+
+/** Tells the model and the user alike. Empty warnings are left out. */
+export function withWarnings(output: ToolOutput, ...given: (string | undefined)[]): ToolOutput {
+  const added = given.flatMap((warning) => warning || []);
+  const warnings = [...(output.warnings ?? []), ...added];
+  return added.length === 0 ? output : { ...output, text: [output.text, ...added].join("\n"), warnings };
 }
 
 /** The result of a call that failed. `error` is what was thrown, or else the reason. */
@@ -70,6 +116,7 @@ export function failedCall(error: unknown): ToolOutput {
 export interface ToolContext {
   /** The turn of the agent that made the call. */
   turn: Turn;
+  callId: string;
   cwd: string;
   signal: AbortSignal;
   /** The most tokens that a result may take. Longer ones are cut in the middle. */

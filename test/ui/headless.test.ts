@@ -134,7 +134,7 @@ describe("--ui json", () => {
     const lines = ['{"type":"prompt","text":"a"}', "oops", "", '{"type":"stop"}', '{"type":"prompt"}'];
     const input = [...lines, '{"type":"prompt","text":"b"}'].join("\r\n");
     const { stdout, status } = await runPlank(space, [...server.args, "--ui", "json"], { input });
-    expect(stdout.match(/line \d was skipped|"one"|"two"/g).sort()).toEqual([
+    expect(stdout.match(/line \d was skipped|(?<="text":)"(one|two)"/g).sort()).toEqual([
       '"one"',
       '"two"',
       ...[2, 4, 5].map((line) => `line ${line} was skipped`),

@@ -81,7 +81,7 @@ describe("during a turn", () => {
     terminal.type("also this\r/help\rhalf");
     await terminal.see(/\/quit[^]*› also this \(queued\)/);
     gate.open();
-    await terminal.see("● read a.txt\n\n› also this\n\ndone\n\n› half\n");
+    await terminal.see("● read a.txt · 1 line\n\n› also this\n\ndone\n\n› half\n");
     expect(lastMessage(server)).toBe("also this");
   });
 

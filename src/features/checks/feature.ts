@@ -1,6 +1,6 @@
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import type { ChangedFile } from "../../core/tool.ts";
+import { type ChangedFile, withWarnings } from "../../core/tool.ts";
 import { grammarOf } from "../../platform/syntax/grammar.ts";
 import type { Reviewer } from "./review.ts";
 
@@ -27,7 +27,7 @@ export function checksFeature({ home, settings }: Host): Feature {
           .catch(() => undefined);
         remarks.push(...(remark === undefined ? [] : [remark]));
       }
-      return { ...output, text: [output.text, ...remarks].join("\n") };
+      return withWarnings(output, ...remarks);
     },
   };
 }

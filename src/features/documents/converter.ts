@@ -255,6 +255,7 @@ async function excerptOf(
     throw new Failure(`${name} has only ${plural(taken.lines, "line")}. Use a smaller start_line.`);
   }
   const page = pageOf(taken.text, from, mostLines, tokens);
+  page.lines.total = lastLines.length < taken.pageCount ? undefined : taken.lines;
   const next = page.next ?? (lastLines.length < taken.pageCount ? { line: taken.lines + 1 } : undefined);
   if (next === undefined || next.column !== undefined) {
     return page;
@@ -262,7 +263,7 @@ async function excerptOf(
   const reached = `to page ${lastLines.findIndex((line) => line >= next.line - 1) + 1} of ${taken.pageCount}`;
   const otherWay = isDownload ? "" : `, or read with start_line=${next.line}`;
   const footer = `[Lines ${from.line}-${next.line - 1}, ${reached}. Call more${otherWay}]`;
-  return { text: `${page.body}\n${footer}`, body: page.body, next };
+  return { text: `${page.body}\n${footer}`, body: page.body, next, lines: page.lines };
 }
 
 // Converted pages on disk. Whatever goes wrong here only costs converting again.

@@ -3,7 +3,7 @@ import type { Agent } from "../../agent/loop.ts";
 import type { Conversation, Message } from "../../core/conversation.ts";
 import type { Emit } from "../../core/events.ts";
 import { isImagePath } from "../../core/images.ts";
-import { type Page, Pager } from "../../core/page.ts";
+import { Pager } from "../../core/page.ts";
 import { estimateTokens, listSome } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
@@ -59,7 +59,7 @@ async function attach(agent: Agent, given: string, turn: Turn): Promise<number> 
   });
   const emit: Emit = (event) => {
     turn.emit(event);
-    const cut = event.type === "tool_result" && event.page && describeCut(event.page, lines);
+    const cut = event.type === "tool_result" && describeCut(event, lines);
     if (cut) {
       warn(turn, `${given} was cut ${cut}. The model can read the rest.`);
     }
@@ -68,7 +68,12 @@ async function attach(agent: Agent, given: string, turn: Turn): Promise<number> 
   return tokens;
 }
 
-function describeCut({ next, clipped }: Page, wanted: Lines | undefined): string | undefined {
+function describeCut({ page, extents = [] }: ToolOutput, wanted: Lines | undefined): string | undefined {
+  if (page === undefined) {
+    const listing = extents.find(({ last, total = last }) => last < total);
+    return listing && `after ${listing.last} of its ${listing.total} entries`;
+  }
+  const { next, clipped } = page;
   if (next !== undefined && next.line <= (wanted?.last ?? Infinity)) {
     return next.column === undefined ? `after line ${next.line - 1}` : `within line ${next.line}`;
   }

@@ -1,5 +1,5 @@
 import type { Feature } from "../../agent/feature.ts";
-import { effectsOf } from "../../core/tool.ts";
+import { effectsOf, withWarnings } from "../../core/tool.ts";
 import { realPath } from "../../platform/paths.ts";
 import { isLikelySecret, learnSecrets } from "../../platform/secret-files.ts";
 import { MASK, MASK_NOTICE, maskFileValues } from "../../platform/secrets.ts";
@@ -27,10 +27,7 @@ export const maskingFeature: Feature = {
     const ranMask =
       output.exitStatus !== undefined &&
       effects.some((effect) => effect.kind === "execute" && effect.command.includes(MASK));
-    const notices = [
-      ...(text === output.text || text.includes(MASK_NOTICE) ? [] : [MASK_NOTICE]),
-      ...(ranMask ? [MASK_IN_COMMAND] : []),
-    ];
-    return { ...output, text: [text, ...notices].join("\n") };
+    const notice = text === output.text || text.includes(MASK_NOTICE) ? "" : `\n${MASK_NOTICE}`;
+    return withWarnings({ ...output, text: text + notice }, ranMask ? MASK_IN_COMMAND : undefined);
   },
 };

@@ -5,7 +5,14 @@ import type { JsonObject } from "../../core/json.ts";
 import { countLines } from "../../core/lines.ts";
 import { type Continuation, type Page, type Position, pageOf } from "../../core/page.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
-import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
+import {
+  type Extent,
+  type Tool,
+  type ToolContext,
+  type ToolOutput,
+  declareTool,
+  defineTool,
+} from "../../core/tool.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
 import { outlinerFor } from "../../platform/syntax/outliner.ts";
@@ -91,32 +98,40 @@ async function readSeveral(
   const sections: string[] = [];
   let room = context.resultTokens;
   const failures: unknown[] = [];
+  const extents: Extent[] = [];
   for (const [index, given] of paths.entries()) {
     context.signal.throwIfAborted();
     const heading = headingOf(given);
     const resultTokens = room / (paths.length - index) - estimateTokens(heading) - 1;
-    const { text } = await readOne(host, given, range, { ...context, resultTokens }).catch(
-      (error: unknown) => {
-        failures.push(error);
-        return { text: `[${describeError(error)}]` };
-      },
-    );
+    const { text, extents: read = [] } = await readOne(host, given, range, {
+      ...context,
+      resultTokens,
+    }).catch((error: unknown): ToolOutput => {
+      failures.push(error);
+      return { text: `[${describeError(error)}]` };
+    });
     sections.push(heading + text);
+    extents.push(...read);
     room -= estimateTokens(heading + text) + 1;
   }
   if (failures.length === paths.length) {
     const Kind = failures.some((error) => error instanceof BinaryFile) ? BinaryFile : Failure;
     throw new Kind(`none of the files could be read.\n${sections.join("\n")}`);
   }
-  return { text: sections.join("\n\n") };
+  return { text: sections.join("\n\n"), extents, warnings: failures.map(describeError) };
 }
 
 async function readOne(host: Host, given: string, range: Range, context: ToolContext): Promise<ToolOutput> {
   if (isFolder(realPath(context.cwd, given))) {
-    return { text: `${given} is a folder. It holds:\n${await listFolder(host.home, given, context)}` };
+    const listing = await listFolder(host.home, given, context);
+    return { ...listing, text: `${given} is a folder. It holds:\n${listing.text}` };
   }
   const page = await show(host, openFile(context.cwd, given), range, context);
-  return { text: page.text, page };
+  return { text: page.text, page, extents: extentsOf(given, page) };
+}
+
+function extentsOf(path: string, { lines }: Page): Extent[] {
+  return [{ path, unit: "lines", ...lines }];
 }
 
 async function show(host: Host, file: OpenFile, range: Range, context: ToolContext): Promise<Page> {
@@ -148,7 +163,9 @@ async function showText(
   }
   const empty = `[${given} is empty]`;
   const page: Page =
-    total === 0 ? { text: empty, body: empty } : await outlinedPage(host, path, file.text, range, context);
+    total === 0
+      ? { text: empty, body: empty, lines: { first: 1, last: 0, total } }
+      : await outlinedPage(host, path, file.text, range, context);
   const { conversation } = context.turn;
   const unseen = unseenLines(conversation, path, entry.bytes) ?? [[1, total]];
   const shown = (page.clipped ?? []).reduce<LineRange[]>(
@@ -195,7 +212,7 @@ function continuation(host: Host, given: string, hash: string, range: Range): Co
     const heading = headingOf(given);
     const resultTokens = context.resultTokens - estimateTokens(heading);
     const page = await show(host, opened, { ...range, mostLines }, { ...context, resultTokens });
-    return heading + page.text;
+    return { text: heading + page.text, extents: extentsOf(given, page) };
   };
 }
 

@@ -2,7 +2,7 @@
 import { lstatSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
-import { type ToolOutput, effectsOf, traitsOf } from "../../core/tool.ts";
+import { type ToolOutput, effectsOf, traitsOf, withWarnings } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { expandHome, listFolder } from "../../platform/paths.ts";
 import { foldLookalikes } from "./match/locate.ts";
@@ -31,7 +31,7 @@ export async function withStoredSpelling(
   }
   const output = await next({ ...call, args: respell(call.args, stored) });
   const remarks = [...stored.values()].map((path) => `[The path was taken to mean ${path}]`);
-  return { ...output, text: [output.text, ...remarks].join("\n") };
+  return withWarnings(output, ...remarks);
 }
 
 function respell(args: ResolvedCall["args"], stored: Map<string, string>): ResolvedCall["args"] {

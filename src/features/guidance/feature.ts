@@ -9,7 +9,7 @@ import { errorCode } from "../../core/failure.ts";
 import { propertiesOf } from "../../core/json-schema.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
-import { type ToolOutput, effectsOf, failedCall } from "../../core/tool.ts";
+import { type ToolOutput, effectsOf, failedCall, withWarnings } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { brief, findFiles, peek } from "./briefing.ts";
 import { type Intent, type UserRequest, filesByName, holdsWord, intentOf, pathsIn } from "./prompt.ts";
@@ -130,7 +130,7 @@ export class GuidedTurn {
       this.release();
     }
     const mended = call.args.path === written.args.path ? undefined : `[The path was taken to mean ${path}]`;
-    return { ...output, text: [output.text, mended, unfinished].filter(Boolean).join("\n") };
+    return withWarnings(output, mended, unfinished);
   }
 
   /** A small model renames in one file and reports that it has done them all. */

@@ -120,11 +120,13 @@ export class HookEvents implements Feature {
     await this.#askUser(before.question, rewritten, turn);
     const output = await next(rewritten);
     const notes = [noteOf("PreToolUse", before.context, turn)];
+    const warnings = [...(output.warnings ?? [])];
     for (const event of eventsAfter(output)) {
       const { objection, context, stop } = await this.#runForCall(event, rewritten, turn, output);
       notes.push(noteOf(event, [objection, context, stop].filter(Boolean).join("\n"), turn));
+      warnings.push(...(objection ? [noteOf(event, objection, turn)] : []));
     }
-    return { ...output, text: [output.text, ...notes.filter(Boolean)].join("\n") };
+    return { ...output, text: [output.text, ...notes.filter(Boolean)].join("\n"), warnings };
   }
 
   async afterStep(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined> {

@@ -138,7 +138,12 @@ function taskTool(mode: PlanMode): Tool {
     args,
     example: { op: "add", subject: "Write the parser" },
     effects: () => [],
-    run: async (call, { turn }) => ({ text: apply(new TaskList(turn.conversation), call, mode) }),
+    async run(call, { turn }) {
+      const list = new TaskList(turn.conversation);
+      const before = list.tasks;
+      const text = apply(list, call, mode);
+      return { text, checklist: Bun.deepEquals(before, list.tasks) ? undefined : list.tasks };
+    },
   });
   return { ...tool, bind: (input) => tool.bind({ ...impliedOp(input), ...input }) };
 }

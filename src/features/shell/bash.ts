@@ -8,7 +8,7 @@ import { waitFor } from "../../core/waiting.ts";
 import { isLocal } from "../../engine/slot.ts";
 import { freshShellRemark } from "./fresh-shell.ts";
 import { type Job, type JobTable, checkCommand } from "./job.ts";
-import { listJobs, reportJob } from "./report.ts";
+import { listJobs, reportJob, watchJob } from "./report.ts";
 
 /** Agents differ on the unit of a bare `timeout`. From here up it is too long to be seconds. */
 const SURELY_MILLISECONDS = 10_000;
@@ -108,7 +108,7 @@ async function run(
     timeoutSeconds: input.timeout_sec || (background ? undefined : settings["tools.bashTimeoutSec"]),
   });
   const refresh = background ? BACKGROUND_REFRESH_SECONDS : (input.refresh_sec ?? DEFAULT_REFRESH_SECONDS);
-  await job.attend(control.toEnd ? undefined : refresh, context.signal);
+  await watchJob(job, context, job.attend(control.toEnd ? undefined : refresh, context.signal));
   const remark = freshShellRemark(command, context.cwd);
   const output = await reportJob(job, sandbox, { tokens: context.resultTokens, fromStart: true, remark });
   control.onReport?.(job, output.text);
@@ -124,14 +124,18 @@ export function bashStatusTool({ sandbox }: Host, jobs: JobTable): Tool {
     args: z.object({ job: z.int().optional(), refresh_sec: z.number().min(0).default(0) }),
     example: { job: 1, refresh_sec: 60 },
     effects: () => [],
-    async run({ job: id, refresh_sec: seconds }, { signal, resultTokens }) {
+    async run({ job: id, refresh_sec: seconds }, context) {
       if (id === undefined) {
         return { text: listJobs(modelsJobs(jobs)) };
       }
       const job = findJob(jobs, id);
       // An interrupt ends only the wait: the user did not ask for a server to be stopped.
-      await waitFor(job.ended, Math.min(seconds, LONGEST_WAIT_SECONDS), signal);
-      return reportJob(job, sandbox, { tokens: resultTokens });
+      await watchJob(
+        job,
+        context,
+        waitFor(job.ended, Math.min(seconds, LONGEST_WAIT_SECONDS), context.signal),
+      );
+      return reportJob(job, sandbox, { tokens: context.resultTokens });
     },
   });
 }

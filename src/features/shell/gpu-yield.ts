@@ -1,6 +1,6 @@
 import type { Host } from "../../agent/host.ts";
 import { describeError } from "../../core/failure.ts";
-import type { ToolOutput } from "../../core/tool.ts";
+import { type ToolOutput, withWarnings } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { isLocal } from "../../engine/slot.ts";
 import { BASH, type RunControl, bashTool } from "./bash.ts";
@@ -67,7 +67,9 @@ export class GpuYield {
 
   async #suspend(attempt: Attempt): Promise<ToolOutput> {
     const obstacle = this.#obstacleToSuspending(attempt);
-    return obstacle === undefined ? this.#withoutModel(attempt) : withLine(await attempt.run({}), obstacle);
+    return obstacle === undefined
+      ? this.#withoutModel(attempt)
+      : withWarnings(await attempt.run({}), obstacle);
   }
 
   #obstacleToSuspending({ args, turn }: Attempt): string | undefined {
@@ -93,11 +95,11 @@ export class GpuYield {
       return first;
     }
     if (this.#spent(attempt.turn)) {
-      return withLine(first, `GPU yield skipped: ${LIMIT_REACHED}`);
+      return withWarnings(first, `GPU yield skipped: ${LIMIT_REACHED}`);
     }
     // Whatever an inner wrapper, such as a hook, added to the first result is still true.
     const added = first.text.includes(report) ? first.text.replace(report, "").trim() : "";
-    return withLine(await this.#withoutModel(attempt, request), added);
+    return withWarnings(await this.#withoutModel(attempt, request), added);
   }
 
   /** The line with which a job asked for the GPU, if running it again without the model is in order. */
@@ -174,8 +176,4 @@ function isBackground({ background, command }: ResolvedCall["args"]): boolean {
 /** Whether the command puts its last part in the background. */
 export function endsInAmpersand(command: string): boolean {
   return /(?<![&\\>])&$/.test(command.trimEnd().slice(-2));
-}
-
-function withLine(output: ToolOutput, line: string): ToolOutput {
-  return line === "" ? output : { ...output, text: `${output.text}\n${line}` };
 }

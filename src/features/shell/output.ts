@@ -1,6 +1,7 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { describeError } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
+import type { JobState } from "../../core/tool.ts";
 import { SecretMasker } from "../../platform/secrets.ts";
 import { Excerpt, lastCharacters } from "./excerpt.ts";
 import { Lines, PlainText } from "./plain-text.ts";
@@ -26,6 +27,8 @@ export class JobOutput {
   readonly #masker = new SecretMasker(process.env);
   #unseen = new Excerpt();
   #ending = "";
+  #characters = 0;
+  #heardAt = performance.now();
   #viewed = false;
   #resuming = false;
 
@@ -65,8 +68,17 @@ export class JobOutput {
     return unseen.render(await this.#masker.maskFragment(this.#lines.pending), tokens, headShare);
   }
 
+  /** The end of the output so far, for the screen. It leaves the next `view` as it is. */
+  async glance(): Promise<Pick<JobState, "tail" | "cut" | "quietSeconds">> {
+    const pending = await this.#masker.maskFragment(this.#lines.pending);
+    const tail = lastCharacters(this.#ending + pending, ENDING_CHARACTERS);
+    const cut = tail.length < this.#characters + pending.length;
+    return { tail, cut, quietSeconds: (performance.now() - this.#heardAt) / 1000 };
+  }
+
   async #addText(text: string): Promise<void> {
     if (text !== "") {
+      this.#heardAt = performance.now();
       this.#onText?.(text);
       await this.#store(this.#lines.add(text));
     }
@@ -82,6 +94,7 @@ export class JobOutput {
       masked.length > ENDING_CHARACTERS ? masked : this.#ending + masked,
       ENDING_CHARACTERS,
     );
+    this.#characters += masked.length;
     this.#unseen.add(masked);
     this.file.add(masked);
   }

@@ -1,6 +1,6 @@
 import type { Sandbox } from "../../core/sandbox.ts";
 import { estimateTokens, headWithin, plural } from "../../core/text.ts";
-import type { ToolOutput } from "../../core/tool.ts";
+import type { JobState, ToolContext, ToolOutput } from "../../core/tool.ts";
 import { MASK, MASK_NOTICE } from "../../platform/secrets.ts";
 import type { Job } from "./job.ts";
 
@@ -8,6 +8,8 @@ import type { Job } from "./job.ts";
 const RESERVED_TOKENS = 120;
 const FEWEST_TOKENS = 40;
 const LISTED_FINISHED = 10;
+/** However much a command writes, the screen is told this often and no more. */
+const PROGRESS_MS = 200;
 
 interface ReportOptions {
   tokens: number;
@@ -38,13 +40,37 @@ export async function reportJob(
   const denial = job.request.typed ? undefined : sandbox.explainDenial(output, job.request.cwd);
   const masked = output.includes(MASK) && MASK_NOTICE;
   const text = [heading, body, masked, denial?.text, ...remarks].filter(Boolean).join("\n");
-  return { ok, text, running: !done, exitStatus: done ? job.exitStatus : undefined, denial };
+  const exitStatus = done ? job.exitStatus : undefined;
+  return { ok, text, running: !done, exitStatus, denial, job: await stateOf(job), warnings: problemsOf(job) };
+}
+
+/** Shows the user how the job goes for as long as a call is `waiting` for it. */
+export async function watchJob(
+  job: Job,
+  { turn, callId }: ToolContext,
+  waiting: Promise<void>,
+): Promise<void> {
+  let shown: Promise<void> | undefined;
+  const show = async () => turn.emit({ type: "tool_progress", id: callId, job: await stateOf(job) });
+  // A fault in reading the output is the job's own, and its report tells of it.
+  const timer = setInterval(() => (shown = show().catch(() => {})), PROGRESS_MS);
+  await waiting.finally(() => clearInterval(timer));
+  await shown;
+}
+
+async function stateOf(job: Job): Promise<JobState> {
+  const { id, elapsedSeconds: seconds, running: alive, stopReason, output } = job;
+  return { id, seconds, alive, stopReason, outputFile: output.file.path, ...(await output.glance()) };
 }
 
 function remarksOn(job: Job, fromStart: boolean): string[] {
+  const remark = job.running ? runningRemark(job, fromStart) : stopRemark(job);
+  return [...(remark === undefined ? [] : [remark]), ...problemsOf(job)];
+}
+
+function problemsOf(job: Job): string[] {
   const { problem } = job.output.file;
   return [
-    job.running ? runningRemark(job, fromStart) : stopRemark(job),
     job.problem && `The job failed: ${job.problem}.`,
     problem && `The output file is incomplete: ${problem}.`,
   ].filter((remark) => remark !== undefined);

@@ -5,7 +5,7 @@ import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool }
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
 import { type JobTable, checkCommand } from "./job.ts";
-import { reportJob } from "./report.ts";
+import { reportJob, watchJob } from "./report.ts";
 
 const RUN_PYTHON = declareTool("run_python", { kind: "execute", subject: "command", aliases: "python" });
 
@@ -70,8 +70,9 @@ async function run(
   { sandbox }: Host,
   jobs: JobTable,
   input: Input,
-  { cwd, signal, resultTokens, turn }: ToolContext,
+  context: ToolContext,
 ): Promise<ToolOutput> {
+  const { cwd, signal, resultTokens, turn } = context;
   // From a file, so that tracebacks quote the source and a process pool can import it.
   const path = jobs.saveScript(input.script, "py");
   const argv = input.input_command
@@ -87,7 +88,7 @@ async function run(
     // The script imports the project's modules as if it lay among them.
     variables: { PYTHONPATH: [cwd, process.env.PYTHONPATH].filter(Boolean).join(":") },
   });
-  await job.attend(undefined, signal);
+  await watchJob(job, context, job.attend(undefined, signal));
   const outputTokens = (input.max_output_bytes ?? Infinity) / BYTES_PER_TOKEN;
   return reportJob(job, sandbox, { tokens: resultTokens, outputTokens, fromStart: true });
 }

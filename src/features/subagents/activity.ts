@@ -41,7 +41,14 @@ export class Activity {
     }
   }
 
-  #result({ ok, display, previewed, error }: Extract<AgentEvent, { type: "tool_result" }>): void {
+  #result({
+    ok,
+    display,
+    previewed,
+    error,
+    denial,
+    warnings = [],
+  }: Extract<AgentEvent, { type: "tool_result" }>): void {
     const changed = ok && display?.kind === "diff" && !previewed ? display.files : [];
     for (const { path, added, removed } of changed) {
       this.changedFiles.add(path);
@@ -49,6 +56,9 @@ export class Activity {
     }
     if (error !== undefined) {
       this.say(`failed: ${error.reason.slice(0, 200).replace(/[\r\n].*/s, "")}`);
+    }
+    for (const warning of [...(denial && !error ? [denial.text] : []), ...warnings]) {
+      this.say(warning, "warning");
     }
   }
 }

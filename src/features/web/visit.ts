@@ -42,7 +42,7 @@ export function visit(host: Host, url: URL, mostCharacters: number, context: Too
 }
 
 /** Pages are converted as they are asked for, so each `more` has a deadline of its own. */
-function pagesOfPdf(host: Host, pdf: Download, from: Position, mostCharacters: number): Continuation {
+function pagesOfPdf(host: Host, pdf: Download, from: Position, mostCharacters: number): Continuation<string> {
   return (mostLines, { signal: interrupt, turn, resultTokens }) =>
     withDeadline(pdf.url.host, host.settings["web.timeoutSec"], interrupt, async ({ signal }) => {
       const heading = untrustedHeading(pdf.url.href);
@@ -60,7 +60,7 @@ function pagesOfPdf(host: Host, pdf: Download, from: Position, mostCharacters: n
 }
 
 /** Shows `text` from its start, one result at a time, each under `heading`. */
-export function pagesOfText(heading: string, text: string, mostCharacters: number): Continuation {
+export function pagesOfText(heading: string, text: string, mostCharacters: number): Continuation<string> {
   return async (lines, { resultTokens, turn }) => {
     const room = Math.max(FEWEST_TOKENS, resultTokens - estimateTokens(heading) - FOOTER_TOKENS);
     const page = openingOf(text, room, mostCharacters, lines);

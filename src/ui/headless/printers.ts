@@ -65,7 +65,11 @@ function toJsonEvent(event: AgentEvent): JsonObject | undefined {
     case "changes":
       return { type, files: event.files };
     case "end":
-      return { type, reason: event.reason };
+      return {
+        type,
+        reason: event.reason,
+        answer: event.reason === "interrupted" ? undefined : event.answer,
+      };
     default:
       return undefined;
   }

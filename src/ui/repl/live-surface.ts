@@ -36,6 +36,7 @@ export interface Size {
 /** A terminal that can move its cursor: the line being typed and the status stay below the output. */
 export class LiveSurface implements Surface {
   readonly echoes = false;
+  readonly expands = true;
   readonly #controls: Controls;
   readonly #prompt: Prompt;
   readonly #screen = new Screen(() => this.#compose());
@@ -50,6 +51,7 @@ export class LiveSurface implements Surface {
     suspend: () => this.lend(suspend),
     clearScreen: () => this.#screen.clear(),
     openEditor: () => this.#controls.lendTerminal(() => this.#openEditor()),
+    expand: () => this.#controls.expand(),
     pasteImage: () => this.#pasteImage(),
   };
 

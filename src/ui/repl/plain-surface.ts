@@ -11,6 +11,7 @@ const READING_MS = 400;
 /** A dumb terminal or a pipe: whole lines in and out, with no cursor movement. */
 export class PlainSurface implements Surface {
   readonly drafting = false;
+  readonly expands = false;
   readonly echoes = process.stdin.isTTY === true && process.stdout.isTTY === true;
   readonly #lines = createInterface({ input: process.stdin, terminal: false });
   #asking: { since: number; answer: (line: string | undefined) => void } | undefined;

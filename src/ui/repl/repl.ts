@@ -4,6 +4,7 @@ import { EXIT, describeError, exitStatusOf } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
 import { oneLine } from "../../core/sanitize.ts";
 import { Shutdown } from "../shutdown.ts";
+import { Bell } from "./bell.ts";
 import { type Completion, complete } from "./input/complete.ts";
 import { History, type HistoryFile } from "./input/history.ts";
 import { LiveSurface } from "./live-surface.ts";
@@ -35,6 +36,7 @@ class Repl implements Controls {
   readonly #shutdown: Shutdown;
   readonly #person: Person;
   readonly #status = new StatusLine();
+  readonly #bell = new Bell(() => this.transcript.settings());
   /** Sent, and waiting for what runs now to end. */
   readonly #waiting: string[] = [];
   /** Handed to the running turn, which has not yet taken it. */
@@ -51,7 +53,12 @@ class Repl implements Controls {
     this.#shutdown = shutdown;
     this.surface = openSurface(this);
     this.transcript = new Transcript(this.surface);
-    this.#person = personAt(this.surface, this.transcript, () => this.#work?.signal ?? shutdown.signal);
+    this.#person = personAt(
+      this.surface,
+      this.transcript,
+      this.#bell,
+      () => this.#work?.signal ?? shutdown.signal,
+    );
     shutdown.signal.addEventListener("abort", () => this.#nudge());
   }
 
@@ -88,6 +95,7 @@ class Repl implements Controls {
 
   send(text: string, steer: boolean): void {
     const driver = this.#driver;
+    this.#bell.reset();
     if (driver === undefined || !steer || !this.#work?.steerable || this.#work.signal.aborted) {
       this.#waiting.push(text);
       return this.#nudge();
@@ -136,6 +144,10 @@ class Repl implements Controls {
 
   warn(text: string): void {
     this.transcript.notice(text, "warning");
+  }
+
+  expand(): Promise<void> {
+    return this.transcript.expand();
   }
 
   async lendTerminal(work: () => Promise<void>): Promise<void> {
@@ -241,6 +253,10 @@ class Repl implements Controls {
     this.transcript.show(event);
     if (event.type === "session" || event.type === "end") {
       this.#recap(event.type === "session" ? event.id : this.#seen.session);
+    }
+    const isLast = this.#waiting.length + this.#interjected.length === 0;
+    if (event.type === "end" && event.reason !== "interrupted" && isLast) {
+      this.#bell.ring(event.reason === "done" ? "done" : "stopped");
     }
     this.surface.update();
   }

@@ -1,5 +1,6 @@
 import type { Approval, ApprovalRequest, Choice, Person } from "../../core/person.ts";
 import { oneAtATime } from "../../core/waiting.ts";
+import type { Bell } from "./bell.ts";
 import type { Completion } from "./input/complete.ts";
 import type { Page, Transcript } from "./view/transcript.ts";
 
@@ -47,6 +48,8 @@ export interface Controls {
   /** The user is no longer in the middle of a line. */
   draftCleared(): void;
   warn(text: string): void;
+  /** Prints a recent result in full. */
+  expand(): Promise<void>;
   /** Hands the terminal to a program that the user asked for, once no question needs it. */
   lendTerminal(work: () => Promise<void>): Promise<void>;
   complete(before: string): Completion | undefined;
@@ -83,7 +86,12 @@ function approvals({ alwaysIsSaved }: ApprovalRequest): Choice<Approval>[] {
 }
 
 /** The user at the terminal. `currentSignal` gives the signal of whatever is running. */
-export function personAt(surface: Surface, transcript: Transcript, currentSignal: () => AbortSignal): Person {
+export function personAt(
+  surface: Surface,
+  transcript: Transcript,
+  bell: Bell,
+  currentSignal: () => AbortSignal,
+): Person {
   // There is one terminal, so its users take turns.
   const inTurn = oneAtATime();
   async function ask<Value>(question: Question<Value>): Promise<Value[]> {
@@ -96,8 +104,13 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
     transcript.endReply();
     try {
       const pointless = signal.aborted || question.choices.length === 0;
-      return pointless ? [] : await surface.ask({ ...question, signal: own.signal });
+      if (pointless) {
+        return [];
+      }
+      bell.ring("question");
+      return await surface.ask({ ...question, signal: own.signal });
     } finally {
+      bell.reset();
       signal.removeEventListener("abort", abort);
     }
   }
@@ -113,6 +126,6 @@ export function personAt(surface: Surface, transcript: Transcript, currentSignal
       inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options }))[0] ?? false),
     choose: (text, choices, options) => inTurn(async () => (await ask({ text, choices, ...options }))[0]),
     chooseSeveral: (text, choices) => inTurn(() => ask({ text, choices, several: true })),
-    lendTerminal: (work) => inTurn(() => surface.lend(work)),
+    lendTerminal: (work) => inTurn(() => surface.lend(work).finally(() => bell.reset())),
   };
 }

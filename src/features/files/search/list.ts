@@ -2,7 +2,14 @@ import { type Dirent, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
-import { type Tool, type ToolContext, declareTool, defineTool } from "../../../core/tool.ts";
+import {
+  type Extent,
+  type Tool,
+  type ToolContext,
+  type ToolOutput,
+  declareTool,
+  defineTool,
+} from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { explainFileError } from "../../../platform/files/entry.ts";
 import {
@@ -39,11 +46,11 @@ export function listTool(home: string): Tool {
     args: z.object({ path: z.string().optional() }),
     example: { path: "src" },
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    run: async ({ path }, context) => ({ text: await listFolder(home, path || ".", context) }),
+    run: ({ path }, context) => listFolder(home, path || ".", context),
   });
 }
 
-export async function listFolder(home: string, given: string, context: ToolContext): Promise<string> {
+export async function listFolder(home: string, given: string, context: ToolContext): Promise<ToolOutput> {
   const root = rootOf(context.cwd, given);
   if (!root.isFolder) {
     throw new Failure(`${given} is a file. Use read.`);
@@ -55,13 +62,14 @@ export async function listFolder(home: string, given: string, context: ToolConte
     .map((entry) => printableName(entry.name) + (entry.isDirectory() ? "/" : ""))
     .sort();
   const rows = names.slice(0, countFitting(names, context.resultTokens));
+  const extent: Extent = { path: given, unit: "entries", first: 1, last: rows.length, total: names.length };
   if (rows.length < names.length) {
     rows.push(`[${names.length - rows.length} more. Use glob to narrow them]`);
   }
   if (names.length < entries.length) {
     rows.push(`[${entries.length - names.length} ignored]`);
   }
-  return rows.join("\n") || "[The folder is empty]";
+  return { text: rows.join("\n") || "[The folder is empty]", extents: [extent] };
 }
 
 function entriesOf(root: Root, given: string): Dirent[] {

@@ -10,6 +10,7 @@ const KEY_SEQUENCES = {
   clearScreen: ["\x0c"],
   search: ["\x12"],
   openEditor: ["\x07"],
+  expand: ["\x0f"],
   pasteImage: ["\x16"],
   up: ["\x1b[A", "\x1bOA", "\x10"],
   down: ["\x1b[B", "\x1bOB", "\x0e"],

@@ -2,7 +2,7 @@ import type { Status } from "../../../core/driver.ts";
 import type { AgentEvent } from "../../../core/events.ts";
 import { oneLine } from "../../../core/sanitize.ts";
 import { formatBytes } from "../../../core/text.ts";
-import { clip, style } from "./style.ts";
+import { clip, formatSeconds, style } from "./style.ts";
 
 export const SPINNER_MS = 120;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -158,9 +158,4 @@ function percent(share: number): string {
 function formatTokens(tokens: number): string {
   const thousands = tokens / (tokens % 1024 === 0 && tokens % 1000 !== 0 ? 1024 : 1000);
   return tokens < 1000 ? String(tokens) : `${Number(thousands.toFixed(thousands < 10 ? 1 : 0))}k`;
-}
-
-function formatSeconds(seconds: number): string {
-  const whole = Math.round(seconds);
-  return whole < 60 ? `${whole}s` : `${Math.floor(whole / 60)}m ${whole % 60}s`;
 }

@@ -42,3 +42,8 @@ export function wrapRow(row: string, width: number): string[] {
   const rows = Bun.wrapAnsi(line.slice(lead.length), Math.max(2, width - indent)).split("\n");
   return rows.map((text, index) => (index === 0 ? lead : " ".repeat(indent)) + text);
 }
+
+export function formatSeconds(seconds: number): string {
+  const whole = Math.round(seconds);
+  return whole < 60 ? `${whole}s` : `${Math.floor(whole / 60)}m ${whole % 60}s`;
+}

@@ -4,7 +4,11 @@ import type { AgentEvent } from "../../../core/events.ts";
 import type { ApprovalRequest } from "../../../core/person.ts";
 import { oneLine, reveal, sanitize } from "../../../core/sanitize.ts";
 import { plural } from "../../../core/text.ts";
-import { type Call, callLine, renderCard, renderResult } from "./cards.ts";
+import type { ChecklistItem, JobState } from "../../../core/tool.ts";
+import { type Call, type Result, renderResult, renderRunning } from "./calls.ts";
+import { renderCard } from "./cards.ts";
+import { renderChecklist } from "./checklist.ts";
+import { RecentResults } from "./expand.ts";
 import { LineStream, Markdown, eachLine } from "./markdown.ts";
 import { clip, fold, style, wrap, wrapRow } from "./style.ts";
 
@@ -12,21 +16,32 @@ const MOST_ECHO_ROWS = 12;
 const NOTICE_STYLES = { plain: style.dim, warning: style.yellow, error: style.red };
 
 export interface Page {
+  /** Whether Ctrl-O works here. */
+  readonly expands: boolean;
   columns(): number;
   print(rows: string[]): void;
 }
 
 /** Blocks of different kinds are set apart by an empty row. */
-type Kind = "prompt" | "thinking" | "text" | "call" | "card" | "output";
+type Kind = "prompt" | "thinking" | "text" | "call" | "card" | "checklist" | "output";
 
 const MOST_ROWS = 10;
 const ESCAPED: Record<string, string> = { n: "\n", t: "\t", r: "\r", b: "", f: "" };
 
 /** Turns events into rows: those that are final, and those that are still changing. */
 export class Transcript {
-  settings = (): DisplaySettings => ({ showThinking: true, showToolCalls: false, showToolResults: false });
+  settings = (): DisplaySettings => ({
+    showThinking: true,
+    showToolCalls: false,
+    showToolResults: false,
+    notify: "off",
+    notifyAfterSec: 0,
+  });
   readonly #page: Page;
   readonly #calls = new Map<string, Call>();
+  readonly #recent = new RecentResults();
+  /** It stays live while the calls that change it follow each other, so that a batch draws it once. */
+  #checklist: { tool: string; items: readonly ChecklistItem[] } | undefined;
   readonly #output = new LineStream(
     eachLine((line) => (this.#reporting ? wrapRow(line, this.#page.columns()) : [line])),
   );
@@ -43,6 +58,9 @@ export class Transcript {
   }
 
   show(event: AgentEvent): void {
+    if (!("name" in event && event.name === this.#checklist?.tool)) {
+      this.#printChecklist();
+    }
     switch (event.type) {
       case "thinking":
         return this.settings().showThinking ? this.#stream("thinking", event.text) : undefined;
@@ -60,6 +78,8 @@ export class Transcript {
         this.endReply();
         this.#calls.set(event.id, { name: event.name, arguments: event.arguments });
         return;
+      case "tool_progress":
+        return this.#progress(event.id, event.job);
       case "tool_result":
         return this.#result(event);
       case "output":
@@ -79,9 +99,10 @@ export class Transcript {
   /** The rows that later events will replace. */
   live(): string[] {
     const width = this.#page.columns();
-    const calls = [...this.#calls.values()].map((call) => callLine(style.dim("○"), call, width));
+    const calls = [...this.#calls.values()].flatMap((call) => renderRunning(call, width));
     const draft = this.#draft ? renderDraft(this.#draft.name, this.#draft.json, width) : [];
     const blocks: [Kind, string[]][] = [
+      ["checklist", this.#checklist ? renderChecklist(this.#checklist.items, width) : []],
       ["output", this.#output.preview()],
       [this.#reply?.kind ?? "text", this.#reply?.stream.preview() ?? []],
       ["call", [...calls, ...draft]],
@@ -125,6 +146,13 @@ export class Transcript {
     this.#print("card", preview ? renderCard(preview, width, true) : plain());
   }
 
+  /** Prints the command that runs, or else the latest result, in full. Each further call goes one result back. */
+  async expand(): Promise<void> {
+    const running = [...this.#calls.values()].findLast(({ job }) => job !== undefined);
+    const rows = await this.#recent.expand(running, this.#page.columns());
+    this.#print("card", rows);
+  }
+
   #stream(kind: "text" | "thinking", text: string): void {
     if (this.#reply?.kind !== kind) {
       this.endReply();
@@ -145,11 +173,31 @@ export class Transcript {
     this.#draft = undefined;
   }
 
-  #result(event: Extract<AgentEvent, { type: "tool_result" }>): void {
+  #progress(id: string, job: JobState): void {
+    const call = this.#calls.get(id);
+    if (call !== undefined) {
+      call.job = job;
+    }
+  }
+
+  #result(event: Result): void {
     const call = this.#calls.get(event.id) ?? { name: event.name, arguments: {} };
     this.#calls.delete(event.id);
-    const rows = renderResult(call, event, this.settings(), this.#page.columns());
-    this.#print(event.display && !call.previewed ? "card" : "call", rows);
+    this.#recent.add(call, event);
+    const view = { ...this.settings(), width: this.#page.columns(), expands: this.#page.expands };
+    const isCard = (event.display !== undefined && !call.previewed) || Boolean(event.job?.tail.trim());
+    this.#print(isCard ? "card" : "call", renderResult(call, event, view));
+    if (event.checklist !== undefined) {
+      this.#checklist = { tool: event.name, items: event.checklist };
+    }
+  }
+
+  #printChecklist(): void {
+    const items = this.#checklist?.items;
+    this.#checklist = undefined;
+    if (items !== undefined) {
+      this.#print("checklist", renderChecklist(items, this.#page.columns()));
+    }
   }
 
   #end(interrupted: boolean): void {
@@ -162,7 +210,7 @@ export class Transcript {
   }
 
   #gapBefore(kind: Kind): string[] {
-    const apart = kind !== this.#lastKind || kind === "card" || kind === "prompt";
+    const apart = kind !== this.#lastKind || kind === "card" || kind === "checklist" || kind === "prompt";
     return this.#lastKind === undefined ? [] : Array.from({ length: apart ? 1 : this.#gap }, () => "");
   }
 
@@ -172,6 +220,7 @@ export class Transcript {
       this.#gap += rows.length;
       return;
     }
+    this.#printChecklist();
     const end = rows.findLastIndex((row) => row !== "") + 1;
     this.#gap += first;
     this.#page.print([...this.#gapBefore(kind), ...rows.slice(first, end)]);

@@ -1,0 +1,67 @@
+import { oneLine, sanitize } from "../../../core/sanitize.ts";
+import type { JobState } from "../../../core/tool.ts";
+import { type Call, type Result, resultHeading } from "./calls.ts";
+import { renderCard } from "./cards.ts";
+import { style } from "./style.ts";
+
+const MOST_RESULTS = 20;
+/** More would push the conversation out of many terminals' scrollback. */
+const MOST_LINES = 2000;
+const MOST_BYTES = 256_000;
+
+interface Entry {
+  call: Call;
+  result: Result;
+}
+
+/** What Ctrl-O prints from. */
+export class RecentResults {
+  readonly #entries: Entry[] = [];
+  /** How many have been printed since the latest came. */
+  #steps = 0;
+
+  add(call: Call, { images: _images, page: _page, ...result }: Result): void {
+    this.#entries.unshift({ call, result });
+    this.#entries.splice(MOST_RESULTS);
+    this.#steps = 0;
+  }
+
+  /** The rows of the output so far of `running`, or else of the next result back. After the oldest, it starts again. */
+  async expand(running: Call | undefined, width: number): Promise<string[]> {
+    const entry = running ? soFar(running) : this.#entries[this.#steps++ % this.#entries.length];
+    if (entry === undefined) {
+      return [style.dim("There is no result to show yet.")];
+    }
+    const { call, result } = entry;
+    const whole = result.job && (await readOutput(result.job));
+    const body = result.display ? renderCard(result.display, width, true) : (whole ?? linesOf(result.text));
+    return [...resultHeading(call, result, width), ...body];
+  }
+}
+
+function soFar(call: Call): Entry {
+  const { name, job } = call;
+  return { call, result: { type: "tool_result", id: "", name, ok: true, text: job?.tail ?? "", job } };
+}
+
+/** The model's text of a command is condensed and cut, and its file is not. Undefined if the file is empty or gone. */
+async function readOutput({ outputFile }: JobState): Promise<string[] | undefined> {
+  const file = Bun.file(outputFile);
+  const start = Math.max(0, file.size - MOST_BYTES);
+  const text = await file
+    .slice(start)
+    .text()
+    .catch(() => "");
+  if (text === "") {
+    return undefined;
+  }
+  const lines = linesOf(text);
+  const isCut = start > 0 || lines.length > MOST_LINES;
+  const rest = isCut ? [style.dim(`… the start is in ${oneLine(outputFile)}`)] : [];
+  return [...rest, ...lines.slice(-MOST_LINES)];
+}
+
+/** Neither indented nor wrapped, so that they can be copied as they are. */
+function linesOf(text: string): string[] {
+  return sanitize(text).trimEnd().split("\n");
+}
