@@ -93,11 +93,15 @@ function maskGuesses(text: string): string {
 /** The model has to be able to read and edit the code that computes a secret, and a limit such as `MAX_TOKEN`. */
 function isAssignedSecret(value: string, lead: string): boolean {
   const isPassword = /^(?:PASSW|SECRET)/.test(lead);
-  const mayBeName = lead.endsWith(" ") && /^[A-Za-z_][\w.]*$/.test(value);
   if (NUMBER.test(value)) {
     return isPassword && !lead.endsWith(" ");
   }
-  return looksRandom(value) || (isPassword && !mayBeName);
+  const mayBeName = (lead.endsWith(" ") ? /^[A-Za-z_][\w.]*$/ : /^(?:[a-z]+\d{0,3}_)+[a-z]*\d{0,3}$/).test(
+    value,
+  );
+  const isQuoted = /["']$/.test(lead);
+  // In quotes it is a secret's own text, but a parser's or a test's token is none.
+  return looksRandom(value) || (isQuoted ? !lead.startsWith("TOKEN") : !mayBeName);
 }
 
 /** Masks recognised secrets in one stream of whole lines. */

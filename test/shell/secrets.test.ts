@@ -17,6 +17,8 @@ test.each([
   ["id ", `AKIA${"Q7".repeat(8)}`, ""],
   ["", `eyJ${filler(20)}.eyJ${filler(30)}.${filler(43)}`, ""],
   ["> Authorization: Bearer ", filler(30), ""],
+  ["CI_TOKEN=", "abcdef123456", ""],
+  ['API_KEY = "', "abcdef123456", '"'],
   ["export MY_API_KEY=", filler(12), ""],
   ['{"DB_PASSWORD": "', "hunter2hunter2", '"}'],
   ["AWS_SECRET_ACCESS_KEY=", filler(40), ""],
