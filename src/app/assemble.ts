@@ -42,12 +42,14 @@ import { worktreesFeature } from "../features/worktrees/feature.ts";
 import { WorktreeState } from "../features/worktrees/state.ts";
 import { sandboxCommand } from "../safety/command.ts";
 import { Safety } from "../safety/safety.ts";
+import { type Modes, modesFeature } from "./modes.ts";
 
 export interface Assembly {
   host: Host;
   shell: Shell;
   skills: Skills;
   hooks: Hooks;
+  modes: Modes;
 }
 
 /** Joins the engine, the gate, the session and every feature. `features` starts with the caller's own. */
@@ -83,7 +85,9 @@ export async function assemble(
   const skills = skillsFeature(host);
   const mcp = await mcpFeature(host);
   const hooks = await hooksFeature(host, () => planMode.on, undo);
+  const modes = modesFeature(configured, planMode);
   features.push(
+    modes,
     ...instructions,
     compactionFeature(host, {
       read: (path, turn) => readQuietly(host, path, turn),
@@ -125,5 +129,5 @@ export async function assemble(
   );
   const prefixes = prefixBuilder(host, toolbox, () => describeFolder(host.cwd, (path) => host.mayRead(path)));
   features.push(await sessionsFeature(host, sessions), prefixes.feature);
-  return { host, shell, skills, hooks };
+  return { host, shell, skills, hooks, modes };
 }

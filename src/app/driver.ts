@@ -124,6 +124,10 @@ export class AgentDriver implements Driver {
     };
   }
 
+  cycleMode(): string {
+    return this.#assembly.modes.cycle();
+  }
+
   lastExchange(): Exchange | undefined {
     const messages = this.#host.conversation().messages();
     const start = messages.findLastIndex(({ type }) => type === "user");

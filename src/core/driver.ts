@@ -56,6 +56,8 @@ export interface Driver {
   /** The paths under `cwd` that no ignore file hides: as many as can be found while a key waits. */
   files(): string[];
   status(): Status;
+  /** Turns to the next mode, for this run, and says in a few words what it means. It may be called during a turn. */
+  cycleMode(): string;
   /** Where the conversation stands, for someone who comes back to it. */
   lastExchange(): Exchange | undefined;
   conversation(): Pick<Conversation, "id" | "messages">;

@@ -16,16 +16,31 @@ export interface ApprovalRequest {
   preview?: Display;
   /** `always` goes into the user's settings, and so outlasts the run. */
   alwaysIsSaved?: boolean;
+  /** What `always` covers, in a few words. */
+  covers?: string;
+  /** Patterns for the like of this command, such as `npm test *`. A UI that shows them may answer `prefixes` or `saved`. */
+  prefixes?: string[];
 }
 
-/** `always` also approves calls like this one for the rest of the run, or for good if the request says so. */
-export type Approval = "once" | "always" | "no";
+/**
+ * `always` also approves calls like this one for the rest of the run, or for good if the request says so.
+ * `prefixes` approves the request's patterns for the run, and `saved` for good in this project.
+ * `instead` is a no, with what the model should do.
+ */
+export type Approval = "once" | "always" | "prefixes" | "saved" | "no" | { instead: string };
 
 /** Whoever can answer a question. Cancelling one is the same as declining it. */
 export interface Person {
   /** False when headless: every question is then declined at once. */
   readonly present: boolean;
+  /**
+   * `ask` mode spares this person the commands that only look or fit an approved prefix.
+   * An editor is sent them all, since it applies its user's own rules to each request.
+   */
+  readonly sparedRoutine?: boolean;
   approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval>;
+  /** Asks whether to open a path that the sandbox refused, and run the call again. Left out by a UI that does not offer it. */
+  allowPath?(request: ApprovalRequest, signal: AbortSignal): Promise<boolean>;
   /** With `startAtNo`, a bare Enter declines. */
   confirm(question: string, options?: { startAtNo: boolean }): Promise<boolean>;
   /** With `lastIsSafe`, the last choice changes nothing, and is where a careless Enter lands. */

@@ -8,6 +8,8 @@ export interface Sandbox {
    * `command` is the shell line, for matching exclusions.
    */
   confine(argv: string[], command: string, cwd: string): string[];
+  /** As `confine`, with no writable root and no network. It is for a command that the gate has found only to look. */
+  confineLooking(argv: string[], cwd: string): string[];
   /**
    * As `confine`, for a program that must leave the project of `checkout` as it is, and may also write in `scratch`.
    * It confines even while the sandbox is off. Where the backend fails, it throws unless the sandbox is off.
@@ -27,6 +29,8 @@ export interface Denial {
   path?: string;
   /** The argument of `/sandbox allow` that lets the same call through, when one does. */
   offer?: string;
+  /** The command has done a part of its work, which running it again would not mend. */
+  halfDone?: boolean;
 }
 
 /** The gate refused a call that would write outside the boundary. */

@@ -125,6 +125,8 @@ export interface ToolContext {
   mayRead: (path: string) => boolean;
   /** Asks the gate about one more host, as a redirect needs, and throws if it is refused. The gate supplies it. */
   reach?: (host: string) => Promise<void>;
+  /** The gate lets the command run only because it looks, so it must go through `confineLooking`. */
+  onlyLooks?: boolean;
 }
 
 /** A call that is worked out but has changed nothing yet. */

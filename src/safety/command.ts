@@ -1,21 +1,20 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { UsageError } from "../core/failure.ts";
 import type { SlashCommand } from "../core/turn.ts";
 import { isWithin } from "../core/within.ts";
-import { realPath } from "../platform/paths.ts";
 import type { ApprovalMode } from "./decide.ts";
 import type { Safety } from "./safety.ts";
 
 const MODES: Record<ApprovalMode, string> = {
   auto: "edits in the writable roots and sandboxed commands run without a question",
-  ask: "each change and command is shown first",
+  ask: "each change, and each command that does more than look, is shown first",
   yolo: "only a permission rule or a missing sandbox asks",
   preview: "changes and commands are shown, not made",
 };
 
 /** The rules in force, for a person to read. */
 export function describeRules(safety: Safety): string {
-  const { mode, confined, boundary, rules, unreadable } = safety.policy();
+  const { mode, confined, boundary, rules, prefixes, unreadable } = safety.policy();
   const { sandbox } = safety;
   const { workspace, userHome, git, roots, grants, plankHome } = boundary;
   // The caches of tools that are not installed are left out.
@@ -44,6 +43,7 @@ export function describeRules(safety: Safety): string {
     ["Deny", rules.deny.map(({ text }) => text)],
     ["Ask", rules.ask.map(({ text }) => text)],
     ["Allow", rules.allow.map(({ text }) => text)],
+    ["Always", prefixes],
     ["Unreadable", unreadable.map((what) => `${what} (so every call asks first)`)],
   ];
   return rows
@@ -60,11 +60,7 @@ export function sandboxCommand(safety: Safety): SlashCommand {
     if (given === undefined) {
       throw new UsageError("Use /sandbox, or /sandbox allow PATH.");
     }
-    const path = realPath(safety.sandbox.folder(), given);
-    if (given.endsWith("/")) {
-      mkdirSync(path, { recursive: true });
-    }
-    safety.sandbox.grant(path);
+    const path = safety.sandbox.allow(given);
     const missing = existsSync(path) ? "" : " It does not exist; end the name with / to make it a folder.";
     return `The model may write to ${path} for the rest of this run.${missing}`;
   };

@@ -1,9 +1,21 @@
+import { basename } from "node:path";
 import { type Boundary, type Denial, howToAllow, offerFor } from "../core/sandbox.ts";
 import { isWithin, isWithinAnyCase } from "../core/within.ts";
 import { isLikelySecret } from "../platform/secret-files.ts";
-import { type Action, isChange, isFileChange, isGitControl, placeWrite, subjectOf } from "./action.ts";
+import {
+  type Action,
+  type FileAction,
+  isChange,
+  isFileChange,
+  isGitControl,
+  placeWrite,
+  subjectOf,
+} from "./action.ts";
+import { matchesCommand } from "./command-pattern.ts";
 import { type Anchors, allowsCommand, findRestriction, isAllowed } from "./match.ts";
+import { prefixOf } from "./prefix.ts";
 import type { Rules } from "./rules.ts";
+import type { Word } from "./shell-line.ts";
 
 export type ApprovalMode = "auto" | "ask" | "yolo" | "preview";
 
@@ -26,6 +38,8 @@ export interface Policy {
   unreadable: string[];
   /** The keys of the questions that the user has answered with "always". */
   approved: ReadonlySet<string>;
+  /** The commands that "always" covers, as patterns. Unlike allow rules, they answer only the question of `ask` mode. */
+  prefixes: string[];
 }
 
 /** What a look at the disk and the repository has shown about a call. */
@@ -36,6 +50,15 @@ export interface Findings {
   hooks: string[];
   /** A git command would change `path`, which is closed. It is `top`, the repository's, if any file might change. */
   partial?: PartialCheckout;
+  /** Of a shell line that `ask` mode would put to a person. */
+  parts?: LineParts;
+}
+
+export interface LineParts {
+  /** The commands that do more than look. */
+  acting: Word[][];
+  /** The files that the others could show. */
+  shown: FileAction[];
 }
 
 interface PartialCheckout {
@@ -47,6 +70,10 @@ interface PartialCheckout {
 export interface Question {
   /** What an "always" covers. */
   key: string;
+  /** The same, for a person to read. */
+  covers: string;
+  /** Patterns that would answer this question for the like of this command. */
+  prefixes?: string[];
   /** What is unusual about the call. The approval mode alone is no cause worth naming. */
   cause: string | undefined;
   /** What the model is told when nobody is there to answer. */
@@ -71,10 +98,17 @@ interface Refused {
 type Decision =
   | ({ verdict: "deny" } & Refused)
   /** The call runs, or is only shown, once every question has a yes. */
-  | { verdict: "run" | "preview"; questions: Question[] };
+  | { verdict: "run" | "preview"; questions: Question[] }
+  /** It runs in the same way, but with no writable root and no network. */
+  | { verdict: "look"; questions: Question[] };
 
 /** The key of the question whose "always" is saved as `web.consent`. */
 export const WEB_CONSENT = "web";
+
+const EXACT = "this exact command";
+
+/** A question that named more would not be read. */
+const MOST_NAMED_SECRETS = 3;
 
 /** Lets a rule that names a tool catch it even when it has no effect. */
 const NO_EFFECT: Action = { kind: "unknown" };
@@ -105,8 +139,9 @@ export function decide(
     actions.length === 0
       ? ruleQuestions(policy, tool, NO_EFFECT)
       : happening.flatMap((action) => questionsFor(policy, tool, action, findings));
+  const looks = actions.some((action) => isLook(policy, tool, action, findings));
   return {
-    verdict: previewed ? "preview" : "run",
+    verdict: previewed ? "preview" : looks ? "look" : "run",
     questions: questions.filter(({ key }) => !policy.approved.has(key)),
   };
 }
@@ -146,12 +181,12 @@ function questionsFor(policy: Policy, tool: string, action: Action, findings: Fi
   const questions = [
     ...policy.unreadable
       .slice(0, 1)
-      .map((what) => question("unreadable", `the permission rules cannot be read (${what})`)),
+      .map((what) => question("unreadable", "every call", `the permission rules cannot be read (${what})`)),
     ...ruleQuestions(policy, tool, action),
     ...sandboxQuestions(policy, action, findings),
     ...(waived
       ? []
-      : [...lossQuestions(policy, tool, action, findings), ...modeQuestions(policy, tool, action)]),
+      : [...lossQuestions(policy, tool, action, findings), ...modeQuestions(policy, tool, action, findings)]),
   ];
   return questions.map((asked) => ({ ...asked, guardsContent: action.kind === "read" }));
 }
@@ -167,7 +202,7 @@ function lossQuestions({ rules }: Policy, tool: string, action: Action, { losses
       const unanswered =
         `this command needs the user's approval, and nobody is here to give it: ${cause}. Nothing was run. Do not try it another way; ` +
         `tell the user, who can allow it with ${rule} in permissions.allow, or with --approve yolo.`;
-      return { key: `loss ${what} ${line}`, cause, unanswered };
+      return { key: `loss ${what} ${line}`, covers: EXACT, cause, unanswered };
     });
 }
 
@@ -180,21 +215,23 @@ function ruleQuestions({ rules, anchors }: Policy, tool: string, action: Action)
   const cause = caught.maybe
     ? `plank cannot tell whether the rule ${text} covers this`
     : `it falls under the rule ${text}`;
-  return [question(`rule ${text} ${action.kind === "execute" ? action.command : ""}`, cause)];
+  return action.kind === "execute"
+    ? [question(`rule ${text} ${action.command}`, EXACT, cause)]
+    : [question(`rule ${text} `, `all under ${text}`, cause)];
 }
 
 /** Neither `yolo` nor an allow rule answers these: the sandbox stays. */
 function sandboxQuestions(policy: Policy, action: Action, { partial }: Findings): Question[] {
   const { boundary, confined } = policy;
   if (confined && isFileChange(action) && placeWrite(boundary, action.path) === "plank home") {
-    const asked = question("plank home", `${action.path} is in plank's own folder`);
+    const asked = question("plank home", "all of plank's folder", `${action.path} is in plank's own folder`);
     const denial = escapes(boundary, action.path);
     return [{ ...asked, unanswered: denial.text, denial, opens: boundary.plankHome }];
   }
   const fault = confined && action.kind === "execute" ? policy.sandboxFault(action.command) : undefined;
   const cause = `the sandbox does not work here (${fault}) and the command would run unconfined`;
   if (fault !== undefined) {
-    return [question(`unconfined ${subjectOf(action)}`, cause)];
+    return [question(`unconfined ${subjectOf(action)}`, EXACT, cause)];
   }
   return action.kind === "execute" && partial !== undefined ? [repositoryQuestion(partial)] : [];
 }
@@ -207,6 +244,7 @@ function repositoryQuestion(partial: PartialCheckout): Question {
     `tell the user, who can open the whole repository with "/sandbox allow ${offer}" or --add-dir ${top}.`;
   return {
     key: `open ${top}`,
+    covers: "the whole repository",
     cause: undefined,
     wording: `${describePartial(partial)}. Let the model write in all of ${top} until plank exits, and run this?`,
     unanswered,
@@ -220,29 +258,82 @@ function describePartial({ command, top, path }: PartialCheckout): string {
   return `${command} ${path === top ? "may change files" : `would change ${path},`} outside the workspace`;
 }
 
-function modeQuestions({ mode, webNeedsConsent }: Policy, tool: string, action: Action): Question[] {
-  if (action.kind === "network" && webNeedsConsent) {
+function modeQuestions(policy: Policy, tool: string, action: Action, { parts }: Findings): Question[] {
+  if (action.kind === "network" && policy.webNeedsConsent) {
     return [consentQuestion(action.host)];
   }
-  if (action.kind === "read" && [action.path, action.named].some(isLikelySecret)) {
-    return [question(`read ${action.path}`, `${action.path} may hold a secret`)];
+  if (action.kind === "read" && isSecret(action)) {
+    return [secretQuestion(action)];
   }
   if (isFileChange(action) && /\/\.plank(\/(settings|sandbox)\.json)?$/i.test(action.named)) {
-    return [question(`write ${action.path}`, `${action.named} holds this project's restrictions`)];
+    return [
+      question(
+        `write ${action.path}`,
+        "changing this file",
+        `${action.named} holds this project's restrictions`,
+      ),
+    ];
   }
-  if (mode !== "ask" || !isChange(action)) {
+  if (policy.mode !== "ask" || !isChange(action)) {
     return [];
   }
-  const asked = question(
-    isFileChange(action) ? "edit" : `${tool} ${subjectOf(action)}`,
-    "the approval mode is ask",
+  const [key, covers] = isFileChange(action)
+    ? ["edit", "all edits"]
+    : [`${tool} ${subjectOf(action)}`, action.kind === "execute" ? EXACT : `all calls of ${tool}`];
+  const asked = { ...question(key, covers, "the approval mode is ask"), cause: undefined };
+  return parts === undefined || policy.approved.has(key) ? [asked] : lineQuestions(policy, asked, parts);
+}
+
+/** A line needs no approval if each of its commands only looks or has a prefix that the user approved. */
+function lineQuestions(policy: Policy, asked: Question, parts: LineParts): Question[] {
+  const secrets = secretsShown(policy, parts);
+  if (secrets === undefined) {
+    return [asked];
+  }
+  const spell = (words: Word[]) => words.map(({ text }) => text).join(" ");
+  const prefixes = parts.acting
+    .filter((words) => !policy.prefixes.some((prefix) => matchesCommand(prefix, spell(words))))
+    .map(prefixOf);
+  if (prefixes.length === 0) {
+    return secrets;
+  }
+  const isOffered = prefixes.every((prefix) => prefix !== undefined);
+  return [...secrets, isOffered ? { ...asked, prefixes: [...new Set(prefixes)] } : asked];
+}
+
+/** Nothing if a rule guards one of the files, or the secrets are many. The whole command is then asked about. */
+function secretsShown({ rules, anchors, approved }: Policy, { shown }: LineParts): Question[] | undefined {
+  const guards = [...rules.deny, ...rules.ask];
+  const secrets = shown
+    .filter((file) => isSecret(file) && !isAllowed(rules.allow, "read", file, anchors))
+    .map(secretQuestion)
+    .filter(({ key }) => !approved.has(key));
+  const isGuarded = shown.some((file) => findRestriction(guards, "read", file, anchors));
+  return isGuarded || secrets.length > MOST_NAMED_SECRETS ? undefined : secrets;
+}
+
+/** Whether the line goes unasked for no other reason than that it only looks. */
+function isLook(policy: Policy, tool: string, action: Action, { parts }: Findings): boolean {
+  return (
+    parts?.acting.length === 0 &&
+    secretsShown(policy, parts) !== undefined &&
+    !policy.approved.has(`${tool} ${subjectOf(action)}`) &&
+    !isAllowed(policy.rules.allow, tool, action, policy.anchors)
   );
-  return [{ ...asked, cause: undefined }];
+}
+
+function isSecret({ path, named }: FileAction): boolean {
+  return isLikelySecret(path) || isLikelySecret(named);
+}
+
+function secretQuestion({ path }: FileAction): Question {
+  return question(`read ${path}`, `reading ${basename(path)}`, `${path} may hold a secret`);
 }
 
 function consentQuestion(host: string): Question {
   return {
     key: WEB_CONSENT,
+    covers: "the web",
     cause: undefined,
     wording: `Let the model use the web, starting with ${host}? Yes lasts until plank exits; Always is saved in your settings.`,
     askedOnce: true,
@@ -251,9 +342,10 @@ function consentQuestion(host: string): Question {
   };
 }
 
-function question(key: string, cause: string): Question {
+function question(key: string, covers: string, cause: string): Question {
   return {
     key,
+    covers,
     cause,
     unanswered: `${cause}, so this call needs the user's approval, and nobody is here to give it. Do not retry; tell the user.`,
   };

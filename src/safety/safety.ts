@@ -1,7 +1,10 @@
+import { join } from "node:path";
 import type { Configured } from "../config/configured.ts";
+import { readSettingsFile } from "../config/layers.ts";
 import { ANSWERED, saveSetting, setSetting } from "../config/store.ts";
-import { describeError } from "../core/failure.ts";
+import { Failure, describeError, orUndefined } from "../core/failure.ts";
 import type { Approval } from "../core/person.ts";
+import { realPath } from "../platform/paths.ts";
 import { type Policy, type Question, WEB_CONSENT, decide } from "./decide.ts";
 import { type Anchors, anchorsOf } from "./match.ts";
 import { parseRules } from "./rules.ts";
@@ -14,6 +17,7 @@ export class Safety {
   readonly #anchors: Anchors;
   readonly #planning: () => boolean;
   readonly #approved = new Set<string>();
+  readonly #prefixes: string[] = [];
   #parsed: { from: unknown; result: ReturnType<typeof parseRules> } | undefined;
 
   constructor(configured: Configured, planning = () => false, folder = () => configured.cwd) {
@@ -44,6 +48,7 @@ export class Safety {
       boundary: sandbox.boundary(cwd),
       anchors: this.#anchors,
       approved: this.#approved,
+      prefixes: [...new Set([...this.#savedPrefixes(), ...this.#prefixes])],
       rules: this.#rules().rules,
       unreadable: this.#unreadable(),
     };
@@ -57,13 +62,41 @@ export class Safety {
   }
 
   /** The user has answered this question with "always", or with a yes if it is asked only once. */
-  async remember({ key, opens }: Question, answer: Approval): Promise<void> {
-    if (opens !== undefined) {
+  async remember({ key, opens, prefixes }: Question, answer: Approval): Promise<void> {
+    if (prefixes !== undefined && answer !== "always") {
+      this.#prefixes.push(...(answer === "saved" && (await this.#savePrefixes(prefixes)) ? [] : prefixes));
+    } else if (opens !== undefined) {
       this.sandbox.grant(opens);
     } else if (key === WEB_CONSENT && answer === "always") {
       await saveWebConsent(this.#configured);
     } else {
       this.#approved.add(key);
+    }
+  }
+
+  #savedPrefixes(): string[] {
+    const isHere = (project: string) =>
+      orUndefined(() => realPath("/", project)) === this.#anchors.projectRoot;
+    const saved = Object.entries(this.#configured.settings["permissions.always"]);
+    return saved.flatMap(([project, prefixes]) => (isHere(project) ? prefixes : []));
+  }
+
+  /** Says whether that worked. */
+  async #savePrefixes(prefixes: string[]): Promise<boolean> {
+    const configured = this.#configured;
+    const { projectRoot } = this.#anchors;
+    try {
+      const saved = prefixesOnDisk(configured.home);
+      const here = [...new Set([...(saved[projectRoot] ?? []), ...prefixes])];
+      const file = await saveSetting(configured, "permissions.always", { ...saved, [projectRoot]: here });
+      configured.emit({
+        type: "notice",
+        text: `Saved for ${projectRoot} under permissions.always in ${file}.`,
+      });
+      return true;
+    } catch (error) {
+      configured.warn(`Your answer holds for this run only: ${describeError(error)}`);
+      return false;
     }
   }
 
@@ -85,6 +118,16 @@ export class Safety {
     const restrictions = this.#rules().problems.filter(({ list }) => list !== "allow");
     return [...this.#configured.unreadable, ...restrictions.map(({ text }) => text)];
   }
+}
+
+/** Another plank may have saved some since this one started. A value that cannot be read must not be replaced. */
+function prefixesOnDisk(home: string): Record<string, string[]> {
+  const { values, warnings } = readSettingsFile(join(home, "settings.json"), home);
+  const problem = warnings.find((text) => text.includes(": permissions.always "));
+  if (problem !== undefined) {
+    throw new Failure(problem);
+  }
+  return (values.get("permissions.always") as Record<string, string[]> | undefined) ?? {};
 }
 
 /** The consent holds for this run even if it cannot be saved. */

@@ -9,6 +9,8 @@ interface SimpleCommand {
   words: Word[];
   /** It redirects output into a file. */
   writesFile: boolean;
+  /** It redirects its input, or a parenthesis follows it, as in a subshell or a function's definition. */
+  intricate?: boolean;
 }
 
 /** Every simple command in a shell line, those in substitutions too. Undefined when that cannot be told. */
@@ -75,7 +77,10 @@ class Scanner {
         command.words.push(this.#word());
       }
     }
-    if (command.words.length > 0 || command.writesFile) {
+    if (this.#sees(/\(/y)) {
+      command.intricate = true;
+    }
+    if (command.words.length > 0 || command.writesFile || command.intricate) {
       this.#commands.push(command);
     }
   }
@@ -83,6 +88,9 @@ class Scanner {
   #redirect(operator: string, command: SimpleCommand): void {
     const start = this.#at;
     const { text } = this.#word();
+    if (operator.includes("<") && text !== "/dev/null") {
+      command.intricate = true;
+    }
     if (/^\d*<<-?$/.test(operator)) {
       const expands = !/['"\\]/.test(this.#text.slice(start, this.#at));
       this.#hereDocuments.push({ end: text, expands, indented: operator.endsWith("-") });

@@ -45,7 +45,13 @@ test("ask shows the staged change; no refuses it, once covers one call and alway
     expect(await pass({ kind: "write", path })).toBe("ran");
   }
   expect(asked).toHaveLength(3);
-  expect(asked[0]).toEqual({ callId: "1", tool: "tool", question: "Make this change?", preview });
+  expect(asked[0]).toEqual({
+    callId: "1",
+    tool: "tool",
+    question: "Make this change?",
+    preview,
+    covers: "all edits",
+  });
 });
 
 test("a command that runs again for the GPU is approved once, and a later call anew", async () => {

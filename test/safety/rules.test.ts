@@ -256,7 +256,7 @@ test("whenever bash runs a command in a line that the scanner accepts, the scann
     const commands = splitCommands(line);
     return (
       line.includes("mark") &&
-      commands?.every(({ words: [first] }) => first.text !== "mark" && first.certain === undefined)
+      commands?.every(({ words: [first] }) => first?.text !== "mark" && first?.certain === undefined)
     );
   });
   const ran = (batch) => {

@@ -7,6 +7,7 @@ export const KEY = {
   interrupt: "\x03",
   leave: "\x04",
   backspace: "\x7f",
+  shiftTab: "\x1b[Z",
   up: "\x1b[A",
   down: "\x1b[B",
   left: "\x1b[D",
@@ -80,6 +81,12 @@ export function startTerminal(
       await terminal.see(open);
       await Bun.sleep(QUESTION_PAUSE_MS);
       terminal.type(word + KEY.enter);
+    },
+    /** Answers an approval with No, and then says what to do instead, if anything. */
+    async decline(instead = "") {
+      await terminal.answer("n");
+      await terminal.see(/Say what to do instead.*$/);
+      terminal.type(instead + KEY.enter);
     },
     /** Waits for the end, with all output read, and returns the exit status. */
     async exited() {

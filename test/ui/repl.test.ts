@@ -110,7 +110,7 @@ describe("during a turn", () => {
     await terminal.see("y (queued)");
     gate.open();
     await terminal.see("+safe^[[2K<U+202E>line");
-    await terminal.answer("n");
+    await terminal.decline();
     await terminal.see("Create b.txt");
     await terminal.answer("y");
     await terminal.see("finished");
@@ -140,7 +140,7 @@ describe("during a turn", () => {
     using server = scriptedServer([write("a.txt"), write("b.txt")]);
     await using terminal = startTerminal(space, [...server.args, "--approve", "ask"]);
     await terminal.send("start");
-    await terminal.answer("n\rhi");
+    await terminal.answer("y\rhi");
     await terminal.see(/Create b\.txt[^]*└$/);
     await Bun.sleep(500);
     terminal.type("y");
@@ -229,7 +229,8 @@ describe("the terminal", () => {
 
   test("a dumb one gets no escape sequence, and can answer a question", async () => {
     using space = workspace();
-    using server = scriptedServer([call("write", { path: "a.txt", content: "a\n" }), "**done**"]);
+    const write = (path) => call("write", { path, content: "a\n" });
+    using server = scriptedServer([write("a.txt"), write("b.txt"), "**done**"]);
     await using terminal = startTerminal(space, [...server.args, "--approve", "ask"], {
       env: { TERM: "dumb" },
     });
@@ -238,7 +239,13 @@ describe("the terminal", () => {
     await terminal.see("1. Yes");
     await Bun.sleep(500);
     terminal.type("1\r");
+    await terminal.see(/b\.txt[^]*1\. Yes/);
+    await Bun.sleep(500);
+    terminal.type("3\r");
+    await terminal.see("Say what to do instead");
+    terminal.type("call it c\r");
     await terminal.see("**done**\n\nChanged 1 file: a.txt (new).\n\n>");
+    expect(lastMessage(server)).toContain("said: call it c");
     terminal.type(KEY.leave);
     expect(await terminal.exited()).toBe(0);
     expect(space.read("a.txt")).toBe("a\n");

@@ -82,7 +82,9 @@ test("reads show their range, the checklist is drawn once for a batch, and warni
   using server = scriptedServer(script, { contextWindow: 24_000 });
   await using terminal = startTerminal(space, server.args, { columns: 200 });
   await terminal.send("look at @many/");
-  await terminal.see((screen) => /\nover\n|◆/.test(screen));
+  await terminal.see("The sandbox refused a write");
+  await terminal.answer("n");
+  await terminal.see("\nover\n");
   const text = untimed(terminal.screen().text);
   expect(text).toMatch(
     /● read many\/ · entries 1-(\d+) of 200\n\nmany\/ was cut after \1 of its 200 entries/,

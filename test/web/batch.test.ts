@@ -33,7 +33,7 @@ test.each([
   await using terminal = startTerminal(space, model.args);
   await terminal.send("go");
   await terminal.see("Let the model use the web");
-  await terminal.answer(answer);
+  await (answer === "no" ? terminal.decline() : terminal.answer(answer));
   await terminal.see("All over.");
   expect(server.seen).toHaveLength(fetched);
 });

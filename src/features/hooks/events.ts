@@ -222,6 +222,8 @@ export class HookEvents implements Feature {
     const answer = await this.#host.person.approve(request, turn.signal);
     if (answer === "always") {
       this.#approved.add(reason);
+    } else if (typeof answer === "object") {
+      throw blocked(`${reason} (The user declined, and said: ${answer.instead})`, turn);
     } else if (answer !== "once") {
       throw blocked(`${reason} (It needs the user's approval, which was not given.)`, turn);
     }

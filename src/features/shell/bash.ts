@@ -100,8 +100,11 @@ async function run(
   if (context.signal.aborted) {
     throw new Failure("the user interrupted the turn, so the command was not run.");
   }
+  const argv = jobs.shellArguments(command);
   const job = jobs.start({
-    argv: sandbox.confine(jobs.shellArguments(command), command, context.cwd),
+    argv: context.onlyLooks
+      ? sandbox.confineLooking(argv, context.cwd)
+      : sandbox.confine(argv, command, context.cwd),
     label: command,
     cwd: context.cwd,
     lane: context.turn.lane,

@@ -6,6 +6,7 @@ import type { Findings, Policy } from "../decide.ts";
 import { filesChangedBy } from "./checkouts.ts";
 import { findHooks } from "./hooks.ts";
 import { type Invocation, invocationsOf } from "./invocations.ts";
+import { partsOf } from "./looking.ts";
 import { lossFrom } from "./losses.ts";
 import { type AskGit, gitAsker } from "./repository.ts";
 
@@ -39,6 +40,18 @@ export async function inspect(
     }
   }
   return findings;
+}
+
+/** The parts of a call's one shell line. One that only looks has none unless the sandbox can hold it to that. */
+export function inspectLine(policy: Policy, [action]: Action[], cwd: string): Findings["parts"] {
+  if (policy.mode !== "ask" || policy.planning || action?.kind !== "execute") {
+    return undefined;
+  }
+  const { command } = action;
+  const parts = partsOf(command, cwd);
+  const isConfined =
+    policy.confined && !policy.excludes(command) && policy.sandboxFault(command) === undefined;
+  return isConfined || parts?.acting.length !== 0 ? parts : undefined;
 }
 
 async function findPartialCheckout(

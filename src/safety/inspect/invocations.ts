@@ -40,7 +40,7 @@ export function invocationsOf(line: string, cwd: string): Invocation[] {
   });
 }
 
-function invoke(program: string, args: Word[], start: string): Invocation {
+export function invoke(program: string, args: Word[], start: string): Invocation {
   const isGit = program === "git";
   const all = isGit ? withoutGitOptions(args) : args;
   const leading = args.slice(0, args.length - all.length);

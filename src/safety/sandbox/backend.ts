@@ -29,6 +29,10 @@ export function commandRoots({ workspace, userHome, roots, grants }: Boundary): 
   return [...(workspace === undefined ? [] : [workspace]), ...roots, ...grants];
 }
 
+export function withNoRoots(boundary: Boundary): Boundary {
+  return { ...boundary, workspace: undefined, roots: [], grants: [], git: undefined };
+}
+
 export function visibleEntries(userHome: string): string[] {
   return readdirSync(userHome, { withFileTypes: true })
     .filter((entry) => !/^(\.|Library$)/.test(entry.name) && !entry.isSymbolicLink())
@@ -38,12 +42,11 @@ export function visibleEntries(userHome: string): string[] {
 /** Why the backend cannot be relied on, if it cannot: it must start with the real rules, and refuse a write. */
 export function probe(backend: Backend, boundary: Boundary, network: boolean): string | undefined {
   const forbidden = join(boundary.plankHome, `sandbox-probe-${process.pid}`);
-  const closed = { ...boundary, workspace: undefined, roots: [], grants: [], git: undefined };
   const attempt = ["/bin/sh", "-c", '(: > "$0") 2>/dev/null; exit 0', forbidden];
   try {
     const failure =
       failureOf(backend.wrap(boundary, network, ["/bin/sh", "-c", ":"])) ??
-      failureOf(backend.wrap(closed, network, attempt));
+      failureOf(backend.wrap(withNoRoots(boundary), network, attempt));
     if (existsSync(forbidden)) {
       rmSync(forbidden);
       return "it let a forbidden write through";

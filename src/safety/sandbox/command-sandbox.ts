@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import type { Configured, Place } from "../../config/configured.ts";
 import { setSetting } from "../../config/store.ts";
 import { Failure } from "../../core/failure.ts";
@@ -5,8 +6,9 @@ import type { Boundary, Denial, Sandbox } from "../../core/sandbox.ts";
 import { quoteName } from "../../core/text.ts";
 import { matchesWildcard } from "../../core/wildcard.ts";
 import { inMainCheckout, worktreeAt } from "../../core/worktree.ts";
-import { distrustFolders } from "../../platform/programs.ts";
-import { type Backend, probe } from "./backend.ts";
+import { realPath } from "../../platform/paths.ts";
+import { distrustFolders, trustedPath } from "../../platform/programs.ts";
+import { type Backend, probe, withNoRoots } from "./backend.ts";
 import { type SandboxSettings, loadSandboxSettings } from "./config-file.ts";
 import { explainDenial } from "./denial.ts";
 import {
@@ -56,6 +58,16 @@ export class CommandSandbox implements Sandbox {
   grant(path: string): void {
     this.#atOrigin().grants.push(path);
     distrustFolders(() => [path]);
+  }
+
+  /** Opens a path as the user gives it, and returns the real one. A final slash makes it a folder. */
+  allow(given: string): string {
+    const path = realPath(this.folder(), given);
+    if (given.endsWith("/")) {
+      mkdirSync(path, { recursive: true });
+    }
+    this.grant(path);
+    return path;
   }
 
   get enabled(): boolean {
@@ -125,6 +137,12 @@ export class CommandSandbox implements Sandbox {
     }
     const unconfined = !this.enabled || this.excludes(command) || this.fault() !== undefined;
     return unconfined ? argv : this.#backend.wrap(this.boundary(cwd), this.file.network, argv);
+  }
+
+  /** The programs must be the user's own, since nobody is shown the command first. */
+  confineLooking(argv: string[], cwd: string): string[] {
+    const variables = ["/usr/bin/env", `PATH=${trustedPath()}`, "GIT_OPTIONAL_LOCKS=0"];
+    return this.#backend.wrap(withNoRoots(this.boundary(cwd)), false, [...variables, ...argv]);
   }
 
   confineReader(argv: string[], checkout: string, scratch: string): string[] {

@@ -47,6 +47,11 @@ const NESTING_ADVICE =
   "This program starts a sandbox of its own, which macOS does not allow inside plank's. Turn the inner one off, and plank's still holds: " +
   "pass --disable-sandbox to swift build, test, run or package, -disable-sandbox to swiftc, or -IDEPackageSupportDisableManifestSandbox=YES to xcodebuild.";
 
+/** Whether a command's output speaks of a refusal, by the sandbox or by anything else. */
+export function mentionsDenial(output: string): boolean {
+  return DENIAL.test(output);
+}
+
 export function explainDenial(output: string, confinement: Confinement): Denial | undefined {
   if (NESTED_SANDBOX.test(output)) {
     return { text: NESTING_ADVICE };
@@ -94,7 +99,7 @@ function partialCheckout(lines: string[], confinement: Confinement): Denial | un
   const text =
     `The sandbox does not let commands write to ${path}, so git changed only a part of the working tree. ` +
     `Do not commit: the files outside ${cwd} are out of date. Tell the user. ${howToAllow(boundary, offer)}`;
-  return { text, path, offer };
+  return { text, path, offer, halfDone: true };
 }
 
 function refusedWrite(lines: string[], confinement: Confinement): Denial | undefined {
@@ -109,6 +114,7 @@ function refusedWrite(lines: string[], confinement: Confinement): Denial | undef
         text: `The sandbox does not let commands write to ${path}. ${advice}${aftermath}`,
         path,
         offer,
+        ...(aftermath !== "" && { halfDone: true }),
       };
     }
   }

@@ -6,7 +6,9 @@ import { fenced } from "../../core/text.ts";
 import { displayContent, textContent } from "./calls.ts";
 import type { Feed } from "./feed.ts";
 
-function approvals({ alwaysIsSaved }: ApprovalRequest): (PermissionOption & { optionId: Approval })[] {
+function approvals({
+  alwaysIsSaved,
+}: ApprovalRequest): (PermissionOption & { optionId: Approval & string })[] {
   const always = alwaysIsSaved ? "Always allow (saved in your settings)" : "Allow for this thread";
   return [
     { optionId: "once", name: "Allow", kind: "allow_once" },

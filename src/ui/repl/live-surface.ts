@@ -44,14 +44,23 @@ export class LiveSurface implements Surface {
   #picker: Picker<unknown> | undefined;
   #typedAt = -Infinity;
   #offered: CancelKey | undefined;
+  /** What the footer says until the next key. */
+  #remark: string | undefined;
+  /** A question that the next line answers. */
+  #awaited: { text: string; answer: (line: string) => void } | undefined;
   #closed = false;
   /** The keys that act on more than the line. While a question is open, it gets them instead. */
   readonly #actions: Partial<Record<Key["name"], () => void | Promise<void>>> = {
     leave: () => (this.drafting ? this.#edit({ name: "delete" }) : this.#controls.leave(EXIT.done)),
     suspend: () => this.lend(suspend),
     clearScreen: () => this.#screen.clear(),
-    openEditor: () => this.#controls.lendTerminal(() => this.#openEditor()),
     expand: () => this.#controls.expand(),
+    // A question that waits for its line already has the terminal.
+    openEditor: () =>
+      this.#awaited
+        ? this.lend(() => this.#openEditor())
+        : this.#controls.lendTerminal(() => this.#openEditor()),
+    cycleMode: () => void (this.#remark = this.#controls.cycleMode()),
     pasteImage: () => this.#pasteImage(),
   };
 
@@ -118,6 +127,14 @@ export class LiveSurface implements Surface {
     }
   }
 
+  async askLine(text: string, signal: AbortSignal): Promise<string> {
+    const { promise, resolve } = Promise.withResolvers<string>();
+    signal.addEventListener("abort", () => resolve(""), { once: true });
+    this.#awaited = { text, answer: resolve };
+    this.update();
+    return promise.finally(() => (this.#awaited = undefined));
+  }
+
   async lend<Result>(work: () => Promise<Result>): Promise<Result> {
     this.#release();
     try {
@@ -143,6 +160,7 @@ export class LiveSurface implements Surface {
   #press(key: Key): void {
     const isRepeated = key.name === this.#offered;
     this.#offered = undefined;
+    this.#remark = undefined;
     if (key.name === "interrupt" || key.name === "escape") {
       this.#cancel(key.name, isRepeated);
     } else if (this.#picker !== undefined) {
@@ -181,8 +199,16 @@ export class LiveSurface implements Surface {
 
   #edit(key: Key): void {
     this.#typedAt = performance.now();
+    const isBlank = this.#prompt.text.trim() === "" && this.#prompt.query === undefined;
     const text = this.#prompt.press(key);
-    if (text !== undefined) {
+    const awaited = text !== undefined || (isBlank && key.name === "enter") ? this.#awaited : undefined;
+    // A command is for plank, whatever was asked.
+    const isAnswer = awaited !== undefined && !/^[/!]/.test(text ?? "");
+    if (awaited !== undefined) {
+      this.#awaited = undefined;
+      awaited.answer(isAnswer ? (text ?? "") : "");
+    }
+    if (text !== undefined && !isAnswer) {
       this.#controls.send(text, true);
     }
   }
@@ -212,7 +238,9 @@ export class LiveSurface implements Surface {
     const size = windowSize();
     const { above, status, title } = this.#controls.view(size.columns - 1);
     this.#terminal.setTitle(title);
-    const footer = this.#offered === undefined ? status : style.dim(OFFERS[this.#offered]);
+    const remark = this.#offered === undefined ? this.#remark : OFFERS[this.#offered];
+    const usual = this.#awaited === undefined ? status : style.cyan(this.#awaited.text);
+    const footer = remark === undefined ? usual : style.dim(remark);
     const input = renderInput(this.#prompt, footer, size);
     const room = Math.max(0, size.rows - input.rows.length - 1);
     const folded = [...above.slice(-size.rows).flatMap((row) => fold(row, size.columns)), ""];

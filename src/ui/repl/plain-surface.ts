@@ -91,6 +91,19 @@ export class PlainSurface implements Surface {
     return indexes.includes(-1) ? [] : valuesAt(question, indexes);
   }
 
+  async askLine(text: string, signal: AbortSignal): Promise<string> {
+    if (this.#ended) {
+      return "";
+    }
+    this.print([text]);
+    const { promise, resolve } = Promise.withResolvers<string | undefined>();
+    signal.addEventListener("abort", () => resolve(undefined), { once: true });
+    this.#asking = { since: -Infinity, answer: resolve };
+    const line = await promise;
+    this.#asking = undefined;
+    return line?.trim() ?? "";
+  }
+
   async lend<Result>(work: () => Promise<Result>): Promise<Result> {
     this.#lines.pause();
     try {

@@ -165,6 +165,10 @@ class Repl implements Controls {
     }
   }
 
+  cycleMode(): string | undefined {
+    return this.#driver?.cycleMode();
+  }
+
   complete(before: string): Completion | undefined {
     return this.#driver && complete(before, this.#driver);
   }

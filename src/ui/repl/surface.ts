@@ -29,6 +29,8 @@ export interface Surface extends Page {
   giveBack(texts: string[]): void;
   /** Resolves to what was chosen, which is nothing if the question is cancelled. */
   ask<Value>(question: Question<Value>): Promise<Value[]>;
+  /** Resolves to the next line that the user sends, which may be empty. */
+  askLine(text: string, signal: AbortSignal): Promise<string>;
   lend<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Gives the terminal back. Printing still works. */
   close(): void;
@@ -52,6 +54,8 @@ export interface Controls {
   expand(): Promise<void>;
   /** Hands the terminal to a program that the user asked for, once no question needs it. */
   lendTerminal(work: () => Promise<void>): Promise<void>;
+  /** Turns to the next mode, and says what it means. Nothing while plank is starting. */
+  cycleMode(): string | undefined;
   complete(before: string): Completion | undefined;
   /** What to show around the line being typed. */
   view(width: number): { above: string[]; status: string; title: string | undefined };
@@ -76,13 +80,30 @@ export function valuesAt<Value>({ choices }: Question<Value>, indexes: number[])
   return choices.filter((_, index) => indexes.includes(index)).map(({ value }) => value);
 }
 
-function approvals({ alwaysIsSaved }: ApprovalRequest): Choice<Approval>[] {
-  const hint = alwaysIsSaved ? "saved in your settings" : "for calls like this, until plank exits";
+function approvals({
+  alwaysIsSaved,
+  prefixes,
+  covers = "calls like this",
+}: ApprovalRequest): Choice<Approval>[] {
+  const lasting = alwaysIsSaved ? "saved in your settings" : `${covers}, until plank exits`;
+  const hint = prefixes?.join(", ") ?? lasting;
   return [
     { value: "once", label: "Yes" },
     { value: "always", label: "Always", hint },
     { value: "no", label: "No" },
   ];
+}
+
+function howLong(prefixes: string[]): Question<Approval> {
+  const patterns = prefixes.map((prefix) => `  ${prefix}\n`).join("");
+  return {
+    text: `Always allow these, with any arguments in place of *?\n${patterns}plank still asks before a loss that /undo cannot mend.`,
+    choices: [
+      { value: "prefixes", label: "Until plank exits" },
+      { value: "saved", label: "Save for this project", hint: "in your own settings" },
+      { value: "always", label: "Only this exact command", hint: "until plank exits" },
+    ],
+  };
 }
 
 /** The user at the terminal. `currentSignal` gives the signal of whatever is running. */
@@ -114,14 +135,44 @@ export function personAt(
       signal.removeEventListener("abort", abort);
     }
   }
+  async function approve(request: ApprovalRequest, signal: AbortSignal): Promise<Approval> {
+    transcript.preview(request);
+    const [answer] = await ask({
+      text: request.question,
+      choices: approvals(request),
+      lastIsSafe: true,
+      signal,
+    });
+    if (answer === "always" && request.prefixes !== undefined) {
+      return (await ask({ ...howLong(request.prefixes), signal }))[0] ?? "no";
+    }
+    if (answer !== "no" || signal.aborted) {
+      return answer ?? "no";
+    }
+    const instead = await surface.askLine("Say what to do instead, or just press Enter.", signal);
+    if (instead !== "" && !surface.echoes) {
+      transcript.echo(instead);
+    }
+    return instead === "" ? "no" : { instead };
+  }
+  async function allowPath(request: ApprovalRequest, signal: AbortSignal): Promise<boolean> {
+    if (request.preview !== undefined) {
+      transcript.preview(request);
+    }
+    const question = {
+      text: request.question,
+      choices: YES_OR_NO,
+      lastIsSafe: true,
+      startAtNo: true,
+      signal,
+    };
+    return (await ask(question))[0] ?? false;
+  }
   return {
     present: process.stdin.isTTY === true,
-    approve: (request, signal) =>
-      inTurn(async () => {
-        transcript.preview(request);
-        const choices = approvals(request);
-        return (await ask({ text: request.question, choices, lastIsSafe: true, signal }))[0] ?? "no";
-      }),
+    sparedRoutine: process.stdin.isTTY === true,
+    approve: (request, signal) => inTurn(() => approve(request, signal)),
+    allowPath: (request, signal) => inTurn(() => allowPath(request, signal)),
     confirm: (text, options) =>
       inTurn(async () => (await ask({ text, choices: YES_OR_NO, lastIsSafe: true, ...options }))[0] ?? false),
     choose: (text, choices, options) => inTurn(async () => (await ask({ text, choices, ...options }))[0]),

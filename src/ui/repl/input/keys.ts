@@ -3,6 +3,7 @@ const KEY_SEQUENCES = {
   enter: ["\r", "\r\n", "\x1bOM"],
   newline: ["\n", "\x1b\r", "\x1b\n", "\x1b[13;2u", "\x1b[27;2;13~"],
   tab: ["\t"],
+  cycleMode: ["\x1b[Z", "\x1b[9;2u", "\x1b[27;2;9~"],
   escape: ["\x1b"],
   interrupt: ["\x03"],
   leave: ["\x04"],
