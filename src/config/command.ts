@@ -86,7 +86,8 @@ function readValue(key: SettingKey, text: string): SettingValue {
 }
 
 function assignment({ settings }: Configured, key: SettingKey): string {
-  return `${key} = ${spell(settings[key])}`;
+  const isHidden = describeSetting(key).isSecret && settings[key] !== undefined;
+  return `${key} = ${isHidden ? "(set, not shown)" : spell(settings[key])}`;
 }
 
 function spell(value: unknown): string {

@@ -39,6 +39,8 @@ export interface Configured extends Place, Omit<LoadedSettings, "warnings"> {
   warn: (text: string) => void;
   /** Base URLs that only a session's log has named. No key is sent to them. */
   keylessAddresses?: Set<string | undefined>;
+  /** The base URL that plank started with, which `provider.headers` were set for. */
+  firstAddress?: string;
 }
 
 /** These make plank slow or forgetful, and nothing else on the screen would show why. */
@@ -65,7 +67,7 @@ export async function configure(place: Place): Promise<Configured> {
   for (const text of settingsInEffect(loaded)) {
     emit({ type: "notice", text });
   }
-  return { ...place, ...loaded, warn };
+  return { ...place, ...loaded, warn, firstAddress: loaded.settings["provider.baseUrl"] };
 }
 
 function settingsInEffect({ settings, origins }: SettingsStore): string[] {

@@ -159,11 +159,15 @@ function addEntry(layer: Layer, { name, value }: Omit<JsonEntry, "node">, origin
     reject(layer, meant, `${origin}: ${unknownSetting(name)}`);
     return;
   }
-  const { schema, expected } = describeSetting(key);
+  const { schema, expected, isSecret } = describeSetting(key);
   const parsed = schema.safeParse(value);
   const earlier = layer.values.get(key);
   if (!parsed.success) {
-    reject(layer, key, `${origin}: ${key} ${describeMismatch(value, parsed.error)}, expected ${expected}`);
+    reject(
+      layer,
+      key,
+      `${origin}: ${key} ${isSecret ? "is wrong" : describeMismatch(value, parsed.error)}, expected ${expected}`,
+    );
   } else if (Array.isArray(earlier) && Array.isArray(parsed.data)) {
     layer.values.set(key, [...earlier, ...parsed.data] as SettingValue);
   } else {

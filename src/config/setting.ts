@@ -16,6 +16,8 @@ export interface Kind<Value> {
   expected: string;
   /** A relative value names a file, starting from the place where it was written. */
   isPath?: boolean;
+  /** A value may hold a credential, so no message repeats it. */
+  isSecret?: boolean;
   /** What stands in for a value that cannot be read, where the default could be looser than what was meant. */
   strict?: Value;
   /** It holds permission rules that forbid, so every call asks while it cannot be read. */

@@ -22,6 +22,7 @@ const PROVIDER_KEYS = {
   ANTHROPIC_API_KEY: undefined,
   BRAVE_API_KEY: undefined,
   EMBEDDING_API_KEY: undefined,
+  PLANK_PROVIDER_HEADERS: undefined,
 };
 
 export function commandEnvironment(

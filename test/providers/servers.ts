@@ -8,7 +8,7 @@ const LISTING = { data: [{ id: "m", max_model_len: 131072 }] };
  */
 export function mockServer(
   replies,
-  { routes = {}, provider = "openai", hostname = "127.0.0.1", base = "/v1" } = {},
+  { routes = {}, provider = "openai", hostname = "127.0.0.1", base = "/v1", tls } = {},
 ) {
   const requests = [];
   const seen = [];
@@ -17,6 +17,7 @@ export function mockServer(
   const server = Bun.serve({
     hostname,
     port: 0,
+    tls,
     idleTimeout: 0,
     async fetch(request) {
       const { pathname, search } = new URL(request.url);
@@ -28,11 +29,11 @@ export function mockServer(
         return reply ?? failure(400, "the script has run out");
       }
       const route = known[pathname] ?? known["*"] ?? (() => new Response("not found", { status: 404 }));
-      const answer = typeof route === "function" ? route() : route;
+      const answer = typeof route === "function" ? await route(request) : route;
       return answer instanceof Response ? answer : Response.json(answer);
     },
   });
-  const root = `http://127.0.0.1:${server.port}`;
+  const root = `${tls ? "https" : "http"}://127.0.0.1:${server.port}`;
   const unnamed = ["--provider", provider, "--base-url", root + base];
   return {
     root,

@@ -15,7 +15,9 @@ export function normaliseBaseUrl(typed: string, provider: ProviderName): URL {
     throw new UsageError("The base URL is not an http or https address, such as http://localhost:8080/v1.");
   }
   if (url.username !== "" || url.password !== "") {
-    throw new UsageError("The base URL holds a user name or password. Give the key in the environment.");
+    throw new UsageError(
+      "The base URL holds a user name or password. Give a key in the environment, or an Authorization header in provider.headers.",
+    );
   }
   if (!hasScheme && url.port === "" && !PRIVATE_HOST.test(url.hostname)) {
     url.protocol = "https:";

@@ -4,6 +4,7 @@ import type { StreamEvent } from "../../core/events.ts";
 import { errorCode } from "../../core/failure.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { isUnreadableCall } from "./diagnose.ts";
+import { objectOf, textOf } from "./fields.ts";
 import type { Exchange, Protocol } from "./protocol.ts";
 import type { Reply } from "./reply.ts";
 import { ServerError, refusal, unreadable } from "./server-error.ts";
@@ -17,12 +18,13 @@ export interface Attempt extends Omit<Generation, "request"> {
 
 /** Headless runs show no progress, so a long wait also gets one notice. */
 const NOTICE_AFTER_SECONDS = 30;
+const LAST_EVENTS = ["message_stop", "response.completed", "response.incomplete"];
 
 /** Sends one request and reads its reply to the end, or to an abort. */
 export async function attempt(server: Server, protocol: Protocol, given: Attempt): Promise<AssistantMessage> {
   const { exchange, reply, signal, emit } = given;
-  const url = server.baseUrl + protocol.route;
-  const reader = protocol.read(reply);
+  const url = server.baseUrl + protocol.route(exchange);
+  const reader = protocol.read(reply, exchange);
   using silence = new SilenceTimer(server.timeoutSeconds, emit);
   try {
     const response = await protocol.send(exchange, AbortSignal.any([signal, silence.signal]));
@@ -82,7 +84,7 @@ export async function* readEvents(
       const event = parseJsonObject(data);
       if (event !== undefined) {
         yield checked(event, name, url);
-        if (event.type === "message_stop") {
+        if (LAST_EVENTS.includes(textOf(event.type))) {
           return;
         }
         data = "";
@@ -103,6 +105,10 @@ export async function* readEvents(
 }
 
 function checked(event: JsonObject, name: string, url: string): JsonObject {
+  if (event.type === "response.failed") {
+    // The rest of that event repeats the request.
+    throw refusal(JSON.stringify({ error: objectOf(event.response).error }), { url });
+  }
   if (event.error || [name, event.type, event.object].includes("error")) {
     throw refusal(JSON.stringify(event), { url });
   }

@@ -10,8 +10,23 @@ type Level = Exclude<Thinking, number>;
 /** Tokens of thinking, for a server that takes a budget rather than a level. */
 export const thinkingBudgets = { low: 2048, medium: 8192, max: 32_000 };
 
+/** For a server that needs a limit on the reply, when neither it nor the user gives one. */
+export const USUAL_REPLY_LIMIT = 16_384;
+
 /** Undefined leaves it to the server. */
-export function thinkingLevel({ request: { thinking }, quirks }: Exchange): Level | undefined {
+export function replyLimit({ request, quirks, room }: Exchange): number | undefined {
+  const needsOne = quirks.has("shortReplies") && !quirks.has("noLimit");
+  const limit = request.sampling.maxTokens ?? (needsOne ? USUAL_REPLY_LIMIT : undefined);
+  return limit && Math.min(limit, room);
+}
+
+/** Undefined leaves it to the server. */
+export function thinkingLevel(exchange: Exchange): Level | undefined {
+  const level = wantedLevel(exchange);
+  return level === "off" && exchange.quirks.has("alwaysThinks") ? "low" : level;
+}
+
+export function wantedLevel({ request: { thinking }, quirks }: Exchange): Level | undefined {
   if (typeof thinking !== "number") {
     return quirks.has("toolsForbidThinking") ? "off" : thinking;
   }
@@ -33,24 +48,27 @@ export function effortName(exchange: Exchange, level: Level): EffortName {
   return own ?? USUAL_EFFORTS[level];
 }
 
-/** What the user set, and for the rest what the profile gives and the server is known to take. */
+/** What the user set, and for the rest what the model or its profile gives and the server is known to take. */
 export function samplingFor(exchange: Exchange): Sampling {
   const { sampling: user } = exchange.request;
   const profile = recommendedSampling(appliedProfile(exchange), thinkingLevel(exchange) !== "off");
-  const taken = (field: string, value: number | undefined) =>
-    takes(exchange.model, field, value) ? value : undefined;
+  const { own, usual } = exchange.model.sampling ?? {};
+  const chosen = (key: keyof typeof profile, field: string) => {
+    const value = own?.[key] ?? profile[key] ?? usual?.[key];
+    return user[key] ?? (takes(exchange.model, field, value) ? value : undefined);
+  };
   return {
     ...user,
-    temperature: user.temperature ?? taken("temperature", profile.temperature),
-    topP: user.topP ?? taken("top_p", profile.topP),
-    topK: user.topK ?? taken("top_k", profile.topK),
-    minP: user.minP ?? taken("min_p", profile.minP),
-    presencePenalty: user.presencePenalty ?? taken("presence_penalty", profile.presencePenalty),
+    temperature: chosen("temperature", "temperature"),
+    topP: chosen("topP", "top_p"),
+    topK: chosen("topK", "top_k"),
+    minP: chosen("minP", "min_p"),
+    presencePenalty: chosen("presencePenalty", "presence_penalty"),
   };
 }
 
 /** These take top-k and min-p, which OpenAI's API lacks. */
-const SOFTWARE_WITH_FILTERS: ServedModel["software"][] = ["llama.cpp", "vllm", "sglang", "lmstudio"];
+const SOFTWARE_WITH_FILTERS: ServedModel["software"][] = ["llama.cpp", "vllm", "sglang", "lmstudio", "mlx"];
 
 function takes({ software, entry }: ServedModel, field: string, value: number | undefined): boolean {
   // llama-server filters unless told not to, while SGLang and older vLLM refuse a top-k of 0.
@@ -67,6 +85,9 @@ function takes({ software, entry }: ServedModel, field: string, value: number | 
 export function offeredTools({ request, quirks }: Exchange): { tools: ToolSpec[]; choice: ToolChoice } {
   const { toolChoice } = request;
   const { tools } = request.prefix;
+  if (quirks.has("noForcedChoice") && toolChoice !== "none") {
+    return { tools, choice: "auto" };
+  }
   if (typeof toolChoice === "string") {
     return { tools, choice: toolChoice };
   }

@@ -71,10 +71,13 @@ export function isUnreadableCall({ message }: ServerError): boolean {
 
 /** Whether the prompt may fit after all, if a shorter reply is asked for. */
 export function blamesReplyLimit({ message }: ServerError): boolean {
-  return /max_(completion_)?tokens|(in|for) the completion|output tokens/i.test(message);
+  return /max_(completion_|output_)?tokens|(in|for) the completion|output tokens/i.test(message);
 }
 
-function isTransient({ details: { kind, status, shouldRetry, body = "" } }: ServerError): boolean {
+function isTransient({ details: { kind, status, shouldRetry, remedy, body = "" } }: ServerError): boolean {
+  if (remedy !== undefined) {
+    return false;
+  }
   if (kind !== "refused") {
     return kind === "dropped" || kind === "unreachable";
   }
@@ -117,14 +120,20 @@ function cause({ message, details: { kind, url, status } }: ServerError): string
   }
 }
 
-function advice({ message, details: { kind, status, retryAfterMs } }: ServerError, server: Server): string {
+function advice(
+  { message, details: { kind, status, retryAfterMs, remedy } }: ServerError,
+  server: Server,
+): string {
+  if (remedy !== undefined && !(status === 401 && server.withholdsKey)) {
+    return remedy;
+  }
   if (retryAfterMs !== undefined && retryAfterMs > 0) {
     return `It asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.`;
   }
   if (status === 401 || (status === 403 && !server.hasKey)) {
     return server.withholdsKey
       ? `Only the resumed session names this server. To send it ${server.keyVariable}, pass --provider ${server.provider} and --base-url.`
-      : `${server.hasKey ? "Check the key in" : "Set"} ${server.keyVariable}.`;
+      : `${server.hasKey ? "Check the key in" : "Set"} ${server.keyVariable}${server.hasHeaders ? ", and check provider.headers" : ""}.`;
   }
   if (/does not support tools/.test(message)) {
     return "Choose a model that does, or run with --no-tools.";

@@ -3,6 +3,7 @@ import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { type Profile, recogniseProfile } from "../../core/profiles.ts";
 import { listSome, nearestWord } from "../../core/text.ts";
 import { firstPositive, objectOf, objectsOf, textOf } from "./fields.ts";
+import { cloudWindow, isCloudName, isNamespaced, modelfileSampling } from "./ollama.ts";
 import { ServerError, unreadable } from "./server-error.ts";
 import type { Server } from "./server.ts";
 
@@ -18,8 +19,10 @@ export interface ServedModel {
   slots: number | undefined;
   /** The server's own description of the model. */
   entry: JsonObject;
-  software: "llama.cpp" | "ollama" | "vllm" | "sglang" | "lmstudio" | "other";
+  software: "llama.cpp" | "ollama" | "vllm" | "sglang" | "lmstudio" | "mlx" | "other";
   profile: Profile | undefined;
+  /** Sampling that the server would not apply unasked: the model's `own`, and the `usual` for what nothing sets. */
+  sampling?: ReturnType<typeof modelfileSampling>;
   /** What the server lists instead, when it does not list this model. */
   unlisted: string | undefined;
 }
@@ -30,7 +33,7 @@ export async function discover(
   wanted: string | undefined,
   signal: AbortSignal,
 ): Promise<ServedModel> {
-  if (server.official && !server.hasKey) {
+  if (server.official && !server.hasKey && !server.hasHeaders) {
     throw new Failure(`Set ${server.keyVariable}, or give the address of your own server with --base-url.`);
   }
   const entries = await listModels(server, signal).catch((error: unknown) => {
@@ -42,23 +45,44 @@ export async function discover(
   const names = entries.map((entry) => textOf(entry.id));
   const name = wanted ?? onlyModel(names, server);
   const own = entries.find((entry) => answersTo(entry, name)) ?? (await resolveAlias(server, name, signal));
-  const software = softwareOf(own ?? entries[0]);
-  const unlisted = own === undefined && names.length > 0 ? listing(names, name) : undefined;
+  const shown = await askOllama(server, name, own ?? entries[0], signal);
+  const software = "details" in shown ? "ollama" : softwareOf(own ?? entries[0]);
+  const isCloud = isCloudName(name) && (software === "ollama" || entries.some(isNamespaced));
+  const unlisted = own === undefined && names.length > 0 && !isCloud ? listing(names, name) : undefined;
   if (unlisted !== undefined && (server.official || software === "vllm" || software === "ollama")) {
     throw new Failure(`${server.baseUrl} has no model named "${name}". ${unlisted}`);
   }
   // A server with one model, llama-server for one, answers to any name.
-  const entry = own ?? (entries.length === 1 ? objectOf(entries[0]) : {});
+  const entry = own ?? (entries.length === 1 && !isCloud ? objectOf(entries[0]) : {});
   const contextWindow =
     firstPositive(entry.max_model_len, objectOf(entry.meta).n_ctx, entry.max_input_tokens) ??
+    (isCloud ? cloudWindow(shown) : undefined) ??
     (server.official ? undefined : await loadedWindow(server, name, signal)) ??
     firstPositive(entry.context_length, entry.context_window, entry.max_context_length);
   const props =
     software === "llama.cpp" ? await probe(server, `${server.rootUrl}/${propsPath(name)}`, signal) : {};
   // Ollama does not tell, and unless told otherwise it takes one request at a time.
-  const slots = software === "ollama" ? 1 : firstPositive(props.total_slots);
+  const slots = software === "ollama" && !isCloud ? 1 : firstPositive(props.total_slots);
   const profile = server.official ? undefined : profileOfServed(name, entry, props);
-  return { name, contextWindow, slots, entry, software, profile, unlisted };
+  const sampling = software === "ollama" ? modelfileSampling(shown) : undefined;
+  return { name, contextWindow, slots, entry, software, profile, sampling, unlisted };
+}
+
+/** Ollama's description of the model. A server whose `entry` shows it to be another is not asked. */
+async function askOllama(
+  server: Server,
+  name: string,
+  entry: JsonObject | undefined,
+  signal: AbortSignal,
+): Promise<JsonObject> {
+  const mayBe =
+    entry === undefined ? isCloudName(name) : softwareOf(entry) === "ollama" || isNamespaced(entry);
+  const init = {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ model: name }),
+  };
+  return mayBe ? probe(server, `${server.rootUrl}/api/show`, signal, init) : {};
 }
 
 export async function isListed(server: Server, name: string, signal: AbortSignal): Promise<boolean> {
@@ -152,7 +176,12 @@ function softwareOf(entry: JsonObject | undefined): ServedModel["software"] {
     sglang: "sglang",
     organization_owner: "lmstudio",
   };
-  return owners[textOf(entry?.owned_by)] ?? "other";
+  // mlx_lm.server names no owner, and lists nothing but these.
+  const isMlx =
+    Object.keys(entry ?? {})
+      .sort()
+      .join() === "created,id,object";
+  return owners[textOf(entry?.owned_by)] ?? (isMlx ? "mlx" : "other");
 }
 
 /** Asks llama-server, Ollama and LM Studio in their own ways. What the model was trained for is no guide. */
@@ -171,12 +200,17 @@ async function loadedWindow(server: Server, name: string, signal: AbortSignal): 
   );
 }
 
-async function probe(server: Server, url: string, signal: AbortSignal): Promise<JsonObject> {
-  const text = await get(server, url, signal).catch(() => "");
+async function probe(
+  server: Server,
+  url: string,
+  signal: AbortSignal,
+  init?: RequestInit,
+): Promise<JsonObject> {
+  const text = await get(server, url, signal, init).catch(() => "");
   signal.throwIfAborted();
   return parseJsonObject(text) ?? {};
 }
 
-function get(server: Server, url: string, signal: AbortSignal): Promise<string> {
-  return server.text(url, Math.min(PATIENCE_SECONDS, server.timeoutSeconds), signal);
+function get(server: Server, url: string, signal: AbortSignal, init?: RequestInit): Promise<string> {
+  return server.text(url, Math.min(PATIENCE_SECONDS, server.timeoutSeconds), signal, init);
 }

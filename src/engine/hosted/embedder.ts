@@ -5,6 +5,7 @@ import { parseJsonObject } from "../../core/json.ts";
 import { normaliseBaseUrl, shownUrl } from "./address.ts";
 import { Retries, asOverflow, toFailure } from "./diagnose.ts";
 import { countOf, objectsOf } from "./fields.ts";
+import type { HostedOptions } from "./protocol.ts";
 import { ServerError, unreadable } from "./server-error.ts";
 import { Server } from "./server.ts";
 
@@ -23,7 +24,7 @@ const LEAST_CHARACTERS = 128;
 const TOO_LONG =
   /too large to process|must have less than \d+ tokens|maximum input length|max_tokens_per_request/i;
 
-interface EmbeddingServerOptions {
+interface EmbeddingServerOptions extends Pick<HostedOptions, "headers"> {
   url: string;
   /** The OpenAI-compatible server that the chat model is on, if it is on one. */
   chatUrl: string | undefined;
@@ -151,8 +152,9 @@ export function embeddingServer(options: EmbeddingServerOptions): Server {
   const base = parse(url);
   // The chat model's key goes only where it was meant for: to that model's server, or else to OpenAI.
   const sharesKey = !environment[OWN_KEY]?.trim() && base.origin === originOf(chatUrl ?? OPENAI);
+  const headers = base.origin === originOf(chatUrl ?? OPENAI) ? options.headers : undefined;
   return new Server(
-    { provider: "openai", baseUrl: base.href, environment, timeoutSeconds },
+    { provider: "openai", baseUrl: base.href, environment, timeoutSeconds, headers },
     { keyVariable: sharesKey ? undefined : OWN_KEY, addressOption: "index.embeddingUrl" },
   );
 }

@@ -5,6 +5,7 @@ import { imagesOf } from "../../core/images.ts";
 import { keepsReasoning } from "../../core/profiles.ts";
 import { plural } from "../../core/text.ts";
 import { attempt } from "./attempt.ts";
+import { USUAL_REPLY_LIMIT, replyLimit, wantedLevel } from "./choices.ts";
 import { Retries, asOverflow, blamesReplyLimit, replyLimitIn, toFailure } from "./diagnose.ts";
 import { type ServedModel, discover, isListed } from "./discovery.ts";
 import type { Exchange, HostedOptions, Protocol } from "./protocol.ts";
@@ -86,7 +87,7 @@ class HostedEngine implements Engine {
       if (!(found instanceof ServerError)) {
         this.#model = found;
         this.#window.served = found.contextWindow;
-        this.#quirks = new Set(quirksOfModel(found));
+        this.#quirks = new Set(quirksOfModel(found, this.#server.official));
       } else if (found.details.kind !== "refused" || !(await retries.waitAfter(found, signal))) {
         throw toFailure(found, this.#server);
       }
@@ -113,28 +114,33 @@ class HostedEngine implements Engine {
   #shorterReplies(refused: Exchange, error: ServerError): Exchange[] {
     const { room: left } = this.#exchange(refused.request, refused.model, refused.quirks);
     const rooms = blamesReplyLimit(error) ? [left, ...halvings(left)] : [];
-    return rooms.filter((room) => room < refused.room).map((room) => ({ ...refused, room }));
+    const shorter = rooms.filter((room) => room < refused.room).map((room) => ({ ...refused, room }));
+    const unlimited: Exchange = { ...refused, quirks: new Set([...refused.quirks, "noLimit"]) };
+    return blamesReplyLimit(error) ? [...shorter, unlimited] : shorter;
   }
 
   /** A quirk is kept only once allowing for it has worked. */
-  async #learnFrom(
-    { model, quirks }: Exchange,
-    reply: Reply,
-    { request, signal, emit }: Generation,
-  ): Promise<void> {
+  async #learnFrom(exchange: Exchange, reply: Reply, { request, signal, emit }: Generation): Promise<void> {
     if (reply.stop === undefined) {
       return;
     }
+    const { model, quirks } = exchange;
     const warnOnce = (topic: string, text: string | undefined) => {
       if (text !== undefined && !this.#warned.has(topic)) {
         this.#warned.add(topic);
         emit({ type: "notice", level: "warning", text });
       }
     };
-    this.#quirks = new Set([...this.#quirks, ...quirks]);
+    this.#quirks = new Set([
+      ...this.#quirks,
+      ...quirks,
+      ...(hitDefaultLimit(exchange, reply) ? (["shortReplies"] as const) : []),
+    ]);
     this.#tookImage ||= request.messages.some((message) => imagesOf(message).length > 0);
     for (const quirk of quirks) {
-      warnOnce(quirk, QUIRK_COSTS[quirk]);
+      // This one is known from the start, and costs nothing until thinking is turned off.
+      const matters = quirk !== "alwaysThinks" || wantedLevel(exchange) === "off";
+      warnOnce(quirk, matters ? QUIRK_COSTS[quirk] : undefined);
     }
     if (reply.stop === "filtered") {
       emit({ type: "notice", level: "warning", text: "The provider refused or filtered this reply." });
@@ -159,6 +165,14 @@ class HostedEngine implements Engine {
       ? `The server does not tell its window, so plank assumes ${assumed}. Set it with --ctx.`
       : undefined;
   }
+}
+
+/** A reply that is cut at a round number, with no limit asked for, met the server's default and not the window. */
+function hitDefaultLimit(exchange: Exchange, { stop, counts: { generatedTokens = 0 } }: Reply): boolean {
+  const isRound = generatedTokens > 0 && (generatedTokens % 128 === 0 || generatedTokens % 100 === 0);
+  return (
+    stop === "length" && isRound && generatedTokens < USUAL_REPLY_LIMIT && replyLimit(exchange) === undefined
+  );
 }
 
 /** Hands back a server's error for the caller to judge, and lets any other pass. */

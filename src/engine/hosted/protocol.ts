@@ -18,6 +18,8 @@ export interface HostedOptions {
   environment: Record<string, string | undefined>;
   /** Set for an address that only a session's log has named. */
   withholdsKey?: boolean;
+  /** `provider.headers`, and the address that they were set for, if any. */
+  headers?: { values: Record<string, string> | undefined; address: string | undefined };
   /** For what happens while the engine opens. */
   emit: (event: StreamEvent) => void;
 }
@@ -36,12 +38,12 @@ export interface Exchange {
 /** A provider's wire format. */
 export interface Protocol {
   /** What follows the base URL. */
-  route: string;
+  route(exchange: Exchange): string;
   /** The body that `send` would post. */
   encode(exchange: Exchange): object;
   /** Resolves once a successful response has begun, and otherwise rejects with a `ServerError`. */
   send(exchange: Exchange, signal: AbortSignal): Promise<Response>;
-  read(reply: Reply): ReplyReader;
+  read(reply: Reply, exchange: Exchange): ReplyReader;
 }
 
 export interface ReplyReader {

@@ -1,4 +1,4 @@
-import { isJsonObject, parseJsonObject } from "../../core/json.ts";
+import { type JsonObject, isJsonObject, parseJson, parseJsonObject } from "../../core/json.ts";
 import { flatLine } from "../../core/text.ts";
 import { countOf, objectOf, objectsOf, textOf } from "./fields.ts";
 
@@ -16,6 +16,8 @@ interface ErrorDetails {
   retryAfterMs?: number;
   /** The server's own word, from `x-should-retry`. */
   shouldRetry?: boolean;
+  /** What to do, where the failure itself shows it. No retry mends such a failure. */
+  remedy?: string;
 }
 
 /** Something went wrong at or on the way to the server. The message is the server's own where it gave one. */
@@ -54,7 +56,14 @@ function messageIn(value: unknown): string {
   if (!isJsonObject(value)) {
     return textOf(value);
   }
-  return [value.error, value.message, value.detail, value.msg].map(messageIn).find(Boolean) ?? "";
+  const own = [value.error, value.message, value.detail, value.msg].map(messageIn).find(Boolean);
+  return [own, upstreamMessage(objectOf(value.metadata))].filter(Boolean).join(": ");
+}
+
+/** OpenRouter says only "Provider returned error", and keeps that provider's answer beside it, as text or JSON. */
+function upstreamMessage({ raw, provider_name: provider }: JsonObject): string {
+  const message = messageIn(parseJson(textOf(raw))) || messageIn(raw);
+  return message !== "" && textOf(provider) !== "" ? `${textOf(provider)}: ${message}` : message;
 }
 
 /** A template's error quotes its source first and gives the reason last, so both ends are kept. */

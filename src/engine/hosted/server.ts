@@ -1,5 +1,7 @@
 import { UsageError, describeError, errorCode } from "../../core/failure.ts";
+import { certificateAdvice } from "../../platform/certificates.ts";
 import { isLoopback, normaliseBaseUrl, shownUrl } from "./address.ts";
+import { ownHeaders } from "./headers.ts";
 import type { HostedOptions, ProviderName } from "./protocol.ts";
 import { ServerError, refusal } from "./server-error.ts";
 
@@ -10,12 +12,15 @@ const providers = {
 
 /** The client libraries add more, from the environment and about this machine. None of that is sent. */
 const PASSED_HEADERS = ["accept", "content-type"];
+const SECRET_HEADER = /auth|key|token|secret|cookie|passw/;
+const BASIC_AUTH_ADVICE =
+  'It wants a user name and password: set provider.headers to {"Authorization": "Basic …"}, with USER:PASSWORD in base64.';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
 type ServerOptions = Pick<
   HostedOptions,
-  "provider" | "baseUrl" | "environment" | "timeoutSeconds" | "withholdsKey"
+  "provider" | "baseUrl" | "environment" | "timeoutSeconds" | "withholdsKey" | "headers"
 >;
 
 /** Where the user gives the key and the address, for a server that is not the chat model's. */
@@ -30,6 +35,7 @@ export class Server {
   readonly withholdsKey: boolean;
   readonly #key: string | undefined;
   readonly #base: URL;
+  readonly #ownHeaders: Map<string, string>;
 
   constructor(options: ServerOptions, names: Names = {}) {
     const { provider, baseUrl, environment, timeoutSeconds, withholdsKey = false } = options;
@@ -40,6 +46,7 @@ export class Server {
     this.withholdsKey = withholdsKey;
     this.#key = withholdsKey ? undefined : environment[this.keyVariable]?.trim() || undefined;
     this.#base = normaliseBaseUrl(baseUrl ?? providers[provider].baseUrl, provider);
+    this.#ownHeaders = ownHeaders(options, this.#base);
     const addressVariable = `${provider.toUpperCase()}_BASE_URL`;
     if (baseUrl === undefined && environment[addressVariable]) {
       // Whoever set it does not expect their conversation to go to the provider's own service.
@@ -88,6 +95,10 @@ export class Server {
     return this.#key !== undefined;
   }
 
+  get hasHeaders(): boolean {
+    return this.#ownHeaders.size > 0;
+  }
+
   /** Whether this is the provider's own service, rather than a compatible server. */
   get official(): boolean {
     return this.baseUrl === providers[this.provider].baseUrl;
@@ -95,7 +106,10 @@ export class Server {
 
   /** Servers quote a rejected key in their errors. Short ones are placeholders such as `none`. */
   withoutKey(text: string): string {
-    return this.#key !== undefined && this.#key.length >= 8 ? text.replaceAll(this.#key, "[key]") : text;
+    const credentials = [...this.#ownHeaders].filter(([name]) => SECRET_HEADER.test(name));
+    return [this.#key ?? "", ...credentials.map(([, value]) => value.replace(/^\w+ +/, ""))]
+      .filter((secret) => secret.length >= 8)
+      .reduce((masked, secret) => masked.replaceAll(secret, "[key]"), text);
   }
 
   /** Resolves with a successful response, and otherwise rejects with a `ServerError`. */
@@ -118,6 +132,7 @@ export class Server {
       status,
       retryAfterMs: retryAfter(headers),
       shouldRetry: told === null ? undefined : told === "true",
+      remedy: /^basic\b/i.test(headers.get("www-authenticate") ?? "") ? BASIC_AUTH_ADVICE : undefined,
     });
   };
 
@@ -147,7 +162,11 @@ export class Server {
     } catch (error) {
       init.signal?.throwIfAborted();
       const kind = errorCode(error) === "ECONNRESET" ? "dropped" : "unreachable";
-      throw new ServerError(connectionProblem(error), { kind, url: shownUrl(url) });
+      throw new ServerError(connectionProblem(error), {
+        kind,
+        url: shownUrl(url),
+        remedy: certificateAdvice(error),
+      });
     }
   }
 
@@ -164,6 +183,7 @@ export class Server {
     if (this.#key !== undefined && !(this.provider === "anthropic" && this.official)) {
       headers.set("authorization", `Bearer ${this.#key}`);
     }
+    this.#ownHeaders.forEach((value, name) => headers.set(name, value));
     return headers;
   }
 }

@@ -9,6 +9,7 @@ import {
 import { imageAsText } from "../../core/images.ts";
 import { type JsonObject, parseJsonObject } from "../../core/json.ts";
 import { pastLength } from "../../core/reasoning.ts";
+import { countOf } from "./fields.ts";
 import type { Exchange } from "./protocol.ts";
 
 export interface UserTurn {
@@ -71,6 +72,23 @@ export function toTurns(exchange: Pick<Exchange, "request" | "origin" | "quirks"
 
 export function sendsPastReasoning({ request, quirks }: Pick<Exchange, "request" | "quirks">): boolean {
   return request.keepReasoning !== false || quirks.has("needsPastReasoning");
+}
+
+/** Cuts a reply's text back into the `parts` that it came in. The last takes the rest, as recovery may have mended it. */
+export function textPieces(text: string, parts: JsonObject[]): string[] {
+  let start = 0;
+  return parts.map(({ length }, position) => {
+    const piece = text.slice(
+      start,
+      position === parts.length - 1 ? undefined : start + (countOf(length) ?? 0),
+    );
+    start += piece.length;
+    return piece.toWellFormed();
+  });
+}
+
+export function dataUrl({ mediaType, base64 }: Image): string {
+  return `data:${mediaType};base64,${base64}`;
 }
 
 /** A reply needs something to answer. After a reply of its own, a server would continue that one instead. */

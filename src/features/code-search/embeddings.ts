@@ -39,7 +39,7 @@ function withPrefixes(embedder: Embedder, prefixes: { query: string; document: s
 }
 
 async function hostedEmbedder(
-  { settings, emit, keylessAddresses }: Configured,
+  { settings, emit, keylessAddresses, firstAddress }: Configured,
   url: string,
 ): Promise<Embedder> {
   const { HostedEmbedder } = await import("../../engine/hosted/embedder.ts");
@@ -49,6 +49,7 @@ async function hostedEmbedder(
     url,
     model: settings["index.embeddingServerModel"],
     chatUrl: hasKey ? settings["provider.baseUrl"] : undefined,
+    headers: hasKey ? { values: settings["provider.headers"], address: firstAddress } : undefined,
     retries: settings["provider.retries"],
     timeoutSeconds: settings["provider.timeoutSec"],
     environment: process.env,

@@ -77,7 +77,7 @@ function describeSetting(key: string, value: unknown, origin: string): string {
     if (typeof item === "string" && /url$/i.test(key)) {
       return item.replace(/^(\w+:\/\/)?.*@/s, "$1…@").replace(/\?.*/s, "?…");
     }
-    return field === "env" ? "…" : item;
+    return field === "env" || key === "provider.headers" ? "…" : item;
   });
   return `${key} = ${shown}  (${origin})`;
 }

@@ -45,7 +45,12 @@ export async function createEngine(configured: Configured): Promise<Engine> {
   });
 }
 
-async function createHostedEngine({ settings, emit, keylessAddresses }: Configured): Promise<Engine> {
+async function createHostedEngine({
+  settings,
+  emit,
+  keylessAddresses,
+  firstAddress,
+}: Configured): Promise<Engine> {
   const { connectProvider } = await import("../../engine/hosted/engine.ts");
   return connectProvider({
     provider: settings["provider.name"] ?? "openai",
@@ -55,6 +60,7 @@ async function createHostedEngine({ settings, emit, keylessAddresses }: Configur
     retries: settings["provider.retries"],
     timeoutSeconds: settings["provider.timeoutSec"],
     environment: process.env,
+    headers: { values: settings["provider.headers"], address: firstAddress },
     withholdsKey: keylessAddresses?.has(settings["provider.baseUrl"]),
     emit,
   });

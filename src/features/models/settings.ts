@@ -1,4 +1,6 @@
+import { z } from "zod";
 import {
+  type Kind,
   decimal,
   either,
   filePath,
@@ -14,6 +16,18 @@ import {
 } from "../../config/setting.ts";
 
 const MOST_TOKENS = 16_777_216;
+
+const headers: Kind<Record<string, string>> = {
+  schema: z.record(
+    z
+      .string()
+      .trim()
+      .regex(/^[\w!#$%&'*+.^`|~-]+$/),
+    z.union([z.string(), z.number(), z.boolean()]).transform(String),
+  ),
+  expected: 'names and values in braces, such as {"X-Team": "tools"}',
+  isSecret: true,
+};
 
 export const modelsSettings = {
   "engine.model": optional(filePath, "A GGUF file, or `hf:OWNER/REPO[:QUANT]`.", "trusted"),
@@ -82,6 +96,11 @@ export const modelsSettings = {
   ),
   "provider.baseUrl": optional(text, "The server's address.", "trusted"),
   "provider.model": optional(text, "The model to ask the server for. By default the only one it serves."),
+  "provider.headers": optional(
+    headers,
+    "Extra HTTP headers for the server. `${NAME}` stands for a variable.",
+    "never",
+  ),
   "provider.retries": setting(integer(0, 20), 3, "How often to try again when a server is busy or failing."),
   "provider.timeoutSec": setting(
     decimal(0.1, 86_400),

@@ -34,7 +34,7 @@ export function createProtocol(server: Server): Protocol {
       .catch(unwrap);
   };
   return {
-    route: ROUTE,
+    route: () => ROUTE,
     encode,
     send: (exchange, signal) =>
       post(exchange, signal).catch((error: unknown) => {

@@ -8,16 +8,21 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Image, ResultMessage } from "../../../core/conversation.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
-import { offeredTools, safeSchema, samplingFor, thinkingBudgets, thinkingLevel } from "../choices.ts";
-import { countOf, firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
+import {
+  USUAL_REPLY_LIMIT,
+  offeredTools,
+  safeSchema,
+  samplingFor,
+  thinkingBudgets,
+  thinkingLevel,
+} from "../choices.ts";
+import { firstPositive, objectOf, objectsOf, textOf } from "../fields.ts";
 import type { Exchange } from "../protocol.ts";
-import { type AssistantTurn, NO_REPLY, toTurns } from "../turns.ts";
+import { type AssistantTurn, NO_REPLY, textPieces, toTurns } from "../turns.ts";
 
 /** Compatible servers and older models take these. A newer model's refusal is passed on to the user. */
 type Body = MessageCreateParamsStreaming & { temperature?: number; top_p?: number; top_k?: number };
 
-/** The API demands a limit on the reply. This one stands in when neither the user nor the server gives it. */
-const USUAL_REPLY_LIMIT = 16_384;
 const LEAST_THINKING_BUDGET = 1024;
 
 const CACHED = { cache_control: { type: "ephemeral" } } as const;
@@ -74,25 +79,31 @@ function toolFields(exchange: Exchange): Partial<Body> {
 }
 
 function thinkingFields(exchange: Exchange, limit: number): Partial<Body> {
-  const { model, quirks, request } = exchange;
+  const { model, quirks } = exchange;
   const level = thinkingLevel(exchange);
   if (level === undefined || quirks.has("noEffort")) {
     return {};
   }
   if (level === "off") {
-    return { thinking: { type: "disabled" } };
+    return { thinking: { type: quirks.has("betweenTools") ? "between_tools" : "disabled" } };
   }
-  const types = objectOf(objectOf(objectOf(model.entry.capabilities).thinking).types);
-  if (objectOf(types.adaptive).supported === true || quirks.has("adaptiveThinking")) {
+  const { thinking, effort } = objectOf(model.entry.capabilities);
+  const lacks = (capability: unknown) => objectOf(capability).supported === false;
+  if (quirks.has("adaptiveThinking") || quirks.has("alwaysThinks")) {
     return {
       thinking: { type: "adaptive", display: "summarized" },
-      output_config: { effort: efforts[level] },
+      output_config:
+        lacks(effort) || lacks(objectOf(effort)[efforts[level]]) ? undefined : { effort: efforts[level] },
     };
   }
   // A budget must leave room for the answer, and cannot go with a forced call.
   const budget = Math.min(thinkingBudgets[level], Math.floor(limit * 0.75));
-  const forced = request.toolChoice !== "auto" && request.toolChoice !== "none";
-  return forced || budget < LEAST_THINKING_BUDGET
+  const { choice } = offeredTools(exchange);
+  const forced = choice !== "auto" && choice !== "none";
+  return forced ||
+    lacks(thinking) ||
+    lacks(objectOf(objectOf(thinking).types).enabled) ||
+    budget < LEAST_THINKING_BUDGET
     ? {}
     : { thinking: { type: "enabled", budget_tokens: budget } };
 }
@@ -173,20 +184,18 @@ function assistantBlocks(turn: AssistantTurn, voided: ReadonlySet<string>): Bloc
     input: parseJsonObject(args) ?? {},
   }));
   const layout = objectsOf(wire.blocks);
-  const lastText = layout.findLastIndex((block) => block.type === "text");
-  let rest = text;
-  const blocks = layout.flatMap((block, position) => {
+  const parts = layout.filter((block) => block.type === "text");
+  const pieces = textPieces(text, parts);
+  const blocks = layout.flatMap((block) => {
     if (block.type === "text") {
-      const piece = position === lastText ? rest : rest.slice(0, countOf(block.length));
-      rest = rest.slice(piece.length);
-      return textBlocks(piece.toWellFormed());
+      return textBlocks(pieces.shift() ?? "");
     }
     if (block.type === "tool_use") {
       return uses.splice(0, 1);
     }
     return dropsReasoning ? [] : thinkingBlocks(block, voided);
   });
-  blocks.push(...textBlocks(rest), ...uses);
+  blocks.push(...textBlocks(parts.length === 0 ? text : ""), ...uses);
   const speaks = blocks.some((block) => block.type === "text" || block.type === "tool_use");
   return speaks ? blocks : [...blocks, ...textBlocks(NO_REPLY)];
 }

@@ -12,6 +12,7 @@ import {
   appliedProfile,
   effortName,
   offeredTools,
+  replyLimit,
   safeSchema,
   samplingFor,
   thinkingBudgets,
@@ -19,6 +20,7 @@ import {
 } from "../choices.ts";
 import { objectOf, textOf } from "../fields.ts";
 import type { Exchange, Protocol } from "../protocol.ts";
+import { ServerError } from "../server-error.ts";
 import { type Server, unwrap } from "../server.ts";
 import {
   type AssistantTurn,
@@ -26,10 +28,12 @@ import {
   type Turn,
   type UserTurn,
   addUser,
+  dataUrl,
   sendsPastReasoning,
   toTurns,
 } from "../turns.ts";
 import { ChunkReader } from "./chunks.ts";
+import { ItemReader, reasoningIds, toResponsesBody } from "./responses.ts";
 
 /** With the extensions of llama-server, vLLM and SGLang. */
 type Body = ChatCompletionCreateParamsStreaming & {
@@ -40,18 +44,38 @@ type Body = ChatCompletionCreateParamsStreaming & {
   reasoning_budget_message?: string;
 };
 
+/** Encrypted reasoning opens only for the organisation that it was made for, and a session can outlast a key. */
+const REFUSED_REASONING = /encrypted.content|required following item|item with id '?rs_/i;
+
+/** Chat completions, or the Responses API for a model that needs it. */
 export function createProtocol(server: Server): Protocol {
-  const encode = (exchange: Exchange) => toBody(exchange, server.official);
+  const voided = new Set<string>();
   let client: OpenAI | undefined;
-  return {
-    route: "/chat/completions",
-    encode,
-    send(exchange, signal) {
-      client ??= new OpenAI(server.clientOptions());
-      return client.chat.completions.create(encode(exchange), { signal }).asResponse().catch(unwrap);
-    },
-    read: (reply) => new ChunkReader(reply),
+  const post = (exchange: Exchange, signal: AbortSignal) => {
+    client ??= new OpenAI(server.clientOptions());
+    const sent = usesResponses(exchange)
+      ? client.responses.create(toResponsesBody(exchange, voided), { signal })
+      : client.chat.completions.create(toBody(exchange, server.official), { signal });
+    return sent.asResponse().catch(unwrap);
   };
+  return {
+    route: (exchange) => (usesResponses(exchange) ? "/responses" : "/chat/completions"),
+    encode: (exchange) =>
+      usesResponses(exchange) ? toResponsesBody(exchange, voided) : toBody(exchange, server.official),
+    send: (exchange, signal) =>
+      post(exchange, signal).catch((error: unknown) => {
+        const isRefused = error instanceof ServerError && REFUSED_REASONING.test(error.message);
+        const ids =
+          isRefused && usesResponses(exchange) ? reasoningIds(toResponsesBody(exchange, voided)) : [];
+        ids.forEach((id) => voided.add(id));
+        return ids.length > 0 ? post(exchange, signal) : Promise.reject(error);
+      }),
+    read: (reply, exchange) => (usesResponses(exchange) ? new ItemReader(reply) : new ChunkReader(reply)),
+  };
+}
+
+function usesResponses({ quirks }: Exchange): boolean {
+  return quirks.has("needsResponses") && !quirks.has("noResponses");
 }
 
 /** A field that neither the user nor the profile sets is undefined, and so is not sent. */
@@ -62,11 +86,11 @@ export function toBody(exchange: Exchange, official: boolean): Body {
   const schema = safeSchema(exchange);
   return {
     model: model.name,
-    messages: toMessages(exchange),
+    messages: needsBreakpoints(exchange) ? withBreakpoints(toMessages(exchange)) : toMessages(exchange),
     ...toolFields(exchange),
     stream: true,
     stream_options: quirks.has("noStreamOptions") ? undefined : { include_usage: true },
-    [limitName]: sampling.maxTokens && Math.min(sampling.maxTokens, exchange.room),
+    [limitName]: replyLimit(exchange),
     temperature: sampling.temperature,
     top_p: sampling.topP,
     top_k: sampling.topK,
@@ -159,6 +183,27 @@ export function toMessages(exchange: Exchange): MessageParam[] {
   return messages;
 }
 
+/** Claude caches only what a request marks, also behind a gateway. */
+function needsBreakpoints({ model, quirks }: Exchange): boolean {
+  const isClaude = /^~?anthropic\/|(^|[/.])claude-/i.test(model.name);
+  return isClaude && model.software === "other" && !quirks.has("noBreakpoints");
+}
+
+/** Marks the same places as on Anthropic's own route: the system text, and the ends of the last request and this one. */
+function withBreakpoints(messages: MessageParam[]): MessageParam[] {
+  const lastReply = messages.findLastIndex(({ role }) => role === "assistant");
+  return messages.map((message, position) => {
+    const { role, content } = message;
+    const isEnd = role === "system" || position === lastReply - 1 || position === messages.length - 1;
+    if (!isEnd || !content || (typeof content === "string" && content.trim() === "")) {
+      return message;
+    }
+    const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
+    const marked = { ...parts.at(-1), cache_control: { type: "ephemeral" } };
+    return { ...message, content: [...parts.slice(0, -1), marked] } as MessageParam;
+  });
+}
+
 /** A tool message holds only text, so a result's images follow in a user turn. */
 function withResultImages(turns: Turn[]): Turn[] {
   const spread: Turn[] = [];
@@ -185,9 +230,9 @@ function userMessage({ text, images }: UserTurn): MessageParam {
   if (images.length === 0) {
     return { role: "user", content: text };
   }
-  const parts = images.map(({ mediaType, base64 }) => ({
+  const parts = images.map((image) => ({
     type: "image_url" as const,
-    image_url: { url: `data:${mediaType};base64,${base64}` },
+    image_url: { url: dataUrl(image) },
   }));
   return { role: "user", content: text === "" ? parts : [...parts, { type: "text", text }] };
 }
