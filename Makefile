@@ -13,7 +13,7 @@ SOURCES := $(shell find src native ! -name '*[ :~]*' ! -name '.?*') build.ts tsc
 
 # The targets share node_modules and dist, and their tools use every core already.
 .NOTPARALLEL:
-.PHONY: run build dist install model test check format bench eval clean
+.PHONY: run build dist install model test check format bench conformance eval clean
 
 run: build
 	@dist/plank $(ARGS)
@@ -50,6 +50,10 @@ format: $(INSTALLED)
 # Narrow a run with BENCH, as in: make bench BENCH=engine
 bench: build model
 	@$(BUN) --preload ./test/support/preload.ts test/bench/run.ts $(BENCH)
+
+# The MCP conformance suite's client scenarios, or those in SCENARIOS. It is installed into the build cache.
+conformance: build
+	@$(BUN) test/conformance/run.ts $(SCENARIOS)
 
 # MODEL names a GGUF. docs/evaluation.md has the other variables.
 eval: build

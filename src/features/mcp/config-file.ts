@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { basename, dirname } from "node:path";
 import { z } from "zod";
 import { type JsonEntry, entriesOf, readJsonDocument } from "../../config/jsonc.ts";
-import { flag } from "../../config/setting.ts";
+import { flag, integer, textList } from "../../config/setting.ts";
 import { isJsonObject } from "../../core/json.ts";
 import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
 import { foldName } from "../../core/text.ts";
@@ -24,6 +24,15 @@ const URL_KEYS = ["serverurl", "httpurl"];
 const UNHONOURED = ["headersHelper", "envFile"];
 const FOLDER_VARIABLE = /\$\{(\w+)(?::-[^}]*)?\}/g;
 
+const oauthSchema = z
+  .object({
+    clientId: scalar.optional(),
+    clientSecret: scalar.optional(),
+    callbackPort: integer(1, 65_535).schema.optional(),
+    scopes: textList.schema.optional(),
+  })
+  .transform(({ scopes, ...client }) => ({ ...client, scope: scopes?.join(" ") }));
+
 /** By folded name. Other clients keep keys of their own in the same file, so unknown ones pass. */
 const serverSchema = z.object({
   type: z
@@ -37,6 +46,8 @@ const serverSchema = z.object({
   cwd: z.string().optional(),
   url: z.string().trim().optional(),
   headers: texts,
+  // Some clients take a switch here.
+  oauth: z.preprocess((value) => (typeof value === "boolean" ? undefined : value), oauthSchema.optional()),
   disabled: flag.schema.default(false),
   enabled: flag.schema.default(true),
 });
@@ -124,7 +135,7 @@ function addServer(file: McpFile, { name, value }: JsonEntry): string | undefine
 }
 
 function addressOf(fields: z.output<typeof serverSchema>): ServerAddress | string {
-  const { type, command, args, env, cwd, url, headers } = fields;
+  const { type, command, args, env, cwd, url, headers, oauth } = fields;
   if (type === undefined && Boolean(command) === Boolean(url)) {
     return 'it needs either "command" or "url"';
   }
@@ -132,5 +143,5 @@ function addressOf(fields: z.output<typeof serverSchema>): ServerAddress | strin
   if (transport === "stdio") {
     return command ? { transport, command, args, env, cwd } : 'it needs "command"';
   }
-  return url ? { transport, url, headers } : 'it needs "url"';
+  return url ? { transport, url, headers, ...(oauth && { oauth }) } : 'it needs "url"';
 }

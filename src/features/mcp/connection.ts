@@ -1,9 +1,10 @@
-// The only way to the official client, which is slow to load: import this file when a server starts.
+// This file and oauth.ts are the only ways to the official client, which is slow to load: import them when a server starts.
 import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import {
   type CallToolResult,
   Client,
+  InsufficientScopeError,
   ProtocolError,
   type ReadResourceResult,
   type RequestOptions,
@@ -22,11 +23,14 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import type { ServerAddress } from "../../core/mcp-server.ts";
 import { waitFor } from "../../core/waiting.ts";
+import { certificateAdvice } from "../../platform/certificates.ts";
 import { expandHome, isFolder, realPath } from "../../platform/paths.ts";
+import type { Login } from "./oauth.ts";
 import { StdioTransport } from "./stdio.ts";
 
 interface Options {
   address: ServerAddress;
+  login: Login | undefined;
   callTimeoutMs: number;
   log: (text: string) => void;
   toolsChanged: () => void;
@@ -167,10 +171,21 @@ export class Connection {
 
   #explain(error: unknown): Failure {
     const status = statusOf(error);
-    if (status === 401 || status === 403) {
-      return new Failure(`it refused with HTTP ${status}; give it a token in "headers"`);
+    const { address, login, callTimeoutMs } = this.#options;
+    const remedy =
+      login === undefined ? 'check the token in "headers"' : `run ${login.command} in a terminal`;
+    if (error instanceof InsufficientScopeError) {
+      return new Failure(
+        `it wants more access (${error.requiredScope ?? "it does not say which"}): ${remedy}`,
+      );
     }
-    const { address, callTimeoutMs } = this.#options;
+    if (status === 401 || status === 403) {
+      return new Failure(`it refused with HTTP ${status}; ${remedy}`);
+    }
+    const advice = certificateAdvice(error);
+    if (advice !== undefined) {
+      return new Failure(`${describeError(error)}. ${advice}`);
+    }
     if ((status === 404 || status === 405) && address.transport === "http" && /\/sse\b/.test(address.url)) {
       return new Failure(`it refused with HTTP ${status}; an SSE server needs "type": "sse"`);
     }
@@ -182,7 +197,7 @@ export class Connection {
   }
 }
 
-function openTransport(host: Host, { address, log }: Options): Transport {
+function openTransport(host: Host, { address, login, log }: Options): Transport {
   if (address.transport === "stdio") {
     return new StdioTransport(host, address, log);
   }
@@ -190,7 +205,12 @@ function openTransport(host: Host, { address, log }: Options): Transport {
   if (url === null || !/^https?:$/.test(url.protocol)) {
     throw new Failure('its "url" must start with http:// or https://');
   }
-  const options = { requestInit: { headers: address.headers }, redirectPolicy: "same-origin" as const };
+  const options = {
+    requestInit: { headers: address.headers },
+    redirectPolicy: "same-origin" as const,
+    authProvider: login,
+    fetch: login?.fetch,
+  };
   return address.transport === "sse"
     ? new SSEClientTransport(url, options)
     : new StreamableHTTPClientTransport(url, options);

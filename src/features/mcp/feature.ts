@@ -19,7 +19,7 @@ const START_DELAY_MS = 250;
 
 const LOG_LINES = 8;
 const LONGEST_LOG_LINE = 200;
-const COMMAND_USAGE = "[tools|resources|restart] [SERVER]";
+const COMMAND_USAGE = "[tools|resources|restart|login|logout] [SERVER]";
 
 export async function mcpFeature(host: Host): Promise<Feature & { lateTools?: LateTools }> {
   const warnings: string[] = [];
@@ -166,12 +166,15 @@ async function readGiven(path: string, warnings: string[], project: string): Pro
 function mcpCommand(all: Server[], warnings: string[], lateTools: LateTools): SlashCommand {
   async function run(argument: string, signal: AbortSignal) {
     const [, action = "", name = ""] = /^(\S*)\s*(.*)$/s.exec(argument.trim()) ?? [];
-    if (!["", "tools", "resources", "restart"].includes(action)) {
+    if (!["", "tools", "resources", "restart", "login", "logout"].includes(action)) {
       throw new UsageError(`Use /mcp ${COMMAND_USAGE}.`);
     }
     const servers = name === "" ? all : [findServer(all, name)];
     if (servers.length === 0) {
       return ["No MCP servers are in use. They are set in .mcp.json.", ...warnings].join("\n");
+    }
+    if (action === "login" || action === "logout") {
+      return changeLogin(action, servers, signal);
     }
     if (action === "resources") {
       return listResources(servers, signal);
@@ -183,8 +186,28 @@ function mcpCommand(all: Server[], warnings: string[], lateTools: LateTools): Sl
     await lateTools.beforeSearch("", signal);
     return [...servers.flatMap(action === "tools" ? describeTools : describeState), ...warnings].join("\n");
   }
-  const summary = "Show the MCP servers, their tools or resources, or restart one";
+  const summary = "Show the MCP servers, their tools or resources, or restart or sign in to one";
   return { name: "mcp", usage: COMMAND_USAGE, summary, run };
+}
+
+async function changeLogin(
+  action: "login" | "logout",
+  servers: Server[],
+  signal: AbortSignal,
+): Promise<string> {
+  const [server, ...others] = servers;
+  if (server === undefined || others.length > 0) {
+    throw new UsageError(
+      `Use /mcp ${action} SERVER, with one of: ${servers.map(({ name }) => name).join(", ")}.`,
+    );
+  }
+  if (action === "logout") {
+    return (await server.signOut(signal))
+      ? `Signed out of ${server.name}.`
+      : `You were not signed in to ${server.name}.`;
+  }
+  await server.signIn(signal);
+  return `Signed in. ${heading(server)}`;
 }
 
 function heading({ name, entry, state, reason, tools }: Server): string {

@@ -3,7 +3,9 @@ import { Failure, describeError } from "../../core/failure.ts";
 import type { ServerAddress, ServerEntry } from "../../core/mcp-server.ts";
 import type { Tool } from "../../core/tool.ts";
 import { untilAborted } from "../../core/waiting.ts";
+import { maskFileValues } from "../../platform/secrets.ts";
 import type { Connection } from "./connection.ts";
+import type { Login } from "./oauth.ts";
 import { serverName, toolsOf } from "./tools.ts";
 
 const KEPT_LOG = 4000;
@@ -28,6 +30,7 @@ export class Server {
   readonly #startTimeoutMs: number;
   readonly #callTimeoutMs: number;
   #connection: Connection | undefined;
+  #login: Login | undefined;
   #life = new AbortController();
   /** The start, or the listing of changed tools, that is under way. It never rejects. */
   #work: Promise<void> = Promise.resolve();
@@ -120,14 +123,72 @@ export class Server {
     await Promise.all([this.#work, connection?.close()]);
   }
 
+  /** Sends the user through their browser, and starts again with the tokens. */
+  async signIn(signal: AbortSignal): Promise<void> {
+    const login = await this.#requireLogin();
+    if (!this.host.person.present) {
+      throw new Failure(
+        `A headless run does not wait for a browser. Run ${login.command} in a terminal; later runs stay signed in.`,
+      );
+    }
+    // Its refusal tells where to sign in, and for what.
+    await this.settle(signal);
+    const show = (page: URL) =>
+      this.host.emit({ type: "notice", text: `Sign in to ${this.name} at ${page.href}` });
+    await login.signIn(show, signal).catch((error: unknown) => {
+      throw new Failure(
+        `Not signed in to ${this.name}: ${signal.aborted ? "you cancelled it" : this.#describe(error)}.`,
+      );
+    });
+    await this.stop();
+    await this.settle(signal);
+  }
+
+  /** Whether there was a sign-in to forget. */
+  async signOut(signal: AbortSignal): Promise<boolean> {
+    const login = await this.#requireLogin();
+    await this.stop();
+    this.tools = [];
+    return login.signOut(signal);
+  }
+
+  #address(): ServerAddress {
+    const { address, expands } = this.entry;
+    return expands ? mapVariables(address, valueOf) : address;
+  }
+
+  /** A token in `headers` takes the place of a sign-in. */
+  async #findLogin(): Promise<Login | undefined> {
+    const address = this.#address();
+    if (
+      address.transport === "stdio" ||
+      Object.keys(address.headers).some((name) => /^authorization$/i.test(name))
+    ) {
+      return undefined;
+    }
+    const { Login } = await import("./oauth.ts");
+    return (this.#login ??= new Login(this.host.home, this.name, address));
+  }
+
+  async #requireLogin(): Promise<Login> {
+    const login = await this.#findLogin();
+    if (login === undefined) {
+      const isProgram = this.entry.address.transport === "stdio";
+      throw new Failure(
+        `${this.name} has no sign-in: ${isProgram ? "it is a program on this machine" : 'its "headers" hold a token'}.`,
+      );
+    }
+    return login;
+  }
+
   async #open(life: AbortSignal): Promise<void> {
     let deadline: AbortSignal | undefined;
     let connection: Connection | undefined;
     try {
-      const { address, expands } = this.entry;
       const { Connection } = await import("./connection.ts");
       connection = new Connection(this.host, {
-        address: expands ? mapVariables(address, valueOf) : address,
+        address: this.#address(),
+        login: await this.#findLogin(),
         callTimeoutMs: this.#callTimeoutMs,
         log: (text) => (this.#log = (this.#log + text.slice(-KEPT_LOG)).slice(-KEPT_LOG)),
         toolsChanged: () => (this.#isStale = true),
@@ -165,7 +226,7 @@ export class Server {
   }
 
   #describe(error: unknown): string {
-    return maskVariables(describeError(error), this.entry.address)
+    return maskVariables(maskFileValues(describeError(error)), this.entry.address)
       .replaceAll(/\s+/g, " ")
       .slice(0, LONGEST_REASON)
       .replace(/\.$/, "");
@@ -203,7 +264,16 @@ function mapVariables(address: ServerAddress, replace: typeof valueOf): ServerAd
   const values = (record: Record<string, string>) =>
     Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
   if (address.transport !== "stdio") {
-    return { ...address, url: change(address.url), headers: values(address.headers) };
+    const { url, headers, oauth } = address;
+    const [clientId, clientSecret, scope] = [oauth?.clientId, oauth?.clientSecret, oauth?.scope].map(
+      (text) => text && change(text),
+    );
+    return {
+      ...address,
+      url: change(url),
+      headers: values(headers),
+      oauth: { ...oauth, clientId, clientSecret, scope },
+    };
   }
   const { command, args, env, cwd } = address;
   const program = { command: change(command), args: args.map(change) };

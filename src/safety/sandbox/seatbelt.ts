@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { MCP_LOGINS_FOLDER } from "../../core/mcp-server.ts";
 import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { type Backend, commandRoots } from "./backend.ts";
@@ -48,6 +49,8 @@ export const seatbelt: Backend = {
       paths.map((path, index) => `-D${name}_${index}=${path}`),
     );
     const rules = [OPENING, ...layers.map(ruleFor), ...(network ? [] : [NO_NETWORK])];
+    rules.push(`(deny file-read* file-write* (subpath (param "MCP_LOGINS")))`);
+    parameters.push(`-DMCP_LOGINS=${join(boundary.plankHome, MCP_LOGINS_FOLDER)}`);
     if (boundary.git !== undefined && !openedInGit(boundary).includes(boundary.git.common)) {
       // Otherwise a command could rename the directory, change its hooks and rename it back.
       rules.push(`(deny file-write-unlink (literal (param "GIT_DIRECTORY")))`);
