@@ -22,7 +22,7 @@ let tool = "";
 using model = scriptedServer(({ messages }) =>
   messages.at(-1).role === "tool"
     ? messages.at(-1).content
-    : call("use_tool", { name: tool, arguments: { a: 2, b: 3 } }),
+    : call("use_tool", { name: tool, arguments: tool.endsWith("add_numbers") ? { a: 2, b: 3 } : {} }),
 );
 // Only an editor or a terminal has a person who can sign in.
 await using editor = await startEditor(space, model.args);

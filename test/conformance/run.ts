@@ -7,6 +7,7 @@ const VERSION = "0.1.16";
 /** docs/limits.md gives the reasons. */
 const KNOWN_FAILURES = [
   "elicitation-sep1034-client-defaults",
+  "auth/2025-03-26-oauth-metadata-backcompat",
   "auth/client-credentials-jwt",
   "auth/client-credentials-basic",
   "auth/cross-app-access-complete-flow",

@@ -122,13 +122,15 @@ test("in a terminal, a sign-in can be cancelled, takes only its own answer, and 
   using wiki = protectedServer();
   configure(space, { wiki: { ...wiki.entry, headers: { "X-Team": "tools" } } });
   using model = scriptedServer([]);
-  await using terminal = startTerminal(space, model.args, { columns: 600 });
-  const pages = (text) => text.match(/(?<=Sign in to wiki at )\S+/g) ?? [];
+  await using terminal = startTerminal(space, model.args);
+  // The address is longer than a line, and only the terminal may break it, or it could not be copied.
+  const pages = () => [...new Set(terminal.output().match(/http:\S+\/authorize\?[!-~]+%2Fmcp/g))];
   await terminal.send("/mcp login wiki");
-  await terminal.see((text) => pages(text).length === 1);
+  await terminal.see(() => pages().length === 1);
   terminal.type(KEY.interrupt);
   await terminal.send("/mcp login wiki");
-  const page = new URL(pages(await terminal.see((text) => pages(text).length === 2))[1]);
+  await terminal.see(() => pages().length === 2);
+  const page = new URL(pages()[1]);
   expect((await fetch(`${page.searchParams.get("redirect_uri")}?code=other&state=other`)).status).toBe(400);
   expect(await (await fetch(page)).text()).toContain("go back to plank");
   await terminal.see("Signed in. wiki (http) ready, 2 tools");
@@ -179,7 +181,7 @@ test("a client that was registered by hand signs in, and each server that cannot
   installBrowser(space);
   space.env.SECRET = "the-client-secret";
   configure(space, {
-    wiki: { ...wiki.entry, oauth: { clientId: "mine", clientSecret: "${SECRET}", scopes: ["write"] } },
+    wiki: { ...wiki.entry, oauth: { clientId: "mine", client_secret: "${SECRET}", scopes: ["write"] } },
     closed: closed.entry,
     odd: odd.entry,
     keyed: { ...closed.entry, headers: { authorization: "Bearer x" } },

@@ -24,14 +24,21 @@ const URL_KEYS = ["serverurl", "httpurl"];
 const UNHONOURED = ["headersHelper", "envFile"];
 const FOLDER_VARIABLE = /\$\{(\w+)(?::-[^}]*)?\}/g;
 
+/** By folded name. */
 const oauthSchema = z
   .object({
-    clientId: scalar.optional(),
-    clientSecret: scalar.optional(),
-    callbackPort: integer(1, 65_535).schema.optional(),
+    clientid: scalar.optional(),
+    clientsecret: scalar.optional(),
+    callbackport: integer(1, 65_535).schema.optional(),
+    scope: textList.schema.optional(),
     scopes: textList.schema.optional(),
   })
-  .transform(({ scopes, ...client }) => ({ ...client, scope: scopes?.join(" ") }));
+  .transform((given) => ({
+    clientId: given.clientid,
+    clientSecret: given.clientsecret,
+    callbackPort: given.callbackport,
+    scope: (given.scopes ?? given.scope)?.join(" "),
+  }));
 
 /** By folded name. Other clients keep keys of their own in the same file, so unknown ones pass. */
 const serverSchema = z.object({
@@ -47,7 +54,10 @@ const serverSchema = z.object({
   url: z.string().trim().optional(),
   headers: texts,
   // Some clients take a switch here.
-  oauth: z.preprocess((value) => (typeof value === "boolean" ? undefined : value), oauthSchema.optional()),
+  oauth: z.preprocess(
+    (value) => (typeof value === "boolean" ? undefined : withFoldedKeys(value)),
+    oauthSchema.optional(),
+  ),
   disabled: flag.schema.default(false),
   enabled: flag.schema.default(true),
 });
@@ -86,6 +96,15 @@ function keyOf(written: string): string {
   return URL_KEYS.includes(foldName(written)) ? "url" : foldName(written);
 }
 
+/** A null counts as left out. */
+function withFoldedKeys(value: unknown): unknown {
+  if (!isJsonObject(value)) {
+    return value;
+  }
+  const given = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(given.map(([key, field]) => [keyOf(key), field]));
+}
+
 function looksLikeServer(value: unknown): boolean {
   return isJsonObject(value) && Object.keys(value).some((key) => ["command", "url"].includes(keyOf(key)));
 }
@@ -117,8 +136,7 @@ function addServer(file: McpFile, { name, value }: JsonEntry): string | undefine
   if (!isJsonObject(value)) {
     return "expected an object in braces";
   }
-  const given = Object.entries(value).filter(([, field]) => field !== null);
-  const parsed = serverSchema.safeParse(Object.fromEntries(given.map(([key, field]) => [keyOf(key), field])));
+  const parsed = serverSchema.safeParse(withFoldedKeys(value));
   if (!parsed.success) {
     return parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
   }

@@ -11,10 +11,12 @@ import {
 } from "@modelcontextprotocol/client";
 import { Failure, describeError } from "../../core/failure.ts";
 import type { RemoteAddress } from "../../core/mcp-server.ts";
+import { waitFor } from "../../core/waiting.ts";
 import { BrowserCallback, openInBrowser, requireWebPage } from "./browser.ts";
 import { type Credentials, CredentialsFile } from "./credentials.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
+const LAST_WAIT_SECONDS = 5;
 /** After these, only a new sign-in helps. */
 const REVOKED: string[] = ["invalid_grant", "invalid_client", "unauthorized_client", "invalid_token"];
 /** The client would write to the terminal, in the middle of ours. */
@@ -29,6 +31,7 @@ export class Login implements AuthProvider {
   readonly #refused = new WeakMap<Response, string | null>();
   #resourceMetadataUrl: URL | undefined;
   #wantedScope: string | undefined;
+  #saving: Promise<unknown> = Promise.resolve();
 
   constructor(home: string, name: string, address: RemoteAddress) {
     this.#name = name;
@@ -103,6 +106,11 @@ export class Login implements AuthProvider {
     return existed;
   }
 
+  /** A renewal that is under way may have spent the old refresh token, so plank stays to store the new one. */
+  finishRenewal(): Promise<void> {
+    return waitFor(this.#saving, LAST_WAIT_SECONDS);
+  }
+
   /** Whether there was a sign-in to change. */
   async #change(change: (stored: Credentials) => Promise<Credentials>): Promise<boolean> {
     if (this.#file.read() === undefined) {
@@ -111,7 +119,9 @@ export class Login implements AuthProvider {
     using _lock = await this.#file.lock(AbortSignal.timeout(2 * REQUEST_TIMEOUT_MS));
     const stored = this.#file.read();
     if (stored !== undefined) {
-      this.#file.write(await change(stored));
+      const saved = change(stored).then((changed) => this.#file.write(changed));
+      this.#saving = saved.catch(() => undefined);
+      await saved;
     }
     return stored !== undefined;
   }

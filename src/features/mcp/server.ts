@@ -121,6 +121,7 @@ export class Server {
     this.state = "idle";
     this.#life.abort();
     await Promise.all([this.#work, connection?.close()]);
+    await this.#login?.finishRenewal();
   }
 
   /** Sends the user through their browser, and starts again with the tokens. */
