@@ -3,7 +3,7 @@ import { cue, reciter, sayer } from "../models/reciter.ts";
 import { startLlamaServer } from "../support/llama-server.ts";
 import { llamaServer } from "../support/llama-tools.ts";
 import { STEADY_PROMPT, runJson, workspace } from "../support/plank.ts";
-import { windows } from "./servers.ts";
+import { failure, mockServer, windows } from "./servers.ts";
 
 const COLD_COMPILE_MS = 1_200_000;
 const KEY = "test-key-0123456789";
@@ -23,9 +23,9 @@ beforeAll(async () => {
 
 afterAll(() => server?.[Symbol.asyncDispose]());
 
-function run(provider, flags, prompt, key = KEY) {
+function run(provider, flags, prompt, key = KEY, address = url) {
   const space = workspace({ "note.txt": "The password is tulip.\n" });
-  const args = ["--provider", provider, "--base-url", url, "--temp", "0", ...flags];
+  const args = ["--provider", provider, "--base-url", address, "--temp", "0", ...flags];
   const env = { OPENAI_API_KEY: key, ANTHROPIC_API_KEY: key, ...STEADY_PROMPT };
   return runJson(space, args, [prompt], { env }).finally(() => space[Symbol.dispose]());
 }
@@ -38,6 +38,21 @@ test.each(["openai", "anthropic"])("a forced tool round completes over the %s ro
   expect(round.usage[1].prompt_tokens).toBeGreaterThan(round.usage[0].prompt_tokens);
   expect(round.usage[1].reused_tokens).toBeGreaterThan(0);
   expect(windows(round)).toEqual([16_384]);
+});
+
+test("a tool round completes over its Responses route, behind a gateway that asks for that", async () => {
+  const pass = async (request) =>
+    fetch(`${url}/v1/responses`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${KEY}` },
+      body: await request.text(),
+    });
+  using gateway = mockServer(() => failure(404, "This model is only supported in v1/responses."), {
+    routes: { "/v1/responses": pass },
+  });
+  const round = await run("openai", [], "What is the password?", KEY, gateway.root);
+  expect(round).toMatchObject({ calls: [{ name: "read", arguments: { path: "note.txt" } }], text: "Tulip." });
+  expect(round.usage[1].prompt_tokens).toBeGreaterThan(round.usage[0].prompt_tokens);
 });
 
 test.each(["openai", "anthropic"])("its real errors are understood over the %s route", async (provider) => {

@@ -100,7 +100,12 @@ test("a model that needs the Responses API keeps its reasoning between steps, an
   const [, , third, fourth] = server.bodies;
   expect(third.input.slice(0, second.input.length + 2)).toEqual([...second.input, ...answer]);
   expect(JSON.stringify(fourth.input)).not.toMatch(/rs_|fc_|msg_/);
-  expect(fourth.input).toContainEqual({ role: "assistant", content: "Looking.", phase: "commentary" });
+  expect(fourth.input).toContainEqual({
+    type: "message",
+    role: "assistant",
+    content: "Looking.",
+    phase: "commentary",
+  });
   expect(fourth.input).toContainEqual(output);
 });
 
@@ -166,7 +171,7 @@ test("reasoning is never sent without the item that followed it", () => {
   const mended = { ...read(eventsOf([reasoning("rs_1"), message("a", "<call>")])), text: "" };
   expect([cut.stop, interrupted.stop]).toEqual(["length", "interrupted"]);
   for (const reply of [cut, interrupted, mended]) {
-    expect(inputAfter(reply)[0]).toEqual({ role: "assistant", content: "(no reply)" });
+    expect(inputAfter(reply)[0]).toEqual({ type: "message", role: "assistant", content: "(no reply)" });
   }
 });
 

@@ -135,7 +135,7 @@ export class Server {
     // Its refusal tells where to sign in, and for what.
     await this.settle(signal);
     const show = (page: URL) =>
-      this.host.emit({ type: "notice", text: `Sign in to ${this.name} at ${page.href}` });
+      this.host.emit({ type: "notice", text: `Sign in to ${this.name} at:\n${page.href}` });
     await login.signIn(show, signal).catch((error: unknown) => {
       throw new Failure(
         `Not signed in to ${this.name}: ${signal.aborted ? "you cancelled it" : this.#describe(error)}.`,

@@ -63,7 +63,7 @@ function toInput(exchange: Exchange, voided: ReadonlySet<string>): Item[] {
       return (turn.dropsReasoning ? undefined : originalItems(turn, voided)) ?? plainItems(turn);
     }
     if (turn.role === "user") {
-      return [{ role: "user", content: contentOf(turn) }];
+      return [{ type: "message", role: "user", content: contentOf(turn) }];
     }
     return turn.results.map((result) => ({
       type: "function_call_output",
@@ -119,10 +119,10 @@ function plainItems({ text, calls, wire }: AssistantTurn): Item[] {
   const layout = stored.length > 0 ? stored : [{}];
   const messages = textPieces(text, layout).flatMap((content, position): Item[] => {
     const phase = (["commentary", "final_answer"] as const).find((each) => each === layout[position]?.phase);
-    return content.trim() === "" ? [] : [{ role: "assistant", content, phase }];
+    return content.trim() === "" ? [] : [{ type: "message", role: "assistant", content, phase }];
   });
   const items = [...messages, ...calls.map(callItem)];
-  return items.length > 0 ? items : [{ role: "assistant", content: NO_REPLY }];
+  return items.length > 0 ? items : [{ type: "message", role: "assistant", content: NO_REPLY }];
 }
 
 function callItem({ id, name, arguments: args }: ToolCall) {
@@ -154,7 +154,9 @@ export class ItemReader implements ReplyReader {
   }
 
   take(event: JsonObject): void {
-    const { type, output_index: index } = event;
+    const { type } = event;
+    // llama-server gives no index.
+    const index = event.output_index ?? event.item_id ?? objectOf(event.item).id;
     const itemType = DELTAS[textOf(type)];
     if (itemType !== undefined) {
       this.#extend(this.#slot(index, { type: itemType }), textOf(event.delta));

@@ -112,7 +112,11 @@ export class Transcript {
 
   notice(text: string, level?: "warning" | "error"): void {
     this.#print("output", this.#output.end());
-    this.#print("output", wrap(sanitize(text), this.#page.columns()).map(NOTICE_STYLES[level ?? "plain"]));
+    // An address that is broken here could not be clicked or copied, so one on its own line is left to the terminal.
+    const rows = sanitize(text)
+      .split("\n")
+      .flatMap((line) => (/^https?:\S+$/.test(line) ? [line] : wrap(line, this.#page.columns())));
+    this.#print("output", rows.map(NOTICE_STYLES[level ?? "plain"]));
   }
 
   echo(text: string): void {
