@@ -171,7 +171,10 @@ test("reasoning is never sent without the item that followed it", () => {
   const mended = { ...read(eventsOf([reasoning("rs_1"), message("a", "<call>")])), text: "" };
   expect([cut.stop, interrupted.stop]).toEqual(["length", "interrupted"]);
   for (const reply of [cut, interrupted, mended]) {
-    expect(inputAfter(reply)[0]).toEqual({ type: "message", role: "assistant", content: "(no reply)" });
+    expect(inputAfter(reply).map(({ type, role }) => `${type} ${role}`)).toEqual([
+      "message assistant",
+      "message user",
+    ]);
   }
 });
 
