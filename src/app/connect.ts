@@ -3,6 +3,7 @@ import { type CommandLine, type Configured, type Place, configure } from "../con
 import type { Connect } from "../core/driver.ts";
 import type { Emit } from "../core/events.ts";
 import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
+import { loadOuterFolders } from "../platform/worktree-folders.ts";
 import { distrustWritableFolders } from "../safety/sandbox/command-sandbox.ts";
 import { assemble } from "./assemble.ts";
 import { withFlag } from "./command-line.ts";
@@ -20,6 +21,7 @@ export function connector(commandLine: CommandLine): Connect {
     const cwd = realPath(process.cwd(), connection.cwd ?? ".");
     const { person, mcpServers } = connection;
     const start = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit, person };
+    loadOuterFolders(start.home);
     distrustWritableFolders(start);
     const place = await settlePlace(await settleSession({ ...start, mcpServers }));
     const wakeUps = new EventTarget();

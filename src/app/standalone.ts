@@ -7,6 +7,7 @@ import { sanitize } from "../core/sanitize.ts";
 import type { Outcome } from "../features/code-search/index/command.ts";
 import { ProjectIndex } from "../features/code-search/index/project-index.ts";
 import { findProjectRoot, openHome, realPath } from "../platform/paths.ts";
+import { loadOuterFolders } from "../platform/worktree-folders.ts";
 import { describeRules } from "../safety/command.ts";
 import { Safety } from "../safety/safety.ts";
 import { distrustWritableFolders } from "../safety/sandbox/command-sandbox.ts";
@@ -57,6 +58,7 @@ async function runStandalone(
   };
   const cwd = realPath(process.cwd(), ".");
   const place = { commandLine, home: openHome(), cwd, projectRoot: findProjectRoot(cwd), emit };
+  loadOuterFolders(place.home);
   distrustWritableFolders({ ...place, person: nobody });
   const configured = await configure({ ...place, person: nobody });
   const safety = new Safety(configured);

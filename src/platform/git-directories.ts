@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { orUndefined } from "../core/failure.ts";
 import type { GitDirectories } from "../core/sandbox.ts";
 import { isWithin } from "../core/within.ts";
-import { realPath } from "./paths.ts";
+import { listFolder, realPath } from "./paths.ts";
 
 const LONGEST_POINTER = 4096;
 
@@ -35,6 +35,14 @@ function asLinkedWorktree(own: string, entry: string): GitDirectories | undefine
   const recorded = basename(dirname(own)) === "worktrees" && readPointer(join(own, "gitdir"), "") === entry;
   const genuine = kindOf(join(common, "HEAD")) === "file" && kindOf(join(common, "objects")) === "folder";
   return recorded && genuine ? { own, common } : undefined;
+}
+
+/** The folders that git lists as linked worktrees of a repository, whether or not they still exist. */
+export function linkedWorktrees({ common }: GitDirectories): string[] {
+  const records = join(common, "worktrees");
+  return listFolder(records)
+    .flatMap((name) => readPointer(join(records, name, "gitdir"), "") ?? [])
+    .map((entry) => dirname(entry));
 }
 
 function asSubmodule(own: string, parent: GitDirectories | undefined): GitDirectories | undefined {

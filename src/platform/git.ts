@@ -41,6 +41,8 @@ const SAFE_FLAGS = {
   "sparse-checkout set": ["--cone"],
   reset: ["--no-recurse-submodules"],
   branch: [],
+  // The last two overrule a branch's `mergeOptions`, which could leave the merge half done.
+  merge: ["--no-edit", "--no-stat", "--no-autostash", "--commit", "--no-squash"],
   fetch: ["--upload-pack=git-upload-pack", "--no-recurse-submodules", "--no-auto-gc"],
 };
 
@@ -67,6 +69,9 @@ const FIXED_OVERRIDES: Override[] = [
   ["status.submoduleSummary", "false"],
   ["submodule.recurse", "false"],
   ["log.showSignature", "false"],
+  // A merge would start housekeeping, which has programs of its own.
+  ["maintenance.auto", "false"],
+  ["gc.auto", "0"],
   ...["gpg", "gpg.openpgp", "gpg.x509", "gpg.ssh"].map((section): Override => [
     `${section}.program`,
     "false",

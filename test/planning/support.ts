@@ -15,5 +15,6 @@ export const textsOf = (results) => results.map(({ text }) => text);
 
 export function savedPlans(space) {
   const folder = join(space.cwd, ".plank/plans");
-  return existsSync(folder) ? readdirSync(folder).map((name) => space.read(`.plank/plans/${name}`)) : [];
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith(".md")) : [];
+  return names.map((name) => space.read(`.plank/plans/${name}`));
 }

@@ -74,4 +74,5 @@ test("a --worktree session's plans outlive the worktree, and do not hold it back
   ]);
   expect(results.map(({ ok }) => ok)).toEqual([true, true]);
   expect(new Set(savedPlans(space))).toEqual(new Set(["The first plan\n", "The second plan\n"]));
+  expect(space.shell("git status --porcelain --untracked-files=all")).toBe("");
 });

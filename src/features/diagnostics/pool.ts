@@ -195,8 +195,9 @@ function missing(suitable: Definition[], path: string): Unchecked {
 
 /** Where a server is installed, as seen from a folder of the checkout, with the user's own copy last. */
 function findPrograms({ command, env }: Definition, checkout: string, folder: string): string[] {
-  // A worktree lies in the main checkout, and seldom has packages of its own.
-  const local = foldersUpTo(inMainCheckout(checkout), folder).flatMap((above) =>
+  // A worktree seldom has packages of its own.
+  const owners = foldersUpTo(checkout, folder);
+  const local = [...owners, ...(owners.length > 0 ? [inMainCheckout(checkout)] : [])].flatMap((above) =>
     PROJECT_PROGRAMS.map((programs) => join(above, programs)),
   );
   const path = (env?.PATH ?? process.env.PATH ?? "").split(":").filter((entry) => isAbsolute(entry));

@@ -1,6 +1,6 @@
 import { lstatSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { Failure, describeError, errorCode, orUndefined } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import { isWithin } from "../../core/within.ts";
 import { inMainCheckout } from "../../core/worktree.ts";
@@ -8,6 +8,8 @@ import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
 
 const MOST_BYTES = 1_000_000;
+/** A plan that the user has given a name of their own still shows in `git status`. */
+const IGNORED = "/.gitignore\n/plan-*.md\n";
 
 export interface Plan {
   path: string;
@@ -20,6 +22,8 @@ export function savePlan(projectRoot: string, text: string): Plan {
     const folder = plansFolder(projectRoot);
     const path = join(folder, `plan-${stamp}-${crypto.randomUUID().slice(0, 4)}.md`);
     mkdirSync(folder, { recursive: true });
+    // It fails if the file exists, which the user may have edited to have their plans tracked.
+    orUndefined(() => writeFileSync(join(folder, ".gitignore"), IGNORED, { flag: "wx" }));
     writeFileSync(path, `${text.trimEnd()}\n`, { flag: "wx", flush: true });
     return { path, text };
   } catch (error) {

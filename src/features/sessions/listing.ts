@@ -2,6 +2,7 @@ import type { CommandLine, Place } from "../../config/configured.ts";
 import { EXIT, Failure, UsageError } from "../../core/failure.ts";
 import type { Person } from "../../core/person.ts";
 import { findProjectRoot, openHome, realPath } from "../../platform/paths.ts";
+import { loadOuterFolders } from "../../platform/worktree-folders.ts";
 import type { SessionSummary } from "../../session/catalog.ts";
 
 const TITLE_LENGTH = 60;
@@ -13,7 +14,9 @@ export async function runSessionsCommand({ words }: CommandLine): Promise<number
   }
   const { listSessions } = await import("../../session/catalog.ts");
   const project = findProjectRoot(realPath(process.cwd(), "."));
-  process.stdout.write(`${formatListing([...listSessions(openHome(), project)])}\n`);
+  const home = openHome();
+  loadOuterFolders(home);
+  process.stdout.write(`${formatListing([...listSessions(home, project)])}\n`);
   return EXIT.done;
 }
 

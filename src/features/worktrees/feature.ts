@@ -16,7 +16,14 @@ import { type Worktree, branchOf, worktreeAt } from "../../core/worktree.ts";
 import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import type { JobTable } from "../shell/job.ts";
 import { WorktreeManager } from "./manager.ts";
-import { type WorktreeState, isRepository, locateWorktree } from "./state.ts";
+import {
+  type WorktreeState,
+  findWorktree,
+  isRepository,
+  listWorktrees,
+  locateWorktree,
+  nameWorktrees,
+} from "./state.ts";
 
 export interface Worktrees extends Feature {
   /** Subagents get their worktrees from it too. */
@@ -29,8 +36,8 @@ const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path" });
 /** Both tools change branches, folders and what the model may write, which no one path stands for. */
 const effects = (): Effect[] => [{ kind: "unknown" }];
 
-const AFTER_REFUSAL =
-  'Leave with action "keep". Only if the user wants this work gone, pass discard_changes: true.';
+const HOW_TO_DISCARD = "Only if the user wants this work gone, pass discard_changes: true.";
+const AFTER_REFUSAL = `Leave with action "keep". ${HOW_TO_DISCARD}`;
 
 export function worktreesFeature(host: Host, state: WorktreeState, jobs: JobTable): Worktrees {
   const manager = new WorktreeManager(host, jobs);
@@ -40,6 +47,15 @@ export function worktreesFeature(host: Host, state: WorktreeState, jobs: JobTabl
     manager,
     stage: "worktrees",
     tools,
+    commands: [
+      {
+        name: "worktree",
+        usage: "[merge|remove NAME]",
+        summary: "List the worktrees, or merge or remove one",
+        run: async (argument) =>
+          (await import("./command.ts")).runWorktreeCommand(host, state, manager, argument),
+      },
+    ],
     /** A session that began in a worktree records it, so that it returns there however it is resumed. */
     async beforeTurn({ lane }) {
       if (lane === MAIN_LANE && state.worktree !== undefined) {
@@ -115,7 +131,7 @@ function enterWorktreeTool(host: Host, state: WorktreeState, manager: WorktreeMa
       if (current !== undefined && current.name !== name && findWorktreeDirectories(current)) {
         throw new Failure(`you are in worktree '${current.name}'. Leave it with ExitWorktree first.`);
       }
-      const worktree = locateWorktree(cwd, name);
+      const worktree = locateWorktree(host, cwd, name);
       const branch = branchOf(worktree);
       const making = findWorktreeDirectories(worktree) ? "" : `git worktree add ${worktree.path} ${branch}\n`;
       return staged(`${making}cd ${worktree.path}`, async () => {
@@ -136,19 +152,31 @@ function exitWorktreeTool(host: Host, state: WorktreeState, manager: WorktreeMan
     name: EXIT_WORKTREE,
     description:
       "Leave the worktree, and keep or remove it with its branch. Removing unsaved work needs discard_changes.",
-    args: z.object({ action: z.enum(["keep", "remove"]), discard_changes: z.boolean().optional() }),
+    args: z.object({
+      action: z.enum(["keep", "remove"]),
+      discard_changes: z.boolean().optional(),
+      name: z.string().optional().describe("To remove one that you have left"),
+    }),
     example: { action: "keep" },
     works: () => isRepository(host.projectRoot),
     effects,
-    async stage({ action, discard_changes: discard = false }, { turn }) {
+    async stage({ action, discard_changes: discard = false, name }, { turn }) {
       requireMainAgent(turn);
       const { worktree, origin } = state;
+      if (action === "remove" && name && name !== worktree?.name) {
+        const other = findWorktree(host.home, state.folder, name);
+        return staged(removalOf(other, discard), async () => {
+          const branch = await manager.remove(other, discard, HOW_TO_DISCARD);
+          return `Removed worktree '${other.name}'. ${branch}`;
+        });
+      }
       if (worktree === undefined) {
-        throw new Failure("you have entered no worktree, so there is none to leave.");
+        const others = action === "remove" ? listWorktrees(host.home, origin) : [];
+        const advice = others.length > 0 ? ` To remove one, pass its name. ${nameWorktrees(others)}` : "";
+        throw new Failure(`you have entered no worktree, so there is none to leave.${advice}`);
       }
       const removing = action === "remove" && findWorktreeDirectories(worktree) !== undefined;
-      const removal = `\ngit worktree remove ${discard ? "--force " : ""}${worktree.path}\ngit branch ${discard ? "-D" : "-d"} ${branchOf(worktree)}`;
-      return staged(`cd ${origin}${removing ? removal : ""}`, async () => {
+      return staged(`cd ${origin}${removing ? `\n${removalOf(worktree, discard)}` : ""}`, async () => {
         const outcome = removing
           ? `Removed worktree '${worktree.name}'. ${await manager.remove(worktree, discard, AFTER_REFUSAL)}`
           : describeKept(worktree);
@@ -157,6 +185,10 @@ function exitWorktreeTool(host: Host, state: WorktreeState, manager: WorktreeMan
       });
     },
   });
+}
+
+function removalOf(worktree: Worktree, discard: boolean): string {
+  return `git worktree remove ${discard ? "--force " : ""}${worktree.path}\ngit branch ${discard ? "-D" : "-d"} ${branchOf(worktree)}`;
 }
 
 /** Checked once the gate has judged the call, so that a refusal in plan mode names that mode. */

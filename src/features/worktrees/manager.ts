@@ -16,11 +16,13 @@ export interface Isolation {
   finish(): Promise<string | undefined>;
 }
 
-/** Makes and removes worktrees for the agents, one at a time, since git locks the files that they share. */
+/** Makes, merges and removes worktrees, one at a time, since git locks the files that they share. */
 export class WorktreeManager {
   readonly #host: Host;
   readonly #jobs: JobTable;
   readonly #inTurn = oneAtATime();
+  /** The paths of those in which a subagent is at work. */
+  readonly #isolated = new Set<string>();
 
   constructor(host: Host, jobs: JobTable) {
     this.#host = host;
@@ -33,7 +35,7 @@ export class WorktreeManager {
       const { openWorktree } = await import("./open.ts");
       const here = worktreeAt(cwd);
       const checkout = here && !findWorktreeDirectories(here) ? here.root : findProjectRoot(cwd);
-      return openWorktree(worktree, { checkout }, this.#host.settings, this.#options(signal));
+      return openWorktree(worktree, { checkout }, this.#host, this.#options(signal));
     });
   }
 
@@ -50,12 +52,34 @@ export class WorktreeManager {
     });
   }
 
+  /** Merges its commits into the branch of the main checkout, or throws and changes nothing. */
+  merge(worktree: Worktree): Promise<string> {
+    return this.#inTurn(async () => {
+      const { mergeWorktree } = await import("./merge.ts");
+      // A job could change git's configuration once it has been read, and the sandbox would not let a merge write.
+      const [job] = this.#jobs.running().filter(({ request }) => !request.typed);
+      if (job !== undefined) {
+        throw new Failure(
+          `Job ${job.id} is still running, so nothing was merged. Have the model stop it, or run git merge ${branchOf(worktree)} yourself.`,
+        );
+      }
+      return mergeWorktree(worktree);
+    });
+  }
+
+  /** What its removal would destroy, a line for each kind. */
+  async findLosses(worktree: Worktree): Promise<string[]> {
+    return (await import("./remove.ts")).findLosses(worktree, this.#options());
+  }
+
   async isolate(label: string, cwd: string, signal: AbortSignal): Promise<Isolation> {
     const stem = label.replaceAll(/\W+/g, "-").replace(/^-/, "").slice(0, 48);
-    const worktree = locateWorktree(cwd, `${stem || "agent"}-${crypto.randomUUID().slice(0, 8)}`);
+    const worktree = locateWorktree(this.#host, cwd, `${stem || "agent"}-${crypto.randomUUID().slice(0, 8)}`);
     const remarks = await this.open(worktree, cwd, signal);
     const place = `Its work is kept in ${worktree.path}, on branch ${branchOf(worktree)}.`;
+    this.#isolated.add(worktree.path);
     const finish = async () => {
+      this.#isolated.delete(worktree.path);
       const kept = await this.remove(worktree, false).then(
         () => [],
         (error: unknown) => [place, describeError(error)],
@@ -66,6 +90,9 @@ export class WorktreeManager {
   }
 
   async #requireIdle({ name, path }: Worktree): Promise<void> {
+    if (this.#isolated.has(path)) {
+      throw new Failure(`a subagent still works in worktree '${name}', so it was not removed.`);
+    }
     const inside = () => this.#jobs.running().filter(({ request }) => isWithin(path, request.cwd));
     await Promise.all(inside().flatMap((job) => (job.stopReason === undefined ? [] : [job.ended])));
     const [job] = inside();

@@ -10,16 +10,22 @@ import {
   symlinkSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import type { Configured } from "../../config/configured.ts";
 import type { Settings } from "../../config/schema.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { isWithin } from "../../core/within.ts";
-import { WORKTREES_FOLDER, type Worktree, branchOf } from "../../core/worktree.ts";
+import { WORKTREES_FOLDER, type Worktree, branchOf, liesOutside } from "../../core/worktree.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
 import { type GitOptions, runCheckoutGit, skippedFilters } from "../../platform/git.ts";
 import { waitForLock } from "../../platform/lock.ts";
 import { realPath } from "../../platform/paths.ts";
-import { findWorktreeDirectories, linkableFolder, plainFolder } from "../../platform/worktree-folders.ts";
+import {
+  findWorktreeDirectories,
+  linkableFolder,
+  plainFolder,
+  recordOuterFolder,
+} from "../../platform/worktree-folders.ts";
 import { commitOf, git, ignoredAmong, records } from "./git.ts";
 
 const INCLUDE_FILE = ".worktreeinclude";
@@ -36,7 +42,7 @@ export type Base = { checkout: string } | { pullRequest: number };
 export async function openWorktree(
   worktree: Worktree,
   base: Base,
-  settings: Settings,
+  { home, settings }: Pick<Configured, "home" | "settings">,
   options: GitOptions,
 ): Promise<string[]> {
   const repository = findGitDirectories(worktree.root)?.common;
@@ -52,6 +58,7 @@ export async function openWorktree(
   try {
     const existing = findWorktreeDirectories(worktree);
     if (existing === undefined) {
+      recordOuterFolder(home, worktree);
       return await make(worktree, join(repository, "info", "exclude"), base, settings, options);
     }
     if (!existsSync(join(existing.own, "index"))) {
@@ -85,7 +92,9 @@ async function make(
   const start = resumed
     ? ["--", path, branch]
     : ["-b", branch, "--", path, await findBase(root, base, options)];
-  hideWorktrees(worktree, excludeFile);
+  if (!liesOutside(worktree)) {
+    hideWorktrees(worktree, excludeFile);
+  }
   // Git still lists a worktree whose folder was deleted, and would refuse its name.
   await runCheckoutGit(root, ["worktree remove", "--", path]);
   try {

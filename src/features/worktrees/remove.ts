@@ -1,9 +1,10 @@
-import { existsSync, lstatSync, readFileSync, readdirSync } from "node:fs";
-import { join } from "node:path";
-import { describeError } from "../../core/failure.ts";
+import { existsSync, lstatSync, readFileSync, readdirSync, rmdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Failure, describeError, orUndefined } from "../../core/failure.ts";
 import { listSome, plural } from "../../core/text.ts";
-import { type Worktree, branchOf } from "../../core/worktree.ts";
+import { type Worktree, branchOf, liesOutside } from "../../core/worktree.ts";
 import type { GitOptions } from "../../platform/git.ts";
+import { findWorktreeDirectories } from "../../platform/worktree-folders.ts";
 import { commitOf, git, records } from "./git.ts";
 
 const MOST_NAMES = 10;
@@ -32,6 +33,10 @@ export async function removeWorktree(worktree: Worktree): Promise<string> {
   const branch = branchOf(worktree);
   const tip = await commitOf(root, `refs/heads/${branch}`);
   await git(root, ["worktree remove", "--", path]);
+  if (liesOutside(worktree)) {
+    // It fails while the folder holds anything else.
+    orUndefined(() => rmdirSync(dirname(path)));
+  }
   if (tip === undefined) {
     return `Its branch ${branch} was gone already.`;
   }
@@ -42,7 +47,13 @@ export async function removeWorktree(worktree: Worktree): Promise<string> {
 }
 
 /** What removing the worktree and its branch would destroy, a line for each kind. It throws if git cannot tell. */
-async function findLosses(worktree: Worktree, options: GitOptions): Promise<string[]> {
+export async function findLosses(worktree: Worktree, options: GitOptions): Promise<string[]> {
+  // Git would answer for the main checkout instead. A folder that is gone may only have been moved.
+  if (findWorktreeDirectories(worktree) === undefined) {
+    throw new Failure(
+      `its checkout is gone from ${worktree.path}, and ${branchOf(worktree)} may hold commits`,
+    );
+  }
   const flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
   const entries = records(await git(worktree.path, ["status", ...flags], options));
   const pathsOf = (ignored: boolean) =>
@@ -106,7 +117,7 @@ function isCopy(path: string, original: string): boolean {
   return comparable && readFileSync(path).equals(readFileSync(original));
 }
 
-function listed(kind: string, names: string[]): string[] {
+export function listed(kind: string, names: string[]): string[] {
   const shown = names.map((name) => name.replaceAll(/\p{Cc}/gu, "?"));
   return names.length === 0 ? [] : [`${names.length} ${kind}: ${listSome(shown, MOST_NAMES)}`];
 }

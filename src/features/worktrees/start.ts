@@ -20,12 +20,13 @@ export async function startInWorktree(place: Place): Promise<Place> {
 
 async function openAsAsked({ commandLine, cwd, projectRoot, home, emit }: Place): Promise<Worktree> {
   const pullRequest = parseNumber(commandLine.value("worktree-pr"));
-  const worktree = locateWorktree(cwd, commandLine.value("worktree") ?? `pr-${pullRequest}`);
   // Only the layout is taken from here. The worktree's own settings are loaded, and warned about, next.
   const sources = { home, projectRoot, environment: process.env, flags: {}, trust: async () => false };
   const { settings, warnings } = await loadSettings(sources);
+  const name = commandLine.value("worktree") ?? `pr-${pullRequest}`;
+  const worktree = locateWorktree({ home, settings }, cwd, name);
   const base = pullRequest === undefined ? { checkout: projectRoot } : { pullRequest };
-  const remarks = await openWorktree(worktree, base, settings, {});
+  const remarks = await openWorktree(worktree, base, { home, settings }, {});
   for (const text of [...warnings.filter((warning) => /\bworktree\.\w/.test(warning)), ...remarks]) {
     emit({ type: "notice", text: `Worktree '${worktree.name}': ${text}` });
   }
