@@ -1,5 +1,6 @@
-import { startJson, workspace } from "../support/plank.ts";
+import { workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { startTerminal } from "../support/terminal.ts";
 import { peakMemory } from "./support/measure.ts";
 
 const floods = {
@@ -11,7 +12,7 @@ const floods = {
   "binary data": "head -c 1000000000 /dev/urandom",
 };
 
-/** The peak memory that 1 GB of a command's output adds to a run whose command prints one line. */
+/** The peak memory that 1 GB of a command's output adds to a REPL whose command prints one line. The tail is showing. */
 export default async function outputFlood() {
   const quiet = await peakMegabytes("echo hi");
   const measurements = [];
@@ -24,11 +25,19 @@ export default async function outputFlood() {
 
 async function peakMegabytes(command) {
   using space = workspace();
-  using server = scriptedServer([call("bash", { command, refresh_sec: 600 }), "done"]);
-  await using plank = startJson(space, server.args);
-  const { results } = await plank.ask("go");
-  if (!results[0]?.ok) {
-    throw new Error(`${command} failed: ${results[0]?.text}`);
+  // It waits at the end, so that even the quickest is seen with its tail while it runs.
+  const held = `${command}; until [ -e seen ]; do sleep 0.1; done`;
+  using server = scriptedServer([
+    call("bash", { command: `set -e; ${held}`, refresh_sec: 600 }),
+    "All over.",
+  ]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("go");
+  await terminal.see(/○ bash.*\n {2}│ /);
+  space.write("seen", "");
+  const screen = await terminal.see("All over.");
+  if (!screen.includes("✓ bash")) {
+    throw new Error(`${command} failed:\n${screen}`);
   }
-  return peakMemory(plank.child.pid) / 1e6;
+  return peakMemory(terminal.child.pid) / 1e6;
 }

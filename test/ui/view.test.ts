@@ -187,6 +187,18 @@ test("a command that has gone silent says so, and Ctrl-O shows it while it runs"
   expect(printed.slice(1)).toEqual(["a", "", "b"]);
 });
 
+test("in a narrow window, a failure loses its rules and padding before its words", () => {
+  const { transcript, printed } = open(40);
+  const tail = `${"=".repeat(36)} FAILURES ${"=".repeat(34)}\nFAILED tests/test_items.py::test_drop - assert 1 == 2\n`;
+  const job = { ...JOB, alive: false, tail };
+  transcript.show({ type: "tool_result", id: "c", name: "bash", ok: false, exitStatus: 1, text: "", job });
+  expect(printed.slice(1).map(Bun.stripANSI)).toEqual([
+    "  │ === FAILURES ===",
+    "  │ FAILED tests/test_items.py::test_dro",
+    "  │ p - assert 1 == 2",
+  ]);
+});
+
 test("a long checklist shows the part that is in hand", () => {
   const { transcript } = open(60);
   const status = (index) => (index < 20 ? "completed" : index === 20 ? "in_progress" : "pending");

@@ -6,9 +6,9 @@ import { plural } from "../../../core/text.ts";
 import { callSubject, errorLine } from "../../../core/tool-text.ts";
 import type { Extent, JobState } from "../../../core/tool.ts";
 import { renderCard } from "./cards.ts";
-import { clip, formatSeconds, style, wrap } from "./style.ts";
+import { clip, fold, formatSeconds, style, wrap } from "./style.ts";
 
-const TAIL_ROWS = { running: 5, ok: 4, failed: 10 };
+const TAIL_LINES = { running: 5, ok: 4, failed: 10 };
 const MOST_ERROR_ROWS = 2;
 const MOST_WARNING_ROWS = 12;
 /** A shorter silence is ordinary. */
@@ -16,6 +16,7 @@ const QUIET_SECONDS = 5;
 /** What a narrow window leaves of a call's name and subject before its outcome moves to a row of its own. */
 const FEWEST_SUBJECT_CELLS = 16;
 const GUTTER = "  │ ";
+const FILLER = /([ =_*─-])\1{8,}/g;
 const STOPS = { timeout: "timed out", interrupt: "interrupted", stop: "stopped" };
 
 export interface Call {
@@ -41,8 +42,8 @@ export function renderRunning(call: Call, width: number): string[] {
   const time = job && job.seconds >= 1 && formatSeconds(job.seconds);
   const silence = job && job.quietSeconds >= QUIET_SECONDS && `silent for ${formatSeconds(job.quietSeconds)}`;
   const facts = [time && style.dim(time), silence && style.yellow(silence)].flatMap((fact) => fact || []);
-  const tail = tailLines(job).slice(-TAIL_ROWS.running);
-  return [...heading(style.dim("○"), call, facts, width), ...tail.map((line) => tailRow(line, width))];
+  const tail = tailLines(job).slice(-TAIL_LINES.running);
+  return [...heading(style.dim("○"), call, facts, width), ...tail.flatMap((line) => fitLine(line, width))];
 }
 
 /** The call and how it went, or the card of a change. Then the end of any output, and every warning. */
@@ -111,18 +112,23 @@ function tailLines(job: JobState | undefined): string[] {
     .filter(Boolean);
 }
 
-function tailRow(line: string, width: number, paint = style.dim): string {
-  return clip(style.dim(GUTTER) + paint(line), width);
+/** Test runners rule and pad their lines to 80 columns, so in a line that is too wide that goes first. */
+function fitLine(line: string, width: number, isFailure = false): string[] {
+  const room = width - GUTTER.length;
+  const short = Bun.stringWidth(line) > room ? line.replaceAll(FILLER, "$1$1$1") : line;
+  const [first = "", ...rest] = fold(short, room);
+  const rows = isFailure && rest.length > 0 ? [first, rest.join("")] : [short];
+  return rows.map((row) => style.dim(GUTTER) + (isFailure ? String : style.dim)(clip(row, room)));
 }
 
-/** The output of a failure is what the user came for, so it gets more rows and is not dimmed. */
+/** The output of a failure is what the user came for, so it gets more lines, two rows for each, and is not dimmed. */
 function tailRows({ job, ok }: Result, { width, expands }: View): string[] {
   const lines = tailLines(job);
-  const shown = lines.slice(-TAIL_ROWS[ok ? "ok" : "failed"]);
+  const shown = lines.slice(-TAIL_LINES[ok ? "ok" : "failed"]);
   const isCut = job?.cut === true || shown.length < lines.length;
   return [
-    ...(isCut ? [tailRow(expands ? "… Ctrl-O shows the rest" : "…", width)] : []),
-    ...shown.map((line) => tailRow(line, width, ok ? style.dim : String)),
+    ...(isCut ? fitLine(expands ? "… Ctrl-O shows the rest" : "…", width) : []),
+    ...shown.flatMap((line) => fitLine(line, width, !ok)),
   ];
 }
 

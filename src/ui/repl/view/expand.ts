@@ -21,6 +21,10 @@ export class RecentResults {
   #steps = 0;
 
   add(call: Call, { images: _images, page: _page, ...result }: Result): void {
+    // A change to the checklist has been drawn already, and would stand between the user and the test run before it.
+    if (result.checklist !== undefined) {
+      return;
+    }
     this.#entries.unshift({ call, result });
     this.#entries.splice(MOST_RESULTS);
     this.#steps = 0;
@@ -33,27 +37,31 @@ export class RecentResults {
       return [style.dim("There is no result to show yet.")];
     }
     const { call, result } = entry;
-    const whole = result.job && (await readOutput(result.job));
-    const body = result.display ? renderCard(result.display, width, true) : (whole ?? linesOf(result.text));
+    const { job, display, text } = result;
+    if (display !== undefined) {
+      return renderCard(display, width, true);
+    }
+    const body = job ? await readOutput(job) : linesOf(text);
     return [...resultHeading(call, result, width), ...body];
   }
 }
 
 function soFar(call: Call): Entry {
   const { name, job } = call;
-  return { call, result: { type: "tool_result", id: "", name, ok: true, text: job?.tail ?? "", job } };
+  return { call, result: { type: "tool_result", id: "", name, ok: true, text: "", job } };
 }
 
-/** The model's text of a command is condensed and cut, and its file is not. Undefined if the file is empty or gone. */
-async function readOutput({ outputFile }: JobState): Promise<string[] | undefined> {
+/** The model's text of a command is condensed and cut, and its file is not. */
+async function readOutput({ outputFile, tail }: JobState): Promise<string[]> {
   const file = Bun.file(outputFile);
   const start = Math.max(0, file.size - MOST_BYTES);
   const text = await file
     .slice(start)
     .text()
     .catch(() => "");
+  // The file may be gone, and never has a line that is still being written.
   if (text === "") {
-    return undefined;
+    return tail === "" ? [style.dim("(no output)")] : linesOf(tail);
   }
   const lines = linesOf(text);
   const isCut = start > 0 || lines.length > MOST_LINES;

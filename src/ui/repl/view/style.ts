@@ -10,7 +10,10 @@ function expandTabs(text: string): string {
 
 /** At most one row of `width` cells. */
 export function clip(text: string, width: number): string {
-  return Bun.sliceAnsi(expandTabs(text), 0, Math.max(1, width), "…");
+  const cut = (cells: number) => Bun.sliceAnsi(expandTabs(text), 0, Math.max(1, cells), "…");
+  const row = cut(width);
+  // A wide character that starts in the last cell is kept whole.
+  return Bun.stringWidth(row) > width ? cut(width - 1) : row;
 }
 
 /** Breaks prose between words. Rows after the first start with `hanging`. */
