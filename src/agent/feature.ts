@@ -48,6 +48,8 @@ export interface Feature {
   ): Promise<ToolOutput>;
   /** Runs once the reply and its results are stored. The first verdict counts. */
   afterStep?(reply: AssistantMessage, turn: Turn): Promise<Verdict | undefined>;
+  /** Runs when an attempt at the turn is given up, before its files and conversation go back to the start. */
+  beforeRestart?(turn: Turn): Promise<void>;
   /** What the main agent must still know once its conversation is a summary. It is kept word for word. */
   survivesCompaction?(turn: Turn): string | undefined;
   /** Runs after `/rollback` or `/rewind`, with the state of the tip that was left behind. `withFiles`: the user asked for the files too. */

@@ -129,14 +129,16 @@ class TurnGuard {
 /** Each turn starts with a clean slate: after a new prompt, the same call may well be wanted again. */
 export function loopGuardFeature(host: Host): Feature {
   const guards = new WeakMap<Turn, TurnGuard>();
+  async function begin(turn: Turn): Promise<void> {
+    if (host.settings["agent.loopGuard"]) {
+      const isStrict = turn.subagent === undefined && isGuided(host);
+      guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT));
+    }
+  }
   return {
     stage: "loop guard",
-    async beforeTurn(turn) {
-      if (host.settings["agent.loopGuard"]) {
-        const isStrict = turn.subagent === undefined && isGuided(host);
-        guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT));
-      }
-    },
+    beforeTurn: begin,
+    beforeRestart: begin,
     aroundGenerate: (generation, next, turn) =>
       guards.get(turn)?.generate(generation, next) ?? next(generation),
     aroundCall: (call, next, turn) => guards.get(turn)?.call(call, next) ?? next(call),

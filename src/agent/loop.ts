@@ -19,6 +19,7 @@ export interface Outcome {
   reason: EndReason;
   answer?: string;
   cut?: boolean;
+  check?: "passed" | "failed";
 }
 
 /** Generates and dispatches until the model asks for nothing more. `open` appends the prompt, if there is one. */
@@ -27,6 +28,11 @@ export async function runTurn(agent: Agent, turn: Turn, open?: () => unknown): P
     await feature.beforeTurn?.(turn);
   }
   await open?.();
+  return runSteps(agent, turn);
+}
+
+/** A further attempt at a turn starts here. */
+export async function runSteps(agent: Agent, turn: Turn): Promise<Outcome> {
   for (let step = 0; step < agent.maxSteps; step++) {
     const reply = await runStep(agent, turn, step);
     const answer = reply.calls.length === 0 ? reply.text : undefined;

@@ -6,6 +6,8 @@ const ORDER = {
   aroundGenerate: [
     // It may rebuild the conversation and ask again, so all others must work on what it leaves.
     "compaction",
+    // It notes where an attempt starts, which must be in the conversation that compaction leaves.
+    "check",
     // It hides text until it knows that this is the answer, and the loop guard must see that text.
     "schema",
     // It watches the stream, including the calls that recovery finds in text.
@@ -29,6 +31,8 @@ const ORDER = {
     "loop guard",
     // It may correct a path, so it precedes everything that acts on one.
     "guidance",
+    // It runs the check before the first edit, so it follows what may refuse that edit as a slip.
+    "check",
     // It is outside the hooks, so that it judges a file as a formatter left it.
     "syntax check",
     // It runs a command a second time with the model unloaded, and hooks must see both runs.
@@ -57,6 +61,8 @@ const ORDER = {
     "plan mode",
     "tasks",
     "subagents",
+    // The check waits until the model has nothing left to do or to hear.
+    "check",
     // A Stop hook runs only when plank itself would stop.
     "hooks",
     "subagent",

@@ -27,6 +27,7 @@ export function schemaFeature({ schema, validate }: AnswerShape, mostRetries: nu
         turn.conversation.append({ type: "note", text: note });
       }
     },
+    beforeRestart: async (turn) => void turns.set(turn, { retries: 0 }),
     survivesCompaction: (turn) => (turns.has(turn) ? note : undefined),
     async aroundGenerate(generation, next, turn) {
       const attempts = turns.get(turn);

@@ -12,7 +12,7 @@ import { Toolbox } from "../agent/tools/toolbox.ts";
 import { configCommand } from "../config/command.ts";
 import type { Configured } from "../config/configured.ts";
 import { EngineSlot } from "../engine/slot.ts";
-import { checksFeature } from "../features/checks/feature.ts";
+import { type Check, checkFeature } from "../features/check/feature.ts";
 import { codeSearchFeature } from "../features/code-search/feature.ts";
 import { diagnosticsFeature } from "../features/diagnostics/feature.ts";
 import { doctorFeature } from "../features/doctor/feature.ts";
@@ -36,6 +36,7 @@ import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
 import { type Shell, shellFeature } from "../features/shell/feature.ts";
 import { type Skills, skillsFeature } from "../features/skills/feature.ts";
 import { subagentsFeature } from "../features/subagents/feature.ts";
+import { syntaxErrorsFeature } from "../features/syntax-errors/feature.ts";
 import { undoFeature } from "../features/undo/feature.ts";
 import { webFeature } from "../features/web/feature.ts";
 import { worktreesFeature } from "../features/worktrees/feature.ts";
@@ -46,6 +47,7 @@ import { type Modes, modesFeature } from "./modes.ts";
 
 export interface Assembly {
   host: Host;
+  check: Check;
   shell: Shell;
   skills: Skills;
   hooks: Hooks;
@@ -81,6 +83,7 @@ export async function assemble(
   const diagnostics = diagnosticsFeature(host);
   const models = modelsFeature(host);
   const shell = shellFeature(host);
+  const check = checkFeature(host, { undo, jobs: shell.jobs }, sessions, () => planMode.on);
   const worktrees = worktreesFeature(host, worktreeState, shell.jobs);
   const skills = skillsFeature(host);
   const mcp = await mcpFeature(host);
@@ -104,8 +107,9 @@ export async function assemble(
     filesFeature(host, undo),
     maskingFeature,
     undo,
+    check,
     ...codeSearchFeature(host),
-    checksFeature(host),
+    syntaxErrorsFeature(host),
     diagnostics,
     shell,
     ...models.engine,
@@ -129,5 +133,5 @@ export async function assemble(
   );
   const prefixes = prefixBuilder(host, toolbox, () => describeFolder(host.cwd, (path) => host.mayRead(path)));
   features.push(await sessionsFeature(host, sessions), prefixes.feature);
-  return { host, shell, skills, hooks, modes };
+  return { host, check, shell, skills, hooks, modes };
 }

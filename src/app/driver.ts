@@ -1,7 +1,7 @@
 import { type Invocation, basicCommands, findCommand, parseInvocation } from "../agent/commands.ts";
 import { measure } from "../agent/compaction/size.ts";
 import { type Host, mainTurn } from "../agent/host.ts";
-import { type Agent, type Outcome, runTurn } from "../agent/loop.ts";
+import type { Agent, Outcome } from "../agent/loop.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
@@ -186,7 +186,8 @@ export class AgentDriver implements Driver {
       await this.#idle.stop();
       signal.throwIfAborted();
       outcome = await work();
-      this.exitStatus = exitStatuses[outcome.reason];
+      this.exitStatus =
+        exitStatuses[outcome.reason] || (outcome.check === "failed" ? EXIT.failed : EXIT.done);
     } catch (error) {
       outcome = this.#failed(error, signal);
     }
@@ -244,7 +245,7 @@ export class AgentDriver implements Driver {
     await this.start(signal);
     const turn = mainTurn(this.#host, this.#pager, signal);
     const open = typed === undefined ? undefined : await this.#admit(typed, turn, piped);
-    const outcome = await runTurn(this.#agent, turn, open);
+    const outcome = await this.#assembly.check.runTurn(turn, open);
     if (outcome.reason === "max_steps") {
       this.#host.warn(`Stopped after ${plural(this.#agent.maxSteps, "step")}.`);
     }

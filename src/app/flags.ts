@@ -34,6 +34,8 @@ export const flags: Flag[] = [
     ["--stdin", "Wait for piped input, however long it takes"],
     ["--schema FILE", "Make the final answer JSON that fits this schema"],
     ["--max-steps N", "Stop a turn after N generations", "agent.maxSteps"],
+    ["--check CMD", "A turn that changes files must make CMD pass", "check.command"],
+    ["--attempts N", "Start afresh when stuck, for up to N attempts", "check.attempts"],
     ["--chdir DIR", "Work in DIR"],
   ]),
   ...group("Session", [

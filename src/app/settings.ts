@@ -1,6 +1,6 @@
 import { agentSettings, contextSettings } from "../agent/settings.ts";
 import { type ValuesOf, useSchema } from "../config/schema.ts";
-import { checksSettings } from "../features/checks/settings.ts";
+import { checkSettings } from "../features/check/settings.ts";
 import { codeSearchSettings } from "../features/code-search/settings.ts";
 import { diagnosticsSettings } from "../features/diagnostics/settings.ts";
 import { documentsSettings } from "../features/documents/settings.ts";
@@ -13,6 +13,7 @@ import { planningSettings } from "../features/planning/settings.ts";
 import { shellSettings } from "../features/shell/settings.ts";
 import { skillsSettings } from "../features/skills/settings.ts";
 import { subagentSettings } from "../features/subagents/settings.ts";
+import { syntaxErrorsSettings } from "../features/syntax-errors/settings.ts";
 import { undoSettings } from "../features/undo/settings.ts";
 import { webSettings } from "../features/web/settings.ts";
 import { worktreeSettings } from "../features/worktrees/settings.ts";
@@ -30,9 +31,10 @@ const schema = {
   ...instructionsSettings,
   ...memorySettings,
   ...undoSettings,
+  ...checkSettings,
   ...shellSettings,
   ...codeSearchSettings,
-  ...checksSettings,
+  ...syntaxErrorsSettings,
   ...diagnosticsSettings,
   ...documentsSettings,
   ...webSettings,

@@ -28,6 +28,8 @@ export interface GenerationRequest {
   /** A later request may follow even a final reply, as on the main lane, so its state is worth keeping. */
   continued?: boolean;
   prefix: Prefix;
+  /** A later request may be these messages and one more note, so the state at their end is worth keeping. */
+  retried?: boolean;
   messages: readonly Message[];
   /** Every tool that the model may call, declared in the prefix or not. */
   callable: ToolSpec[];

@@ -15,7 +15,7 @@ export type Change =
   | { type: "state"; key: string; value?: unknown }
   | { type: "rebuild"; reason: string; messages: Message[]; prefix?: Prefix }
   | { type: "checkpoint"; name: string }
-  /** Its parent is the checkpoint that it returns to. */
+  /** Its parent is the entry that it returns to. */
   | { type: "rollback" };
 
 /** Every later line. Ids count from 1, and the first entry's parent is 0. */

@@ -88,7 +88,7 @@ export class Session implements Conversation {
 
   /** Every message that led here, including those that a rebuild replaced. Each is read as it is reached. */
   *history(): Generator<Message> {
-    const ids = Array.from(branchOf(entriesBackward(this.log)), ({ id }) => id);
+    const ids = Array.from(this.branch(), ({ id }) => id);
     for (const entry of entriesOf(this.log)) {
       if (entry.id === ids.at(-1)) {
         ids.pop();
@@ -120,9 +120,19 @@ export class Session implements Conversation {
       const names = this.checkpoints().join(", ");
       throw new Failure(`There is no checkpoint named "${name}". ${names && `There are: ${names}.`}`.trim());
     }
+    return this.returnTo(target.id);
+  }
+
+  /** The entries that led here, the latest first. */
+  branch(): Iterable<Entry> {
+    return branchOf(entriesBackward(this.log));
+  }
+
+  /** Goes on from the entry with this id, and gives the state that was left behind. */
+  returnTo(id: number): Pick<Conversation, "state"> {
     const abandoned = this.#context;
-    this.#context = deriveContext(branchOf(entriesBackward(this.log), target.id));
-    this.#add({ type: "rollback" }, target.id);
+    this.#context = deriveContext(branchOf(entriesBackward(this.log), id));
+    this.#add({ type: "rollback" }, id);
     if (this.#context.prefix === undefined && abandoned.prefix !== undefined) {
       this.#add({ type: "prefix", prefix: abandoned.prefix });
     }

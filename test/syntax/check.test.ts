@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "bun:test";
-import { introducedFault } from "../../src/features/checks/review.ts";
+import { introducedFault } from "../../src/features/syntax-errors/review.ts";
 import { play, textOf, textsOf } from "../planning/support.ts";
 import { team } from "../subagents/support.ts";
 import { workspace } from "../support/plank.ts";

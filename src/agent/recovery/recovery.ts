@@ -54,6 +54,7 @@ export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefin
         conversation.append({ type: "note", text: NOTES.interrupted });
       }
     },
+    beforeRestart: async (turn) => [retried, nudged].forEach((turns) => turns.delete(turn)),
     async aroundGenerate(generation, next, turn) {
       const nameOf = namesFor(generation.request);
       mayCall[nameOf ? "add" : "delete"](turn);

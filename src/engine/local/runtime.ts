@@ -168,6 +168,11 @@ export class Runtime {
     }
     const needsMarks = !keepReasoning && !this.cache.sequence.cutsAnywhere;
     const marks = needsMarks ? withTemplate(() => framer.rewriteMarks(prefix, shown, effort, frame)) : [];
+    if (request.retried && !this.cache.sequence.cutsAnywhere) {
+      const noted = [...shown, { type: "note" as const, text: "a" }];
+      const { tokens } = withTemplate(() => framer.frame(prefix, noted, effort, keepReasoning));
+      marks.push(commonLength(frame.tokens, tokens));
+    }
     return { ...frame, marks, superseded: frame.cutFrom ? framer.replay(shown)?.tokens : undefined };
   }
 

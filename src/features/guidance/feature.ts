@@ -57,6 +57,7 @@ export function guidanceFeature(host: Host, isPlanning: () => boolean): Feature 
       const asked = { prompt, intent, subjects };
       turns.set(turn, turns.get(turn)?.joinedBy(asked) ?? new GuidedTurn(host, asked, turn));
     },
+    beforeRestart: async (turn) => turns.get(turn)?.restart(),
     aroundGenerate(generation, next, turn) {
       // The right reply to an order may be no change: a plan, which may begin at any step, or an answer that fits a schema.
       if (isPlanning() || host.commandLine.value("schema") !== undefined) {
@@ -92,6 +93,11 @@ export class GuidedTurn {
       subjects: [...new Set([...this.#asked.subjects, ...subjects])],
     };
     return new GuidedTurn(this.#host, joined, this.#turn);
+  }
+
+  restart(): void {
+    this.#outstanding = this.#asked.intent;
+    this.#forcedSteps = 0;
   }
 
   /** Nothing more is forced. */

@@ -33,9 +33,8 @@ const PACKAGE_MANAGERS = Object.entries({
 /** The folder's top level and its test commands. The commands are plank's own words, never a file's. */
 export function describeFolder(folder: string, mayRead: (path: string) => boolean): string[] {
   const entries = entriesOf(folder);
-  const names = new Set(entries.map(({ name }) => name));
   const listing = list(entries, (name) => mayRead(join(folder, name)));
-  const commands = testCommands(names, (name) => peekText(folder, name, mayRead, MOST_MANIFEST_BYTES) ?? "");
+  const commands = findTestCommands(folder, mayRead, entries);
   return [
     ...(listing === "" ? [] : [`Top level at the start: ${listing}`]),
     ...(commands.length === 0 ? [] : [`Tests, going by the build files: ${commands.join(", ")}`]),
@@ -68,7 +67,13 @@ function list(entries: Dirent[], mayShow: (name: string) => boolean): string {
   return [...shown, ...(rest > 0 ? [`(${rest} more)`] : [])].join(" ");
 }
 
-function testCommands(names: Set<string>, read: (name: string) => string): string[] {
+export function findTestCommands(
+  folder: string,
+  mayRead: (path: string) => boolean,
+  entries = entriesOf(folder),
+): string[] {
+  const names = new Set(entries.map(({ name }) => name));
+  const read = (name: string) => peekText(folder, name, mayRead, MOST_MANIFEST_BYTES) ?? "";
   const found = TEST_SIGNS.filter(([file, , holds]) => names.has(file) && (holds?.test(read(file)) ?? true));
   const commands = found.map(([, command]) =>
     command === "pytest" && names.has("uv.lock") ? "uv run pytest" : command,

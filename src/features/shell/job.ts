@@ -237,8 +237,13 @@ export class JobTable {
   }
 
   /** Stops the jobs of one agent, or of all. No agent is told that they have ended. */
-  async stopAll(lane?: string): Promise<void> {
-    const jobs = this.all().filter((job) => lane === undefined || job.request.lane === lane);
+  stopAll(lane?: string): Promise<void> {
+    return this.discard((job) => lane === undefined || job.request.lane === lane);
+  }
+
+  /** The same for any choice of jobs. */
+  async discard(isChosen: (job: Job) => boolean): Promise<void> {
+    const jobs = this.all().filter(isChosen);
     for (const job of jobs) {
       job.awaited = false;
     }

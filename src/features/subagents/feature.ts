@@ -61,6 +61,7 @@ export function subagentsFeature(
       return isLastChance ? awaitNews(team, turn) : undefined;
     },
     afterRollback: () => team.disband(),
+    beforeRestart: () => team.disband(),
     // Later features' idle work would compete with them for the model.
     idle: (signal) => team.wait(team.busy(), { lane: MAIN_LANE, signal }),
     survivesCompaction({ lane }) {

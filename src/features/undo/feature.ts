@@ -6,6 +6,7 @@ import { describeMove } from "./head.ts";
 import { type Step, historyOf, lastTurn } from "./history.ts";
 import { type Committed, Recorder } from "./recorder.ts";
 import { listChangedFiles, ownChanges, showChanges, summarise } from "./report.ts";
+import { Restoration } from "./restore.ts";
 
 /** These move the agent to another tree, and take back nothing by being undone. */
 const UNWATCHED_TOOLS = ["EnterWorktree", "ExitWorktree"];
@@ -21,6 +22,8 @@ export interface Undo extends Feature {
   mayHaveChanged(): boolean;
   /** The real paths that this turn's calls have left changed so far. */
   changedInTurn(): string[];
+  /** Whether someone else may have changed one of those files too, so that it could only be restored by force. */
+  isContested(): boolean;
   /** Returns those files to the turn's start. `/redo` brings back what is discarded. */
   discardTurn(): Promise<Restored>;
   /** Says how HEAD has moved since this turn's first command or change, if it has. */
@@ -44,6 +47,7 @@ export function undoFeature(host: Host, hasJobs: () => boolean): Undo {
     settle,
     mayHaveChanged: () => recorder.turn !== undefined,
     changedInTurn: () => ownChanges(stepsOfTurn()).map(({ path }) => path),
+    isContested: () => new Restoration(stepsOfTurn(), recorder.copies, host.folder(), false).forceable,
     discardTurn: () =>
       recorder.settled(() =>
         stepsOfTurn().length > 0 ? commands.undoLastTurn({ skip: true }) : { made: [], obstacles: [] },

@@ -62,6 +62,10 @@ function toJsonEvent(event: AgentEvent): JsonObject | undefined {
         first_token_ms: Math.round(event.firstTokenMs),
         tokens_per_second: Math.round(event.tokensPerSecond * 100) / 100,
       };
+    case "check":
+      return { ...event, passed: event.outcome === "passed" };
+    case "attempt_discarded":
+      return { ...event };
     case "changes":
       return { type, files: event.files };
     case "end":
@@ -69,6 +73,7 @@ function toJsonEvent(event: AgentEvent): JsonObject | undefined {
         type,
         reason: event.reason,
         answer: event.reason === "interrupted" ? undefined : event.answer,
+        check: event.check,
       };
     default:
       return undefined;
@@ -106,6 +111,9 @@ export class TextPrinter implements Printer {
         this.#answer(event.text);
         break;
       case "tool_call":
+        if (!event.isCheck) {
+          this.#setReplyAside();
+        }
         this.#call(event.name, event.arguments);
         break;
       case "tool_result":
@@ -138,7 +146,6 @@ export class TextPrinter implements Printer {
   }
 
   #call(name: string, args: unknown): void {
-    this.#setReplyAside();
     this.#line(
       `> ${oneLine(name)} ${this.display?.().showToolCalls ? JSON.stringify(args) : callSubject(args)}`,
     );

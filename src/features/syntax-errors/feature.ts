@@ -7,7 +7,7 @@ import type { Reviewer } from "./review.ts";
 const MOST_REMARKS = 3;
 
 /** Adds to the result of an edit the syntax error that it brought in. The edit stands either way. */
-export function checksFeature({ home, settings }: Host): Feature {
+export function syntaxErrorsFeature({ home, settings }: Host): Feature {
   let reviewer: Promise<Reviewer> | undefined;
   return {
     stage: "syntax check",

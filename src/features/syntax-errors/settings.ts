@@ -1,5 +1,5 @@
 import { flag, liveSetting } from "../../config/setting.ts";
 
-export const checksSettings = {
+export const syntaxErrorsSettings = {
   "tools.syntaxCheck": liveSetting(flag, true, "Tell the model of a syntax error that its edit brought in."),
 };
