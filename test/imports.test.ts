@@ -30,7 +30,7 @@ const FEATURES = {
   check: ["undo", "shell", "instructions"],
   guidance: ["files"],
   models: [],
-  sessions: ["models"],
+  sessions: ["undo", "models"],
   "code-search": ["files"],
   diagnostics: [],
   memory: [],

@@ -33,6 +33,7 @@ import { modelsFeature } from "../features/models/feature.ts";
 import { planningFeature } from "../features/planning/feature.ts";
 import { PlanMode } from "../features/planning/plan-mode.ts";
 import { openSessions, sessionsFeature } from "../features/sessions/feature.ts";
+import { goingBackFeature } from "../features/sessions/going-back.ts";
 import { type Shell, shellFeature } from "../features/shell/feature.ts";
 import { type Skills, skillsFeature } from "../features/skills/feature.ts";
 import { subagentsFeature } from "../features/subagents/feature.ts";
@@ -90,6 +91,7 @@ export async function assemble(
   const hooks = await hooksFeature(host, () => planMode.on, undo);
   const modes = modesFeature(configured, planMode);
   features.push(
+    goingBackFeature(host, sessions, undo),
     modes,
     ...instructions,
     compactionFeature(host, {

@@ -99,6 +99,13 @@ describe.each(readdirSync(FIXTURES))("what %s stored", (release) => {
     expect(menu()).toEqual(MENU);
   });
 
+  test("/rewind returns files and conversation to before a stored prompt", async () => {
+    using old = open();
+    await old.resume("changes", ["/rewind 2"]);
+    expect(readFileSync(join(old.space.cwd, "menu.txt"))).toEqual(MENU);
+    expect([old.space.read("old.sh"), existsSync(join(old.space.cwd, "bin"))]).toEqual(["echo old\n", false]);
+  });
+
   test("memory is listed, logged and put in a new session's prompt", async () => {
     using old = open(["Yes."]);
     const list = await old.run(["/memory list"]);

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import { exportTranscript, sessionsFeature } from "../../src/features/sessions/feature.ts";
+import { goingBackFeature } from "../../src/features/sessions/going-back.ts";
 import { logPath, storedIds } from "../../src/session/format.ts";
 import { SessionKeeper } from "../../src/session/keeper.ts";
 import { runJson, runPlank, workspace } from "../support/plank.ts";
@@ -150,7 +151,11 @@ test("/resume offers the other sessions, and /rollback hands on the state that i
     engines: {},
     emit() {},
   };
-  const { commands } = await sessionsFeature(host, keeper);
+  const features = [
+    await sessionsFeature(host, keeper),
+    goingBackFeature(host, keeper, { async settle() {} }),
+  ];
+  const commands = features.flatMap((feature) => feature.commands);
   const run = (name) => commands.find((command) => command.name === name).run("");
   keeper.current().append(user("the first"));
   await run("checkpoint");

@@ -2,7 +2,6 @@ import { closeSync, existsSync, openSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
-import { inOrder } from "../../agent/pipeline.ts";
 import type { Configured } from "../../config/configured.ts";
 import type { Image, Message, Prefix } from "../../core/conversation.ts";
 import { Failure, UsageError, describeError, errorCode } from "../../core/failure.ts";
@@ -74,18 +73,6 @@ function sessionCommands(host: Host, keeper: SessionKeeper): SlashCommand[] {
         const session = keeper.current();
         return `Exported to ${exportTranscript(session.id, session.history(), host.cwd, file)}`;
       },
-    },
-    {
-      name: "checkpoint",
-      usage: "[NAME]",
-      summary: "Mark this point, for /rollback",
-      run: async (name) => checkpoint(keeper.current(), name),
-    },
-    {
-      name: "rollback",
-      usage: "[NAME]",
-      summary: "Return to a checkpoint",
-      run: (name) => rollback(host, keeper.current(), name),
     },
   ];
 }
@@ -169,29 +156,6 @@ async function fork(keeper: SessionKeeper): Promise<string> {
   }
   await keeper.fork();
   return `Now in session ${keeper.current().id}, a copy of ${origin.id}.`;
-}
-
-function checkpoint(session: Session, typed: string): string {
-  const taken = session.checkpoints();
-  let number = 1;
-  while (taken.includes(String(number))) {
-    number += 1;
-  }
-  const name = typed || String(number);
-  session.checkpoint(name);
-  return `${taken.includes(name) ? "Moved" : "Made"} checkpoint ${name}. Return to it with /rollback ${name}`;
-}
-
-async function rollback({ agent }: Host, session: Session, typed: string): Promise<string> {
-  const name = typed || session.lastCheckpoint();
-  if (name === undefined) {
-    throw new Failure("There is no checkpoint to return to. Make one with /checkpoint.");
-  }
-  const abandoned = session.rollback(name);
-  for (const feature of inOrder(agent.features, "afterRollback")) {
-    await feature.afterRollback?.(abandoned, false);
-  }
-  return `Rolled back to checkpoint ${name}, with ${plural(session.messages().length, "message")}.`;
 }
 
 /** Writes a transcript to a new file, and returns its path. */
