@@ -134,6 +134,6 @@ export async function assemble(
     toolbox.all().map((tool) => tool.spec),
   );
   const prefixes = prefixBuilder(host, toolbox, () => describeFolder(host.cwd, (path) => host.mayRead(path)));
-  features.push(await sessionsFeature(host, sessions), prefixes.feature);
+  features.push(await sessionsFeature(host, sessions, undo), prefixes.feature);
   return { host, check, shell, skills, hooks, modes };
 }

@@ -126,8 +126,12 @@ test("after a SIGKILL at a random point of a patch or a command, one /undo gives
       const path = join(space.cwd, NAMES[point]);
       await eventually(() => (patches ? space.read(NAMES[point]) === "new\n" : !existsSync(path)));
     }
-    const { ends } = await runJson(space, [...server.args, "--continue"], ["/undo"]);
-    expect([ends, treeOf(space.cwd)]).toEqual([["done"], before]);
+    const { ends } = await runJson(
+      space,
+      [...server.args, "--continue"],
+      [round ? "/fork" : "/diff first", "/undo"],
+    );
+    expect([ends, treeOf(space.cwd)]).toEqual([["done", "done"], before]);
     expect(readdirSync(join(space.home, "undo/open"))).toEqual([]);
   }
 });

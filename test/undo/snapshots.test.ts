@@ -3,7 +3,9 @@ import { existsSync, lstatSync, rmSync, truncateSync, writeFileSync } from "node
 import { join } from "node:path";
 import { nobody } from "../../src/core/person.ts";
 import { Copies } from "../../src/features/undo/copies.ts";
-import { Snapshot, lastingStamp } from "../../src/features/undo/snapshot.ts";
+import { Snapshot } from "../../src/features/undo/snapshot.ts";
+import { lastingStamp } from "../../src/features/undo/stamp.ts";
+import { LEAST_FOR_THREAD, Sweeper } from "../../src/features/undo/sweep.ts";
 import { isTooLargeIfIgnored } from "../../src/platform/files/small.ts";
 import { eventually, workspace } from "../support/plank.ts";
 import { COMMIT_ALL, agentIn, sh, treeOf } from "./support.ts";
@@ -38,6 +40,21 @@ test("ten times the files is at most twelve times the work, and no file is read 
     expect(next.work.read).toBe(count === 100 ? 100 : 1);
   }
   expect(looked[1]).toBeLessThanOrEqual(12 * looked[0]);
+});
+
+test("two threads together find the changes in every part of a large tree", async () => {
+  using space = workspace({ a: "1", b: "1" });
+  const stamp = (name) => lastingStamp(lstatSync(join(space.cwd, name)), Infinity);
+  const spelled = (index) => `${space.cwd}/${"./".repeat(index % 100)}${"/".repeat(index / 100)}`;
+  const names = Array.from({ length: LEAST_FOR_THREAD + 1 }, (_, index) => (index % 7 ? "a" : "b"));
+  const stamps = { a: stamp("a"), b: stamp("b") };
+  const tree = new Map(names.map((name, index) => [spelled(index) + name, { stamp: stamps[name] }]));
+  space.write("b", "22");
+  const stop = new AbortController();
+  const stale = await new Sweeper(stop.signal).stale(tree);
+  stop.abort();
+  expect(tree.size).toBe(names.length);
+  expect([...stale]).toEqual([...tree.keys()].filter((path) => path.endsWith("b")));
 });
 
 test("a stamp is not trusted until the file system's clock has moved on", () => {
@@ -82,6 +99,17 @@ test("a folder that grows large or shrinks is not taken for deleted or new files
   await agent.turn("echo 3 > out/big");
   await agent.command("undo", "skip");
   expect([space.read("out/old"), space.read("out/big")]).toEqual(["1", "3\n"]);
+});
+
+test("a hard link that the turn made is parted, and one that was there stays", async () => {
+  using space = workspace({ a: "1", b: "2", c: "3" });
+  sh(space, "ln c d");
+  await using agent = agentIn(space);
+  const before = treeOf(space.cwd);
+  // `a` ends with its own inode and the content of `b`, as when a freed inode is used again.
+  await agent.turn("cat b > a; ln -f a b; echo more >> c");
+  await agent.command("undo");
+  expect([treeOf(space.cwd), lstatSync(join(space.cwd, "d")).nlink]).toEqual([before, 2]);
 });
 
 test("what cannot be protected is said once, and never claimed as undone", async () => {

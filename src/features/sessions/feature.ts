@@ -11,6 +11,7 @@ import { realPath } from "../../platform/paths.ts";
 import { SessionKeeper } from "../../session/keeper.ts";
 import type { Session } from "../../session/session.ts";
 import { MODEL_STATE, formatTarget, readTarget, targetOf } from "../models/target.ts";
+import type { Undo } from "../undo/feature.ts";
 import { chooseSession, excerpt, formatListing } from "./listing.ts";
 
 const KEEPS_INSTRUCTIONS =
@@ -23,10 +24,10 @@ export function openSessions(configured: Configured, freshPrefix: () => Prefix):
 }
 
 /** It resumes the session that the flags name, which may need a prefix, so it follows the features that add to one. */
-export async function sessionsFeature(host: Host, keeper: SessionKeeper): Promise<Feature> {
+export async function sessionsFeature(host: Host, keeper: SessionKeeper, undo: Undo): Promise<Feature> {
   await resumeAsAsked(host, keeper);
   return {
-    commands: sessionCommands(host, keeper),
+    commands: sessionCommands(host, keeper, undo),
     observe(event) {
       if (event.type === "end") {
         keeper.sync();
@@ -42,7 +43,7 @@ export async function sessionsFeature(host: Host, keeper: SessionKeeper): Promis
   };
 }
 
-function sessionCommands(host: Host, keeper: SessionKeeper): SlashCommand[] {
+function sessionCommands(host: Host, keeper: SessionKeeper, undo: Undo): SlashCommand[] {
   return [
     {
       name: "sessions",
@@ -64,7 +65,11 @@ function sessionCommands(host: Host, keeper: SessionKeeper): SlashCommand[] {
         return `Started session ${keeper.current().id}.`;
       },
     },
-    { name: "fork", summary: "Go on in a copy of this session", run: () => fork(keeper) },
+    {
+      name: "fork",
+      summary: "Go on in a copy of this session",
+      run: () => undo.settle().then(() => fork(keeper)),
+    },
     {
       name: "export",
       usage: "[FILE]",

@@ -13,6 +13,8 @@ export const storedVersion = z.object({
   hash: z.string().regex(/^(?:[0-9a-f]{64})?$/),
   mode: z.int().optional(),
   inode: z.number().optional(),
+  /** When the file was made, if it has other names too. An inode's number alone is soon used again. */
+  born: z.number().optional(),
   why: z.string().optional(),
 });
 
@@ -124,6 +126,11 @@ export function undoneTurns(conversation: State): Undone[] {
 
 export function setUndoneTurns(conversation: Conversation, undone: Undone[]): void {
   conversation.setState(UNDONE_KEY, undone.slice(-MOST_UNDONE));
+}
+
+/** A folder comes before what is in it. */
+export function byPath(left: Transition, right: Transition): number {
+  return left.path < right.path ? -1 : 1;
 }
 
 export function sameBytes(left: Version | undefined, right: Version | undefined): boolean {

@@ -10,6 +10,7 @@ import {
   type NetChange,
   type Transition,
   type Version,
+  byPath,
   netChanges,
   sameBytes,
   sameVersion,
@@ -49,7 +50,7 @@ export class Restoration {
 
   /** A file that cannot be written becomes an obstacle, and the rest goes on. */
   apply(): void {
-    const outerFirst = this.planned.toSorted((left, right) => (left.path < right.path ? -1 : 1));
+    const outerFirst = this.planned.toSorted(byPath);
     const failed = new Set<string>();
     const each = (transitions: Transition[], step: (transition: Transition) => void) => {
       for (const transition of transitions.filter(({ path }) => !failed.has(path))) {
@@ -194,7 +195,9 @@ function clear({ path, before, after }: Transition): void {
     return;
   }
   // After `ln -f`, writing to this name would change another file too.
-  const isOthers = stats.nlink > 1 && (after?.inode ?? stats.ino) !== stats.ino;
+  const isSameFile =
+    after?.inode === undefined || (after.inode === stats.ino && after.born === stats.birthtimeMs);
+  const isOthers = stats.nlink > 1 && !isSameFile;
   if (before?.kind !== after?.kind || isOthers) {
     unlinkSync(path);
   }

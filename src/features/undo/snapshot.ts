@@ -6,12 +6,12 @@ import { oneAtATime } from "../../core/waiting.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { textOrEmpty, writeAtomically } from "../../platform/paths.ts";
 import type { Copies } from "./copies.ts";
-import { type Transition, type Version, sameVersion } from "./history.ts";
+import { type Transition, type Version, byPath, sameVersion } from "./history.ts";
+import { lastingStamp } from "./stamp.ts";
+import { Sweeper } from "./sweep.ts";
 import { WHY, capture, hasCopy } from "./version.ts";
-import { type Held, type Scope, type Stamp, type Tree, Walk, pause } from "./walk.ts";
+import { type Fresh, type Held, type Scope, type Tree, Walk, pause, rewrittenOnly } from "./walk.ts";
 
-/** A kernel stamps files by a clock that ticks every 10 ms at worst, and FAT by one that ticks every 2 s. */
-const TICK_MS = { fine: 50, coarse: 2100 };
 const WORK_BETWEEN_PAUSES_MS = 10;
 /** Up to this many names are written out for each command. Beyond it, a new listing is cheaper. */
 const MOST_UNLISTED = 200;
@@ -32,6 +32,9 @@ export class Snapshot {
   readonly #copies: Copies;
   readonly #ignored = new Set<string>();
   readonly #inTurn = oneAtATime();
+  readonly #sweeper: Sweeper;
+  /** Whether the tree knows what is in each of its folders. */
+  #walked = false;
   #listed: { hash: string; tree: Tree } | undefined;
   /** Of the copies, when those of this tree were last known to be there. */
   #generation: string | undefined;
@@ -39,6 +42,7 @@ export class Snapshot {
   constructor(scope: Scope, copies: Copies) {
     this.#scope = scope;
     this.#copies = copies;
+    this.#sweeper = new Sweeper(scope.signal);
   }
 
   get root(): string {
@@ -56,18 +60,19 @@ export class Snapshot {
       if (earlier !== undefined) {
         this.tree = earlier;
         this.#generation = undefined;
+        this.#walked = false;
       } else if (this.#generation === undefined) {
         this.#loadListing();
       }
       this.#checkCopies();
-      const last = this.tree;
-      this.tree = await this.#read(await this.#walk()).finally(() => this.#copies.count());
-      return differences(last, this.tree);
+      return this.#update().finally(() => this.#copies.count());
     });
   }
 
   /** Takes note of a change that is on record already. */
   assume(path: string, version: Version | undefined): void {
+    // A folder's list of names no longer tells whether one has come or gone.
+    this.#walked = false;
     if (version === undefined) {
       this.tree.delete(path);
     } else {
@@ -131,11 +136,34 @@ export class Snapshot {
     this.#listed = there.has(this.#listed?.hash ?? "") ? this.#listed : undefined;
   }
 
-  async #walk(): Promise<Walk> {
+  async #update(): Promise<Transition[]> {
+    const last = this.tree;
+    const stale = this.#walked ? await this.#sweeper.stale(last) : undefined;
+    this.work = { looked: stale ? last.size : 0, read: 0 };
+    const began = Date.now();
+    const rewritten =
+      stale && stale.size <= MOST_UNLISTED ? rewrittenOnly(this.root, last, stale) : undefined;
+    if (rewritten !== undefined) {
+      const read = await this.#read(new Map(), rewritten, began);
+      const changes = [...read].map(([path, { version }]) => ({
+        path,
+        before: last.get(path)?.version,
+        after: version,
+      }));
+      read.forEach((held, path) => last.set(path, held));
+      return changes.filter(({ before, after }) => !sameVersion(before, after)).sort(byPath);
+    }
+    const { tree, fresh } = await this.#walk(stale);
+    this.tree = await this.#read(tree, fresh, began);
+    this.#walked = true;
+    return differences(last, this.tree);
+  }
+
+  async #walk(stale: Set<string> | undefined): Promise<Walk> {
     const start = (asksGit: boolean) => new Walk(this.#scope, this.tree, this.#ignored, asksGit);
-    this.work = { looked: 0, read: 0 };
-    for (const walk of this.tooLarge ? [] : [start(false), start(true)]) {
-      const outcome = await walk.descend();
+    for (const asksGit of this.tooLarge ? [] : [false, true]) {
+      const walk = start(asksGit);
+      const outcome = await walk.descend(asksGit ? undefined : stale);
       this.work.looked += walk.looked;
       if (outcome === "whole") {
         walk.addKnown();
@@ -151,7 +179,8 @@ export class Snapshot {
     return walk;
   }
 
-  async #read({ tree, fresh, began }: Walk): Promise<Tree> {
+  /** Adds `fresh` to `tree`. None of its stats is older than `began`. */
+  async #read(tree: Tree, fresh: Map<string, Fresh>, began: number): Promise<Tree> {
     let paused = performance.now();
     for (const [path, { stats, children }] of fresh) {
       const { version, kept } = capture(path, stats, this.#copies);
@@ -170,12 +199,6 @@ export class Snapshot {
     }
     return tree;
   }
-}
-
-/** A second change within the same tick of the clock would leave the stamp as it is, so a young one is not trusted. */
-export function lastingStamp({ ino, size, mtimeMs, ctimeMs }: Stamp, seenAt: number): Stamp | undefined {
-  const tick = ctimeMs % 10 === 0 ? TICK_MS.coarse : TICK_MS.fine;
-  return ctimeMs + tick < seenAt ? { ino, size, mtimeMs, ctimeMs } : undefined;
 }
 
 /** After `chmod 000` a file cannot be read, but its size and time tell that it holds what it did. */
@@ -215,9 +238,7 @@ function differences(last: Tree, next: Tree): Transition[] {
     }
   });
   last.forEach(({ version: before }, path) => next.has(path) || found.push({ path, before }));
-  return found
-    .filter((each) => counts(each, last, next))
-    .sort((left, right) => (left.path < right.path ? -1 : 1));
+  return found.filter((each) => counts(each, last, next)).sort(byPath);
 }
 
 /** A name may come into view or leave it with no change on disk, and some changes are not worth a word. */

@@ -43,8 +43,10 @@ export function capture(path: string, stats: Stats, copies: Copies): { version: 
     return { version: unheld(WHY.unreadable, stats), kept: true };
   }
   const { hash, kept } = copies.keep(entry.bytes);
+  const born = stats.nlink > 1 ? stats.birthtimeMs : undefined;
   return {
-    version: entry.kind === "link" ? { kind: "link", hash } : { kind: "file", hash, mode, inode: stats.ino },
+    version:
+      entry.kind === "link" ? { kind: "link", hash } : { kind: "file", hash, mode, inode: stats.ino, born },
     kept,
   };
 }

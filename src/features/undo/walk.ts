@@ -11,15 +11,13 @@ import { findGitDirectories } from "../../platform/git-directories.ts";
 import { runGit } from "../../platform/git.ts";
 import { listFolder } from "../../platform/paths.ts";
 import type { Version } from "./history.ts";
+import { type Stamp, isAsStamped } from "./stamp.ts";
 import { WHY, statsAt, unheld } from "./version.ts";
 
 const PACKAGES = ["node_modules", ".venv"];
 /** Tools can make these again, and merely running the tests changes some. */
 const CACHES = new Set([...PACKAGES, "__pycache__", ".tox", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
 const NAMES_BETWEEN_PAUSES = 2000;
-
-/** The time of change is the one that `cp -p` and `touch` cannot set back. */
-export type Stamp = Pick<Stats, "ino" | "size" | "mtimeMs" | "ctimeMs">;
 
 export interface Held {
   version: Version;
@@ -31,6 +29,12 @@ export interface Held {
 }
 
 export type Tree = Map<string, Held>;
+
+/** A name that has to be read. */
+export interface Fresh {
+  stats: Stats;
+  children?: string[];
+}
 
 export interface Scope {
   root: string;
@@ -57,9 +61,7 @@ export class Walk {
   /** What is as it was, and what cannot be held. */
   readonly tree: Tree = new Map();
   /** What has to be read. */
-  readonly fresh = new Map<string, { stats: Stats; children?: string[] }>();
-  /** No stats are older than this. */
-  readonly began = Date.now();
+  readonly fresh = new Map<string, Fresh>();
   /** How many names it has looked at. */
   looked = 0;
   readonly #scope: Scope;
@@ -81,7 +83,8 @@ export class Walk {
     this.#skipped = [scope.home, join(scope.root, WORKTREES_FOLDER)];
   }
 
-  async descend(): Promise<"whole" | "unsure" | "too large"> {
+  /** If it is known which names are `stale`, it does not look at the others again. */
+  async descend(stale?: Set<string>): Promise<"whole" | "unsure" | "too large"> {
     const { root, mostFiles, mostBytes, signal } = this.#scope;
     if (this.#asksGit) {
       this.#ignored.clear();
@@ -89,7 +92,11 @@ export class Walk {
     }
     const paths = [root];
     for (const path of paths) {
-      const children = this.#visit(path);
+      this.looked += 1;
+      const known = stale?.has(path) === false ? this.#last.get(path) : undefined;
+      const isKnown =
+        known !== undefined && (known.version.kind !== "folder" || known.children !== undefined);
+      const children = isKnown ? this.#keep(path, known) : this.#visit(path);
       if (children !== undefined) {
         if (this.#asksGit && path !== root && children.includes(`${path}/.git`)) {
           await this.#askGit(path);
@@ -140,9 +147,14 @@ export class Walk {
     }
   }
 
+  #keep(path: string, known: Held): string[] | undefined {
+    this.tree.set(path, known);
+    this.#bytes += known.version.kind === "file" ? (known.size ?? 0) : 0;
+    return known.children;
+  }
+
   /** Returns the paths in a folder that is to be walked. */
   #visit(path: string): string[] | undefined {
-    this.looked += 1;
     const stats = this.#lstat(path);
     if (stats === undefined && path.includes("\uFFFD")) {
       this.tree.set(path, { version: unheld("its name is not UTF-8") });
@@ -162,7 +174,7 @@ export class Walk {
       return undefined;
     }
     const known = isAsStamped(stats, last?.stamp) ? last?.children : undefined;
-    const children = known ?? orUndefined(() => readdirSync(path).map((name) => `${path}/${name}`));
+    const children = known ?? childrenOf(path);
     if (children === undefined) {
       this.#add(path, stats, last);
     } else if (last !== undefined && isAsStamped(stats, last.stamp)) {
@@ -241,18 +253,42 @@ export class Walk {
   }
 }
 
+function childrenOf(folder: string): string[] | undefined {
+  return orUndefined(() => readdirSync(folder).map((name) => `${folder}/${name}`));
+}
+
+/** What to read if the `stale` names were only rewritten. Undefined if the tree may have another shape, which takes a walk. */
+export function rewrittenOnly(root: string, tree: Tree, stale: Set<string>): Map<string, Fresh> | undefined {
+  const fresh = new Map<string, Fresh>();
+  for (const path of stale) {
+    const [held, stats] = [tree.get(path), statsAt(path)];
+    if (held === undefined || stats === undefined || !keepsShape(path, held, stats)) {
+      return undefined;
+    }
+    if (held.version.kind !== "unheld") {
+      fresh.set(path, { stats, children: held.children });
+    }
+  }
+  const git = findGitDirectories(root);
+  const hasNew = sensitivePaths(root).some((path) => !tree.has(path) && statsAt(path) !== undefined);
+  return hasNew || (git !== undefined && !tree.has(git.common)) ? undefined : fresh;
+}
+
+function keepsShape(path: string, { version, size = 0, children }: Held, stats: Stats): boolean {
+  if (version.why !== undefined) {
+    const isStill = version.hash === unheld(version.why, stats).hash && version.why !== WHY.unreadable;
+    const isSameKind = stats.isFile() || (stats.isDirectory() && version.why !== WHY.special);
+    return isStill && isSameKind && (version.why !== WHY.ignored || isTooLargeIfIgnored(path));
+  }
+  if (version.kind === "folder") {
+    return stats.isDirectory() && children !== undefined && Bun.deepEquals(children, childrenOf(path));
+  }
+  return stats.isFile() && stats.size - size <= SMALL.bytes && !path.endsWith("/.gitignore");
+}
+
 function hooksIn(path: string): string[] {
   const names = path.endsWith("/hooks") ? listFolder(path, true) : [];
   return names.filter((name) => !name.endsWith(".sample")).map((name) => `${path}/${name}`);
-}
-
-function isAsStamped(stats: Stats, stamp: Stamp | undefined): boolean {
-  return (
-    stats.ctimeMs === stamp?.ctimeMs &&
-    stats.mtimeMs === stamp.mtimeMs &&
-    stats.size === stamp.size &&
-    stats.ino === stamp.ino
-  );
 }
 
 /** Lets the model's reply and the user's keys through. */
