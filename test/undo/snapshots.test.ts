@@ -133,6 +133,17 @@ test("what cannot be protected is said once, and never claimed as undone", async
   expect([space.read("a"), existsSync(server.unix)]).toEqual(["2\n", true]);
 });
 
+// A Mac's disk refuses such a name.
+test.skipIf(process.platform === "darwin")(
+  "a new file whose name is not UTF-8 is named, and stays",
+  async () => {
+    using space = workspace();
+    await using agent = agentIn(space);
+    await agent.turn(`touch "$(printf 'a\\377')"`);
+    expect(await agent.command("undo")).toContain("no copy of it can be kept (its name is not UTF-8)");
+  },
+);
+
 test("past the limits, commands still run, and files that were held stay protected", async () => {
   using space = workspace({ a: "1" });
   await using agent = agentIn(space, { settings: { "undo.maxFiles": 4 } });

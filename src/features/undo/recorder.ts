@@ -24,13 +24,11 @@ import {
 import { declare, intendedCopies } from "./intent.ts";
 import { recover } from "./recovery.ts";
 import { Snapshot } from "./snapshot.ts";
-import { WHY, hasCopy, unheld, versionAt } from "./version.ts";
+import { WHY, hasCopy, isUsualOmission, unheld, versionAt } from "./version.ts";
 import { sensitivePaths } from "./walk.ts";
 
 const MOST_NAMES = 5;
 const PATIENCE_MS = 1000;
-/** Every project has these, so they are named only when a command changes one. */
-const USUAL_OMISSIONS = [WHY.ignored, WHY.cache, WHY.packages];
 
 export interface Committed extends FileChange {
   /** Its new path, on a disk that takes that for the same name as `path`. */
@@ -341,7 +339,7 @@ export class Recorder {
     const own = findGitDirectories(root)?.common;
     const names: string[] = [];
     tree.forEach(({ version: { why } }, path) => {
-      if (why !== undefined && !USUAL_OMISSIONS.includes(why) && path !== own && !this.#named.has(path)) {
+      if (why !== undefined && !isUsualOmission(why) && path !== own && !this.#named.has(path)) {
         this.#named.add(path);
         names.push(`${this.#shown(path)} (${why})`);
       }

@@ -107,8 +107,9 @@ export class Restoration {
     if (version?.why === WHY.unreadable && after?.kind === "file" && stats?.ino === after.inode) {
       return after;
     }
-    if (version?.kind === "unheld" || (version !== undefined && after?.kind === "unheld")) {
-      throw new Failure(`${shown} stays, since no copy of it can be kept (${version.why ?? after?.why}).`);
+    const isThere = version !== undefined || after?.why === WHY.name;
+    if (version?.kind === "unheld" || (isThere && after?.kind === "unheld")) {
+      throw new Failure(`${shown} stays, since no copy of it can be kept (${version?.why ?? after?.why}).`);
     }
     if (!kept && !this.#force) {
       this.forceable = true;

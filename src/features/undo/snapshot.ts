@@ -9,7 +9,7 @@ import type { Copies } from "./copies.ts";
 import { type Transition, type Version, byPath, sameVersion } from "./history.ts";
 import { lastingStamp } from "./stamp.ts";
 import { Sweeper } from "./sweep.ts";
-import { WHY, capture, hasCopy } from "./version.ts";
+import { WHY, capture, hasCopy, isUsualOmission } from "./version.ts";
 import { type Fresh, type Held, type Scope, type Tree, Walk, pause, rewrittenOnly } from "./walk.ts";
 
 const WORK_BETWEEN_PAUSES_MS = 10;
@@ -247,7 +247,7 @@ function counts({ path, before, after }: Transition, last: Tree, next: Tree): bo
   if (before === undefined) {
     // To take the configuration out of a new repository would only break it.
     const wasThere = hidden === hiddenNow;
-    return wasThere && (after?.kind !== "unheld" || after.why === WHY.huge || after.why === WHY.repository);
+    return wasThere && !isUsualOmission(after?.why) && after?.why !== WHY.special;
   }
   if (before.kind === "unheld") {
     return before.why !== WHY.cache && before.why !== WHY.special;

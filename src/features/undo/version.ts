@@ -11,6 +11,7 @@ import type { Version } from "./history.ts";
 export const WHY = {
   huge: `over ${formatBytes(MOST_FILE_BYTES)}`,
   unreadable: "it cannot be read",
+  name: "its name is not UTF-8",
   repository: "a repository's history",
   ignored: "ignored by git, and large",
   packages: "installed packages",
@@ -18,6 +19,11 @@ export const WHY = {
   special: "a socket, pipe or device",
   unwatched: "no whole snapshot",
 };
+
+/** Every project has these, so they are named only when a command changes one. */
+export function isUsualOmission(why: string | undefined): boolean {
+  return why === WHY.ignored || why === WHY.cache || why === WHY.packages;
+}
 
 function isSpecial(stats: Stats): boolean {
   return !stats.isFile() && !stats.isDirectory() && !stats.isSymbolicLink();

@@ -157,7 +157,7 @@ export class Walk {
   #visit(path: string): string[] | undefined {
     const stats = this.#lstat(path);
     if (stats === undefined && path.includes("\uFFFD")) {
-      this.tree.set(path, { version: unheld("its name is not UTF-8") });
+      this.tree.set(path, { version: unheld(WHY.name) });
     }
     if (stats === undefined || stats === "closed" || (stats.isDirectory() && this.#skipped.includes(path))) {
       return undefined;
