@@ -23,7 +23,7 @@ export function isAsStamped(stats: Stamp | undefined, stamp: Stamp | undefined):
 }
 
 const FIELDS = 4;
-const QUIETLY = { throwIfNoEntry: false };
+const QUIETLY = { throwIfNoEntry: false, bigint: false } as const;
 
 /** The stamps of many paths, in a form that is cheap to pass between threads. Where there is none, it has NaN. */
 export function readStamps(paths: string[]): Float64Array {
