@@ -27,6 +27,8 @@ export interface GenerationRequest {
   lane: string;
   /** A later request may follow even a final reply, as on the main lane, so its state is worth keeping. */
   continued?: boolean;
+  /** Nobody is watching for the reply, so a local engine serves other requests first. */
+  background?: boolean;
   prefix: Prefix;
   /** A later request may be these messages and one more note, so the state at their end is worth keeping. */
   retried?: boolean;

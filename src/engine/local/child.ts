@@ -1,4 +1,4 @@
-import type { FromEngine, ToEngine } from "./protocol.ts";
+import type { FromEngine, ToEngine, ToWorker } from "./protocol.ts";
 
 /**
  * The engine process. Native calls block their thread, so they run in a Worker, and this thread stays
@@ -14,7 +14,7 @@ export function serveEngine(): void {
     }
     const cancel = new Int32Array(new SharedArrayBuffer(4));
     flags.set(message.id, cancel);
-    worker.postMessage({ command: message, cancel });
+    worker.postMessage({ command: message, client: 0, cancel } satisfies ToWorker);
   });
   worker.addEventListener("message", ({ data }) => {
     const message = data as FromEngine;

@@ -1,7 +1,7 @@
 import { ContextOverflow, Failure, describeError, exitStatusOf } from "../../core/failure.ts";
 import { EmbeddingModel } from "./embed/native.ts";
 import { Library } from "./native/library.ts";
-import type { Command, FromEngine, Job } from "./protocol.ts";
+import type { Command, FromEngine, Job, ToWorker } from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
 import { runModel } from "./self-test/model-run.ts";
 import { runTrial } from "./self-test/trials.ts";
@@ -14,7 +14,7 @@ let idleSave: Timer | undefined;
 let idleSaveMs = 0;
 
 self.addEventListener("message", ({ data }) => {
-  const { command, cancel } = data as { command: Command; cancel: Int32Array };
+  const { command, cancel } = data as ToWorker;
   const { id } = command;
   const job: Job = {
     emit: (event) => post({ id, type: "event", event }),
@@ -53,9 +53,12 @@ function perform(command: Command, job: Job): unknown {
     return embedder.embed(command.input, job);
   }
   if (command.operation === "load") {
-    runtime = startRuntime(command.input, job.emit);
+    runtime ??= startRuntime(command.input, job.emit);
     idleSaveMs = command.input.cache.idleSaveMs;
     return runtime.loaded;
+  }
+  if (command.operation === "leave") {
+    return undefined;
   }
   if (runtime === undefined || command.operation === "embed") {
     throw new Failure("No model is loaded.");

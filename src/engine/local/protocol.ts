@@ -47,8 +47,21 @@ export interface EngineOptions {
   };
 }
 
+/**
+ * One plank, with those of its `load` options that apply to its own requests only. So do `sampling` and `thinking`.
+ * Every other option is the first client's, whose `speculate` also decides if a prediction head is loaded.
+ */
+export interface Client {
+  id: number;
+  speculate: boolean;
+  callsInThinking: boolean;
+  tipsOnDisk: boolean;
+}
+
 export interface Loaded {
   window: number;
+  /** How many requests are decoded together. Any more wait in the Worker. */
+  slots: number;
   parameters: number;
   family?: string;
   /** One line on where the model runs and how it samples. */
@@ -100,11 +113,14 @@ export interface EmbedderOptions {
 }
 
 export interface Operations {
+  /** Every client starts with this. The first loads the model, and the others join it at once. */
   load: { input: EngineOptions; output: Loaded };
   generate: { input: GenerationRequest; output: AssistantMessage };
   weigh: { input: { request: GenerationRequest; answers: string[] }; output: Weighing | undefined };
   warm: { input: GenerationRequest; output: undefined };
-  /** Saves the cache and frees the model. */
+  /** The client has gone: its commands are cancelled, and what it kept off the disk is forgotten. It saves nothing. */
+  leave: { input: undefined; output: undefined };
+  /** Cancels every client's commands, saves the cache and frees the model. */
   unload: { input: undefined; output: undefined };
   /** Needs no `load`, and is all that its process does. */
   selfTest: { input: TrialRequest; output: Hardware };
@@ -120,6 +136,18 @@ export type Command = {
 }[keyof Operations];
 
 export type ToEngine = Command | { id: number; operation: "cancel" };
+
+/**
+ * The Worker takes any number of these at once, and answers them in any order. Each gets one `done` or `failed`, even
+ * if it is cancelled. A request with `background`, and any `warm`, gives way to the others.
+ */
+export interface ToWorker {
+  /** Its id is unique among all clients. */
+  command: Command;
+  client: Client["id"];
+  /** In shared memory. Any value but 0 cancels the command. */
+  cancel: Int32Array;
+}
 
 export type FromEngine =
   | { id: number; type: "event"; event: StreamEvent }

@@ -58,7 +58,7 @@ export class Runtime {
     const family = this.chat.profile?.family;
     const size = window.toLocaleString("en-US");
     const summary = `${options.model.name} on ${place}, ${size}-token window; ${sampling}${family ? `; ${family} profile` : ""}`;
-    this.loaded = { window, parameters: model.facts.parameters, family, summary };
+    this.loaded = { window, slots: 1, parameters: model.facts.parameters, family, summary };
   }
 
   generate(request: GenerationRequest, job: Job): AssistantMessage {
