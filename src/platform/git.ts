@@ -63,6 +63,8 @@ export interface ConfigEntry {
 }
 
 const FIXED_OVERRIDES: Override[] = [
+  // Otherwise a name outside ASCII is printed as octal escapes.
+  ["core.quotePath", "false"],
   ["core.fsmonitor", ""],
   ["core.hooksPath", "/dev/null"],
   ["core.alternateRefsCommand", "true"],

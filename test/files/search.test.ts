@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { WITH_SESSION_NOTE } from "../support/plank.ts";
 import { fileSession } from "./session.ts";
 
 const project = {
@@ -27,7 +28,7 @@ test("list shows one level, honours .gitignore, and includes empty folders and l
   expect(await text("scr")).toBe("Tool error: scr does not exist. Did you mean src?");
 });
 
-test("glob honours .gitignore whatever the pattern", async () => {
+test("glob honours .gitignore where the pattern has a wildcard", async () => {
   await using session = fileSession(project);
   const names = async (pattern, path) => (await session.use("glob", { pattern, path })).text.split("\n");
   expect(await names("*.ts")).toEqual(["src/a.ts", "src/deep/b.ts"]);
@@ -43,7 +44,10 @@ test("glob honours .gitignore whatever the pattern", async () => {
   expect(await names("src/deep/*", "src")).toEqual(["src/deep/b.ts"]);
   expect(await names(`${session.space.cwd}/src/*.ts`)).toEqual(["src/a.ts"]);
   expect(await names("../*.md", "src")).toEqual(["notes.md"]);
-  expect(await names("*.log")).toEqual(["No files match."]);
+  expect(await names("*.log")).toEqual([
+    "No files match.",
+    "[Skipped: run.log (ignored), src/trace.log (ignored), dist/ (ignored)]",
+  ]);
 });
 
 test("search takes literals, patterns, case, globs and context", async () => {
@@ -64,7 +68,9 @@ test("search takes literals, patterns, case, globs and context", async () => {
   expect(await search({ query: "Needle\nend" })).toBe("src/deep/b.ts:1:Needle\nsrc/deep/b.ts:2:end");
   expect(await search({ query: "^end$", regex: true })).toBe("src/deep/b.ts:2:end");
   expect(await search({ query: "th.*e" })).toBe("src/a.ts:3:three\n[query was taken as a regex]");
-  expect(await search({ query: "th.*e", regex: false })).toBe("No matches.");
+  expect(await search({ query: "th.*e", regex: false })).toStartWith(
+    "No matches.\n[Skipped: dist/ (ignored)",
+  );
   expect(await search({ query: "f(1", regex: true })).toContain("not a valid regex: unclosed group");
   expect(await search({ query: "--version" })).toBe("notes.md:1:--version");
   expect(await search({ query: "needle", path: "run.log" })).toBe("run.log:1:needle");
@@ -87,9 +93,125 @@ test("search bounds a 50 MB line, a flood of matches and a file that turns binar
   expect(huge).toMatch(/^huge.txt:1:x{120}… \[match at byte 50000001 of the line\]$/);
   expect(wide).toMatch(/^wide.txt:1:…é{80}needley+…$/);
   const flood = (await session.use("search", { query: "flood" })).text;
-  expect(flood).toMatch(/^many\/a.txt:1:flood\n[^[]*\[At least [\d,]+ more matching lines in 1 file\./);
+  expect(flood).toMatch(
+    /^many\/a.txt:1:flood\n[^[]*\[.*At least 1,000 matching lines in 1 file: many\/a.txt \(1000\+\)/,
+  );
   expect(flood.length).toBeLessThan(3 * 1024);
   expect((await session.use("search", { query: "early" })).text).toBe(
     "mixed/a.txt:1:early\nmixed/b.txt:1:early",
   );
+});
+
+/** The texts of several calls to one tool, made in one turn. */
+async function answers(session, name, inputs) {
+  const results = await session.turn({ calls: inputs.map((input) => ({ name, arguments: input })) });
+  return results.map(({ text }) => text);
+}
+
+function track(cwd, ...paths) {
+  for (const args of [
+    ["init", "-q"],
+    ["add", "-f", ...paths],
+  ]) {
+    expect(Bun.spawnSync(["git", ...args], { cwd }).exitCode).toBe(0);
+  }
+}
+
+test("in a repository, the tools find what git does, and the opening note spells its names", async () => {
+  await using session = fileSession(
+    {
+      "../.gitignore": "*\n",
+      ".gitignore": "gen/\n*.lock\n",
+      "a.ts": "needle\n",
+      "gen/kept.ts": "needle\n",
+      "gen/loose.ts": "needle\n",
+      "app.lock": "needle\n",
+      "other.lock": "needle\n",
+      "说明.md": "",
+    },
+    { env: WITH_SESSION_NOTE },
+  );
+  track(session.space.cwd, "gen/kept.ts", "app.lock");
+  const byGit = Bun.spawnSync(["git", "grep", "-n", "needle"], { cwd: session.space.cwd }).stdout.toString();
+  expect(await answers(session, "search", [{ query: "needle" }])).toEqual([`a.ts:1:needle\n${byGit.trim()}`]);
+  expect(await answers(session, "glob", [{ pattern: "*.ts" }])).toEqual(["a.ts\ngen/kept.ts"]);
+  expect(await answers(session, "list", [{}])).toEqual([
+    ".gitignore\na.ts\napp.lock\ngen/\n说明.md\n[1 ignored]",
+  ]);
+  expect(JSON.stringify(session.server.requests[0].messages)).toContain("?? 说明.md");
+});
+
+test("what a call names is looked into, and an empty result names what was skipped", async () => {
+  await using session = fileSession(
+    {
+      "../.gitignore": "*\n",
+      ".gitignore": "dist/\n*.log\n",
+      ".env": "needle\n",
+      ".venv/.gitignore": "*\n",
+      ".venv/lib/site.py": "needle\n",
+      "app/(shop)/[id]/page.tsx": "page\n",
+      "{{name}}/setup.py": "",
+      "dist/out.js": "needle\n",
+      "packages/a/dist/a.js": "needle\n",
+      "run.log": "needle\n",
+      "nul.ts": 'const separator = "\0";\nneedle(1);\n',
+      "logo.png": "\0\0\0\0needle",
+      "../library/shared.ts": "needle\n",
+      "../library/.env": "needle\n",
+      "../closed/plan.ts": "needle\n",
+    },
+    { settings: { permissions: { deny: ["read(**/closed/**)"] } } },
+  );
+  const { cwd } = session.space;
+  symlinkSync("../library", join(cwd, "shared"));
+  symlinkSync("../closed", join(cwd, "private"));
+  symlinkSync(".", join(cwd, "../library/shared"));
+  const globs = {
+    "app/(shop)/[id]/page.tsx": "app/(shop)/[id]/page.tsx",
+    "**/[id]/*.[jt]sx": "app/(shop)/[id]/page.tsx",
+    "{{name}}/*.{py,md}": "{{name}}/setup.py",
+    "dist/*.js": "dist/out.js",
+    "**/dist/*.js": "dist/out.js\npackages/a/dist/a.js",
+    "run.log": "run.log",
+    "**/shared/*.ts": "shared/shared.ts",
+    "*.tsx, *.png": "app/(shop)/[id]/page.tsx\nlogo.png",
+    "./app": "No files match.\n[The pattern is a folder. Add /** for its files]",
+    "./*.log": "No files match.\n[Skipped: run.log (ignored)]",
+    "packages/*/*/*.js": "No files match.\n[Skipped: packages/a/dist/ (ignored)]",
+    "./sh*/*.ts": "No files match.\n[Skipped: shared/ (link)]",
+  };
+  const patterns = Object.keys(globs).map((pattern) => ({ pattern }));
+  expect(await answers(session, "glob", patterns)).toEqual(Object.values(globs));
+  const nul = "nul.ts:2:needle(1);";
+  const asGrep = `app/(shop)/[id]/page.tsx:1:page\n${nul}\n[query was taken as a grep pattern]`;
+  const searches = [
+    [{}, nul],
+    [{ path: "nul.ts" }, nul],
+    [{ glob: `${cwd}/dist/*.js` }, "dist/out.js:1:needle"],
+    [{ glob: "shared/*" }, "shared/shared.ts:1:needle"],
+    [{ path: ".venv" }, ".venv/lib/site.py:1:needle"],
+    [{ query: "page\\|needle(" }, asGrep],
+    [{ query: "page\\|needle\\(", regex: true }, asGrep],
+    [{ glob: "./*.png" }, "No matches.\n[Skipped: logo.png (binary)]"],
+    [{ glob: "./*.go" }, "No matches.\n[glob fits no file]"],
+    [{ glob: "./.env" }, "No matches.\n[glob fits only protected files, which are searched only as path]"],
+    [{ glob: "private/*" }, expect.stringMatching(/^No matches\./)],
+  ];
+  const queries = searches.map(([input]) => ({ query: "needle", ...input }));
+  expect(await answers(session, "search", queries)).toEqual(searches.map(([, text]) => text));
+  expect(await answers(session, "list", [{ path: ".venv" }])).toEqual([
+    ".gitignore\nlib/\n[All of these are ignored]",
+  ]);
+});
+
+test("a search with hundreds of hits gives counts by file, and lines from each", async () => {
+  await using session = fileSession({
+    "a.ts": "hit\n".repeat(300),
+    "b.ts": "hit\n".repeat(400),
+    "z.ts": "hit\n",
+  });
+  const rows = (await session.use("search", { query: "hit" })).text.split("\n");
+  expect(rows).toHaveLength(22);
+  expect(rows).toContain("z.ts:1:hit");
+  expect(rows.at(-1)).toContain("701 matching lines in 3 files: b.ts (400), a.ts (300), z.ts (1).");
 });

@@ -12,15 +12,10 @@ import {
 } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { explainFileError } from "../../../platform/files/entry.ts";
-import {
-  type Root,
-  TIMED_OUT,
-  countFitting,
-  pathMatcher,
-  printableName,
-  ripgrep,
-  rootOf,
-} from "./ripgrep.ts";
+import { isFolder } from "../../../platform/paths.ts";
+import { PathPattern } from "./pattern.ts";
+import { type Root, TIMED_OUT, countFitting, printableName, ripgrep, rootOf } from "./ripgrep.ts";
+import { TreeWalk, skippedIn, trackedButIgnored } from "./walk.ts";
 
 const LIST = declareTool("list", {
   kind: "read",
@@ -57,8 +52,8 @@ export async function listFolder(home: string, given: string, context: ToolConte
   }
   const entries = entriesOf(root, given).filter(({ name }) => name !== ".git");
   const ignored = await ignoredIn(home, root, context.signal);
-  const names = entries
-    .filter(({ name }) => !ignored.has(join(root.path, name)))
+  const kept = entries.filter(({ name }) => !ignored.has(name));
+  const names = (kept.length > 0 ? kept : entries)
     .map((entry) => printableName(entry.name) + (entry.isDirectory() ? "/" : ""))
     .sort();
   const rows = names.slice(0, countFitting(names, context.resultTokens));
@@ -66,8 +61,8 @@ export async function listFolder(home: string, given: string, context: ToolConte
   if (rows.length < names.length) {
     rows.push(`[${names.length - rows.length} more. Use glob to narrow them]`);
   }
-  if (names.length < entries.length) {
-    rows.push(`[${entries.length - names.length} ignored]`);
+  if (kept.length < entries.length) {
+    rows.push(kept.length > 0 ? `[${entries.length - kept.length} ignored]` : "[All of these are ignored]");
   }
   return { text: rows.join("\n") || "[The folder is empty]", extents: [extent] };
 }
@@ -84,7 +79,16 @@ function entriesOf(root: Root, given: string): Dirent[] {
 async function ignoredIn(home: string, root: Root, signal: AbortSignal): Promise<Set<string>> {
   const flags = ["--files", "--max-depth=1", "--debug"];
   const { stderr } = await ripgrep({ home, root, flags, take: () => true, signal });
-  return new Set(stderr.matchAll(/: ignoring (.+?): Ignore\(IgnoreMatch\(/gs).map(([, path]) => path ?? ""));
+  const ignored = new Set(
+    [...skippedIn(stderr)].flatMap(([path, reason]) =>
+      reason === "ignored" ? [relative(root.path, path)] : [],
+    ),
+  );
+  ignored.delete(".git");
+  for (const path of ignored.size > 0 ? await trackedButIgnored(root.path, signal) : []) {
+    ignored.delete(relative(root.path, path).replace(/\/.*/s, ""));
+  }
+  return ignored;
 }
 
 export function globTool(home: string): Tool {
@@ -94,27 +98,38 @@ export function globTool(home: string): Tool {
     args: z.object({ pattern: z.string().min(1).max(1000), path: z.string().optional() }),
     example: { pattern: "src/**/*.ts" },
     effects: (args) => [{ kind: "read", path: splitPattern(args).folder }],
-    async run(args, { cwd, signal, resultTokens }) {
+    async run(args, context) {
+      const { cwd, resultTokens } = context;
       const { folder, pattern } = splitPattern(args);
       const root = rootOf(cwd, folder);
       if (!root.isFolder) {
         throw new Failure(`${folder} is a file. Give a folder as path.`);
       }
-      const matches = pathMatcher(pattern);
-      const found: string[] = [];
+      const names = new Set<string>();
       const take = ([, path = ""]: RegExpExecArray) => {
-        if (matches(relative(root.path, path)) || matches(shownPath(cwd, path))) {
-          found.push(printableName(shownPath(cwd, path)));
+        if (walk.fits(path)) {
+          names.add(printableName(shownPath(cwd, path)));
         }
-        return found.length < MOST_COLLECTED;
+        return names.size < MOST_COLLECTED;
       };
-      const end = await ripgrep({ home, root, flags: ["--files"], take, signal });
-      const rows = found.sort().slice(0, Math.min(MOST_SHOWN, countFitting(found, resultTokens)));
+      const walk = new TreeWalk(
+        { home, root, pattern: new PathPattern(pattern), flags: ["--files"], take },
+        context,
+      );
+      await walk.run();
+      const found = [...names].sort();
+      const rows = found.slice(0, Math.min(MOST_SHOWN, countFitting(found, resultTokens)));
       if (rows.length < found.length) {
         const atLeast = found.length === MOST_COLLECTED ? "At least " : "";
         rows.push(`[${atLeast}${found.length - rows.length} more. Narrow the pattern or path]`);
       }
-      return { text: [...rows, ...(end.timedOut ? [TIMED_OUT] : [])].join("\n") || "No files match." };
+      if (found.length === 0 && !walk.timedOut) {
+        const advice = isFolder(join(root.path, pattern))
+          ? ["[The pattern is a folder. Add /** for its files]"]
+          : [];
+        rows.push("No files match.", ...advice, ...walk.describeSkipped());
+      }
+      return { text: [...rows, ...(walk.timedOut ? [TIMED_OUT] : [])].join("\n") };
     },
   });
 }

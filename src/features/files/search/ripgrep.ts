@@ -1,11 +1,11 @@
-import { type Stats, statSync } from "node:fs";
+import { type Stats, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Failure, errorCode } from "../../../core/failure.ts";
 import { estimateTokens } from "../../../core/text.ts";
 import { WORKTREES_FOLDER } from "../../../core/worktree.ts";
 import { unpackBundle } from "../../../platform/assets.ts";
 import { explainFileError, specialKind } from "../../../platform/files/entry.ts";
-import { realPath } from "../../../platform/paths.ts";
+import { findProjectRoot, realPath } from "../../../platform/paths.ts";
 import { notFound } from "../open.ts";
 
 const TIME_LIMIT_SECONDS = 30;
@@ -16,7 +16,7 @@ const KEY_WAIT_MS = 2000;
 const MOST_LISTED_BYTES = 6_000_000;
 
 /** Links are not followed, so under a real root every path that ripgrep prints is real too. */
-const WALK = ["--no-config", "--no-require-git", "--hidden", "--glob=!.git", "--no-messages", "--null"];
+const WALK = ["--no-config", "--hidden", "--glob=!.git", "--no-messages", "--null"];
 
 export interface Root {
   path: string;
@@ -29,6 +29,8 @@ const FOOTER_TOKENS = 70;
 export interface Walk {
   home: string;
   root: Root;
+  /** Regular files to take in place of the root, whatever the ignore rules say. */
+  files?: string[];
   /** Each is one word, as in `--regexp=x`, so that no value can be taken for a flag. */
   flags: string[];
   /** What one record of the output looks like. It must be sticky. Without one, a record is a path. */
@@ -61,9 +63,9 @@ export function rootOf(cwd: string, given: string): Root {
 }
 
 export async function ripgrep(walk: Walk): Promise<WalkEnd> {
-  const { home, root, flags, signal } = walk;
+  const { home, root, files = [root.path], flags, signal } = walk;
   const deadline = AbortSignal.timeout(TIME_LIMIT_SECONDS * 1000);
-  const child = Bun.spawn([...command(home), ...flags, "--", root.path], {
+  const child = Bun.spawn([...command(home, root.path), ...flags, "--", ...files], {
     env: environment(),
     stdin: "ignore",
     stdout: "pipe",
@@ -87,12 +89,24 @@ export async function ripgrep(walk: Walk): Promise<WalkEnd> {
 /** Paths relative to `folder`. It blocks, so that keys typed after a Tab keep their order. */
 export function listFilesNow(home: string, folder: string): string[] {
   const options = { cwd: folder, env: environment(), timeout: KEY_WAIT_MS, maxBuffer: MOST_LISTED_BYTES };
-  const { stdout } = Bun.spawnSync([...command(home), "--files", `--glob=!**/${WORKTREES_FOLDER}`], options);
+  const { stdout } = Bun.spawnSync(
+    [...command(home, folder), "--files", `--glob=!**/${WORKTREES_FOLDER}`],
+    options,
+  );
   return stdout.toString().split("\0").slice(0, -1);
 }
 
-function command(home: string): string[] {
-  return [join(unpackBundle(home, "ripgrep"), "rg"), ...WALK];
+export function isInRepository(path: string): boolean {
+  return existsSync(join(findProjectRoot(path), ".git"));
+}
+
+/** The flag makes `.gitignore` count with no repository, but within one it would let in the rules from above its top. */
+function command(home: string, path: string): string[] {
+  return [
+    join(unpackBundle(home, "ripgrep"), "rg"),
+    ...WALK,
+    ...(isInRepository(path) ? [] : ["--no-require-git"]),
+  ];
 }
 
 /** ripgrep finds git's global ignore file through these. */
@@ -115,17 +129,6 @@ async function readRecords(stream: ReadableStream<Uint8Array>, walk: Walk): Prom
     pending = pending.slice(consumed);
   }
   return pending;
-}
-
-/** A pattern with no slash matches a name at any depth, as in `.gitignore`. A leading `!` negates. */
-export function pathMatcher(pattern: string): (relativePath: string) => boolean {
-  const negated = pattern.startsWith("!");
-  const plain = pattern.slice(negated ? 1 : 0);
-  const anchored = plain.includes("/")
-    ? plain.replace(/^(?:\.\/)+/, "").replace(/\/$/, "/**")
-    : `**/${plain}`;
-  const glob = new Bun.Glob(anchored);
-  return (path) => glob.match(path) !== negated;
 }
 
 /** How many of `rows` fit in a result. */
