@@ -5,6 +5,7 @@ import * as fc from "fast-check";
 import {
   describeFact,
   idOf,
+  linesInContext,
   newFact,
   parseEntries,
   promptLine,
@@ -48,7 +49,10 @@ test.each([
   ["- (1.2.30) is broken", ["[project] (1.2.30) is broken"]],
   ["- [reference](https://example.com) moved", ["[project] [reference](https://example.com) moved"]],
   ["- one\n  - detail\n - two", ["[project] one - detail", "[project] two"]],
-  ["# Title\nprose\n* * *\n-\n```\n- code\n```\n<!--\n- hidden\n-->", []],
+  ["# Title\nprose\nin two lines\n* * *\n-\n<!--\n- hidden\n-->", ["[project] prose in two lines"]],
+  ["Never run\n```\n- a\nb\n```", ["[project] Never run\n  ```\n  - a\n  b\n  ```"]],
+  ["- Never:\n\n  - push\n\n- two", ["[project] Never: - push", "[project] two"]],
+  ["# Answer in German\n# Memory\n", ["[project] # Answer in German"]],
   ["```\n- after a fence that never closes", ["[project] after a fence that never closes"]],
 ])("%j", (text, expected) => {
   expect(read(text)).toEqual(expected);
@@ -116,7 +120,9 @@ test("any mix of edits leaves exactly the expected entries, and all other lines"
         const left = list.flatMap(
           (fate, index) => ({ delete: [], update: [line(`new ${index}`)] })[fate] ?? [lines[index]],
         );
-        expect(write.after.bytes).toEqual(save(["# Memory", "intro", ...left, line("added"), ""].join("\n")));
+        expect(write.after.bytes).toEqual(
+          save(["# Memory", "intro", ...left, "", "# Other notes", "", line("added"), ""].join("\n")),
+        );
       },
     ),
     { seed: 6, numRuns: 150 },
@@ -212,4 +218,26 @@ test("the budgets shrink together to an eighth of a small window", () => {
   expect(scaleBudgets(budgets, 8192)).toEqual({ user: 768, feedback: 768, project: 1152, reference: 384 });
   expect(scaleBudgets(budgets, 65_536)).toEqual(budgets);
   expect(scaleBudgets(budgets, undefined)).toEqual(budgets);
+});
+
+test("under any budget, an entry is shown under its own heading and lead, and no other", async () => {
+  const section = fc.record({ heading: fc.constantFrom("## ", "# ", "setext"), hasLead: fc.boolean() });
+  const property = fc.property(fc.array(section, { maxLength: 5 }), fc.nat(300), (sections, budget) => {
+    const text = sections.map(({ heading, hasLead }, at) =>
+      [
+        heading === "setext" ? `head${at}\n---` : `${heading}head${at}`,
+        hasLead ? `lead${at}` : "",
+        `- a${at}\n- b${at}\n`,
+      ].join("\n"),
+    );
+    const entries = parseEntries(text.join("\n"), "project");
+    expect(entries).toHaveLength(sections.length * 2);
+    const shown = linesInContext(withinBudgets(entries, new Map(), { project: budget })).join("\n");
+    expect(shown.length).toBeLessThanOrEqual(budget);
+    for (const { 1: at, index } of shown.matchAll(/ [ab](\d)$/gm)) {
+      const above = shown.slice(shown.lastIndexOf("# ", index), index);
+      expect(above).toContain(`head${at}\n${sections[at].hasLead ? `lead${at}` : "- "}`);
+    }
+  });
+  await fc.assert(property, { seed: 6 });
 });

@@ -74,7 +74,7 @@ test("sessions that write at once lose nothing, and leave no lock in the project
     ),
   );
   expect(factsOf(space).sort()).toEqual(batches.flat().sort());
-  expect(space.read(PROJECT_FILE)).toMatch(/^# Mine\r\n(- [^\r\n]+\r\n){36}$/);
+  expect(space.read(PROJECT_FILE)).toMatch(/^# Mine\r\n\r\n# Other notes\r\n\r\n(- [^\r\n]+\r\n){36}$/);
   expect(readdirSync(join(space.cwd, ".plank"))).toEqual(["MEMORY.md"]);
 });
 

@@ -1,7 +1,8 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure, UsageError } from "../../core/failure.ts";
+import { flatLine } from "../../core/text.ts";
 import type { SlashCommand } from "../../core/turn.ts";
-import { type Entry, countEntries, idOf, inPrompt, newFact, promptLine } from "./entries.ts";
+import { type Entry, countEntries, idOf, inPrompt, linesInContext, newFact, promptLine } from "./entries.ts";
 import { calibrateGate } from "./pass/gate.ts";
 import { type MemoryStore, describeChange, logPath, readLog } from "./store.ts";
 
@@ -56,7 +57,7 @@ async function forget(host: Host, store: MemoryStore, argument: string): Promise
     throw new UsageError("Use /forget TEXT, with a part of the entry or its id. /memory list shows them.");
   }
   const found = load(host, store).entries.filter(
-    ({ id, text }) => id === pattern || text.toLowerCase().includes(pattern),
+    ({ id, text }) => id === pattern || flatLine(text).toLowerCase().includes(pattern),
   );
   if (found.length === 0) {
     throw new Failure(`No memory entry contains "${argument}". /memory list shows them.`);
@@ -107,7 +108,7 @@ function load({ warn }: Host, store: MemoryStore): ReturnType<MemoryStore["load"
 
 function listByFile(store: MemoryStore, entries: Entry[], line: (entry: Entry) => string): string {
   return [...Map.groupBy(entries, ({ scope }) => scope)]
-    .flatMap(([scope, group]) => [store.file(scope).path, ...group.map(line)])
+    .flatMap(([scope, group]) => [store.file(scope).path, ...linesInContext(group, line)])
     .join("\n");
 }
 

@@ -1,6 +1,7 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import { flatLine, plural, today } from "../../core/text.ts";
+import { BULLET, type Context, OWN_HEADING, blocksOf } from "./blocks.ts";
 import type { Counters } from "./files.ts";
 
 export const TYPES = ["user", "feedback", "project", "reference"] as const;
@@ -26,12 +27,12 @@ export interface Entry extends Fact {
   end: number;
   /** Those lines as they were typed. */
   source: string;
+  /** The headings above it and the text that opens its list, as the prompt shows them. Empty if there are none. */
+  context: string;
 }
 
 const MOST_FACT_CHARACTERS = 1000;
 
-const BULLET = /^(\s*)(?:(?:[-*+–—−]|\d{1,3}[.)])\s+|[•◦▪‣·●]\s*|-(?=[\p{L}([]))(?=\S)/u;
-const RULE = /^\s*([-*])(?:\s*\1){2,}\s*$/;
 const LABEL = /^(?:\*\*|`)?[([]([^()[\]]{1,40})[)\]](?:\*\*|`)?(?!\()(?::|\s+[-–—](?=\s))*\s*/;
 /** Without brackets, a date is a label only in front of a tag. Elsewhere it is part of what is said. */
 const BARE_DATE = /^([^[\]()]{6,30}?)[\s:–—-]*(?=\[(?:user|feedback|project|reference|pinned)\b)/i;
@@ -43,56 +44,55 @@ const TIME_OF_DAY = /[T ,]+\d{1,2}:\d\d(?::[\d.]+)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d
 
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
 
-/** The bullets of a Markdown text with LF line endings. Deeper lines belong to the bullet above them. */
+/** The bullets and paragraphs of a Markdown text with LF line endings. */
 export function parseEntries(text: string, scope: Scope): Entry[] {
   const typed = text.split("\n");
   // Text that is pasted from a terminal can bring its colour codes along.
   const lines = typed.map((line) => Bun.stripANSI(line));
   const entries: Entry[] = [];
   let age = "";
-  for (let start = 0; start < lines.length;) {
-    const line = lines[start] ?? "";
-    const bullet = RULE.test(line) ? null : BULLET.exec(line);
-    if (bullet === null) {
-      start = afterQuoted(lines, start);
-      continue;
-    }
-    const end = endOfBullet(lines, start);
-    const source = typed.slice(start, end).join("\n");
-    const fact = readFact(lines.slice(start, end).join("\n").slice(bullet[0].length), "project");
+  for (const block of blocksOf(lines)) {
+    const { kind, start, end } = block;
+    const [first = "", ...rest] = lines.slice(start, end);
+    const opening = kind === "bullet" ? first.replace(BULLET, "") : first;
+    // Code and tables need their line breaks.
+    const keepsLines = [first, ...rest].some((line) => /^\s*(?:```|~~~|\|)/.test(line));
+    const fact = readFact(keepsLines ? opening : [opening, ...rest].join("\n"), "project");
+    const text = [fact.text, ...(keepsLines ? rest.map(plainLine) : [])].join("\n  ");
     age = fact.date !== undefined && ISO_DATE.test(fact.date) ? fact.date : age;
-    if (fact.text !== "") {
-      entries.push({ ...fact, id: idOf(scope, fact.text), scope, age, start, end, source });
+    if (text !== "") {
+      const source = typed.slice(start, end).join("\n");
+      entries.push({
+        ...fact,
+        text,
+        id: idOf(scope, text),
+        scope,
+        age,
+        start,
+        end,
+        source,
+        context: describeContext(block),
+      });
     }
-    start = end;
   }
   return entries;
 }
 
-/** The line after a code block, comment or front matter that opens here and is closed, or else the next line. */
-function afterQuoted(lines: string[], start: number): number {
-  const line = lines[start]?.trim() ?? "";
-  const isFrontMatter = start === 0 && line === "---" && /^\w+:/.test(lines[1] ?? "");
-  const fence = isFrontMatter ? line : /^(?:```|~~~)/.exec(line)?.[0];
-  const isComment = line.startsWith("<!--") && !line.includes("-->");
-  for (let index = start + 1; (isComment || fence !== undefined) && index < lines.length; index++) {
-    const later = lines[index]?.trim() ?? "";
-    if (fence === undefined ? later.endsWith("-->") : later.startsWith(fence)) {
-      return index + 1;
-    }
-  }
-  return start + 1;
+function plainLine(line: string): string {
+  return line
+    .replaceAll(/[^\P{Cc}\t]/gu, " ")
+    .trimEnd()
+    .normalize();
 }
 
-function endOfBullet(lines: string[], start: number): number {
-  const depthOf = (line = "") => line.replace(/^\t/, "    ").search(/\S/);
-  const depth = depthOf(lines[start]);
-  let end = start + 1;
-  // As in Markdown, one space more makes a sibling and not a child.
-  while (depthOf(lines[end]) > depth + (BULLET.test(lines[end] ?? "") ? 1 : 0)) {
-    end += 1;
-  }
-  return end;
+/** The entries of one list share their lead, which may be long. */
+const leads = new WeakMap<string[], string>();
+
+function describeContext({ headings, lead }: Context): string {
+  const title = headings.length > 0 ? `# ${flatLine(headings.join(" > ")).normalize()}` : "";
+  const opening = leads.get(lead) ?? lead.map(plainLine).filter(Boolean).join("\n");
+  leads.set(lead, opening);
+  return title && opening ? `${title}\n${opening}` : title || opening;
 }
 
 function readFact(written: string, fallback: EntryType): Fact {
@@ -217,13 +217,17 @@ export function scaleBudgets(budgets: Budgets, window: number | undefined): Budg
 export function withinBudgets(entries: Entry[], counters: Counters, budgets: Budgets): Entry[] {
   const room = { ...budgets };
   const kept = new Set<Entry>();
+  const paidFor = new Set([""]);
   for (const entry of byWorth(entries, counters)) {
-    const size = Buffer.byteLength(promptLine(entry)) + 1;
+    // A character is at least a byte, so a huge context need not be measured for each entry under it.
+    const context = paidFor.has(entry.context) ? "" : `${entry.context.slice(0, budgets[entry.type])}\n`;
+    const size = Buffer.byteLength(context + promptLine(entry)) + 1;
     // One entry that could never fit must not push out all the others.
     if (entry.pinned || size <= budgets[entry.type]) {
       room[entry.type] -= size;
       if (entry.pinned || room[entry.type] >= 0) {
         kept.add(entry);
+        paidFor.add(entry.context);
       }
     }
   }
@@ -247,6 +251,16 @@ function byWorth(entries: Entry[], counters: Counters): Entry[] {
 
 export function promptLine(entry: Entry): string {
   return `- ${entry.id} ${describeFact(entry)}`;
+}
+
+/** A line for each entry, under its context. Any other context is closed by a heading. */
+export function linesInContext(entries: Entry[], line = promptLine): string[] {
+  return entries.flatMap((entry, index) => {
+    const { context } = entry;
+    const previous = entries[index - 1]?.context ?? "";
+    const closing = previous !== "" && !context.startsWith("# ") ? OWN_HEADING : "";
+    return [...(context === previous ? [] : [closing, context].filter(Boolean)), line(entry)];
+  });
 }
 
 export function countEntries(count: number): string {

@@ -8,7 +8,17 @@ import { type StagedCall, type Tool, declareTool, defineTool } from "../../core/
 import { inMainCheckout } from "../../core/worktree.ts";
 import { diffOf } from "../../platform/files/diff.ts";
 import { memoryCommands } from "./commands.ts";
-import { type Entry, TYPES, idOf, inPrompt, newFact, promptLine, usualScope, windowOf } from "./entries.ts";
+import {
+  type Entry,
+  TYPES,
+  countEntries,
+  idOf,
+  inPrompt,
+  linesInContext,
+  newFact,
+  usualScope,
+  windowOf,
+} from "./entries.ts";
 import { type MemoryFile, memoryFiles } from "./files.ts";
 import { ExtractionPass } from "./pass/pass.ts";
 import { SpanQueue } from "./pass/span.ts";
@@ -39,7 +49,15 @@ function promptText(host: Host, store: MemoryStore): string {
   for (const problem of loaded.problems) {
     host.warn(`Memory was not loaded: ${problem}`);
   }
-  const lines = inPrompt(host, loaded).map(promptLine);
+  const shown = inPrompt(host, loaded);
+  const lines = linesInContext(shown);
+  const omitted = loaded.entries.length - shown.length;
+  if (omitted > 0) {
+    host.warn(
+      `Memory is over its budget, so the model is not shown ${omitted} of ${countEntries(loaded.entries.length)}. /memory list marks them.`,
+    );
+    lines.push(`[Left out for lack of room: ${countEntries(omitted)}]`);
+  }
   const text = lines.length > 0 ? [HEADING, ...lines].join("\n") : "";
   const tokens = estimateTokens(text);
   if (tokens > (windowOf(host) ?? Infinity) / 4) {

@@ -9,6 +9,7 @@ import { decodeTypedText } from "../../platform/files/codec.ts";
 import { explainFileError } from "../../platform/files/entry.ts";
 import { type Splice, TextFile } from "../../platform/files/text-file.ts";
 import { waitForLock } from "../../platform/lock.ts";
+import { OWN_HEADING } from "./blocks.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
 import {
   type Counters,
@@ -50,14 +51,15 @@ export class MemoryStore {
     return this.files.find((file) => file.scope === scope) ?? this.files[0];
   }
 
-  /** Each fact once, the user's first. A file that cannot be read adds a problem instead. */
+  /** Each fact once under each heading, the user's first. A file that cannot be read adds a problem instead. */
   load(): { entries: Entry[]; counters: Counters; problems: string[] } {
     const entries = new Map<string, Entry>();
     const problems: string[] = [];
     for (const file of this.files) {
       try {
         for (const entry of openFile(file).entries) {
-          entries.set(entry.id, entries.get(entry.id)?.pinned ? { ...entry, pinned: true } : entry);
+          const key = `${entry.id} ${Bun.hash(entry.context)}`;
+          entries.set(key, entries.get(key)?.pinned ? { ...entry, pinned: true } : entry);
         }
       } catch (error) {
         problems.push(describeError(error));
@@ -176,16 +178,26 @@ function spliceEntries(text: string, entries: Entry[], edits: Edit[], scope: Sco
       changes.push({ action: after === undefined ? "delete" : "update", id, before: source, after });
     }
   }
-  let isOpen = /[^\r\n]$/.test(text) && splices.at(-1)?.end !== text.length;
+  const isOpen = /[^\r\n]$/.test(text) && splices.at(-1)?.end !== text.length;
+  let opening = (isOpen ? "\n" : "") + (endsInContext(text, splices) ? `\n${OWN_HEADING}\n\n` : "");
   for (const { id, fact } of edits) {
     const after = id === undefined ? lineFor(fact) : undefined;
     if (fact !== undefined && after !== undefined) {
-      splices.push({ start: text.length, end: text.length, text: `${isOpen ? "\n" : ""}${after}\n` });
+      splices.push({ start: text.length, end: text.length, text: `${opening}${after}\n` });
       changes.push({ action: "add", id: idOf(scope, fact.text), after });
-      isOpen = false;
+      opening = "";
     }
   }
   return { splices, changes };
+}
+
+/** Added under "Never do these", a fact would become a ban. */
+function endsInContext(text: string, splices: Splice[]): boolean {
+  const left = splices.reduceRight(
+    (rest, { start, end, text: put }) => rest.slice(0, start) + put + rest.slice(end),
+    text,
+  );
+  return Boolean(parseEntries(`${left.replaceAll("\r", "\n")}\n- new`, "user").at(-1)?.context);
 }
 
 function differences(before: Entry[], after: Entry[]): Change[] {

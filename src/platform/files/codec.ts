@@ -74,12 +74,21 @@ export async function detectEncoding(bytes: Buffer): Promise<Encoding | undefine
 
 /**
  * A settings or instruction file, however its author's editor saved it. Line endings become LF.
- * Start-up reads these and cannot wait for the guesser, so what is not Unicode is taken as Western.
+ * Start-up reads these, so the guesser loads only for text that is neither Unicode nor like Western.
  */
 export function decodeTypedText(bytes: Buffer): string {
   const unicode = detectUtf16(bytes, true) ?? detectUtf8(bytes);
-  const text = unicode ? decodeWith(unicode, bytes) : (decodeAs("windows-1252", bytes) ?? "");
+  const text = unicode ? decodeWith(unicode, bytes) : decodeLegacy(bytes);
   return text.replaceAll(/\r\n?/g, "\n");
+}
+
+/** Western text has its accented letters one or two at a time, and other scripts have runs of such bytes. */
+function decodeLegacy(bytes: Buffer): string {
+  if (!/[\x80-\xff]{4}/.test(bytes.toString("latin1"))) {
+    return decodeAs("windows-1252", bytes) ?? "";
+  }
+  const { guessLegacyCodec } = require("./legacy-codec.ts") as typeof import("./legacy-codec.ts");
+  return guessLegacyCodec(bytes, nonAsciiSample(bytes)).decode(bytes).toWellFormed();
 }
 
 /** As a browser does: by the byte order mark, the first of the `declared` encodings that exists, or a guess. */

@@ -8,8 +8,8 @@ import {
   TYPES,
   idOf,
   inPrompt,
+  linesInContext,
   newFact,
-  promptLine,
   usualScope,
 } from "../entries.ts";
 import { type Edit, type LogRecord, type MemoryStore, describeChange, readLog } from "../store.ts";
@@ -69,11 +69,11 @@ export async function extract(
 
 /** The prefix shows most entries already, and the model need not read those again. */
 function describeMemory(entries: Entry[], prefixText: string): string {
-  const added = entries.filter(({ id }) => !prefixText.includes(id)).map(promptLine);
+  const added = entries.filter(({ id }) => !prefixText.includes(id));
   if (added.length === entries.length) {
-    return added.length === 0 ? "Memory is empty." : ["Memory holds:", ...added].join("\n");
+    return added.length === 0 ? "Memory is empty." : ["Memory holds:", ...linesInContext(added)].join("\n");
   }
-  return ["Memory holds the entries at the start of this conversation.", ...added].join("\n");
+  return ["Memory holds the entries at the start of this conversation.", ...linesInContext(added)].join("\n");
 }
 
 function constrained(generation: Generation, schema: JsonObject, isLocal: boolean): Generation {
