@@ -11,6 +11,8 @@ const PROSE =
 const article = (head = "") => `<!doctype html><html><head><title>Queues</title>${head}</head><body>
 <nav><a href="/">Home</a> <a href="/pricing">Pricing</a></nav>
 <article><h1>Queues</h1><p>${PROSE} See <a href="../retry">the retry guide</a> for details.</p>
+<h3 class="code-header">pub fn <a href="#method.take" class="fn">take_one</a>(&amp;self)<a class="anchor" href="#take">§</a></h3><p>Takes a job.</p>
+<h3><span>pub fn <a href="#method.link">link</a>()</span><a class="anchor" href="#link">Permalink</a></h3><p>Links a job.</p>
 <h2>Usage</h2><ul><li>Open it</li><li>Push a job</li></ul>
 <pre><code class="language-js">if (a &lt; b) {\n  queue.push(job);\n}</code></pre><p>${PROSE}</p></article>
 <script>track("visitor")</script><footer>All rights reserved</footer></body></html>`;
@@ -30,6 +32,9 @@ test("an article comes as Markdown, after a redirect, in plan mode", async () =>
   expect(text).toContain(`[the retry guide](${server.url}/docs/retry)`);
   expect(text).toContain("## Usage\n\n- Open it\n- Push a job");
   expect(text).toContain("```js\nif (a < b) {\n  queue.push(job);\n}\n```");
+  expect(text.replaceAll("\\", "")).toContain(
+    "### pub fn take_one(&self)\n\nTakes a job.\n\n### pub fn link()\n",
+  );
   expect(text).not.toMatch(/Pricing|visitor|rights reserved/);
   expect(run.requests[0].tools.map((tool) => tool.function.name)).not.toContain("visit_page");
 });

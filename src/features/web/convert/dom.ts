@@ -3,6 +3,9 @@ import { parseHTML } from "linkedom";
 /** The little of the DOM that is used here. The project is typed without the browser's library. */
 export interface Node {
   textContent: string | null;
+  childNodes: Node[];
+  replaceWith(...nodes: Node[]): void;
+  closest(selector: string): Node | null;
   getAttribute(name: string): string | null;
   querySelector(selector: string): Node | null;
   querySelectorAll(selector: string): Node[];

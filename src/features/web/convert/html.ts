@@ -1,5 +1,5 @@
 import { Defuddle } from "defuddle/node";
-import { lineOf, parseDocument } from "./dom.ts";
+import { type Node, lineOf, parseDocument } from "./dom.ts";
 
 /** Past either, finding the article would take longer than the deadline, so the visible text is given. */
 const MOST_ARTICLE_ELEMENTS = 30_000;
@@ -33,6 +33,7 @@ export async function htmlToMarkdown(
 async function articleOf(html: string, url: string): Promise<string> {
   const document = parseDocument(html);
   const pageTitle = lineOf(document.querySelector("title"));
+  unlinkHeadings(document);
   // With `useAsync`, it would fetch from other services for some sites, around the gate.
   // Its guesses at bylines and promotions also remove real content, such as the list that ends a changelog.
   const article = await Defuddle(document, url, {
@@ -43,6 +44,23 @@ async function articleOf(html: string, url: string): Promise<string> {
   const content = article.content.trim();
   const title = article.title || pageTitle;
   return content && title && !content.startsWith(`# ${title}`) ? `# ${title}\n\n${content}` : content;
+}
+
+/** The article finder removes each link from a heading to its own page as a permalink, though it may hold a method's name. */
+function unlinkHeadings(document: Node): void {
+  for (const link of document.querySelectorAll("h1 a, h2 a, h3 a, h4 a, h5 a, h6 a")) {
+    const text = lineOf(link);
+    const isAnchor = /anchor|permalink|(?:header|hash)-?link/i.test(
+      `${link.getAttribute("class")} ${link.getAttribute("title")}`,
+    );
+    const isLabel =
+      /^(?:perma\w* ?link|(?:direct )?link to|section titled)\b/i.test(text) && text.includes(" ");
+    const isPermalink = isLabel || (isAnchor && /^(?:(?:perma)?link|anchor)$/i.test(text));
+    const isOwn = isAnchor || link.getAttribute("href")?.startsWith("#");
+    if (isOwn && /[\p{L}\p{N}]/u.test(text) && !isPermalink && !link.closest('sup, [aria-hidden="true"]')) {
+      link.replaceWith(...link.childNodes);
+    }
+  }
 }
 
 function visibleText(html: string): string {
