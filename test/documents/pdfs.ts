@@ -1,8 +1,18 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 export const SAMPLES = process.env.PLANK_TEST_PDFS ?? join(import.meta.dir, "../../../shared/pdfs");
 export const hasSamples = existsSync(join(SAMPLES, "expected.json"));
+
+/** A public sample from the folder beside `SAMPLES`, or undefined, with a word of why its test is skipped. */
+export function otherSample(name) {
+  const path = join(SAMPLES, "../data", name);
+  if (!existsSync(path)) {
+    console.warn(`A test is skipped, since ${path} is absent.`);
+    return undefined;
+  }
+  return readFileSync(path);
+}
 
 export function text(x, y, words, size = 10) {
   return `BT /F ${size} Tf ${x} ${y} Td (${words}) Tj ET\n`;

@@ -269,7 +269,7 @@ async function excerptOf(
 // Converted pages on disk. Whatever goes wrong here only costs converting again.
 
 /** Raise it whenever the same PDF would convert to other text. */
-const CONVERTER_VERSION = 2;
+const CONVERTER_VERSION = 3;
 const MOST_CACHED_BYTES = 200_000_000;
 const OUR_FILE = /^v\d+-[0-9a-f]{64}\.json(\.\d+\.partial)?$/;
 

@@ -72,11 +72,23 @@ function endOfSection(bands: Band[], start: number, size: number, depth: number)
     const laterEnd = endOfGutters(bands, later, size, depth);
     const reach = bands.slice(later, laterEnd).flatMap((band) => band.pieces);
     const isLonger = laterEnd - end > later - start || (laterEnd > end && reach.length > (end - start) * 4);
-    if (isLonger && isRow(reach, size)) {
+    if (
+      (isLonger && isRow(reach, size)) ||
+      (laterEnd >= end && opensColumns(bands.slice(start, later), reach, size))
+    ) {
       return later;
     }
   }
   return end < bands.length ? withoutNextHeading(bands, start, end, size) : end;
+}
+
+/** A title over two of three columns leaves the other gutter open, and would hide the one that it crosses. */
+function opensColumns(title: Band[], below: Piece[], size: number): boolean {
+  const strips = stripsOf(below, size * GUTTER);
+  const crossed = stripsOf([...strips, ...title.flatMap((band) => band.pieces)], size * GUTTER);
+  return (
+    crossed.length > 1 && crossed.length < strips.length && gutterOfProse(below, strips, size) !== undefined
+  );
 }
 
 /** A short heading under columns crosses no gutter, but stands nearer to the text that it opens. */
@@ -137,9 +149,9 @@ function divide(section: Piece[], size: number, depth: number) {
   if (strips.length < 2) {
     return undefined;
   }
-  const gutter = strips
-    .slice(1)
-    .find((right, index) => partsColumns(section, strips[index] ?? right, right, size));
+  const gutter =
+    strips.slice(1).find((right, index) => partsColumns(section, strips[index] ?? right, right, size)) ??
+    gutterBesideSpan(section, strips, size);
   if (gutter !== undefined) {
     const sides = [
       section.filter(({ left }) => left < gutter.left),
@@ -161,18 +173,49 @@ function divide(section: Piece[], size: number, depth: number) {
   );
 }
 
+/** A caption across two of three columns makes them one strip, so the lines of usual width decide. */
+function gutterBesideSpan(section: Piece[], strips: Span[], size: number): Span | undefined {
+  const widthOf = ({ left, right }: Span) => right - left;
+  const wide = quantile(section.map(widthOf), 0.85);
+  const usual = section.filter((piece) => widthOf(piece) <= wide * 1.2);
+  const inner = stripsOf(usual, size * GUTTER);
+  return strips.slice(1).find((strip) => {
+    const index = inner.findIndex(({ left }) => left >= strip.left);
+    return (
+      index > 0 &&
+      inner.length > strips.length &&
+      gutterOfProse(usual, inner.slice(index - 1, index + 1), size)
+    );
+  });
+}
+
+/** The first of `strips` that is a column of running text, as is the one before it. */
+function gutterOfProse(section: Piece[], strips: Span[], size: number): Span | undefined {
+  const isProse = (strip: Span) => {
+    const rows = rowsWithin(section, strip);
+    return (
+      strip.right - strip.left >= size * NARROWEST_COLUMN * 1.5 &&
+      countFull(rows, strip) >= 3 &&
+      !startsEachRowAfresh(rows)
+    );
+  };
+  return strips.slice(1).find((right, index) => isProse(strips[index] ?? right) && isProse(right));
+}
+
+function rowsWithin(section: Piece[], strip: Span): Piece[][] {
+  return intoRows(section.filter((piece) => piece.left >= strip.left && piece.left <= strip.right));
+}
+
 /** Columns of text are read one after the other, and the columns of a table or a form row by row. */
 function partsColumns(section: Piece[], left: Span, right: Span, size: number): boolean {
-  const within = (strip: Span) =>
-    intoRows(section.filter((piece) => piece.left >= strip.left && piece.left <= strip.right));
   const widths = [left, right].map((strip) => (strip.right - strip.left) / size);
   const narrower = Math.min(...widths);
   const wider = Math.max(...widths);
   if (wider < NARROWEST_COLUMN) {
     return false;
   }
-  const leftRows = within(left);
-  const rightRows = within(right);
+  const leftRows = rowsWithin(section, left);
+  const rightRows = rowsWithin(section, right);
   const fullLines = Math.min(countFull(leftRows, left), countFull(rightRows, right));
   const isProse = narrower >= NARROWEST_COLUMN * 1.5 && fullLines >= 3 && narrower > wider * 0.7;
   if (

@@ -6,12 +6,16 @@ import { unpackBundle } from "../../../platform/assets.ts";
 import { toPlainLines } from "../layout/markdown.ts";
 import { type Piece, quantile, toVisualOrder } from "../layout/piece.ts";
 import type { OcrSetup } from "../protocol.ts";
+import { findLeftovers, unreadText } from "./leftovers.ts";
 import { type Pixels, pixelsOfPng, straighten, toInkOnPaper, turnClockwise } from "./pixels.ts";
 
 /** Text that is the right way up averages about 0.9, and text that is not about 0.4. */
 const CONVINCING = 0.65;
 /** Lines below this are the grain of a picture. */
 const NOISE = 0.45;
+const UNREAD = "[unread]";
+/** Tesseract's page segmentation modes. */
+const LAYOUT = { automatic: "3", oneBlock: "6" };
 
 export interface Reading extends OcrSetup {
   onProgress: (percent: number) => void;
@@ -41,19 +45,47 @@ export async function recognizeWords(picture: Pixels, reading: Reading): Promise
   const engine = await loadEngine(reading);
   toInkOnPaper(picture);
   const pixels = straighten(picture);
-  let best: TextItem[] = [];
+  let best = { pixels, first: [] as TextItem[], missed: [] as TextItem[], worth: -1 };
   for (const quarters of turnsToTry(engine, pixels)) {
-    engine.loadImage(turnClockwise(pixels, quarters));
-    let reported = 0;
-    const words = engine
-      .getTextBoxes("word", (percent) => percent >= reported + 5 && reading.onProgress((reported = percent)))
-      .filter((word) => word.text.trim() !== "");
-    best = worth(words) > worth(best) ? words : best;
-    if (words.length === 0 || (confidenceOf(words) >= CONVINCING && liesFlat(words))) {
+    const turned = turnClockwise(pixels, quarters);
+    const first = wordsIn(engine, turned, LAYOUT.automatic, reading);
+    const leftovers = findLeftovers(turned, boxesOf(first));
+    const missed = leftovers ? wordsIn(engine, leftovers.picture(), LAYOUT.oneBlock, reading) : [];
+    const words = [...first, ...missed];
+    best = worth(words) > best.worth ? { pixels: turned, first, missed, worth: worth(words) } : best;
+    const isConvincing = (among: TextItem[]) => confidenceOf(among) >= CONVINCING && liesFlat(among);
+    if (words.length === 0 || isConvincing(first) || isConvincing(words)) {
       break;
     }
   }
-  return toPieces(linesOf(best).filter((line) => confidenceOf(line) >= NOISE));
+  // Leftovers are often the grain of a picture, so each of their words must be sure.
+  const found = linesOf(best.missed).map((line) => line.filter((word) => isSure(word, /[\p{L}\p{N}]/u)));
+  const lines = [...linesOf(best.first).filter(isText), ...found.filter((line) => line.length > 0)];
+  const gaps = unreadText(best.pixels, boxesOf(lines.flat()));
+  return toPieces([...lines, ...gaps.map((rect) => [{ rect, text: UNREAD, confidence: 0, flags: 0 }])]);
+}
+
+function boxesOf(words: TextItem[]): TextItem["rect"][] {
+  return words.map(({ rect }) => rect);
+}
+
+function isSure({ confidence, text }: TextItem, shape: RegExp): boolean {
+  return confidence >= CONVINCING && shape.test(text);
+}
+
+function wordsIn(engine: OCREngine, pixels: Pixels, layout: string, { onProgress }: Reading): TextItem[] {
+  engine.loadImage(pixels);
+  engine.setVariable("tessedit_pageseg_mode", layout);
+  let reported = 0;
+  return engine
+    .getTextBoxes("word", (percent) => percent >= reported + 5 && onProgress((reported = percent)))
+    .filter((word) => word.text.trim() !== "");
+}
+
+/** One long foreign word can pull down the average of a line whose other words are sure. */
+function isText(line: TextItem[]): boolean {
+  const sure = line.filter((word) => isSure(word, /[\p{L}\p{N}]{2}/u));
+  return confidenceOf(line) >= NOISE || (sure.length > 1 && sure.length * 2 >= line.length);
 }
 
 /** Tesseract's guess is rough and knows only Latin letters, so it merely says what to try first. */

@@ -12,6 +12,7 @@ declare module "tesseract-wasm" {
     loadModel(model: Uint8Array): void;
     loadImage(image: { width: number; height: number; data: Uint8Array }): void;
     getTextBoxes(unit: "word", onProgress: (percent: number) => void): TextItem[];
+    setVariable(name: string, value: string): void;
     getOrientation(): { rotation: number; confidence: number };
   }
 
