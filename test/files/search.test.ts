@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import iconv from "iconv-lite";
 import { WITH_SESSION_NOTE } from "../support/plank.ts";
 import { fileSession } from "./session.ts";
 
@@ -214,4 +215,28 @@ test("a search with hundreds of hits gives counts by file, and lines from each",
   expect(rows).toHaveLength(22);
   expect(rows).toContain("z.ts:1:hit");
   expect(rows.at(-1)).toContain("701 matching lines in 3 files: b.ts (400), a.ts (300), z.ts (1).");
+});
+
+test("a name, a line or a folder is found as the model was shown it, however it is stored", async () => {
+  const japanese = "テストは必ず実行してから報告すること";
+  await using session = fileSession({
+    "cafe\u0301.md": "",
+    "western.txt": Buffer.from("un café\n", "latin1"),
+    "japanese.txt": iconv.encode(`${japanese}\n`, "shift_jis"),
+    "wide.txt": Buffer.from("wide text\n", "utf16le"),
+    "a.ipynb": JSON.stringify('load("a.csv")'),
+  });
+  track(session.space.cwd, "wide.txt");
+  expect(await answers(session, "glob", [{ pattern: "caf\u00e9.*" }, { pattern: ".git/HEA*" }])).toEqual([
+    "cafe\u0301.md",
+    ".git/HEAD",
+  ]);
+  const searches = [
+    [{ query: "café", path: "western.txt" }, "western.txt:1:un café"],
+    [{ query: "実行", path: "japanese.txt" }, `japanese.txt:1:${japanese}`],
+    [{ query: "text", path: "wide.txt" }, "wide.txt:1:wide text"],
+    [{ query: 'load("a.csv")' }, expect.stringMatching(/^a.ipynb:1:.*\n.*JSON's escapes/)],
+  ];
+  const queries = searches.map(([input]) => input);
+  expect(await answers(session, "search", queries)).toEqual(searches.map(([, text]) => text));
 });

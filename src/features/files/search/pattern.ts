@@ -9,7 +9,7 @@ export class PathPattern {
 
   constructor(pattern: string) {
     this.negated = pattern.startsWith("!");
-    const readings = readingsOf(pattern.slice(this.negated ? 1 : 0));
+    const readings = readingsOf(pattern.slice(this.negated ? 1 : 0).normalize());
     this.#whole = readings.map((reading) => new Bun.Glob(reading));
     this.#stages = readings.flatMap((reading) =>
       reading.split("/").map((part, index, parts) => ({
@@ -39,8 +39,9 @@ export class PathPattern {
   }
 }
 
+/** A Mac often stores é as two characters, and a model writes one. */
 function fitsAny(glob: Bun.Glob, names: string[]): boolean {
-  return names.some((name) => glob.match(name));
+  return names.some((name) => glob.match(name.normalize()));
 }
 
 /** Brackets and braces are also parts of names, as in `[id]/page.tsx`, and a comma may part several patterns. */

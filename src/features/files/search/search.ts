@@ -100,9 +100,19 @@ export function searchTool(home: string): Tool {
 
 /** In the order to try. Models write patterns and forget the flag, or write them as for grep. */
 function readingsOf({ query, regex }: Query): Reading[] {
-  const literal = { regex: query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") };
+  const plainly = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const literal = { regex: plainly(query) };
+  // A line that `read` showed of a notebook is stored with escapes.
+  const asJson = query.includes('"')
+    ? [
+        {
+          regex: plainly(JSON.stringify(query).slice(1, -1)),
+          remark: "[query was found with JSON's escapes]",
+        },
+      ]
+    : [];
   if (regex === false) {
-    return [literal];
+    return [literal, ...asJson];
   }
   const guessed = LOOKS_LIKE_REGEX.test(query)
     ? [{ regex: query, remark: "[query was taken as a regex]" }]
@@ -115,6 +125,7 @@ function readingsOf({ query, regex }: Query): Reading[] {
   return [
     ...(regex ? [{ regex: query }] : [literal, ...guessed]),
     ...asGrep.map((pattern) => ({ regex: pattern, remark: "[query was taken as a grep pattern]" })),
+    ...(regex ? [] : asJson),
   ];
 }
 

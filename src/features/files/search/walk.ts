@@ -1,11 +1,12 @@
 // ripgrep passes over things in silence, and a model takes "nothing" for proof. Its debug log names each of them,
 // so a walk goes back for those that the call means, and accounts for the rest.
-import { readSync, readdirSync } from "node:fs";
+import { readFileSync, readSync, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { orUndefined } from "../../../core/failure.ts";
 import { listSome } from "../../../core/text.ts";
 import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
+import { detectEncoding } from "../../../platform/files/codec.ts";
 import { runGit } from "../../../platform/git.ts";
 import { fileSize, isFolder, listFolder, realPath, withFile } from "../../../platform/paths.ts";
 import type { PathPattern } from "./pattern.ts";
@@ -57,7 +58,7 @@ export class TreeWalk {
     if (root.isFolder) {
       await this.#walkFolder(root.path);
     } else {
-      this.#noteUnreadable(await this.#ripgrep(root, holdsText(root.path) ? ["--text"] : []));
+      this.#noteUnreadable(await this.#ripgrep(root, await flagsToDecode(root.path)));
     }
   }
 
@@ -222,6 +223,14 @@ export async function trackedButIgnored(folder: string, signal: AbortSignal): Pr
     : undefined;
   const names = result?.status === 0 ? result.stdout.split("\0").slice(0, -1) : [];
   return names.map((name) => join(folder, name));
+}
+
+/** ripgrep knows no encoding but by a byte order mark, so it is told the one that `read` would use. */
+async function flagsToDecode(path: string): Promise<string[]> {
+  const isSmall = (fileSize(path) ?? Infinity) <= MOST_TEXT_BYTES;
+  const bytes = isSmall ? orUndefined(() => readFileSync(path)) : undefined;
+  const name = (bytes && (await detectEncoding(bytes)))?.codec.name ?? "UTF-8";
+  return name.startsWith("UTF-8") ? (holdsText(path) ? ["--text"] : []) : ["--text", `--encoding=${name}`];
 }
 
 /** ripgrep takes any file with a NUL for binary, though source code may hold a few. */
