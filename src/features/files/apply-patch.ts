@@ -1,12 +1,13 @@
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
-import { Failure } from "../../core/failure.ts";
+import { Failure, orUndefined } from "../../core/failure.ts";
 import { type Effect, type Tool, type ToolContext, declareTool, defineTool } from "../../core/tool.ts";
 import { realName } from "../../platform/files/change.ts";
 import { type Entry, readEntry, sameContent, storedPath } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
 import { confirmLoss } from "./loss.ts";
+import { Notebook } from "./notebook/notebook.ts";
 import { decodeText, notFound } from "./open.ts";
 import description from "./patch/description.md" with { type: "text" };
 import { type Operation, applyHunks, parsePatch } from "./patch/parse.ts";
@@ -161,8 +162,14 @@ class PatchPlan {
       throw notFound(change.path, given);
     }
     if (hunks.length > 0) {
-      const file = await decodeText(change.after, given);
-      const text = applyHunks(file.text, hunks, given, this.#context.mayRead(change.path));
+      const stored = await decodeText(change.after, given);
+      const patched = ({ text }: { text: string }) =>
+        applyHunks(text, hunks, given, this.#context.mayRead(change.path));
+      const notebook = Notebook.of(stored, given);
+      // A patch from git is against a notebook's JSON, and one that the model wrote is against its cells.
+      const fits = (view: { text: string }) => orUndefined(() => patched(view)) !== undefined;
+      const file = notebook && (fits(notebook) || !fits(stored)) ? notebook : stored;
+      const text = patched(file);
       change.after = { ...change.after, bytes: file.splice([{ start: 0, end: file.text.length, text }]) };
     }
     if (moveTo !== undefined && realPath(this.#context.cwd, moveTo) !== change.path) {

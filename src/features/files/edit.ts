@@ -3,13 +3,14 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { lineNumbersAt, lineStart } from "../../core/lines.ts";
 import { type Tool, type ToolContext, declareTool, defineTool } from "../../core/tool.ts";
-import type { Splice } from "../../platform/files/text-file.ts";
+import type { Splice, TextFile } from "../../platform/files/text-file.ts";
 import { MASK } from "../../platform/secrets.ts";
 import type { Undo } from "../undo/feature.ts";
 import { confirmLoss } from "./loss.ts";
 import { locateDifference } from "./match/difference.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
+import { Notebook } from "./notebook/notebook.ts";
 import { type OpenFile, asLfText, decodeText, openFile } from "./open.ts";
 import { withoutLineNumbers } from "./repair.ts";
 import { stageChanges } from "./stage.ts";
@@ -121,12 +122,12 @@ async function applyEdits({ given, path, entry }: OpenFile, edits: Edit[], conte
   let { bytes } = entry;
   for (const [index, edit] of edits.entries()) {
     try {
-      const file = index === 0 ? original : original.withBytes(bytes);
+      const file = viewFor(index === 0 ? original : original.withBytes(bytes), given, edit);
       const target = { path: given, before: edit.old, reader: context.turn.conversation };
       // `locate` takes the numbers off both texts when `old` has them too.
       const repaired = /^ *\d+\t/.test(edit.old) ? { text: edit.new } : withoutLineNumbers(edit.new, target);
       const { splices, remark } = locateOnce(
-        file.text,
+        file,
         { ...edit, new: repaired.text },
         given,
         context.mayRead(path),
@@ -139,6 +140,13 @@ async function applyEdits({ given, path, entry }: OpenFile, edits: Edit[], conte
     }
   }
   return { bytes, remarks: [...new Set(remarks)].filter(Boolean) };
+}
+
+/** A notebook is edited as cells, unless `old` is only in its JSON, as its metadata and the lines from `search` are. */
+function viewFor(file: TextFile, given: string, { old }: Edit): TextFile | Notebook {
+  const notebook = Notebook.of(file, given);
+  const isJson = () => old.includes('"') && file.text.includes(old);
+  return notebook && (notebook.text.includes(old) || !isJson()) ? notebook : file;
 }
 
 /** Any other key is refused: it may name another file, or a line. */
@@ -161,12 +169,15 @@ function respell(entry: unknown, context: z.RefinementCtx): unknown {
 
 /** The one place that an edit means, or with `all` every exact one. */
 function locateOnce(
-  text: string,
+  file: TextFile | Notebook,
   { all = false, ...edit }: Edit,
   given: string,
   mayQuote: boolean,
 ): { splices: Splice[]; remark: string } {
-  const located = locate(text, edit, all);
+  const { text } = file;
+  const found = locate(text, edit, all);
+  const inSources = file instanceof Notebook ? file.inSources(found.splices) : [];
+  const located = inSources.length > 0 ? { ...found, splices: inSources } : found;
   const { splices, exact } = located;
   if (splices.length === 0) {
     // Such a change has to be shown, or the model could not check it.

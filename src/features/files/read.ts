@@ -17,6 +17,7 @@ import { hashOf } from "../../platform/files/entry.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
 import { outlinerFor } from "../../platform/syntax/outliner.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
+import { Notebook, notebookFault } from "./notebook/notebook.ts";
 import { type OpenFile, decodeText, openFile } from "./open.ts";
 import { outlineFrom } from "./outline.ts";
 import { type LineRange, markSeen, unseenLines, withoutLines } from "./reads.ts";
@@ -156,7 +157,8 @@ async function showText(
   range: Range,
   context: ToolContext,
 ): Promise<Page> {
-  const file = await decodeText(entry, given);
+  const stored = await decodeText(entry, given);
+  const file = Notebook.of(stored, given) ?? stored;
   const total = countLines(file.text);
   if (range.from.line > Math.max(1, total)) {
     throw new Failure(`${given} has only ${plural(total, "line")}. Use a smaller start_line.`);
@@ -173,7 +175,8 @@ async function showText(
     [[range.from.line, (page.next?.line ?? total + 1) - 1]],
   );
   markSeen(conversation, path, entry.bytes, shown.reduce(withoutLines, unseen));
-  return page;
+  const fault = file === stored && range.from.line === 1 ? notebookFault(file.text, given) : undefined;
+  return fault === undefined ? page : { ...page, text: `${page.text}\n[${fault}]` };
 }
 
 /** A first page that runs out of room says what lies further on, so that the model need not page through it all. */

@@ -18,6 +18,7 @@ import { realPath } from "../../platform/paths.ts";
 import { MASK } from "../../platform/secrets.ts";
 import type { Undo } from "../undo/feature.ts";
 import { type Rewrite, findLoss, masksIn } from "./loss.ts";
+import { cellText, isNotebookName } from "./notebook/notebook.ts";
 import { linesAfterChange, markSeen, unseenLines } from "./reads.ts";
 
 export interface PlannedChange extends FileChange {
@@ -71,7 +72,11 @@ export async function stageChanges(
       commit(changes, undo, cwd);
       changes.forEach((change, index) => carryKnowledge(change, rewrites[index], turn.conversation));
       const summary = files.map((file, index) => summarise(file, changes[index])).join("\n");
-      const shown = files.filter((_, index) => showsLines && context.mayRead(changes[index]?.path ?? ""));
+      const shown = await Promise.all(
+        files.flatMap((file, index) =>
+          showsLines && context.mayRead(changes[index]?.path ?? "") ? [asRead(file, rewrites[index])] : [],
+        ),
+      );
       const opening = [summary, remark, masks && MASK_STORED].filter(Boolean).join(" ");
       const changed = files.map(({ path, change }, index) => ({
         path,
@@ -103,6 +108,14 @@ function summarise({ change, path, added, removed }: FileDiff, planned: PlannedC
   return `${VERBS[change]} ${path} (+${added} -${removed})${renamed}.`;
 }
 
+/** The user is shown what changes in a notebook's file, and the model what changes in its cells. */
+async function asRead(file: FileDiff, rewrite: Rewrite | undefined): Promise<FileDiff> {
+  const entry = (text: string): Entry => ({ kind: "file", bytes: Buffer.from(text) });
+  return rewrite && isNotebookName(rewrite.path)
+    ? diffOf({ path: file.path, before: entry(rewrite.before), after: entry(rewrite.after) }, "/")
+    : file;
+}
+
 /** The new lines with their numbers, and one line on each side of a change. */
 function changedLines({ hunks }: FileDiff): string[] {
   const lines = hunks.split("\n").filter((line) => !line.startsWith("\\"));
@@ -125,9 +138,17 @@ function changedLines({ hunks }: FileDiff): string[] {
 async function rewriteOf(change: PlannedChange, reader: Conversation): Promise<Rewrite | undefined> {
   const { given, path, before, after, whole, movedFrom } = change;
   const unseen = whole && before ? unseenLines(reader, path, before.bytes) : undefined;
-  return (
-    after && { path: given, before: await textOf(before ?? movedFrom), after: await textOf(after), unseen }
-  );
+  if (after === undefined) {
+    return undefined;
+  }
+  const [old, fresh] = [await textOf(before ?? movedFrom), await textOf(after)];
+  const [oldCells, freshCells] = [cellText(old, given), cellText(fresh, given)];
+  if (oldCells !== undefined && freshCells === undefined) {
+    throw new Failure(
+      `${given} would no longer be a valid notebook, so it was not changed. Change its cells as read shows them.`,
+    );
+  }
+  return { path: given, before: oldCells ?? old, after: freshCells ?? fresh, unseen };
 }
 
 async function refuseLosses(rewrites: Rewrite[], confirmed: number | undefined): Promise<void> {

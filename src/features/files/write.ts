@@ -6,7 +6,9 @@ import { type Entry, readEntry } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Undo } from "../undo/feature.ts";
 import { confirmLoss } from "./loss.ts";
-import { decodeText, notFound } from "./open.ts";
+import { HOW } from "./notebook/cells.ts";
+import { Notebook, isCellText, newNotebook, notebookFault } from "./notebook/notebook.ts";
+import { asLfText, decodeText, notFound } from "./open.ts";
 import { requireCurrentRead } from "./reads.ts";
 import { repairContent } from "./repair.ts";
 import { stageChanges } from "./stage.ts";
@@ -64,7 +66,16 @@ export async function wholeContent(
 ): Promise<{ bytes: Buffer; remark?: string }> {
   const file = entry && (await decodeText(entry, given));
   const target = { path: given, before: file?.text ?? "", reader: turn.conversation };
-  const { text, remark } = repairContent(content.toWellFormed(), target);
+  const { text, remark: repair } = repairContent(content.toWellFormed(), target);
+  if (isCellText(text, given)) {
+    const [notebook, cells] = [file && Notebook.of(file, given), asLfText(text)];
+    return {
+      bytes: notebook?.splice([{ start: 0, end: notebook.text.length, text: cells }]) ?? newNotebook(cells),
+      remark: repair,
+    };
+  }
+  const fault = notebookFault(text, given);
+  const remark = fault === undefined ? repair : `${fault} Write it as cells. ${HOW}`;
   if (file === undefined) {
     return { bytes: Buffer.from(text), remark };
   }
