@@ -66,6 +66,20 @@ test("a hook under .claude sees Claude Code's names, once for each file and repl
   ]);
 });
 
+test("a guard on NotebookEdit or MultiEdit gets that tool's name and arguments", async () => {
+  const notebook = JSON.stringify({ cells: [{ cell_type: "raw", source: "one" }] });
+  const hooks = { PreToolUse: [on("cat >> log", "Notebook.*"), on("cat >> log", "MultiEdit")] };
+  using space = optedIn(hooks, { "a.ipynb": notebook });
+  await play(space, [call("edit", { path: "a.ipynb", old: "one", new: "two" }), "Done."]);
+  expect(logged(space)).toMatchObject([
+    {
+      tool_name: "NotebookEdit",
+      tool_input: { notebook_path: join(space.cwd, "a.ipynb"), new_source: "two" },
+    },
+    { tool_name: "MultiEdit", tool_input: { edits: [{ old_string: "one", new_string: "two" }] } },
+  ]);
+});
+
 test("hooks.json keeps plank's fields, gains the others, and gets the tool_name that its matcher spells", async () => {
   const hooks = { PreToolUse: ["write", "Edit|Write", "*"].map((matcher) => on("cat >> log", matcher)) };
   using space = workspace({ "../home/.plank/hooks.json": JSON.stringify(hooks) });
@@ -87,7 +101,7 @@ test("a matcher or an if may be a rule, and one that cannot work is named at sta
       on(no, "Agent(Explore)"),
       on("test $CLAUDE_TOOL_INPUT", "glob"),
     ],
-    SessionStart: [on("true", "compact")],
+    SessionStart: [on("true", "compact"), on("true", "startup|compact")],
     Stop: [on(no, "", { if: "Bash(rm *)" })],
   };
   using space = workspace({ "../home/.plank/hooks.json": JSON.stringify(hooks), a: "a" });
@@ -103,6 +117,7 @@ test("a matcher or an if may be a rule, and one that cannot work is named at sta
       /cannot read the pattern in Agent\(Explore\), so every call/,
       /does not set \$CLAUDE_TOOL_INPUT/,
       /nothing fits the matcher .*compact/,
+      /^compact does not occur in plank, so it never runs the hook SessionStart \(startup/,
     ].map((pattern) => expect.stringMatching(pattern)),
   );
 });

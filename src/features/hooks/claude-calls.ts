@@ -10,7 +10,7 @@ import { expandHome } from "../../platform/paths.ts";
 import { type Operation, parsePatch } from "../files/patch/parse.ts";
 
 export interface ClaudeCall {
-  /** Its `tool_name` is the first, unless the matcher spells only another. */
+  /** Its `tool_name` is the first, unless the matcher asks only for another. */
   names: string[];
   input: JsonObject;
   /** What a rule such as `Bash(rm *)` is tested against. */
@@ -110,6 +110,12 @@ export function claudeCalls(call: ResolvedCall, cwd: string): ClaudeCall[] {
   }
 }
 
+/** Its `tool_input` under one of its names. A guard on `MultiEdit` looks for the replacements in a list. */
+export function claudeInput({ input }: ClaudeCall, name: string): JsonObject {
+  const { old_string, new_string, replace_all } = input;
+  return name === "MultiEdit" ? { ...input, edits: [{ old_string, new_string, replace_all }] } : input;
+}
+
 /** Its `tool_response`. A command's two streams are one in plank. */
 export function claudeResponse({ tool, input }: ClaudeCall, { text }: ToolOutput): unknown {
   if (tool === "bash") {
@@ -132,7 +138,7 @@ function onFile(tool: "read" | "write" | "edit", path: string, rest: JsonObject)
   const isCell = tool === "edit" && path.endsWith(".ipynb");
   return {
     names: isCell ? claudeNames(tool) : namesOf(tool),
-    input: { file_path: path, ...(isCell && { notebook_path: path }), ...rest },
+    input: { file_path: path, ...(isCell && { notebook_path: path, new_source: rest.new_string }), ...rest },
     tool,
     effects: [{ kind: tool === "read" ? "read" : "write", path }],
   };

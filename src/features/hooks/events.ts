@@ -13,7 +13,7 @@ import { untilAborted } from "../../core/waiting.ts";
 import { logPath } from "../../session/format.ts";
 import type { Undo } from "../undo/feature.ts";
 import type { Answer } from "./answer.ts";
-import { type ClaudeCall, claudeCalls, claudeResponse, isStandIn } from "./claude-calls.ts";
+import { type ClaudeCall, claudeCalls, claudeInput, claudeResponse, isStandIn } from "./claude-calls.ts";
 import type { Hook, HookEvent } from "./hook.ts";
 import { faultsOf, fits, formsFor } from "./matcher.ts";
 import { type Run, Runner } from "./runner.ts";
@@ -295,15 +295,18 @@ function eventsAfter({ error, ok = true }: ToolOutput): HookEvent[] {
 
 /** A hook in `hooks.json` keeps plank's fields, and gains Claude Code's: those of `form`, or else of `first`. */
 function callDetails(
-  { claude, event, matcher }: Hook,
+  hook: Hook,
   { tool, args }: ResolvedCall,
   form: ClaudeCall | undefined,
   first: ClaudeCall | undefined,
   output: ToolOutput | undefined,
 ): JsonObject {
-  const input = claude ? form?.input : { ...(form ?? first)?.input, ...args };
-  const spelled = form?.names.find((name) => matcher.split(/\W+/).includes(name));
-  const details = { tool_name: spelled ?? form?.names[0] ?? tool.spec.name, tool_input: input };
+  const { claude, event, matcher } = hook;
+  const names = form?.names ?? [];
+  const spelled = names.find((each) => matcher.split(/\W+/).includes(each));
+  const name = spelled ?? names.find((each) => fits(hook, each)) ?? names[0] ?? tool.spec.name;
+  const theirs = form ? claudeInput(form, name) : first?.input;
+  const details = { tool_name: name, tool_input: claude ? theirs : { ...theirs, ...args } };
   if (output === undefined || event === "PostToolUseFailure") {
     return { ...details, error: output?.text };
   }

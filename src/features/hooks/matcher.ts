@@ -98,12 +98,15 @@ export function faultsOf(host: Host, hook: Hook): string[] {
   // A server's tools are not known yet.
   const isLive = /mcp|__/i.test(matcher) || patterned.some(isRule) || fitsATool(host, hook);
   const subjects = SUBJECTS[event];
+  const fitsAny = subjects?.some((subject) => fits(hook, subject));
+  const idle = fitsAny
+    ? (namesIn(matcher) ?? []).filter((name) => !subjects?.includes(name.toLowerCase()))
+    : [];
   const unset = new Set(command.match(UNSET_VARIABLE)?.filter((name) => !(name in process.env)));
   return [
     isToolEvent(event) && !isLive ? "No tool in use fits the matcher of" : [],
-    subjects?.some((subject) => fits(hook, subject)) === false
-      ? `Only ${subjects.join(", ")} can occur, so nothing fits the matcher of`
-      : [],
+    fitsAny === false ? `Only ${subjects?.join(", ")} can occur, so nothing fits the matcher of` : [],
+    idle.map((name) => `${name} does not occur in plank, so it never runs`),
     rules
       .filter((rule) => isLive && ruleOf(host, rule) === undefined)
       .map((rule) =>
