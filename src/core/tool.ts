@@ -50,6 +50,15 @@ export interface JobState {
   /** Whether any of its processes is left. */
   alive: boolean;
   stopReason?: "timeout" | "interrupt" | "stop";
+  /** Set once it has ended as a test run that failed. */
+  failedTests?: FailedTests;
+}
+
+/** Lines of a test run's own output. */
+export interface FailedTests {
+  /** The first failure that comes with a reason. */
+  first: string[];
+  counts: string[];
 }
 
 /** Which lines of a file, or entries of a folder, a result holds. They count from 1. */

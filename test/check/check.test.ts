@@ -161,7 +161,7 @@ test("the REPL offers the project's test command once, and keeps the answer", as
       await plank.answer("yes");
     }
     const screen = await plank.see("The check `make test` passed.");
-    expect([screen.includes("whenever"), screen.includes("grep good app.txt")]).toEqual([isFirst, true]);
+    expect([screen.includes("whenever"), screen.includes("✓ check make test")]).toEqual([isFirst, true]);
   }
 });
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { estimateTokens } from "../../src/core/text.ts";
 import { Excerpt } from "../../src/features/shell/excerpt.ts";
 import { freshShellRemark } from "../../src/features/shell/fresh-shell.ts";
+import { findFailedTests } from "../../src/features/shell/test-run.ts";
 import { workspace } from "../support/plank.ts";
 import { bash, play } from "./support.ts";
 
@@ -47,6 +48,18 @@ test.each(Object.entries(EXPECTED))("%s keeps its count and its first failure", 
       shown,
     ).toEqual([]);
   }
+});
+
+test.each(Object.keys(EXPECTED))("%s shows the user its first failure, and no library's frame", (runner) => {
+  for (const tokens of [1500, 30_000]) {
+    const first = findFailedTests(view(runs[runner], tokens)).first.join("\n");
+    expect(first).toContain("207");
+    expect(first).not.toMatch(/node:internal|node_modules|left out|FAILURES/);
+  }
+});
+
+test("a command that fails after its tests have passed has no failed test", () => {
+  expect(findFailedTests(`${NOISE}# pass 1\n# fail 0\nsrc/a.js:1:1 error no-undef\n`)).toBeUndefined();
 });
 
 test("they survive errors that passing tests log, and more output than is held", () => {

@@ -46,6 +46,31 @@ test("a command shows its tail while it runs, then its last lines, and Ctrl-O al
   await terminal.see(/line 1\nline 2\n[^]*\n3 failed\n\n› draft\n/);
 });
 
+test("a failed test run shows its first failure and its counts, and plank's check is told from the model's run", async () => {
+  const passes = (first) => `seq -f 'ok %g fine' ${first} ${first + 19}`;
+  const failure = "not ok 21 sums\n  expected: 3\n  actual: 4\n  at: sum.js:2:1\n";
+  const ending = "# pass 40\n# fail 1\nnotice 1\nnotice 2\nnotice 3\n";
+  const failing = `${passes(1)}; cat failure; ${passes(22)}; cat ending; exit 1`;
+  using space = workspace({ "t.sh": `[ -e fixed ] && echo all fine && exit; ${failing}`, failure, ending });
+  using server = scriptedServer([bash("sh t.sh"), call("write", { path: "fixed", content: "" }), "Fixed."]);
+  await using terminal = startTerminal(space, [...server.args, "--check", "sh t.sh"], { columns: 60 });
+  await terminal.send("go");
+  const screen = untimed(await terminal.see("passed."));
+  const lines = `${failure}… Ctrl-O shows the rest\n${ending}`.replaceAll(/^(?=.)/gm, "  │ ");
+  expect(screen).toContain(`› go\n\n✗ bash sh t.sh · exit 1 · TIME\n${lines}\n`);
+  expect(screen).toContain(rows("✓ check sh t.sh · TIME", "", "The check `sh t.sh` passed."));
+});
+
+test("a hung command says how long it has been silent, and Ctrl-O does not call it a job", async () => {
+  using space = workspace();
+  using server = scriptedServer([bash("echo waiting; sleep 600")]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("go");
+  await terminal.see(/○ bash .* · silent for \d+s\n {2}│ waiting/);
+  terminal.type(EXPAND);
+  await terminal.see(/○ bash .* · silent for \d+s\nwaiting\n/);
+});
+
 test("output that floods, redraws itself or holds escape sequences stays text within the tail", async () => {
   const hostile = String.raw`printf '\033[2J\033[9Aup\033]52;c;aGk=\007\342\200\256\007 a://u:hunter22@h\n'`;
   const flood = `yes | head -c 6000000; head -c 300000 /dev/zero | tr '\\0' x; echo; ${hostile}; ${waitFor("go")}`;
@@ -147,6 +172,14 @@ test("a pipe gets the last lines, with no control code and no word of a key", as
   expect(stdout).not.toMatch(/[\x07\x1b○]/);
 });
 
+test("a dumb terminal gets a command's last lines as text", async () => {
+  using space = workspace({ "a.sh": String.raw`printf '\033[2J\033[31m10%%\r99%%\n'; sleep 0.3; exit 1` });
+  using server = scriptedServer([bash("sh a.sh"), "over"]);
+  await using terminal = startTerminal(space, [...server.args, "go"], { env: { TERM: "dumb" } });
+  expect(untimed(await terminal.see("over"))).toContain(rows("✗ bash sh a.sh · exit 1 · TIME", "  │ 99%"));
+  expect(terminal.output()).not.toMatch(/[\x1b○]/);
+});
+
 test("a script gets the final answer in the end event, and no event for the tail", async () => {
   using space = workspace();
   using server = scriptedServer([{ text: "First a look.", ...bash("echo a; sleep 0.3") }, "It is **fine**."]);
@@ -189,13 +222,33 @@ test("a command that has gone silent says so, and Ctrl-O shows it while it runs"
 
 test("in a narrow window, a failure loses its rules and padding before its words", () => {
   const { transcript, printed } = open(40);
-  const tail = `${"=".repeat(36)} FAILURES ${"=".repeat(34)}\nFAILED tests/test_items.py::test_drop - assert 1 == 2\n`;
+  const tail = `${"=".repeat(36)} FAILURES ${"=".repeat(34)}\nFAILED tests/test_items.py::test_drop - assert 1 == 2\nmkdir: cannot create /opt/a: Permission denied\n`;
   const job = { ...JOB, alive: false, tail };
   transcript.show({ type: "tool_result", id: "c", name: "bash", ok: false, exitStatus: 1, text: "", job });
   expect(printed.slice(1).map(Bun.stripANSI)).toEqual([
     "  │ === FAILURES ===",
     "  │ FAILED tests/test_items.py::test_dro",
     "  │ p - assert 1 == 2",
+    "  │ mkdir: cannot create /opt/a:",
+    "  │ Permission denied",
+  ]);
+});
+
+test("in a narrow window, a change at the end of a line is in sight", () => {
+  const { transcript, printed } = open(24);
+  const line = "const limit = 60 * 60 * ";
+  const hunks = `@@ -1,3 +1,3 @@\n ${line}1;\n-${line}2;\n+${line}3;\n+${"x".repeat(99)}\n`;
+  const display = { kind: "diff", files: [{ path: "a", change: "update", added: 2, removed: 1, hunks }] };
+  transcript.show({ type: "tool_result", id: "c", name: "edit", ok: true, text: "", display });
+  expect(printed.slice(1).map(Bun.stripANSI)).toEqual([
+    "  1  const limit = 60 *…",
+    "  2 -const limit = 60 * ",
+    "    60 * 2;",
+    "  2 +const limit = 60 * ",
+    "    60 * 3;",
+    `  3 +${"x".repeat(19)}`,
+    `    ${"x".repeat(20)}`,
+    `    ${"x".repeat(19)}…`,
   ]);
 });
 

@@ -66,7 +66,11 @@ export class CheckedTurn {
   beforeEdit(): Promise<void> {
     this.#takingBaseline ??= (async () => {
       if (this.#command !== undefined && this.#baseline === undefined && !this.isDue) {
-        this.#setBaseline(await this.#run(this.#command));
+        const result = await this.#run(this.#command);
+        this.#setBaseline(result);
+        if (result !== undefined) {
+          this.turn.emit({ type: "notice", text: `Before any change, the check ${result.verdict}.` });
+        }
       }
     })();
     return this.#takingBaseline;
@@ -176,10 +180,6 @@ export class CheckedTurn {
   #setBaseline(result: CheckResult | undefined): void {
     this.#baseline = result;
     this.#announce(result, 0);
-    if (result !== undefined) {
-      const text = `Before any change, the check ${result.verdict}.`;
-      this.turn.emit({ type: "notice", text });
-    }
   }
 
   #announce(result: CheckResult | undefined, attempt: number): void {

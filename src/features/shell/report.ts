@@ -3,6 +3,7 @@ import { estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { JobState, ToolContext, ToolOutput } from "../../core/tool.ts";
 import { MASK, MASK_NOTICE } from "../../platform/secrets.ts";
 import type { Job } from "./job.ts";
+import { findFailedTests } from "./test-run.ts";
 
 /** Room for lines that are added later: the sandbox's, and those about the GPU. */
 const RESERVED_TOKENS = 120;
@@ -41,7 +42,8 @@ export async function reportJob(
   const masked = output.includes(MASK) && MASK_NOTICE;
   const text = [heading, body, masked, denial?.text, ...remarks].filter(Boolean).join("\n");
   const exitStatus = done ? job.exitStatus : undefined;
-  return { ok, text, running: !done, exitStatus, denial, job: await stateOf(job), warnings: problemsOf(job) };
+  const state = { ...(await stateOf(job)), failedTests: ok ? undefined : findFailedTests(output) };
+  return { ok, text, running: !done, exitStatus, denial, job: state, warnings: problemsOf(job) };
 }
 
 /** Shows the user how the job goes for as long as a call is `waiting` for it. */

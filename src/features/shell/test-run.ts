@@ -1,5 +1,6 @@
 // What matters in the output of a test run. It goes by what runners have in common, not by their names.
 import { estimateTokens, plural } from "../../core/text.ts";
+import type { FailedTests } from "../../core/tool.ts";
 
 export const LEFT_OUT = "[… output left out; see output_file …]";
 const ALSO_LEFT_OUT = "[…]";
@@ -28,6 +29,14 @@ const COUNT =
 const FAILURE = /\bfail(?:ed|ures?|ing)?\b|\bnot ok\b|\bpanick?(?:ed)?\b|(?:error|exception)\b|[✕×✖✗●]/i;
 const POSITION = /\.[a-z]{1,5}:\d+|", line \d+|\.\w+ line \d+/;
 const LIBRARY_FRAME = /^\s*(?:at|❯|File) .*(?:node_modules|node:|site-packages|\/rustc\/)/;
+/** What was wanted and what came: in words, as pytest's `E` lines, or as a diff. */
+const REASON = /\b(?:expected|actual|received|got|want|left|right)\b|^E +\S|^\s*[-+] +\S/i;
+/** How pytest and Mocha name a failed test, with no word for a failure. */
+const TITLE = /^_+ .* _+$|^\s*\d+\) /;
+/** A banner above all the failures, or our own mark of a gap. */
+const SAYS_NOTHING = /^\W*fail(?:ures|ed tests \d+)\W*$|^\[…/i;
+/** TAP puts a long value on the line after its name. */
+const VALUE_FOLLOWS = /: [|>]-?$/;
 
 const SHORTEST_RUN = 5;
 /** Longer lines are data rather than reports, and are not worth matching. */
@@ -36,6 +45,7 @@ export const LONGEST_REPORT = 500;
 const REACH = 30;
 const LEAD = 3;
 const COUNTS_AT_EACH_END = 4;
+const FIRST_FAILURE_LINES = 6;
 const OPENING_SHARE = 0.08;
 const ENDING_SHARE = 0.1;
 
@@ -68,6 +78,10 @@ function isTicked(line: string): boolean {
   return TICKED.test(line) && !NOT_RUN.test(line);
 }
 
+function showsPass(line: string): boolean {
+  return FOLDED.test(line) || isPassed(line) || isTicked(line);
+}
+
 function countsIn(line: string): RegExpExecArray[] {
   const isName = line.length > LONGEST_REPORT || TICKED.test(line) || isPassed(line);
   return isName || line.search(COUNT) === -1 ? [] : [...line.matchAll(COUNT)];
@@ -87,7 +101,7 @@ function countPassed(lines: string[]): number {
  */
 export function digestTestRun(text: string, tokens: number): string | undefined {
   const lines = text.split("\n");
-  const passes = lines.map((line) => FOLDED.test(line) || isPassed(line) || isTicked(line));
+  const passes = lines.map(showsPass);
   const counts = indexesOf(lines, (line) => countsIn(line).length > 0);
   // A text with a part missing would give too low a count.
   const failed = counts.length > 0 || text.includes(LEFT_OUT) ? 0 : (text.match(FAILED)?.length ?? 0);
@@ -113,6 +127,35 @@ export function digestTestRun(text: string, tokens: number): string | undefined 
   }
   choice.take([forward(), backward()]);
   return choice.render() + ownCount;
+}
+
+/** A few lines for the screen, since a run's last ones may be passes or a stack. Undefined unless a test failed. */
+export function findFailedTests(text: string): FailedTests | undefined {
+  const lines = text.split("\n").map((line) => line.slice(0, LONGEST_REPORT));
+  if (text.search(FAILED) === -1 && !lines.some(countsFailure)) {
+    return undefined;
+  }
+  const counts = indexesOf(lines, (line) => countsIn(line).length > 0);
+  const passes = lines.map(showsPass);
+  const [start = lines.length] = findFailures(lines, passes, new Set(counts));
+  const nextPass = passes.indexOf(true, start);
+  const end = Math.min(start + 2 * REACH, nextPass === -1 ? lines.length : nextPass);
+  const telling = range(start, end).filter((index) => !counts.includes(index) && tellsWhy(lines, index));
+  const linesAt = (indexes: Iterable<number>) => Array.from(indexes, (index) => lines[index] ?? "");
+  const opening = linesAt(telling.take(FIRST_FAILURE_LINES));
+  const second = opening.findIndex((line, index) => index > 0 && TITLE.test(line));
+  const first = second === -1 ? opening : opening.slice(0, second);
+  return first.length === 0 ? undefined : { first, counts: linesAt(counts.slice(-COUNTS_AT_EACH_END)) };
+}
+
+function countsFailure(line: string): boolean {
+  return countsIn(line).some(([count]) => /fail/i.test(count) && /[1-9]/.test(count));
+}
+
+function tellsWhy(lines: string[], index: number): boolean {
+  const matches = (patterns: RegExp[]) => patterns.some((pattern) => pattern.test(lines[index] ?? ""));
+  const isTelling = matches([FAILURE, TITLE, POSITION, REASON]) || VALUE_FOLLOWS.test(lines[index - 1] ?? "");
+  return isTelling && !matches([LIBRARY_FRAME, SAYS_NOTHING]);
 }
 
 /** The lines around each word for a failure, short of any pass. A bare name tells little, so those near a position go first. */

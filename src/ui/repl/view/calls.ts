@@ -8,7 +8,7 @@ import type { Extent, JobState } from "../../../core/tool.ts";
 import { renderCard } from "./cards.ts";
 import { clip, fold, formatSeconds, style, wrap } from "./style.ts";
 
-const TAIL_LINES = { running: 5, ok: 4, failed: 10 };
+const TAIL_LINES = { running: 5, ok: 4, failed: 10, failedTests: 3 };
 const MOST_ERROR_ROWS = 2;
 const MOST_WARNING_ROWS = 12;
 /** A shorter silence is ordinary. */
@@ -24,6 +24,8 @@ export interface Call {
   arguments: unknown;
   /** Its card was shown for approval, so its result need not repeat it. */
   previewed?: boolean;
+  /** plank made it, to run the user's check. */
+  isCheck?: boolean;
   /** The command that it waits for. */
   job?: JobState;
 }
@@ -38,12 +40,16 @@ interface View extends Pick<DisplaySettings, "showToolCalls" | "showToolResults"
 
 /** A call that has no result yet, with the end of its command's output. */
 export function renderRunning(call: Call, width: number): string[] {
+  const tail = textLines(call.job?.tail).slice(-TAIL_LINES.running);
+  return [...runningHeading(call, width), ...tail.flatMap((line) => fitLine(line, width))];
+}
+
+export function runningHeading(call: Call, width: number): string[] {
   const { job } = call;
   const time = job && job.seconds >= 1 && formatSeconds(job.seconds);
   const silence = job && job.quietSeconds >= QUIET_SECONDS && `silent for ${formatSeconds(job.quietSeconds)}`;
   const facts = [time && style.dim(time), silence && style.yellow(silence)].flatMap((fact) => fact || []);
-  const tail = tailLines(job).slice(-TAIL_LINES.running);
-  return [...heading(style.dim("○"), call, facts, width), ...tail.flatMap((line) => fitLine(line, width))];
+  return heading(style.dim("○"), call, facts, width);
 }
 
 /** The call and how it went, or the card of a change. Then the end of any output, and every warning. */
@@ -52,7 +58,9 @@ export function renderResult(call: Call, result: Result, view: View): string[] {
   const card = result.display && !call.previewed ? renderCard(result.display, width, false) : [];
   const isDrawn = result.display?.kind === "diff" || result.checklist !== undefined;
   const needsHeading = !isDrawn || !result.ok;
-  const brief = () => [...extentRows(result, width), ...tailRows(result, view), ...errorRows(result, width)];
+  // The model has often just run the same tests, and a notice gives the verdict.
+  const tail = call.isCheck && result.ok ? [] : tailRows(result, view);
+  const brief = () => [...extentRows(result, width), ...tail, ...errorRows(result, width)];
   return [
     ...(needsHeading ? resultHeading(call, result, width) : []),
     ...card,
@@ -72,7 +80,7 @@ export function resultHeading(call: Call, result: Result, width: number): string
 
 /** A long subject gives way to the facts, which say how the call went. */
 function heading(mark: string, call: Call, facts: string[], width: number): string[] {
-  const words = oneLine(`${call.name} ${callSubject(call.arguments)}`);
+  const words = oneLine(`${call.isCheck ? "check" : call.name} ${callSubject(call.arguments)}`);
   const dot = style.dim(" · ");
   const ending = facts.map((fact) => dot + fact).join("");
   const room = width - 2 - Bun.stringWidth(ending);
@@ -105,8 +113,8 @@ function extentRows({ extents = [] }: Result, width: number): string[] {
 }
 
 /** Rows are few, so none is spent on an empty line. */
-function tailLines(job: JobState | undefined): string[] {
-  return sanitize(job?.tail ?? "")
+function textLines(text = ""): string[] {
+  return sanitize(text)
     .split("\n")
     .map((line) => line.trimEnd())
     .filter(Boolean);
@@ -116,20 +124,39 @@ function tailLines(job: JobState | undefined): string[] {
 function fitLine(line: string, width: number, isFailure = false): string[] {
   const room = width - GUTTER.length;
   const short = Bun.stringWidth(line) > room ? line.replaceAll(FILLER, "$1$1$1") : line;
-  const [first = "", ...rest] = fold(short, room);
-  const rows = isFailure && rest.length > 0 ? [first, rest.join("")] : [short];
+  const rows = isFailure ? inTwoRows(short, room) : [short];
   return rows.map((row) => style.dim(GUTTER) + (isFailure ? String : style.dim)(clip(row, room)));
+}
+
+/** Breaks between words, unless that would push the end of the line out of sight. */
+function inTwoRows(line: string, room: number): string[] {
+  const [first = "", ...rest] = fold(line, room);
+  if (rest.length === 0) {
+    return [line];
+  }
+  const lastWord = /(?<=\S +)\S*$/.exec(first)?.[0] ?? "";
+  const second = rest.join("");
+  return second.startsWith(" ") || Bun.stringWidth(lastWord + second) > room
+    ? [first, second.trimStart()]
+    : [first.slice(0, first.length - lastWord.length).trimEnd(), lastWord + second];
 }
 
 /** The output of a failure is what the user came for, so it gets more lines, two rows for each, and is not dimmed. */
 function tailRows({ job, ok }: Result, { width, expands }: View): string[] {
-  const lines = tailLines(job);
-  const shown = lines.slice(-TAIL_LINES[ok ? "ok" : "failed"]);
-  const isCut = job?.cut === true || shown.length < lines.length;
-  return [
-    ...(isCut ? fitLine(expands ? "… Ctrl-O shows the rest" : "…", width) : []),
-    ...shown.flatMap((line) => fitLine(line, width, !ok)),
-  ];
+  const lines = textLines(job?.tail);
+  const most = TAIL_LINES[ok ? "ok" : "failed"];
+  const rowsOf = (shown: string[]) => shown.flatMap((line) => fitLine(line, width, !ok));
+  if (!job?.cut && lines.length <= most) {
+    return rowsOf(lines);
+  }
+  const gap = fitLine(expands ? "… Ctrl-O shows the rest" : "…", width);
+  if (job?.failedTests === undefined) {
+    return [...gap, ...rowsOf(lines.slice(-most))];
+  }
+  const last = lines.slice(-TAIL_LINES.failedTests);
+  const earlier = (part: string[]) => textLines(part.join("\n")).filter((line) => !last.includes(line));
+  const { first, counts } = job.failedTests;
+  return [...rowsOf(earlier(first)), ...gap, ...rowsOf([...earlier(counts), ...last])];
 }
 
 /** A refusal by the sandbox is among the warnings, whole. */

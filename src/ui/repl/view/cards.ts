@@ -4,6 +4,7 @@ import type { Display, FileDiff } from "../../../core/tool.ts";
 import { clip, fold, style } from "./style.ts";
 
 const MOST_CARD_LINES = 40;
+const MOST_CHANGED_ROWS = 3;
 const VERBS = { create: "Create", update: "Update", delete: "Delete" };
 
 /** An `exact` card is for approval: it leaves nothing out. */
@@ -30,10 +31,21 @@ function renderDiff(file: FileDiff, width: number, exact: boolean): string[] {
   const room = width - digits - 3;
   const rows = shown.flatMap(({ number, text }) => {
     const painted = paint(reveal(exact ? text : text.replace(/\r$/, "")));
-    return gutter(`  ${number.padStart(digits)} `, exact ? fold(painted, room) : [clip(painted, room)]);
+    // Cut to one row, the old line and the new may look the same.
+    const mostRows = file.change === "update" && /^[-+]/.test(text) ? MOST_CHANGED_ROWS : 1;
+    return gutter(
+      `  ${number.padStart(digits)} `,
+      exact ? fold(painted, room) : foldWithin(painted, room, mostRows),
+    );
   });
   const hidden = lines.length - shown.length;
   return [title, ...rows, ...(hidden > 0 ? [style.dim(`  … ${plural(hidden, "more line")}`)] : [])];
+}
+
+function foldWithin(line: string, width: number, mostRows: number): string[] {
+  const rows = fold(clip(line, width * mostRows + 1), width);
+  const last = rows.splice(mostRows - 1).join("");
+  return last === "" && rows.length > 0 ? rows : [...rows, clip(last, width)];
 }
 
 /** A removed line has its old number, and any other its new one. */

@@ -1,6 +1,6 @@
 import { oneLine, sanitize } from "../../../core/sanitize.ts";
 import type { JobState } from "../../../core/tool.ts";
-import { type Call, type Result, resultHeading } from "./calls.ts";
+import { type Call, type Result, resultHeading, runningHeading } from "./calls.ts";
 import { renderCard } from "./cards.ts";
 import { style } from "./style.ts";
 
@@ -32,7 +32,10 @@ export class RecentResults {
 
   /** The rows of the output so far of `running`, or else of the next result back. After the oldest, it starts again. */
   async expand(running: Call | undefined, width: number): Promise<string[]> {
-    const entry = running ? soFar(running) : this.#entries[this.#steps++ % this.#entries.length];
+    if (running?.job !== undefined) {
+      return [...runningHeading(running, width), ...(await readOutput(running.job))];
+    }
+    const entry = this.#entries[this.#steps++ % this.#entries.length];
     if (entry === undefined) {
       return [style.dim("There is no result to show yet.")];
     }
@@ -44,11 +47,6 @@ export class RecentResults {
     const body = job ? await readOutput(job) : linesOf(text);
     return [...resultHeading(call, result, width), ...body];
   }
-}
-
-function soFar(call: Call): Entry {
-  const { name, job } = call;
-  return { call, result: { type: "tool_result", id: "", name, ok: true, text: "", job } };
 }
 
 /** The model's text of a command is condensed and cut, and its file is not. */

@@ -76,7 +76,7 @@ export class Transcript {
         return event.lane === MAIN_LANE ? this.endReply() : undefined;
       case "tool_call":
         this.endReply();
-        this.#calls.set(event.id, { name: event.name, arguments: event.arguments });
+        this.#calls.set(event.id, { name: event.name, arguments: event.arguments, isCheck: event.isCheck });
         return;
       case "tool_progress":
         return this.#progress(event.id, event.job);
