@@ -242,6 +242,7 @@ const resultsOf = (server) =>
 test("in a terminal, looks go unasked and cannot write or connect, Always is saved, and No takes an instruction", async () => {
   using space = guardedSpace({
     "a.txt": "hello\n",
+    ".env": "A=1\n",
     "AGENTS.md": "Be brief.\n",
     "bin/cat": "#!/bin/sh\necho planted\n",
     "bin/check": '#!/bin/sh\necho "checked $1"\n',
@@ -251,7 +252,7 @@ test("in a terminal, looks go unasked and cannot write or connect, Always is sav
   ["cat", "check", "monitor"].forEach((name) => chmodSync(join(space.cwd, "bin", name), 0o755));
   space.shell("git init -q .; git add a.txt; git config core.fsmonitor bin/monitor");
   const calls = ["cat a.txt; git status -s", "check -1", "check -2 | tail -1", "make clean"].map(bash);
-  using server = scriptedServer([...calls, "finished", bash("check -3"), "again"]);
+  using server = scriptedServer([...calls, "finished", bash("check -3"), "again", bash("cat .env")]);
   const args = [...server.args, "--approve", "ask"];
   const env = { PATH: `${space.cwd}/bin:${process.env.PATH}`, PORT: new URL(server.url).port };
   await using terminal = startTerminal(space, args, { env });
@@ -274,6 +275,8 @@ test("in a terminal, looks go unasked and cannot write or connect, Always is sav
   await later.send("start");
   await later.see("again");
   expect(resultsOf(server)).toEqual([expect.stringContaining("checked -3")]);
+  await later.send("look");
+  await later.see(/\$ cat \.env[^]*secret[^]*└$/);
 });
 
 test("in a terminal, a refused path can be opened and the call run again, and Shift-Tab steps through the modes", async () => {

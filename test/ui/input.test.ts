@@ -121,7 +121,7 @@ test("a long paste is collapsed, and Ctrl-G edits the line without sending or lo
   expect(lastMessage(server)).toEndWith(`see ${linesOf(120)}and more`);
 });
 
-test("words are a first prompt, instructions can be added, and Esc twice sends /rewind", async () => {
+test("words are a first prompt, instructions can be added, and Esc twice opens /rewind", async () => {
   using space = workspace({ "package.json": "{}" });
   using server = scriptedServer(numbered);
   const args = [...server.args, "fix the tests", "--append-system-prompt", "Answer in French."];
@@ -133,7 +133,12 @@ test("words are a first prompt, instructions can be added, and Esc twice sends /
   terminal.type(`half${KEY.escape}${KEY.escape}${KEY.interrupt}${KEY.escape}`);
   expect(await terminal.see("Press Esc again")).not.toContain("/rewind");
   terminal.type(KEY.escape);
-  await terminal.see("› /rewind\n");
+  await terminal.see(/› \/rewind\n[^]*which prompt\?\n.*fix the tests/);
+  await terminal.answer("1");
+  await terminal.see("Rewound to before: fix the tests");
+  await terminal.send("another way");
+  await terminal.see("answer 2");
+  expect(JSON.stringify(server.requests[1].messages)).not.toMatch(/fix the tests|answer 1/);
 });
 
 test("without a terminal, words are one turn, and a slip in a command is an error", async () => {

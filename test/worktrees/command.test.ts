@@ -1,8 +1,10 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { savedPlans } from "../planning/support.ts";
 import { bash, callingServer, play, write } from "../safety/support.ts";
 import { runPlank } from "../support/plank.ts";
+import { scriptedServer } from "../support/scripted-server.ts";
 import { startTerminal } from "../support/terminal.ts";
 import { enter, leave, repository, sessionOf } from "./support.ts";
 
@@ -35,6 +37,26 @@ test("a worktree is listed, merged and removed from the REPL", async () => {
   expect([space.read("a.txt"), space.read("b.txt")]).toEqual(["the user's edit\n", "new\n"]);
   expect([existsSync(space.tree), space.branches()]).toEqual([false, ["main"]]);
   expect(JSON.stringify(server.requests.at(-1))).toContain("The user removed worktree 'w'");
+});
+
+test("in the REPL, worktree.dir, a worktree that the model removes and a saved plan leave git status empty", async () => {
+  using space = repository({ "AGENTS.md": "Be brief.\n" });
+  space.settings({ worktree: { dir: "../outside" } });
+  using server = scriptedServer([
+    enter(),
+    bash("pwd"),
+    leave("keep"),
+    leave("remove", { name: "w" }),
+    "over",
+  ]);
+  await using terminal = startTerminal(space, [...server.args, "go"], { columns: 200 });
+  expect(await terminal.see("\nover\n")).toContain(`│ ${space.outside}/project-`);
+  expect([readdirSync(space.outside), space.branches()]).toEqual([[], ["main"]]);
+  await terminal.send("/plan Add a flag");
+  await terminal.answer("k");
+  await terminal.ready();
+  expect(savedPlans(space)).toEqual([expect.stringContaining("Add a flag")]);
+  expect(space.shell("git status --porcelain")).toBe("");
 });
 
 test("a merge that would lose or half change anything is refused, and runs none of the repository's programs", async () => {
