@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
+import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "../../src/safety/inspect/inspect.ts";
 import { findBoundary } from "../../src/safety/sandbox/roots.ts";
@@ -16,13 +17,17 @@ beforeAll(() => {
     "app/.env": "A=1",
     "lib/b": "1",
     "data/set": large,
+    "data/labels": "1",
+    "data/run.log": large,
+    "films/raw": "",
     "node_modules/a/index.js": large,
   });
-  space.shell(`git init -qb main .; git add .; git commit -qm start; git branch merged
+  space.shell(`git init -qb main .; git add . ':!films'; git commit -qm start; git branch merged
     git checkout -qb near; echo 2 > app/a; git commit -qam near; echo 4 > app/a; git commit -qam nearer
     git checkout -qb far main; echo 2 > lib/b; git commit -qam far; git checkout -q main
     echo 3 > lib/b; git stash -q; echo 3 > app/a; git stash -q; rm app/gone
     git init -q clones/one; ln -s .git link; touch .git/HEAD.lock; git init -q ../outside/scratch`);
+  truncateSync(join(space.cwd, "films/raw"), 101e6);
 });
 afterAll(() => space[Symbol.dispose]());
 
@@ -48,6 +53,9 @@ test.each([
   ["find . -name .git -exec rm -rf {} +", "history"],
   ["find . -mindepth 1 -delete", "history"],
   ["rm -rf d*", "too large for a snapshot (data)"],
+  ["rm data/labels", "too large for a snapshot (data/labels)"],
+  ["rm -r films", "too large for a snapshot (films/raw)"],
+  ["git clean -fd", "too large for a snapshot (films/raw)"],
   ["git clean -fdx", "(data, node_modules)"],
   ["git clean -fdx -e data", "(node_modules)"],
   ["git -C app clean -fX ../data", "data"],
@@ -70,12 +78,13 @@ test.each([
 
 test.each([
   "rm -rf app lib .env node_modules missing link",
+  "rm data/run.log node_modules/a/index.js",
   "rm .git/HEAD.lock .git/index.lock",
   "rm -rf ../outside/scratch; git -C ../outside/scratch stash clear",
   "mkdir new && cd new && git init && rm -rf .git",
   "echo 'rm -rf .git'; git commit -m 'git push --force'",
   "find . -name .git -prune -o -name '*.pyc' -exec rm {} +",
-  "git reset --hard; git checkout .; git clean -fd; git stash pop; git gc",
+  "git reset --hard; git checkout .; git clean -fd -e films; git stash pop; git gc",
   "git clean -ndx; git clean -fx; git clean -fdx app",
   "git push -u origin main:main --follow-tags; git push -n --force",
   "git branch -D merged missing; git branch -d far",

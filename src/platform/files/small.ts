@@ -1,9 +1,16 @@
 // Which of the files that git ignores a snapshot for /undo holds.
 import { lstatSync, readdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
 
 /** Room for `.env`, an editor's settings or a folder of keys, and none for dependencies or a build. */
 export const SMALL = { files: 200, bytes: 1_000_000 };
+
+/** Git also lists as ignored a folder that merely holds nothing but ignored files, together with them. */
+export function ignoredEntries(listed: string[]): string[] {
+  const holders = new Set(listed.map((path) => dirname(path)));
+  return listed.filter((path) => !holders.has(path));
+}
 
 /**
  * Whether a snapshot leaves out `path` if git ignores it. A folder is judged whole, so pass each entry as

@@ -5,8 +5,9 @@ import { orUndefined } from "../../core/failure.ts";
 import type { Boundary } from "../../core/sandbox.ts";
 import { listSome, quoteName } from "../../core/text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
-import { isTooLargeIfIgnored } from "../../platform/files/small.ts";
-import { findProjectRoot } from "../../platform/paths.ts";
+import { MOST_FILE_BYTES } from "../../platform/files/entry.ts";
+import { ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
+import { findProjectRoot, listFolder } from "../../platform/paths.ts";
 import { type Invocation, expandPath, hasOption } from "./invocations.ts";
 import { type AskGit, commitNamed } from "./repository.ts";
 
@@ -16,10 +17,12 @@ type Judge = (call: Invocation, boundary: Boundary, git: AskGit) => Promise<stri
 /** A build or an install makes these again, and removing one by name is everyday work. */
 const REBUILT =
   /^(node_modules|vendor|Pods|\.?venv|target|\.?build|_build|cmake-build-.*|dist|out|bin|obj|coverage|htmlcov|__pycache__|DerivedData|\.?(zig-)?cache|zig-out|\.\w+_cache|\.(next|nuxt|svelte-kit|turbo|gradle|tox|nox|dart_tool))$/;
+const BUILT_FILE = /\.(log|tmp|o|a|so|dylib|exe|out|test|wasm|class|pyc|map|tsbuildinfo)$/;
 /** The parts of a git directory that hold work. Locks and markers are removed to get git going again. */
 const HISTORY =
   /^(\/(objects|refs|logs|reftable|modules|worktrees|lfs)(\/.*)?|\/packed-refs|\/HEAD|\/index)?$/is;
 const MOST_SEARCHED = 500;
+const MOST_WEIGHED = 20_000;
 const MOST_NAMED = 3;
 
 const UNREACHABLE = "commits that only the reflog or nothing at all still points to";
@@ -93,9 +96,35 @@ async function removal(call: Invocation, boundary: Boundary, git: AskGit): Promi
     relative(findProjectRoot(call.folder), path)
       .split("/")
       .some((name) => REBUILT.test(name)) || existsSync(join(path, "CACHEDIR.TAG"));
-  const large = targets.filter((path) => isRecursive && !isRebuilt(path) && isTooLargeIfIgnored(path));
-  const lost = (await ignoredAmong(large, call.folder, git)).filter((path) => !isRebuilt(path));
-  return describeLarge(lost, call);
+  const isWork = (path: string) => !isRebuilt(path) && !isBuiltFile(path);
+  const work = targets.filter(isWork);
+  const lost = (await leftOutAmong(work, call.folder, boundary, git)).filter(isWork);
+  return describeIgnored(lost, call) || describeHuge(work, isWork, call);
+}
+
+/** What a build or a run writes again. */
+function isBuiltFile(path: string): boolean {
+  const stats = orUndefined(() => lstatSync(path));
+  const isProgram = stats !== undefined && (stats.mode & 0o100) !== 0 && !basename(path).includes(".");
+  return stats?.isFile() === true && (isProgram || BUILT_FILE.test(path));
+}
+
+/** Files that are too large for a snapshot whether git ignores them or not. */
+function describeHuge(
+  targets: string[],
+  isWork: (path: string) => boolean,
+  call: Invocation,
+): string | false {
+  const [paths, huge] = [[...targets], new Array<string>()];
+  for (const path of paths.values().take(MOST_WEIGHED)) {
+    const stats = orUndefined(() => lstatSync(path));
+    if (stats?.isDirectory() && isWork(path)) {
+      listFolder(path).forEach((name) => paths.push(join(path, name)));
+    } else if (stats?.isFile() && stats.size > MOST_FILE_BYTES && isWork(path)) {
+      huge.push(path);
+    }
+  }
+  return huge.length > 0 && `files that are too large for a snapshot (${shown(huge, call)})`;
 }
 
 function targetsOf(
@@ -149,7 +178,7 @@ function repositoryUnder(path: string): string | undefined {
   return undefined;
 }
 
-async function cleaning(call: Invocation, _boundary: Boundary, git: AskGit): Promise<string | false> {
+async function cleaning(call: Invocation, boundary: Boundary, git: AskGit): Promise<string | false> {
   if (isDryRun(call)) {
     return false;
   }
@@ -165,48 +194,58 @@ async function cleaning(call: Invocation, _boundary: Boundary, git: AskGit): Pro
   const targets = isBounded ? expanded.flat() : [named.length > 0 ? findProjectRoot(folder) : folder];
   const takesFolders = named.length > 0 || hasOption(call, "d");
   const forces = options.join(" ").replaceAll("--force", "-f").replaceAll(/--\S+/g, "").split("f").length - 1;
+  const untracked = async (...flags: string[]) =>
+    targets.length > 0
+      ? git.paths(folder, ["ls-files", "-z", "--full-name", "--others", ...flags, "--", ...targets])
+      : [];
   if (forces > 1 && takesFolders) {
-    const untracked = await git.paths(folder, [
-      "ls-files",
-      "-z",
-      "--full-name",
-      "--others",
-      "--",
-      ...targets,
-    ]);
-    const nested = untracked.find((path) => existsSync(join(path, ".git")));
+    const nested = (await untracked()).find((path) => existsSync(join(path, ".git")));
     if (nested !== undefined) {
       return `the repository in ${shown([nested], call)}`;
     }
   }
-  const ignored = hasOption(call, "xX") ? await ignoredAmong(targets, folder, git) : [];
+  const ignored = hasOption(call, "xX") ? await leftOutAmong(targets, folder, boundary, git) : [];
   // To -X, an exclusion is one more thing to remove.
   const isSpared = (path: string) =>
     hasOption(call, "x") &&
     spared.some((pattern) => new Bun.Glob(pattern.replaceAll(/^\/|\/$/g, "")).match(basename(path)));
-  return describeLarge(
-    ignored.filter((path) => !isSpared(path) && (takesFolders || !isRealFolder(path))),
-    call,
-  );
+  const isTaken = (path: string) => !isSpared(path) && (takesFolders || !isRealFolder(path));
+  const kept = ["--exclude-standard", ...spared.map((pattern) => `--exclude=${pattern}`)];
+  const others = hasOption(call, "X")
+    ? []
+    : await untracked(...kept, ...(takesFolders ? [] : ["--directory"]));
+  return describeIgnored(ignored.filter(isTaken), call) || describeHuge(others, isTaken, call);
 }
 
-/** What git ignores of these paths and within them, a folder counting as one. */
-async function ignoredAmong(targets: string[], folder: string, git: AskGit): Promise<string[]> {
+/** What a snapshot leaves out of these paths and within them as ignored and large, a folder counting as one. */
+async function leftOutAmong(
+  targets: string[],
+  folder: string,
+  { workspace }: Boundary,
+  git: AskGit,
+): Promise<string[]> {
   if (targets.length === 0) {
     return [];
   }
   const flags = ["-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-  const ignored = await git.paths(findProjectRoot(folder), ["ls-files", ...flags]);
+  const listed = await git.paths(findProjectRoot(folder), ["ls-files", ...flags]);
+  const ignored = ignoredEntries(listed)
+    .filter((entry) => targets.some((target) => isWithin(entry, target) || isWithin(target, entry)))
+    .filter(isTooLargeIfIgnored);
+  // A working folder that git ignores gets a snapshot of its own.
+  const isHeld = (path: string) =>
+    workspace !== undefined &&
+    isWithin(workspace, path) &&
+    ignored.some((entry) => isWithin(entry, workspace));
   const taken = targets.flatMap((target) =>
     ignored.some((entry) => isWithin(entry, target))
       ? [target]
       : ignored.filter((entry) => isWithin(target, entry)),
   );
-  return [...new Set(taken)];
+  return [...new Set(taken)].filter((path) => !isHeld(path));
 }
 
-function describeLarge(ignored: string[], call: Invocation): string | false {
-  const large = ignored.filter(isTooLargeIfIgnored);
+function describeIgnored(large: string[], call: Invocation): string | false {
   return large.length > 0 && `ignored files that are too large for a snapshot (${shown(large, call)})`;
 }
 
