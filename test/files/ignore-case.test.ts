@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
-import { linkSync, readdirSync } from "node:fs";
+import { linkSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { treeOf } from "../undo/support.ts";
 import { fileSession } from "./session.ts";
 
 const settings = { tools: { applyPatch: true } };
@@ -41,6 +42,17 @@ test("on a disk that ignores case, a patch can change the case of a name, and lo
   ]);
   await session.command("/undo");
   expect(readdirSync(cwd).map(read)).toEqual(["1\n2\n"]);
+});
+
+test("and /undo takes back a command that changed the case of a file, a folder and a link", async () => {
+  await using session = fileSession({ a: "1", "src/b": "2" }, { env });
+  const { cwd } = session.space;
+  symlinkSync("nowhere", join(cwd, "link"));
+  const before = treeOf(cwd);
+  await session.use("bash", { command: "mv a A; mv link LINK; mv src other; mv other Src" });
+  expect(readdirSync(cwd).sort()).toEqual(["A", "LINK", "Src"]);
+  await session.command("/undo");
+  expect(treeOf(cwd)).toEqual(before);
 });
 
 test.skipIf(process.platform === "darwin")(

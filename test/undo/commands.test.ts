@@ -43,6 +43,54 @@ test("/undo brings back every byte that a command destroyed, and only that turn'
   expect([await session.command("/undo yes"), space.read("b")]).toEqual(["Restored .env\n", "typed\n"]);
 });
 
+const LARGE = "x".repeat(1_100_000);
+
+test("what has no copy is moved back, and what may be left of it is never removed", async () => {
+  await using session = fileSession({
+    ".gitignore": "/data\n*.db\nnode_modules\n",
+    "data/set": LARGE,
+    "a.db": LARGE,
+    "b.db": "small",
+    "app/main.py": "1",
+    "app/node_modules/p": "1",
+  });
+  const { space } = session;
+  sh(space, `${COMMIT_ALL}; git init -q app`);
+  const before = treeOf(space.cwd);
+  await session.turn(bash("mv data sets; mv a.db a.bak; mv app web; mkdir web/__pycache__"));
+  const after = treeOf(space.cwd);
+  for (const [command, tree] of [
+    ["/undo", before],
+    ["/redo", after],
+    ["/undo", before],
+  ]) {
+    expect(await session.command(command)).not.toContain("Skipped");
+    const { "web/__pycache__": _, ...expected } = tree;
+    expect(treeOf(space.cwd)).toEqual(expected);
+  }
+  expect(existsSync(join(space.cwd, "app/.git/HEAD"))).toBe(true);
+  await session.turn(bash("gzip a.db; mv data old; mkdir data"));
+  expect(await session.command("/undo force")).toMatch(/so a.db.gz stays[^]*so old stays/);
+  expect([existsSync(join(space.cwd, "a.db.gz")), space.read("old/set")]).toEqual([true, LARGE]);
+  await session.turn(bash("cat old/set > b.db"));
+  expect(await session.command("/undo")).toMatch(/b.db stays.* Its earlier content is in [^]*undo force/);
+  expect([await session.command("/undo force"), space.read("b.db")]).toEqual(["Restored b.db\n", "small"]);
+  await session.turn(bash("mkdir new"));
+  space.write("new/mine", "");
+  expect(await session.command("/undo")).toContain("new/ stays, since it holds other files");
+});
+
+test("a working folder inside one that git ignores is covered", async () => {
+  using space = workspace({ ".gitignore": "play\n", "play/large": LARGE, "play/app/a": "1" });
+  sh(space, COMMIT_ALL);
+  using server = scriptedServer([bash("rm a"), "Done."]);
+  const { text } = await runJson({ ...space, cwd: join(space.cwd, "play/app") }, server.args, [
+    "Go",
+    "/undo",
+  ]);
+  expect([text, space.read("play/app/a")]).toEqual(["Done.Restored a\n", "1"]);
+});
+
 test("a turn that changed files ends with a line about them, and one that only reads takes no snapshot", async () => {
   using space = workspace({ a: "1", b: "1" });
   const script = [call("read", { path: "a" }), "Read.", edit("a", "1", "2"), bash("mv b 'c\nd'"), "Done."];

@@ -170,7 +170,7 @@ export class UndoCommands {
       this.#host.folder(),
       consent.force === true,
     );
-    const { planned, obstacles, forceable } = restoration;
+    const { planned, moves, obstacles, forceable } = restoration;
     let made: Transition[] = [];
     const isStuck = () => made.length === 0 && obstacles.length > 0 && !consent.skip;
     const before = new Map(planned.map((transition) => [transition.path, transition.before]));
@@ -184,6 +184,7 @@ export class UndoCommands {
           note(made);
         }
       },
+      moves,
     );
     if (isStuck()) {
       const forcing = forceable ? ` To overwrite those changes, use /${verb} force.` : "";

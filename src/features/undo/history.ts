@@ -13,7 +13,7 @@ export const storedVersion = z.object({
   hash: z.string().regex(/^(?:[0-9a-f]{64})?$/),
   mode: z.int().optional(),
   inode: z.number().optional(),
-  /** When the file was made, if it has other names too. An inode's number alone is soon used again. */
+  /** When it was made, if it has other names too or no copy. An inode's number alone is soon used again. */
   born: z.number().optional(),
   why: z.string().optional(),
 });

@@ -152,12 +152,16 @@ export class Recorder {
     );
   }
 
-  /** Lets `apply` change the names in `before`, and hands `note` what really changed, even if it failed halfway. */
+  /**
+   * Lets `apply` change the names in `before`, and hands `note` what really changed, even if it failed halfway.
+   * `apply` adds to `moves` what it does to things that have no copy.
+   */
   transact(
     turn: TurnMark,
     before: Map<string, Version | undefined>,
     apply: () => void,
     note: (made: Transition[]) => void,
+    moves: Transition[] = [],
   ): void {
     const conversation = this.#host.conversation();
     const endIntent = declare(this.copies, conversation.id, {
@@ -173,7 +177,7 @@ export class Recorder {
         before: was,
         after: versionAt(path, this.copies),
       }));
-      const made = all.filter((each) => !sameVersion(each.before, each.after));
+      const made = [...all.filter((each) => !sameVersion(each.before, each.after)), ...moves];
       note(made);
       endIntent();
       for (const { snapshot } of this.#openWatches()) {
@@ -242,7 +246,9 @@ export class Recorder {
     const turn = this.#beginTurn(cwd);
     const watches = rootsFor(cwd).map((root) => this.#watchOf(root));
     for (const watch of watches) {
-      const isUsable = () => !watch.snapshot.tooLarge || watch === watches.at(-1);
+      const { snapshot } = watch;
+      const isUsable = () =>
+        watch === watches.at(-1) || !(snapshot.tooLarge || snapshot.leavesOut(storedPath(cwd)));
       if (isUsable()) {
         await this.#update(watch, 1);
         if (isUsable()) {
@@ -363,7 +369,7 @@ export class Recorder {
   }
 }
 
-/** The project, and then the working folder in case that is too large. Never a folder that holds the user's home. */
+/** The project, and then the working folder in case that is too large or leaves it out. Never a folder that holds the user's home. */
 function rootsFor(cwd: string): string[] {
   return [...new Set([findProjectRoot(cwd), cwd].map(storedPath))].filter(
     (root) => !isWithin(root, realUserHome()),

@@ -11,6 +11,7 @@ import { readEntry, sameContent } from "../../platform/files/entry.ts";
 import { realPath } from "../../platform/paths.ts";
 import type { Copies } from "./copies.ts";
 import { type Transition, netChanges } from "./history.ts";
+import { findRemains, isPartOf } from "./moves.ts";
 import { WHY, hasCopy, statsAt } from "./version.ts";
 
 const MOST_IN_SUMMARY = 5;
@@ -60,7 +61,10 @@ export function summarise(steps: Transition[], cwd: string): ChangeSummary | und
   if (changes.length === 0) {
     return undefined;
   }
-  const lost = changes.filter(({ before, after }) => before?.kind === "unheld" || after?.kind === "unheld");
+  const moved = findRemains(netChanges(steps)).filter(({ canReturn }) => canReturn);
+  const lost = changes
+    .filter(({ before, after }) => before?.kind === "unheld" || after?.kind === "unheld")
+    .filter(({ path }) => !moved.some((each) => isPartOf(each, path)));
   const caveat = lost.length > 0 ? ` /undo does not cover ${listNames(lost, cwd)}.` : "";
   return {
     text: `Changed ${plural(changes.length, "file")}: ${listWithRemarks(changes, cwd, MOST_IN_SUMMARY)}.${caveat}`,

@@ -1,6 +1,7 @@
 // Puts files back as they were before some changes, without overwriting what anyone else did.
-import { type Stats, chmodSync, existsSync, mkdirSync, rmdirSync, unlinkSync } from "node:fs";
-import { dirname } from "node:path";
+import { type Stats, chmodSync, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { renameSync, rmSync, rmdirSync, unlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { applyChanges, shownPath } from "../../platform/files/change.ts";
@@ -15,14 +16,18 @@ import {
   sameBytes,
   sameVersion,
 } from "./history.ts";
+import { type Remains, findRemains, isPartOf } from "./moves.ts";
 import { foldersDownTo } from "./recorder.ts";
-import { WHY, capture, hasCopy, liesBehindLink, statsAt } from "./version.ts";
+import { WHY, capture, hasCopy, isSameNode, liesBehindLink, statsAt } from "./version.ts";
+import { BY_PRODUCTS } from "./walk.ts";
 
 const OWNER_MAY_WRITE = 0o200;
 
 export class Restoration {
   /** From what is on disk to what will be, in the order in which the names were first changed. */
   readonly planned: Transition[] = [];
+  /** What `apply` has moved back, each as one name that went and one that came. */
+  readonly moves: Transition[] = [];
   /** A sentence for each file that is not restored. */
   readonly obstacles: string[] = [];
   /** Whether `force` would restore some of those. */
@@ -31,6 +36,7 @@ export class Restoration {
   readonly #cwd: string;
   readonly #force: boolean;
   readonly #paths: Set<string>;
+  readonly #remains: Remains[];
 
   /** Plans the way back over `transitions`. With `force`, it also overwrites what others changed. */
   constructor(transitions: Transition[], copies: Copies, cwd: string, force: boolean) {
@@ -39,7 +45,13 @@ export class Restoration {
     this.#force = force;
     const net = netChanges([...ownFolders(transitions), ...transitions]);
     this.#paths = new Set(net.map(({ path }) => path));
-    for (const change of net) {
+    this.#remains = findRemains(net);
+    for (const { path, at, version } of this.#remains.filter(({ canReturn }) => !canReturn)) {
+      this.obstacles.push(
+        `There is no copy of ${this.#shown(path)} (${version.why}), so ${this.#shown(at)} stays, which may hold it.`,
+      );
+    }
+    for (const change of net.filter(({ path }) => !this.#remains.some((each) => isPartOf(each, path)))) {
       try {
         this.#plan(change);
       } catch (error) {
@@ -52,7 +64,7 @@ export class Restoration {
   apply(): void {
     const outerFirst = this.planned.toSorted(byPath);
     const failed = new Set<string>();
-    const each = (transitions: Transition[], step: (transition: Transition) => void) => {
+    const each = <Item extends Transition>(transitions: Item[], step: (transition: Item) => void) => {
       for (const transition of transitions.filter(({ path }) => !failed.has(path))) {
         try {
           step(transition);
@@ -63,9 +75,36 @@ export class Restoration {
       }
     };
     each(outerFirst, openFolder);
-    each(outerFirst.toReversed(), clear);
+    each(
+      this.#remains.filter(({ canReturn }) => canReturn),
+      (remains) => this.#moveBack(remains),
+    );
+    each(outerFirst.toReversed(), (transition) => this.#clear(transition));
     each(outerFirst, (transition) => this.#put(transition));
     each(outerFirst.toReversed(), setMode);
+  }
+
+  #moveBack({ path, at, version }: Remains): void {
+    if (liesBehindLink(path)) {
+      throw new Failure(`${this.#shown(path)} now lies behind a link.`);
+    }
+    mkdirSync(dirname(path), { recursive: true });
+    renameSync(at, path);
+    this.moves.push({ path: at, before: version }, { path, after: version });
+  }
+
+  #clear(transition: Transition): void {
+    try {
+      clear(transition);
+    } catch (error) {
+      if (transition.after !== undefined || errorCode(error) !== "ENOTEMPTY") {
+        throw error;
+      }
+      // Once a file is named that stays, its folders need no word.
+      if (this.obstacles.length === 0) {
+        this.obstacles.push(`${this.#shown(transition.path)}/ stays, since it holds other files.`);
+      }
+    }
   }
 
   #plan(change: NetChange): void {
@@ -97,7 +136,7 @@ export class Restoration {
   }
 
   /** Throws unless what is there now can be overwritten, and brought back afterwards. */
-  #current({ path, after }: NetChange): Version | undefined {
+  #current({ path, before, after }: NetChange): Version | undefined {
     const shown = this.#shown(path);
     if (liesBehindLink(path) && !this.#paths.has(outermostLink(path))) {
       throw new Failure(`${shown} now lies behind a link.`);
@@ -109,7 +148,15 @@ export class Restoration {
     }
     const isThere = version !== undefined || after?.why === WHY.name;
     if (version?.kind === "unheld" || (isThere && after?.kind === "unheld")) {
-      throw new Failure(`${shown} stays, since no copy of it can be kept (${version?.why ?? after?.why}).`);
+      const mayReplace = hasCopy(before) && stats?.isFile() === true;
+      if (mayReplace && this.#force) {
+        return version;
+      }
+      this.forceable ||= mayReplace;
+      const copy = mayReplace ? ` Its earlier content is in ${this.#copies.pathOf(before.hash)}` : "";
+      throw new Failure(
+        `${shown} stays, since no copy of it can be kept (${version?.why ?? after?.why}).${copy}`,
+      );
     }
     if (!kept && !this.#force) {
       this.forceable = true;
@@ -191,28 +238,25 @@ function clear({ path, before, after }: Transition): void {
   }
   if (stats.isDirectory()) {
     if (after?.kind !== "folder") {
-      removeFolder(path, after === undefined);
+      removeFolder(path);
     }
     return;
   }
   // After `ln -f`, writing to this name would change another file too.
-  const isSameFile =
-    after?.inode === undefined || (after.inode === stats.ino && after.born === stats.birthtimeMs);
+  const isSameFile = after?.inode === undefined || isSameNode(after, stats);
   const isOthers = stats.nlink > 1 && !isSameFile;
   if (before?.kind !== after?.kind || isOthers) {
     unlinkSync(path);
   }
 }
 
-function removeFolder(path: string, mayStay: boolean): void {
-  try {
-    rmdirSync(path);
-  } catch (error) {
-    // Something else lives there now.
-    if (!mayStay || errorCode(error) !== "ENOTEMPTY") {
-      throw error;
-    }
+/** Only if it is empty, or holds nothing but the caches of files that have gone. */
+function removeFolder(path: string): void {
+  const names = readdirSync(path);
+  if (names.every((name) => BY_PRODUCTS.includes(name))) {
+    names.forEach((name) => rmSync(join(path, name), { recursive: true }));
   }
+  rmdirSync(path);
 }
 
 function setMode({ path, after }: Transition): void {

@@ -54,6 +54,11 @@ export class Snapshot {
     return this.#generation === this.#copies.generation();
   }
 
+  /** Whether `folder` is one that it leaves out, or lies in one. */
+  leavesOut(folder: string): boolean {
+    return unheldFolderAbove(`${folder}/name`, this.tree) !== undefined;
+  }
+
   /** Brings the tree up to date, and returns how it differs from the last one, or from `earlier`. */
   take(earlier?: Tree): Promise<Transition[]> {
     return this.#inTurn(async () => {
@@ -238,7 +243,14 @@ function differences(last: Tree, next: Tree): Transition[] {
     }
   });
   last.forEach(({ version: before }, path) => next.has(path) || found.push({ path, before }));
-  return found.filter((each) => counts(each, last, next)).sort(byPath);
+  const lost = found.flatMap(({ before }) =>
+    before?.kind === "unheld" && before.why !== WHY.cache ? before : [],
+  );
+  const wasMoved = ({ before, after }: Transition) =>
+    before === undefined &&
+    after?.inode !== undefined &&
+    lost.some(({ inode, born }) => inode === after.inode && born === after.born);
+  return found.filter((each) => counts(each, last, next) || wasMoved(each)).sort(byPath);
 }
 
 /** A name may come into view or leave it with no change on disk, and some changes are not worth a word. */

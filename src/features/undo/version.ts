@@ -3,7 +3,7 @@ import { type Stats, lstatSync, realpathSync } from "node:fs";
 import { orUndefined } from "../../core/failure.ts";
 import { formatBytes } from "../../core/text.ts";
 import { realName } from "../../platform/files/change.ts";
-import { MOST_FILE_BYTES, hashOf, readEntry } from "../../platform/files/entry.ts";
+import { MOST_FILE_BYTES, hashOf, readEntry, storedPath } from "../../platform/files/entry.ts";
 import type { Copies } from "./copies.ts";
 import type { Version } from "./history.ts";
 
@@ -32,7 +32,12 @@ function isSpecial(stats: Stats): boolean {
 /** A file counts as changed when its size or time does. Nothing is known of what is in a folder. */
 export function unheld(why: string, stats?: Stats): Version {
   const hash = stats?.isFile() ? hashOf(Buffer.from(`${stats.size} ${stats.mtimeMs}`)) : "";
-  return { kind: "unheld", hash, why };
+  return { kind: "unheld", hash, why, inode: stats?.ino, born: stats?.birthtimeMs };
+}
+
+/** Whether these are the stats of the very file or folder that `version` was taken from, under any name. */
+export function isSameNode(version: Version | undefined, stats: Stats | undefined): boolean {
+  return stats !== undefined && version?.inode === stats.ino && version.born === stats.birthtimeMs;
 }
 
 /** `kept` is false if the copy could not be made. */
@@ -63,7 +68,10 @@ export function liesBehindLink(path: string): boolean {
 
 /** Where names ignore case, `a` still seems to be there after `mv a A`, and to remove `A` would take both. */
 function isSpelledOtherwise(path: string, stats: Stats): boolean {
-  const stored = stats.isFile() || stats.isDirectory() ? orUndefined(() => realpathSync.native(path)) : path;
+  if (!stats.isFile() && !stats.isDirectory()) {
+    return storedPath(path) !== path;
+  }
+  const stored = orUndefined(() => realpathSync.native(path));
   const fold = (name: string | undefined) => name?.normalize().toLowerCase();
   return stored !== path && fold(stored) === fold(path);
 }

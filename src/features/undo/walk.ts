@@ -1,22 +1,24 @@
 // Finds what a snapshot should hold, and which of that has changed, by reading nothing but stats.
 import { type Stats, lstatSync, readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { errorCode, orUndefined } from "../../core/failure.ts";
 import type { Sandbox } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { WORKTREES_FOLDER } from "../../core/worktree.ts";
 import { MOST_FILE_BYTES } from "../../platform/files/entry.ts";
-import { SMALL, isTooLargeIfIgnored } from "../../platform/files/small.ts";
+import { SMALL, ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
 import { runGit } from "../../platform/git.ts";
 import { listFolder } from "../../platform/paths.ts";
 import type { Version } from "./history.ts";
 import { type Stamp, isAsStamped } from "./stamp.ts";
-import { WHY, statsAt, unheld } from "./version.ts";
+import { WHY, isSameNode, statsAt, unheld } from "./version.ts";
 
 const PACKAGES = ["node_modules", ".venv"];
-/** Tools can make these again, and merely running the tests changes some. */
-const CACHES = new Set([...PACKAGES, "__pycache__", ".tox", ".pytest_cache", ".mypy_cache", ".ruff_cache"]);
+/** Merely running the tests makes or changes these. */
+export const BY_PRODUCTS = ["__pycache__", ".tox", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+/** Tools can make these again. */
+const CACHES = new Set([...PACKAGES, ...BY_PRODUCTS]);
 const NAMES_BETWEEN_PAUSES = 2000;
 
 export interface Held {
@@ -247,9 +249,7 @@ export class Walk {
     this.#repositories.push(folder);
     const names = listing.stdout.split("\0").filter(Boolean);
     const paths = names.map((name) => `${folder}/${name.replace(/\/$/, "")}`);
-    // Git also lists a folder that merely holds nothing but ignored files, together with them.
-    const holders = new Set(paths.map((path) => dirname(path)));
-    paths.filter((path) => !holders.has(path)).forEach((path) => this.#ignored.add(path));
+    ignoredEntries(paths).forEach((path) => this.#ignored.add(path));
   }
 }
 
@@ -276,7 +276,9 @@ export function rewrittenOnly(root: string, tree: Tree, stale: Set<string>): Map
 
 function keepsShape(path: string, { version, size = 0, children }: Held, stats: Stats): boolean {
   if (version.why !== undefined) {
-    const isStill = version.hash === unheld(version.why, stats).hash && version.why !== WHY.unreadable;
+    const isSame = version.inode === undefined || isSameNode(version, stats);
+    const isStill =
+      isSame && version.hash === unheld(version.why, stats).hash && version.why !== WHY.unreadable;
     const isSameKind = stats.isFile() || (stats.isDirectory() && version.why !== WHY.special);
     return isStill && isSameKind && (version.why !== WHY.ignored || isTooLargeIfIgnored(path));
   }
