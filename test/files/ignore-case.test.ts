@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { linkSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { treeOf } from "../undo/support.ts";
+import { sh, treeOf } from "../undo/support.ts";
 import { fileSession } from "./session.ts";
 
 const settings = { tools: { applyPatch: true } };
@@ -53,6 +53,12 @@ test("and /undo takes back a command that changed the case of a file, a folder a
   expect(readdirSync(cwd).sort()).toEqual(["A", "LINK", "Src"]);
   await session.command("/undo");
   expect(treeOf(cwd)).toEqual(before);
+});
+
+test("and a large ignored folder is known by any spelling", async () => {
+  await using session = fileSession({ ".gitignore": "data\n", "data/set": "x".repeat(1_100_000) }, { env });
+  sh(session.space, "git init -q .");
+  expect((await session.use("bash", { command: "rm -r Data" })).text).toContain("for a snapshot (data)");
 });
 
 test.skipIf(process.platform === "darwin")(

@@ -217,6 +217,20 @@ test("undoing git init or rm -rf .git leaves no half of a repository", async () 
   expect(existsSync(join(space.cwd, ".git"))).toBe(false);
 });
 
+test("undoing a move of .git never removes the history, and a folder made anew makes no turn", async () => {
+  using space = workspace({ a: "1", "node_modules/p": "1" });
+  sh(space, COMMIT_ALL.replace("-A", "a"));
+  const head = sh(space, "git rev-parse HEAD");
+  await using agent = agentIn(space);
+  await agent.turn("rm -r node_modules; mkdir node_modules");
+  expect(await agent.command("undo")).toBe("Nothing to undo.");
+  await agent.turn("mv .git old");
+  expect(await agent.command("undo")).toBe("Removed old\nRestored .git");
+  await agent.turn("mv .git old; git init -q --template= .");
+  expect(await agent.command("undo", "yes")).toContain("so old stays");
+  expect(sh(space, "git --git-dir=old rev-parse HEAD")).toBe(head);
+});
+
 test("a turn can be discarded while it runs, and each discarded state comes back", async () => {
   using space = workspace({ a: "1", mine: "1" });
   await using agent = agentIn(space);

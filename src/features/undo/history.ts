@@ -137,9 +137,15 @@ export function sameBytes(left: Version | undefined, right: Version | undefined)
   return left?.kind === right?.kind && left?.hash === right?.hash;
 }
 
+/** Of a folder with no copy, only this much can be known: another has taken its name. */
+export function isReplacedFolder(left: Version | undefined, right: Version | undefined): boolean {
+  return left?.kind === "unheld" && left.hash === "" && sameBytes(left, right) && left.inode !== right?.inode;
+}
+
 /** Older logs have no mode for a new file. */
 export function sameVersion(left: Version | undefined, right: Version | undefined): boolean {
-  return sameBytes(left, right) && (left?.mode ?? right?.mode) === (right?.mode ?? left?.mode);
+  const hasSameMode = (left?.mode ?? right?.mode) === (right?.mode ?? left?.mode);
+  return sameBytes(left, right) && hasSameMode && !isReplacedFolder(left, right);
 }
 
 export interface NetChange extends Transition {

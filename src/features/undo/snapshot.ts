@@ -6,7 +6,8 @@ import { oneAtATime } from "../../core/waiting.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { textOrEmpty, writeAtomically } from "../../platform/paths.ts";
 import type { Copies } from "./copies.ts";
-import { type Transition, type Version, byPath, sameVersion } from "./history.ts";
+import { type Transition, type Version, byPath, isReplacedFolder, sameVersion } from "./history.ts";
+import { findRemains } from "./moves.ts";
 import { lastingStamp } from "./stamp.ts";
 import { Sweeper } from "./sweep.ts";
 import { WHY, capture, hasCopy, isUsualOmission } from "./version.ts";
@@ -243,14 +244,9 @@ function differences(last: Tree, next: Tree): Transition[] {
     }
   });
   last.forEach(({ version: before }, path) => next.has(path) || found.push({ path, before }));
-  const lost = found.flatMap(({ before }) =>
-    before?.kind === "unheld" && before.why !== WHY.cache ? before : [],
-  );
-  const wasMoved = ({ before, after }: Transition) =>
-    before === undefined &&
-    after?.inode !== undefined &&
-    lost.some(({ inode, born }) => inode === after.inode && born === after.born);
-  return found.filter((each) => counts(each, last, next) || wasMoved(each)).sort(byPath);
+  const remains = findRemains(found.filter(({ before }) => before?.why !== WHY.cache));
+  const moved = new Set(remains.flatMap(({ path, at }) => [path, at]));
+  return found.filter((each) => moved.has(each.path) || counts(each, last, next)).sort(byPath);
 }
 
 /** A name may come into view or leave it with no change on disk, and some changes are not worth a word. */
@@ -262,7 +258,9 @@ function counts({ path, before, after }: Transition, last: Tree, next: Tree): bo
     return wasThere && !isUsualOmission(after?.why) && after?.why !== WHY.special;
   }
   if (before.kind === "unheld") {
-    return before.why !== WHY.cache && before.why !== WHY.special;
+    // Many a build or install makes its folder anew.
+    const isRebuilt = isReplacedFolder(before, after) && before.why !== WHY.repository;
+    return before.why !== WHY.cache && before.why !== WHY.special && !isRebuilt;
   }
   const wentWithRepository =
     last.get(hidden ?? "")?.version.why === WHY.repository && hiddenNow === undefined;

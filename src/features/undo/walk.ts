@@ -123,7 +123,7 @@ export class Walk {
     const { root } = this.#scope;
     const git = findGitDirectories(root);
     if (git !== undefined) {
-      this.tree.set(git.common, { version: unheld(WHY.repository) });
+      this.tree.set(git.common, { version: unheld(WHY.repository, statsAt(git.common)) });
     }
     const sensitive = sensitivePaths(root).flatMap((path) => [path, ...hooksIn(path)]);
     for (const path of sensitive) {

@@ -5,7 +5,7 @@ import { orUndefined } from "../../core/failure.ts";
 import type { Boundary } from "../../core/sandbox.ts";
 import { listSome, quoteName } from "../../core/text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
-import { MOST_FILE_BYTES } from "../../platform/files/entry.ts";
+import { MOST_FILE_BYTES, storedPath } from "../../platform/files/entry.ts";
 import { ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
 import { findProjectRoot, listFolder } from "../../platform/paths.ts";
 import { type Invocation, expandPath, hasOption } from "./invocations.ts";
@@ -131,7 +131,7 @@ function targetsOf(
   { operands, folder }: Pick<Invocation, "operands" | "folder">,
   boundary: Boundary,
 ): string[] {
-  const paths = operands.flatMap((word) => expandPath(word, folder));
+  const paths = operands.flatMap((word) => expandPath(word, folder)).map(storedPath);
   return paths.filter((path) => !isScratch(path, boundary) && orUndefined(() => lstatSync(path)));
 }
 
