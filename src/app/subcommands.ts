@@ -20,6 +20,14 @@ export const subcommands: Subcommand[] = [
     run: async (commandLine) => (await import("../features/models/locate.ts")).runModelsCommand(commandLine),
   },
   {
+    name: "engine",
+    usage: "[status|stop]",
+    actions: ["status", "stop"],
+    summary: "Show or unload the models that are loaded",
+    run: async (commandLine) =>
+      (await import("../features/models/engine-command.ts")).runEngineCommand(commandLine),
+  },
+  {
     name: "sessions",
     summary: "List this project's sessions",
     run: async (commandLine) =>

@@ -86,7 +86,7 @@ export interface Engine {
   lists?(name: string, signal: AbortSignal): Promise<boolean>;
   /** Local only: reads as much of the next prompt as is already known, until aborted. False if no model is loaded. */
   warm?(request: GenerationRequest, signal: AbortSignal): Promise<boolean>;
-  /** Local only: saves the cache and ends the engine's process. The next `open` loads it again. */
+  /** Local only: lets go of the model until the next `open`. `yielding` also unloads it, whoever else uses it. */
   release?(options?: { yielding: boolean }): Promise<void>;
   close(): Promise<void>;
 }

@@ -33,11 +33,6 @@ export function commandEnvironment(
   return { ...process.env, ...UNATTENDED, ...PROVIDER_KEYS, ...gpu, PWD: cwd };
 }
 
-/** The environment for another run of this executable, without the variables that would turn it into Bun. */
-export function reexecEnvironment(): Record<string, string | undefined> {
-  return { ...process.env, BUN_OPTIONS: undefined, BUN_BE_BUN: undefined };
-}
-
 /** Models write bash, whatever `$SHELL` is. */
 export function findShell(): string {
   return findProgram("bash") ?? "/bin/sh";

@@ -9,6 +9,11 @@ const MOST_LINE_BYTES = 300;
 
 let replacementFolder: string | undefined;
 
+/** Whether another plank is running this one as a command. */
+export function isPlanksCommand(): boolean {
+  return process.env.PLANK_GPU_YIELD === "1";
+}
+
 /** Asks the plank that started this process, if one did, to unload its model and run the command again. */
 export function askHolderToYield(line: string): void {
   const path = process.env.PLANK_GPU_YIELD_FILE;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { runCommand } from "../../native/toolchain/command.ts";
 import { standIn } from "../models/standin.ts";
 import { startJson, workspace } from "../support/plank.ts";
+import { enginePids } from "../support/shared-engine.ts";
 import { THREADS, peakMemory } from "./support/measure.ts";
 
 const SIZES = (process.env.SIZES ?? "4B 9B").split(" ");
@@ -43,6 +44,6 @@ async function run(model, env) {
     throw new Error(`${model} gave no reply: ${JSON.stringify(events)}`);
   }
   const claim = JSON.parse(readFileSync(join(space.home, "engines/slot-0.lock"), "utf8"));
-  const engine = await runCommand(["pgrep", "-P", `${plank.child.pid}`, "-f", "engine-process"]);
-  return { planned: claim.bytes, peak: peakMemory(Number(engine)) };
+  const [engine] = await enginePids(space);
+  return { planned: claim.bytes, peak: peakMemory(engine) };
 }

@@ -12,23 +12,19 @@ import { join } from "node:path";
 import { encodeGguf } from "../models/gguf-writer.ts";
 import { describeTinyModel, tinyModel } from "../models/tiny.ts";
 import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
+import {
+  WARM_ENGINE,
+  enginePids,
+  engines,
+  isRunning,
+  promptSuspended,
+  sessionLog,
+} from "../support/shared-engine.ts";
 import { families, familyModel } from "./families.ts";
 
 const dense = await tinyModel({ kind: "dense" });
 const hybrid = await tinyModel({ kind: "hybrid", contextLength: 65_536 });
 const local = (model, ...more) => ["-m", model, "-t", "1", "-n", "8", "--temp", "0", "--no-tools", ...more];
-
-function enginesOf(session) {
-  const listed = Bun.spawnSync(["pgrep", "-P", String(session.child.pid), "-f", "engine-process"]);
-  return listed.stdout.toString().split("\n").filter(Boolean).map(Number);
-}
-
-function isRunning(pid) {
-  const state = Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)])
-    .stdout.toString()
-    .trim();
-  return state !== "" && !state.startsWith("Z");
-}
 
 const errorLines = (stderr) => stderr.trim().split("\n");
 
@@ -86,13 +82,9 @@ test.each(["SIGKILL", "SIGABRT"])(
     using space = workspace();
     await using session = startJson(space, local(hybrid));
     const first = await session.ask("Remember this");
-    const [engine] = enginesOf(session);
-    // Stopped first, so that the next prompt is certain to be under way when the engine ends.
-    process.kill(engine, "SIGSTOP");
-    await session.send({ type: "prompt", text: "And this" });
-    await eventually(() => sessionLog(space).includes("And this"));
-    process.kill(engine, signal);
-    process.kill(engine, "SIGCONT");
+    const engine = await promptSuspended(space, [session], "And this");
+    process.kill(engine.enginePid, signal);
+    engine.resume();
     const crashed = await session.untilEnd();
     const next = await session.ask("Still there?");
     expect(crashed.ends).toEqual(["error"]);
@@ -105,11 +97,6 @@ test.each(["SIGKILL", "SIGABRT"])(
     );
   },
 );
-
-function sessionLog(space) {
-  const logs = [...new Bun.Glob("sessions/**/*.jsonl").scanSync({ cwd: space.home, absolute: true })];
-  return logs.map((path) => readFileSync(path, "utf8")).join("");
-}
 
 test("a model that is cut short while mapped is named, and works again once it is back", async () => {
   using space = workspace();
@@ -129,7 +116,7 @@ test("an interrupt stops a 30k-token prefill, and the part that was read is kept
   using space = workspace();
   await using session = startJson(space, local(hybrid));
   await session.ask("Hello");
-  const [engine] = enginesOf(session);
+  const [engine] = await enginePids(space);
   await session.send({ type: "prompt", text: "word ".repeat(6000) });
   await eventually(() => sessionLog(space).includes("word word"));
   await session.send({ type: "interrupt" });
@@ -142,14 +129,14 @@ test("an interrupt stops a 30k-token prefill, and the part that was read is kept
   const [next] = (await session.untilEnd()).usage;
   expect(next.prompt_tokens).toBeGreaterThan(30_000);
   expect(next.reused_tokens).toBeWithin(stopped.usage[0].reused_tokens, 30_000);
-  expect(enginesOf(session)).toEqual([engine]);
+  expect(await enginePids(space)).toEqual([engine]);
 });
 
-test("the engine does not outlive a plank that is killed", async () => {
+test("with no time to stay, the engine does not outlive a plank that is killed", async () => {
   using space = workspace();
   await using session = startJson(space, local(dense));
   await session.ask("Hello");
-  const [engine] = enginesOf(session);
+  const [engine] = await enginePids(space);
   expect(isRunning(engine)).toBe(true);
   session.child.kill("SIGKILL");
   await eventually(() => !isRunning(engine));
@@ -162,13 +149,15 @@ test("the cache is saved after a long idle, so that even a kill costs no prefill
   await eventually(
     () => readdirSync(join(space.home, "kv")).filter((name) => name.endsWith("kv")).length === 2,
   );
+  process.kill((await enginePids(space))[0], "SIGKILL");
   session.child.kill("SIGKILL");
   await session.child.exited;
+  await eventually(async () => (await engines(space)).length === 0);
   const [resumed] = (await runJson(space, local(hybrid, "--continue"), ["Again"])).usage;
   expect(resumed.reused_tokens).toBe(first.prompt_tokens + first.generated_tokens);
 });
 
-describe("a second plank", () => {
+describe("a plank with another model", () => {
   /** Memory in which one of these models fits, and two do not. */
   async function roomForOne(space) {
     const env = { PLANK_ENGINE_MEMORY_GB: "0.001" };
@@ -176,19 +165,35 @@ describe("a second plank", () => {
     return { PLANK_ENGINE_MEMORY_GB: String((Number(/needs (\d+) MB/.exec(stderr)[1]) * 1.5) / 0.8 / 1000) };
   }
 
-  test("loads beside the first when both fit", async () => {
+  function otherModel(space) {
+    copyFileSync(dense, join(space.root, "other.gguf"));
+    return join(space.root, "other.gguf");
+  }
+
+  test("loads beside an engine that is in use or idle, and ends an idle one only for its memory", async () => {
     using space = workspace();
-    await using first = startJson(space, local(dense));
+    const env = { ...(await roomForOne(space)), ...WARM_ENGINE };
+    const roomy = { PLANK_ENGINE_MEMORY_GB: "16", ...WARM_ENGINE };
+    const other = otherModel(space);
+    const models = async () => (await engines(space)).map(({ model }) => model);
+    const ask = async (model, env) =>
+      (await runJson(space, local(model, "-c", "16k"), ["Hello"], { env })).ends;
+    await using first = startJson(space, local(hybrid, "-c", "4k"), { env: roomy });
     await first.ask("Hello");
-    expect((await runJson(space, local(dense), ["Hello"])).ends).toEqual(["done"]);
+    expect(await ask(dense, roomy)).toEqual(["done"]);
+    await first.finish();
+    expect(await ask(other, roomy)).toEqual(["done"]);
+    expect(await models()).toHaveLength(3);
+    expect(await ask(other, env)).toEqual(["done"]);
+    expect(await models()).toEqual(["other"]);
   });
 
   test("otherwise names the holder, writes the signal file and exits 75, or waits", async () => {
     using space = workspace();
     const env = await roomForOne(space);
     const signal = join(space.root, "signal");
-    const args = local(dense, "-c", "16k");
-    await using first = startJson(space, args, { env });
+    const args = local(otherModel(space), "-c", "16k");
+    await using first = startJson(space, local(dense, "-c", "16k"), { env: { ...env, ...WARM_ENGINE } });
     await first.ask("Hello");
     const refused = await runPlank(space, [...args, "-p", "hi"], {
       env: { ...env, PLANK_GPU_YIELD_FILE: signal },
@@ -241,7 +246,7 @@ test.each([
       usage.push(...(await session.ask(`Turn ${usage.length}`)).usage);
     }
     const held = usage.map(({ prompt_tokens, generated_tokens }) => prompt_tokens + generated_tokens);
-    const [engine] = enginesOf(session);
+    const [engine] = await enginePids(space);
     await leave(session);
     expect(await session.child.exited).toBe(status);
     expect(isRunning(engine)).toBe(false);

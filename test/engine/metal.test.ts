@@ -79,7 +79,7 @@ test("an error in mid-reply leaves the earlier states, which give the answer tha
 test("when memory runs out the window is halved, unless the user chose it", async () => {
   using space = workspace();
   await installMetalLike(space);
-  const env = { TEST_GPU_LIMIT: "20e6", PLANK_ENGINE_BATCH: "64" };
+  const env = { GGML_TEST_GPU_LIMIT: "20e6", PLANK_ENGINE_BATCH: "64" };
   const args = local(dense);
   const shrunk = await runJson(space, args, ["One", "Two"], { env });
   expect(shrunk.ends).toEqual(["error", "done"]);
@@ -99,5 +99,5 @@ test("the GPU maps the file only when it has the whole model", async () => {
   };
   expect(await load(["--gpu-layers", "3"])).toEqual(["done", false, true]);
   expect(await load(["--gpu-layers", "2"])).toEqual(["done", true, false]);
-  expect(await load([], { TEST_GPU_BYTES: String(768 * 2 ** 20 + 1e6) })).toEqual(["done", true, false]);
+  expect(await load([], { GGML_TEST_GPU_BYTES: String(768 * 2 ** 20 + 1e6) })).toEqual(["done", true, false]);
 });

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { runJson } from "../support/plank.ts";
+import { runJson, stopEngines } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 
 export const isRoot = process.getuid() === 0;
@@ -38,7 +38,10 @@ export function guardedSpace(files = {}) {
       }
       return stdout.toString();
     },
-    [Symbol.dispose]: () => rmSync(root, { recursive: true, force: true }),
+    [Symbol.dispose]() {
+      stopEngines(home);
+      rmSync(root, { recursive: true, force: true });
+    },
   };
   for (const [path, content] of Object.entries(files)) {
     space.write(path, content);

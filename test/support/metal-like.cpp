@@ -1,9 +1,9 @@
 // A ggml backend that computes on the CPU, and behaves as Metal's does where plank must take care:
 // it maps files, grants any allocation, reports a failure only in the log when waited for, and then stays failed.
 //
-//   TEST_GPU_BYTES   the working set that it reports
-//   TEST_GPU_LIMIT   with more bytes than this allocated, computing runs out of memory
-//   TEST_GPU_FAULT   a file of "N CAUSE". Once it exists, the graph after N more fails, and the file is removed.
+//   GGML_TEST_GPU_BYTES   the working set that it reports
+//   GGML_TEST_GPU_LIMIT   with more bytes than this allocated, computing runs out of memory
+//   GGML_TEST_GPU_FAULT   a file of "N CAUSE". Once it exists, the graph after N more fails, and the file is removed.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,10 +48,10 @@ static ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t, size_t size) {
 
 static void look_for_fault(Queue &queue) {
     static int graphs = 0;
-    if (allocated > bytes_in("TEST_GPU_LIMIT")) {
+    if (allocated > bytes_in("GGML_TEST_GPU_LIMIT")) {
         strcpy(queue.cause, "Insufficient Memory (00000008:kIOGPUCommandBufferCallbackErrorOutOfMemory)");
     }
-    const char *path = getenv("TEST_GPU_FAULT");
+    const char *path = getenv("GGML_TEST_GPU_FAULT");
     if (FILE *file = path ? fopen(path, "r") : nullptr) {
         int spared = 0;
         char cause[sizeof queue.cause];
@@ -102,7 +102,7 @@ static ggml_backend_t start(ggml_backend_dev_t, const char *) {
 }
 
 static void get_memory(ggml_backend_dev_t, size_t *free, size_t *total) {
-    *total = bytes_in("TEST_GPU_BYTES");
+    *total = bytes_in("GGML_TEST_GPU_BYTES");
     *free = *total > allocated ? *total - allocated : 0;
 }
 

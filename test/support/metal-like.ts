@@ -21,7 +21,7 @@ export async function installMetalLike(space) {
   copyFileSync(built, path);
   const fault = join(space.root, "gpu-fault");
   // The plan must not depend on what this machine has free.
-  Object.assign(space.env, { TEST_GPU_FAULT: fault, PLANK_ENGINE_MEMORY_GB: "16" });
+  Object.assign(space.env, { GGML_TEST_GPU_FAULT: fault, PLANK_ENGINE_MEMORY_GB: "16" });
   return {
     failAfter: (graphs, cause) => writeFileSync(fault, `${graphs} ${cause}\n`),
     /** Whether a model's file has been mapped since this was last asked. */

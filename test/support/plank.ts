@@ -3,6 +3,7 @@ import { existsSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { cacheRoot } from "../../native/toolchain/cache.ts";
+import { listSockets } from "../../src/engine/local/server/address.ts";
 import { unpackBundle } from "../../src/platform/assets.ts";
 
 export const executable = join(import.meta.dir, "../../dist/plank");
@@ -16,6 +17,16 @@ export const WITH_SESSION_NOTE = {
   env: { PLANK_CONTEXT_SESSION_NOTE: "true", PLANK_AGENT_GUIDANCE: "auto" },
 };
 
+/** A test's engine ends with its last plank, unless the test says otherwise. So the next run finds only what is on disk. */
+export const COLD_ENGINE = { PLANK_ENGINE_KEEP_ALIVE_SEC: "0" };
+
+/** Ends the engines of a home, if it has any, and waits until they have. */
+export function stopEngines(home) {
+  if (listSockets(home).length > 0) {
+    Bun.spawnSync([executable, "engine", "stop"], { cwd: "/", env: { PLANK_HOME: home } });
+  }
+}
+
 /** A scratch project and plank home, removed at the end of a `using` block. */
 export function workspace(files = {}, folder = mkdtempSync(join(tmpdir(), "plank-test-"))) {
   const root = realpathSync(folder);
@@ -27,14 +38,17 @@ export function workspace(files = {}, folder = mkdtempSync(join(tmpdir(), "plank
     root,
     cwd,
     home,
-    env: { PATH: process.env.PATH, HOME: dirname(home), PLANK_HOME: home, LANG },
+    env: { PATH: process.env.PATH, HOME: dirname(home), PLANK_HOME: home, LANG, ...COLD_ENGINE },
     write(path, content) {
       mkdirSync(dirname(join(cwd, path)), { recursive: true });
       writeFileSync(join(cwd, path), content);
     },
     read: (path) => readFileSync(join(cwd, path), "utf8"),
     settings: (values) => writeFileSync(join(home, "settings.json"), JSON.stringify(values)),
-    [Symbol.dispose]: () => rmSync(root, { recursive: true, force: true }),
+    [Symbol.dispose]() {
+      stopEngines(home);
+      rmSync(root, { recursive: true, force: true });
+    },
   };
   for (const [path, content] of Object.entries(files)) {
     space.write(path, content);

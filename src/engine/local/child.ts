@@ -2,7 +2,7 @@ import type { FromEngine, ToEngine, ToWorker } from "./protocol.ts";
 
 /**
  * The engine process. Native calls block their thread, so they run in a Worker, and this thread stays
- * free to raise a cancel flag in shared memory and to notice that plank has gone.
+ * free to raise a cancel flag in shared memory and to notice that its parent has gone.
  */
 export function serveEngine(): void {
   const worker = new Worker("./engine/local/engine.worker.ts");
@@ -14,7 +14,7 @@ export function serveEngine(): void {
     }
     const cancel = new Int32Array(new SharedArrayBuffer(4));
     flags.set(message.id, cancel);
-    worker.postMessage({ command: message, client: 0, cancel } satisfies ToWorker);
+    worker.postMessage({ command: message, client: message.client ?? 0, cancel } satisfies ToWorker);
   });
   worker.addEventListener("message", ({ data }) => {
     const message = data as FromEngine;

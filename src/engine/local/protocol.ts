@@ -37,6 +37,8 @@ export interface EngineOptions {
   thinking?: Thinking;
   /** Stands in for the machine's memory. */
   memoryBytes?: number;
+  /** The other shared engines: each one's server, and the planks that use it. */
+  neighbours?: { pid: number; users: number[] }[];
   cache: {
     mostBytes: number;
     mostAgeMs: number;
@@ -135,7 +137,7 @@ export type Command = {
   [Name in keyof Operations]: { id: number; operation: Name; input: Operations[Name]["input"] };
 }[keyof Operations];
 
-export type ToEngine = Command | { id: number; operation: "cancel" };
+export type ToEngine = (Command & { client?: Client["id"] }) | { id: number; operation: "cancel" };
 
 /**
  * The Worker takes any number of these at once, and answers them in any order. Each gets one `done` or `failed`, even

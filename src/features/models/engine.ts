@@ -26,6 +26,9 @@ export async function createEngine(configured: Configured): Promise<Engine> {
   return new LocalEngine({
     home: configured.home,
     wait: configured.commandLine.has("wait"),
+    keepAliveSec: configured.settings["engine.keepAliveSec"],
+    // An editor, which runs `plank acp`, is not the place for advice on the command line.
+    explains: configured.person.present && configured.commandLine.words.length === 0,
     emit: configured.emit,
     async prepare(signal) {
       const { settings, origins } = configured;

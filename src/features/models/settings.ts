@@ -62,6 +62,12 @@ export const modelsSettings = {
     "Plan as if the machine had this much memory.",
     "never",
   ),
+  "engine.keepAliveSec": setting(
+    decimal(0, 2_000_000),
+    300,
+    "How long the model stays loaded after its last user; 0 ends it with that user.",
+    "never",
+  ),
   "cache.maxGb": setting(decimal(0, 100_000), 20, "The size of the KV cache on disk; 0 saves none.", "never"),
   "cache.maxAgeDays": setting(decimal(0, 3650), 30, "How long an unused KV snapshot is kept.", "never"),
   "cache.idleSaveSec": setting(decimal(0, 86_400), 300, "Save the KV cache after this long idle.", "never"),

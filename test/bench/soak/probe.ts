@@ -17,19 +17,27 @@ function allProcesses() {
   });
 }
 
-/** Watches one process and all that it starts. */
+/** Watches one process and all that it starts. The engines' servers of its home count too, though they have no parent. */
 export class Family {
   #root;
+  #home;
   #seen = new Set();
 
-  constructor(root) {
+  constructor(root, home) {
     this.#root = root;
+    this.#home = home;
   }
 
   /** Its descendants, zombies included, and any that were seen earlier and have since lost their parent. */
   descendants() {
     const all = allProcesses();
-    const found = all.filter(({ parent, identity }) => parent === this.#root || this.#seen.has(identity));
+    const isServer = (command) => command.includes(` --engine-server ${this.#home} `);
+    const found = all.filter(
+      ({ parent, identity, command, state }) =>
+        // Reaping an orphan is the system's job, which a container's first process may neglect.
+        !(parent === 1 && state.startsWith("Z")) &&
+        (parent === this.#root || this.#seen.has(identity) || isServer(command)),
+    );
     for (const { pid, identity } of found) {
       this.#seen.add(identity);
       found.push(...all.filter((each) => each.parent === pid && !found.includes(each)));
@@ -38,9 +46,7 @@ export class Family {
   }
 
   engine() {
-    return this.descendants().find(
-      ({ parent, command }) => parent === this.#root && command.endsWith("--engine-process"),
-    );
+    return this.descendants().find(({ command }) => command.endsWith("--engine-process"));
   }
 }
 

@@ -30,7 +30,7 @@ export class Rig {
       engine: { threads: 1, backend: "cpu" },
     });
     this.plank = startJson(this.space, this.model.args);
-    this.family = new Family(this.plank.child.pid);
+    this.family = new Family(this.plank.child.pid, this.space.home);
   }
 
   /** Generations, by the server and by the local engine. */

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { executable } from "../../support/plank.ts";
+import { executable, stopEngines } from "../../support/plank.ts";
 import type { Conditions } from "../conditions.ts";
 import { type Agent, type Outcome, follow, plainWorkspace } from "./agent.ts";
 
@@ -31,6 +31,8 @@ export async function openPlank(conditions: Conditions, settings = {}): Promise<
     },
     /** Otherwise a later seed would find the task itself in the cache. */
     async settle() {
+      // The engine of a plank that was killed may still be saving.
+      stopEngines(space.home);
       const folder = join(space.home, "kv");
       const saved = new Set(readdirSync(folder));
       warmed ??= saved;

@@ -10,7 +10,7 @@ export function digest(...parts: unknown[]): string {
  * Changes whenever the weights may have. Hashing gigabytes at every start would cost more than the cache
  * saves, and two fine-tunes can share a name, a size and all their metadata.
  */
-export function modelIdentity({ files }: ModelFiles): string {
+export function modelIdentity({ files }: Pick<ModelFiles, "files">): string {
   const stamps = files.map((file) => statSync(file)).map(({ ino, size, mtimeMs }) => [ino, size, mtimeMs]);
   return digest(stamps);
 }

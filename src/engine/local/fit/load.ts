@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
-import { Failure, describeError } from "../../../core/failure.ts";
+import { Failure, describeError, orUndefined } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
 import { type Lock, tryLock, waitForLockSync } from "../../../platform/lock.ts";
 import { LONGEST_DRAFT, MODEL_DRAFT_LENGTH } from "../decode/speculator.ts";
@@ -14,11 +14,12 @@ import { digest, modelIdentity, usesLongRope } from "./identity.ts";
 import { type Measured, measure, readsFile } from "./measure.ts";
 import {
   GPU_MARGIN_BYTES,
+  MEMORY_WANTED,
   type Machine,
-  type Measurement,
   type Need,
   type Plan,
   SMALLEST_DEFAULT_WINDOW,
+  isCramped,
   isOutOfMemory,
   planFor,
   planMemory,
@@ -81,10 +82,9 @@ function place(
   const { memoryBytes } = options;
   const host =
     memoryBytes === undefined ? hostMemory() : { totalBytes: memoryBytes, availableBytes: memoryBytes };
-  const { machine, ...plan } = claimMemory(options.home, (holders) => {
+  const { machine, ...plan } = claimMemory(options, (holders) => {
     const shared = describeMachine(host, gpus, holders);
-    const decide = (total: Measurement) => planMemory(options.model.name, total, shared, options.window);
-    return { ...planWithProjector(need, decide), machine: shared };
+    return { ...planBesideIdle(need, shared, options), machine: shared };
   });
   const partlyOnCpu = need.split || !plan.fitsGpu;
   const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
@@ -120,6 +120,19 @@ function place(
     planned: planFor(window, need, machine).placed,
     machine,
   };
+}
+
+/** An engine that nobody uses stays loaded only if that costs this model nothing. */
+function planBesideIdle(need: Measured, machine: Machine, { model, window }: EngineOptions) {
+  const plan = () => planWithProjector(need, (total) => planMemory(model.name, total, machine, window));
+  if (!machine.holders.some(({ users }) => users?.length === 0)) {
+    return plan();
+  }
+  const made = orUndefined(plan);
+  if (!made?.projectorFits || isCramped(made, need, machine, window)) {
+    throw new Failure("An idle engine holds the memory.", MEMORY_WANTED);
+  }
+  return made;
 }
 
 export function chooseGpus(
@@ -225,13 +238,14 @@ function describePlace(gpus: Gpu[], threads: number, whole: boolean): string {
  * The claim lasts until it is released or this process ends.
  */
 function claimMemory<Made extends Plan>(
-  home: string,
+  { home, neighbours = [] }: EngineOptions,
   decide: (holders: Machine["holders"]) => Made,
 ): Made & Lock {
   const folder = join(home, "engines");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   using _turn = waitForLockSync(join(folder, "planning.lock"));
-  const plan = decide(listHolders(folder));
+  const usersOf = (server: number) => neighbours.find(({ pid }) => pid === server)?.users;
+  const plan = decide(listHolders(folder).map((holder) => ({ ...holder, users: usersOf(holder.pid) })));
   return { ...plan, ...takeSlot(folder, plan.bytes) };
 }
 
@@ -259,7 +273,7 @@ function takeSlot(folder: string, bytes: number): Lock {
 
 function record(path: string, bytes: number): void {
   try {
-    // The user knows plank's process, not its engine's.
+    // The parent is a shared engine's server, or else the plank that the user knows.
     writeFileSync(path, JSON.stringify({ pid: process.ppid, bytes }));
   } catch {
     // On a full disk the model still loads, unknown to other planks.

@@ -12,6 +12,9 @@ export const GPU_MARGIN_BYTES = 768 * 2 ** 20;
 /** The rest is for the system, the user's other programs and the commands that the model runs. */
 const USABLE_SHARE = 0.8;
 
+/** In place of an exit status: the load is to be tried again once an engine that nobody uses has ended. */
+export const MEMORY_WANTED = -1;
+
 export interface Need {
   hostBytes: number;
   /** With every layer on the GPU. */
@@ -36,8 +39,8 @@ export interface Machine {
   gpuIgnoresOthers?: boolean;
   /** The GPU's memory is the machine's own, as on a Mac. */
   unified: boolean;
-  /** Other planks that hold a model. */
-  holders: { pid: number; bytes: number }[];
+  /** Other engines. `pid` is an engine's parent, and `users` the planks that share it, if that is a server. */
+  holders: { pid: number; bytes: number; users?: number[] }[];
 }
 
 export interface Plan {
@@ -70,13 +73,26 @@ export function planMemory(
   const { bytes, window } = plans.at(-1) ?? planFor(SMALLEST_DEFAULT_WINDOW, need, machine);
   const needs = `${name} needs ${formatBytes(bytes)} with a window of ${window} tokens`;
   if (bytes <= capacity) {
-    const pids = machine.holders.map(({ pid }) => `PID ${pid}`).join(", ");
+    const pids = machine.holders
+      .flatMap(({ pid, users = [pid] }) => users.map((user) => `PID ${user}`))
+      .join(", ");
     const advice = "Close that one, or pass --wait.";
     throw new Failure(`GPU not available: held by plank (${pids}), and ${needs}. ${advice}`, EXIT.busy);
   }
   const advice =
     window > SMALLEST_DEFAULT_WINDOW ? "a smaller --ctx or model" : "a smaller model (plank models)";
   throw new Failure(`${needs}, and this machine can spare ${formatBytes(capacity)}. Use ${advice}.`);
+}
+
+/** Whether more memory would have made a better plan. */
+export function isCramped(
+  plan: Plan,
+  need: Measurement,
+  machine: Machine,
+  requested: number | undefined,
+): boolean {
+  const [largest] = candidateWindows(need, requested);
+  return plan.window !== largest || !plan.fitsGpu || plan.bytes > machine.availableBytes;
 }
 
 /** What to try after memory has run out all the same. Undefined if there is nothing smaller. */

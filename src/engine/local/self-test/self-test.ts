@@ -5,6 +5,7 @@ import { libraryFolder } from "../native/backends.ts";
 import type { Hardware } from "../native/library.ts";
 import { EngineProcess, appendToLog } from "../process.ts";
 import type { EngineOptions, ModelRun, Operations, Trial } from "../protocol.ts";
+import { loadBesideOthers } from "../server/neighbours.ts";
 
 export interface SelfTest {
   /** Without the GPU's backend, a fault in it or in its driver cannot touch the result. */
@@ -27,7 +28,7 @@ export async function selfTest(home: string, test: SelfTest, signal: AbortSignal
 
 /** Loads the user's model in an engine process of its own, and times it. */
 export function tryModel(options: EngineOptions, signal: AbortSignal): Promise<ModelRun> {
-  return callOnce(options, "tryModel", options, signal);
+  return loadBesideOthers(options, undefined, (beside) => callOnce(options, "tryModel", beside, signal));
 }
 
 async function callOnce<Name extends keyof Operations>(
