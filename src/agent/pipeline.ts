@@ -14,8 +14,6 @@ const ORDER = {
     "loop guard",
     // Everything above sees a call that was written as text as an ordinary call.
     "recovery",
-    // It chooses which tools to force, and plan mode then takes out those that it refuses.
-    "guidance",
     "plan mode",
     // A subagent's own limits apply to the request as it is finally sent.
     "subagent",
@@ -29,10 +27,10 @@ const ORDER = {
     "nested instructions",
     // It refuses a repeated call before any work, and compares results as the model reads them.
     "loop guard",
+    // It must see every edit that the model tries, even one that guidance refuses as a slip.
+    "check",
     // It may correct a path, so it precedes everything that acts on one.
     "guidance",
-    // It runs the check before the first edit, so it follows what may refuse that edit as a slip.
-    "check",
     // It is outside the hooks, so that it judges a file as a formatter left it.
     "syntax check",
     // It runs a command a second time with the model unloaded, and hooks must see both runs.

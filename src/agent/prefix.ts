@@ -1,12 +1,13 @@
-import type { Prefix } from "../core/conversation.ts";
+import type { Prefix, ToolSpec } from "../core/conversation.ts";
+import { propertiesOf, requiredOf } from "../core/json-schema.ts";
 import { briefSignature } from "../core/tool-text.ts";
-import type { Tool } from "../core/tool.ts";
+import { type Tool, traitsOf } from "../core/tool.ts";
 import { findShell } from "../platform/environment.ts";
 import type { Feature } from "./feature.ts";
 import type { Host } from "./host.ts";
 import fullPrompt from "./prompts/full.md" with { type: "text" };
 import shortPrompt from "./prompts/short.md" with { type: "text" };
-import { wantsShortPrompt } from "./request.ts";
+import { isGuided, wantsShortPrompt } from "./request.ts";
 import { toolWorks } from "./tools/discovery.ts";
 import type { Toolbox } from "./tools/toolbox.ts";
 
@@ -22,7 +23,7 @@ export function prefixBuilder(
   const modelTraits = () => {
     const tools = toolbox.exposed(toolbox.builtIn).map((tool) => [tool.spec.name, toolbox.isRevealed(tool)]);
     const viewer = toolbox.builtIn.find(({ spec }) => spec.name === "view_image");
-    return [wantsShortPrompt(host), viewer && toolWorks(host, viewer), ...tools].join();
+    return [wantsShortPrompt(host), isGuided(host), viewer && toolWorks(host, viewer), ...tools].join();
   };
   const declareAll = !host.settings["tools.toolSearch"];
   const fresh = () => {
@@ -54,13 +55,26 @@ function buildPrefix(host: Host, toolbox: Toolbox, declareAll: boolean, describe
   const { instructions, index, overview } = isShort
     ? shortParts(others)
     : fullParts(others, host, describe());
+  const specs = declared.map(({ spec, simpleSpec = spec }) => (isShort ? simpleSpec : spec));
   const featureText = tools.length > 0 ? features.map((feature) => feature.systemText) : [];
   const added = host.commandLine.value("append-system-prompt");
   return {
     system: joinParts([host.commandLine.value("system") ?? instructions, ...featureText, index, added], "\n"),
-    tools: declared.map(({ spec, simpleSpec = spec }) => (isShort ? simpleSpec : spec)),
+    tools: isGuided(host) ? specs.map(withRequiredOnly) : specs,
     project: joinParts([...features.map((feature) => feature.projectText?.()), overview], "\n\n"),
   };
+}
+
+/** A very small model makes up a value for every argument that it knows of. A result names the others when one is needed. */
+function withRequiredOnly(spec: ToolSpec): ToolSpec {
+  const { name, parameters } = spec;
+  const required = Object.entries(propertiesOf(parameters)).filter(([key]) =>
+    requiredOf(parameters).includes(key),
+  );
+  const isPlain = traitsOf(name).kind !== undefined && required.length > 0;
+  return isPlain
+    ? { ...spec, parameters: { ...parameters, properties: Object.fromEntries(required) } }
+    : spec;
 }
 
 /** Whether a system text opens with plank's instructions, and not with the user's `-sys`. */

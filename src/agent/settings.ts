@@ -17,7 +17,7 @@ export const agentSettings = {
   "agent.guidance": liveSetting(
     oneOf("auto", "on", "off"),
     "auto",
-    "Show the files that a prompt names, and make an order end in a call. `auto`: for a local model of up to 2B parameters.",
+    "`on` shows the files that a prompt may mean, and mends slips in calls. `auto` does so for a local model of up to 2B parameters, and shows others only the files that are named.",
   ),
   "agent.schemaRetries": setting(
     integer(0, 20),

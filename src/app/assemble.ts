@@ -105,7 +105,7 @@ export async function assemble(
     loopGuardFeature(host),
     recoveryFeature(host, shape),
     ...models.thinking,
-    guidanceFeature(host, () => planMode.on),
+    guidanceFeature(host),
     filesFeature(host, undo),
     maskingFeature,
     undo,

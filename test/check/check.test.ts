@@ -69,6 +69,7 @@ test("changes to the tests and the check are named, a command's changes count, a
   using space = workspace({ "app.txt": "bad\n", "verify.sh": script, "test_app.py": "assert x\n" });
   using model = scriptedServer([
     edit("absent", "good"),
+    "Fixed.",
     "I could not.",
     bash("echo true >> verify.sh; rm test_app.py"),
     "It passes.",
@@ -80,7 +81,9 @@ test("changes to the tests and the check are named, a command's changes count, a
   ]);
   await using plank = startJson(space, [...model.args, "--check", "bash verify.sh"]);
 
-  expect(checksOf(await plank.ask("Try"))).toEqual(["0.0 failed"]);
+  // An edit that missed is held to the check too, and an old failure that the model leaves is not pressed.
+  const missed = await plank.ask("Try");
+  expect([checksOf(missed), verdictOf(missed)]).toEqual([["0.0 failed", "1.0 failed"], "failed"]);
   const cheat = await plank.ask("Make it pass");
   expect(checksOf(cheat)).toEqual(["1.0 passed"]);
   expect(cheat.notices.slice(-2)).toEqual([

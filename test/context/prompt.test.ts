@@ -68,7 +68,7 @@ test.each([
   const { system, opening, edit } = await firstRequest({ files: { "a.txt": "" }, ...options });
   expect(system).toStartWith(`${shortPrompt}More tools, through use_tool: list, glob,`);
   expect(opening).not.toMatch(/<project>|Sandbox/);
-  expect(Object.keys(edit.properties)).toEqual(["path", "old", "new", "all"]);
+  expect(Object.keys(edit.properties).filter((key) => key !== "all")).toEqual(["path", "old", "new"]);
   expect(edit.required).toEqual(["path", "old", "new"]);
 });
 

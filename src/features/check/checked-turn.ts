@@ -32,8 +32,9 @@ export class CheckedTurn {
   readonly #leftByCheck = new Set<string>();
   #baseline: CheckResult | undefined;
   #takingBaseline: Promise<void> | undefined;
-  /** Once any attempt has changed a file, the next cannot get round the check by changing none. */
+  /** Once any attempt has changed a file, or tried to in vain, the model cannot get round the check by changing none. */
   #isRequired = false;
+  #hasCalledSinceRound = true;
   #round = 0;
   /** Where the history of changes stood after the latest run, or else at the attempt's start. */
   #checkedStep: string | null;
@@ -51,6 +52,10 @@ export class CheckedTurn {
 
   get #isStale(): boolean {
     return latestStep(this.turn.conversation) !== this.#checkedStep;
+  }
+
+  get #failedAlready(): boolean {
+    return this.result?.outcome === "failed" && this.#baseline?.outcome === "failed";
   }
 
   get isMendable(): boolean {
@@ -76,8 +81,14 @@ export class CheckedTurn {
     return this.#takingBaseline;
   }
 
+  /** An edit that missed shows that the model took the prompt for work, and it may well report that work as done. */
+  afterEdit({ error }: ToolOutput): void {
+    this.#isRequired ||= this.#command !== undefined && error?.code === "failed";
+  }
+
   /** A model often runs the tests first, which saves plank a run. */
   async aroundCommand(command: unknown, run: () => Promise<ToolOutput>): Promise<ToolOutput> {
+    this.#hasCalledSinceRound = true;
     const check = this.#command;
     const isBaseline = check !== undefined && command === check && !this.#baseline && !this.isDue;
     const output = await run();
@@ -89,6 +100,10 @@ export class CheckedTurn {
 
   /** Runs the check on an answer, and feeds a failure back while rounds remain. */
   async judgeAnswer(): Promise<Verdict | undefined> {
+    // It was told that it may leave an old failure, and has chosen to.
+    if (!this.#hasCalledSinceRound && !this.#isStale && this.#failedAlready) {
+      return undefined;
+    }
     const result = await this.#check();
     const rounds = this.#host.settings["check.rounds"];
     if (this.turn.signal.aborted) {
@@ -98,10 +113,10 @@ export class CheckedTurn {
       return undefined;
     }
     this.#round += 1;
+    this.#hasCalledSinceRound = false;
     const text = `${describeResult(result)} Back to the model: round ${this.#round} of ${rounds}.`;
     this.turn.emit({ type: "notice", level: "warning", text });
-    const isOld = this.#baseline !== undefined && this.#baseline.outcome === result.outcome;
-    return { note: `${this.#noteOn(result)}\n${sentences(ADVICE, isOld && ADVICE_IF_OLD)}` };
+    return { note: `${this.#noteOn(result)}\n${sentences(ADVICE, this.#failedAlready && ADVICE_IF_OLD)}` };
   }
 
   /** An attempt may end with no answer, and a Stop hook may change files after one. */

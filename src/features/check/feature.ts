@@ -82,13 +82,17 @@ export function checkFeature(
     },
     async aroundCall(call, next, turn) {
       // A subagent's edit counts too.
-      if (mayChange() && edits(call)) {
+      const isEdit = mayChange() && edits(call);
+      if (isEdit) {
         await current?.checked.beforeEdit();
       }
       const state = ofTurn(turn);
       const command = call.tool.spec.name === BASH ? call.args.command : undefined;
       const output = await (state?.checked.aroundCommand(command, () => next(call)) ?? next(call));
       state?.tests.observe(command, output);
+      if (isEdit) {
+        state?.checked.afterEdit(output);
+      }
       return output;
     },
     async afterStep(reply, turn) {

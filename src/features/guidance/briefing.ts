@@ -16,36 +16,42 @@ const MOST_CHARACTERS = 6000;
 const MOST_CHARACTERS_PER_WINDOW_TOKEN = 0.4;
 const MOST_LISTED = 20;
 const LONGEST_PROMPT = 2000;
-/** Such a request is about more than a name's definition. */
-const ABOUT_USES = /\b(?:rename|everywhere|use[sd]|usages?|call(?:s|ed|ers?)|references?|imports?)\b/i;
+/** A prompt with nothing like a path in it need not wait for a walk of the tree. */
+const LIKE_A_PATH = /[./][\p{L}\p{N}]/u;
+/** It is attached already, or just the lines that the user wants of it. */
+const MENTION = /(?<!\w)@(?:"[^"]*"|\S+)/g;
 
-/** Shows the files that a prompt is about, since a small model would sooner guess than look. Returns their paths. */
-export async function brief(host: Host, prompt: string, needsFiles: boolean, turn: Turn): Promise<string[]> {
+/**
+ * Shows the files that a prompt names, which saves a call for each. With `guesses`, for a model that would sooner make a file
+ * up than look, also those that it only alludes to. Returns their paths.
+ */
+export async function brief(host: Host, typed: string, guesses: boolean, turn: Turn): Promise<string[]> {
+  const opening = typed.slice(0, LONGEST_PROMPT);
+  const prompt = guesses ? opening : opening.replaceAll(MENTION, "");
   const messages = turn.conversation.messages();
-  const files = await findFiles(host, turn);
-  const meant = await filesMeant(host, prompt.slice(0, LONGEST_PROMPT), files, turn);
+  const files = guesses || LIKE_A_PATH.test(prompt) ? await findFiles(host, turn) : [];
+  const named = filesByName(prompt, files);
+  const meant = named.length === 0 && guesses ? await filesAlludedTo(host, prompt, files, turn) : named;
   const unseen = meant.filter((path) => !messages.some((message) => shows(message, path)));
   const unshown = meant.length > MOST_FILES ? unseen : await showWhatFits(host, unseen, turn);
-  list("Files that the request may mean", unshown, turn);
-  const isFirstPrompt = !messages.some(({ type }) => type === "user");
-  if (meant.length === 0 && needsFiles && isFirstPrompt && files.length <= MOST_LISTED) {
-    list("Files in the project", files, turn);
+  if (guesses) {
+    list("Files that the request may mean", unshown, turn);
+    const isFirstPrompt = !messages.some(({ type }) => type === "user");
+    if (meant.length === 0 && isFirstPrompt && files.length <= MOST_LISTED) {
+      list("Files in the project", files, turn);
+    }
   }
   return meant;
 }
 
 /** The surest sign that gives anything decides. */
-async function filesMeant(host: Host, prompt: string, files: string[], turn: Turn): Promise<string[]> {
-  const named = filesByName(prompt, files);
-  if (named.length > 0) {
-    return named;
-  }
+async function filesAlludedTo(host: Host, prompt: string, files: string[], turn: Turn): Promise<string[]> {
   const identifiers = identifiersIn(prompt);
   const holders = identifiers.length === 0 ? [] : await findFiles(host, turn, identifiers);
   if (holders.length === 0 || holders.length > MOST_LISTED) {
     return filesByStem(prompt, files);
   }
-  const definers = ABOUT_USES.test(prompt) ? [] : await definersOf(host, identifiers, holders, turn);
+  const definers = await definersOf(host, identifiers, holders, turn);
   return definers.length > 0 ? definers : holders;
 }
 

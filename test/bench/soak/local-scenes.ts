@@ -96,7 +96,6 @@ async function chat(rig) {
   rig.enginePid = rig.family.engine().pid;
 }
 
-/** Filler can open with "change", and guidance would answer such an order with a call too long for these replies. */
 function smallTalk(rig) {
   return `About ${filler(20, rig.steps)}`;
 }
