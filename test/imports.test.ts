@@ -40,6 +40,7 @@ const FEATURES = {
   worktrees: ["shell"],
   planning: ["worktrees"],
   subagents: ["files", "models", "hooks", "worktrees", "planning"],
+  eval: [],
   doctor: ["files", "shell", "models", "diagnostics"],
 };
 

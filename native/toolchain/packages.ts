@@ -43,18 +43,26 @@ const pins = {
 
 export type PinnedPackage = keyof typeof pins;
 
+interface Pin {
+  version: string;
+  sha512: string;
+}
+
+export function packageFolder(name: PinnedPackage): Promise<string> {
+  return fetchPackage(name, pins[name]);
+}
+
 /** The folder holding the files of a pinned package, fetched once from the configured registry. */
-export async function packageFolder(name: PinnedPackage): Promise<string> {
-  const { version } = pins[name];
+export async function fetchPackage(name: string, pin: Pin): Promise<string> {
+  const { version } = pin;
   const folder = await cached(`${name.replace("@", "").replace("/", "-")}-${version}`, async (scratch) => {
     console.error(`Fetching ${name} ${version}`);
-    await new Bun.Archive(await download(name)).extract(scratch);
+    await new Bun.Archive(await download(name, pin)).extract(scratch);
   });
   return join(folder, "package");
 }
 
-async function download(name: PinnedPackage): Promise<Uint8Array> {
-  const { version, sha512 } = pins[name];
+async function download(name: string, { version, sha512 }: Pin): Promise<Uint8Array> {
   const address = await runCommand(
     [process.execPath, "info", `${name}@${version}`, "dist.tarball"],
     import.meta.dir,

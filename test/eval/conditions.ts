@@ -23,11 +23,12 @@ export async function readConditions() {
     steps: number("STEPS", given ? 20 : 10),
     // A larger model may think first.
     tokens: number("TOKENS", given ? 4096 : 400),
-    seconds: number("LIMIT", given ? 600 : 120),
+    // Only for a run that hangs: steps and tokens are the limits, since a busy machine does not change them.
+    seconds: number("LIMIT", given ? 3600 : 900),
   };
 }
 
-function number(variable: string, usual): number {
+export function number(variable: string, usual): number {
   const value = Number(process.env[variable] || usual);
   if (!(value >= 0)) {
     throw new Error(`${variable} must be a number, and is "${process.env[variable]}".`);

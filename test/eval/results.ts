@@ -1,8 +1,12 @@
-import { mkdirSync, readFileSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Attempt } from "./attempt.ts";
+import type { Attempt } from "../../src/features/eval/attempt.ts";
+import type { Task } from "../../src/features/eval/task.ts";
 
-/** One agent's attempts under one set of conditions: a file for each, so that an interrupted run loses only the last. */
+/**
+ * One agent's attempts under one set of conditions. Each has a file, named by its task's content, so an interrupted run
+ * loses only the last, runs side by side share the folder, and a changed task outdates no other.
+ */
 export class Results {
   readonly folder: string;
 
@@ -11,18 +15,20 @@ export class Results {
     mkdirSync(folder, { recursive: true });
   }
 
-  all(): Attempt[] {
-    const files = readdirSync(this.folder).filter((file) => file.endsWith(".json"));
-    return files.sort().map((file) => JSON.parse(readFileSync(join(this.folder, file), "utf8")));
+  get(task: Task, seed: number): Attempt | undefined {
+    const path = this.#path(task, seed);
+    return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
   }
 
-  has(task: string, seed: number): boolean {
-    return this.all().some((attempt) => attempt.task === task && attempt.seed === seed);
+  add(task: Task, attempt: Attempt): void {
+    const path = this.#path(task, attempt.seed);
+    const partial = `${path}.${process.pid}.partial`;
+    writeFileSync(partial, JSON.stringify(attempt, undefined, 2));
+    renameSync(partial, path);
   }
 
-  add(attempt: Attempt): void {
-    const path = join(this.folder, `${attempt.task}.${attempt.seed}`);
-    writeFileSync(`${path}.partial`, JSON.stringify(attempt, undefined, 2));
-    renameSync(`${path}.partial`, `${path}.json`);
+  #path(task: Task, seed: number): string {
+    const digest = Bun.SHA256.hash(JSON.stringify(task), "hex").slice(0, 8);
+    return join(this.folder, `${task.name}.${seed}.${digest}.json`);
   }
 }

@@ -1,37 +1,21 @@
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cacheRoot, fingerprint } from "../../native/toolchain/cache.ts";
-import { LLAMA_VERSION } from "../../native/toolchain/llama.ts";
-import { PI_VERSION } from "../bench/support/pi.ts";
-import { executable } from "../support/plank.ts";
-import { openPi } from "./agents/pi.ts";
-import { openPlank } from "./agents/plank.ts";
-import { attempt } from "./attempt.ts";
-import { readConditions } from "./conditions.ts";
-import { report } from "./report.ts";
+import { attempt } from "../../src/features/eval/attempt.ts";
+import { report } from "../../src/features/eval/report.ts";
+import { findAgent } from "./agents/roster.ts";
+import { number, readConditions } from "./conditions.ts";
 import { Results } from "./results.ts";
-import { openTasks } from "./tasks/open.ts";
-import { setAsideTasks } from "./tasks/set-aside.ts";
+import { chooseTasks, loadSets } from "./sets.ts";
 
-/** `files` and `version` say when earlier results no longer stand for an agent. */
-const AGENTS = {
-  plank: { files: [executable], open: openPlank },
-  "plank-unguided": {
-    files: [executable],
-    open: (conditions) => openPlank(conditions, { agent: { guidance: "off" } }),
-  },
-  "plank-drop-reasoning": {
-    files: [executable],
-    open: (conditions) => openPlank(conditions, { engine: { keepReasoning: false } }),
-  },
-  pi: { files: [], version: [PI_VERSION, LLAMA_VERSION], open: openPi },
-};
-const SETS = { open: openTasks, "set-aside": setAsideTasks };
-const ALL_TASKS = Object.values(SETS).flat();
-/** How an attempt is set up and graded. A change here outdates every agent's results. */
-const HARNESS = ["attempt", "confine", "repository", "agents/agent", "agents/pi", "agents/plank"].map(
-  (name) => join(import.meta.dir, `${name}.ts`),
-);
+/** Raise it when the way that an attempt is set up or graded changes. That outdates every agent's results. */
+const METHOD = 1;
+
+let isInterrupted = false;
+for (const signal of ["SIGINT", "SIGTERM"]) {
+  // The first signal lets the agents clear up, since an engine may outlive its plank.
+  process.once(signal, () => (isInterrupted = true));
+}
 
 try {
   await evaluate();
@@ -41,37 +25,46 @@ try {
 }
 
 async function evaluate() {
-  const names = choose("AGENTS", "plank pi", Object.keys(AGENTS));
-  const wanted = choose("TASKS", "open set-aside", [
-    ...Object.keys(SETS),
-    ...ALL_TASKS.map(({ name }) => name),
-  ]);
-  const tasks = wanted.flatMap((word) => SETS[word] ?? ALL_TASKS.filter(({ name }) => name === word));
+  const sets = await loadSets(number("SAMPLE", Infinity));
+  const tasks = chooseTasks(sets, wordsOf("TASKS", "open"));
   const seeds = readSeeds();
   const conditions = await readConditions();
   console.log(JSON.stringify({ ...conditions, model: basename(conditions.model) }));
-  const entrants = await Promise.all(names.map((name) => enter(name, conditions)));
-  await runMissing(entrants, tasks, seeds);
-  const rows = Object.entries({ ...SETS, all: ALL_TASKS }).flatMap(([set, members]) => {
-    const chosen = members.filter((task) => tasks.includes(task)).map(({ name }) => name);
-    const counts = ({ task, seed }) => chosen.includes(task) && seeds.includes(seed);
-    return entrants.map(({ name, results }) => ({
-      tasks: set,
+  const entrants = await Promise.all(wordsOf("AGENTS", "plank pi").map((name) => enter(name, conditions)));
+  if (!process.env.REPORT) {
+    await runMissing(entrants, tasks, seeds);
+  }
+  const rows = groupsOf(sets, tasks).flatMap(([label, members]) =>
+    entrants.map(({ name, results }) => ({
+      tasks: label,
       agent: name,
-      attempts: results.all().filter(counts),
-    }));
-  });
+      attempts: seeds.flatMap((seed) => members.flatMap((task) => results.get(task, seed) ?? [])),
+    })),
+  );
   console.log(`\n${report(rows)}\n`);
   for (const { name, results } of entrants) {
     console.log(`Transcripts of ${name}: ${results.folder}`);
   }
 }
 
+/** The chosen tasks of each set, and of each side as a whole where that is more than one set. */
+function groupsOf(sets, tasks) {
+  const chosen = Object.entries(sets)
+    .map(([set, members]) => [set, members.filter((task) => tasks.includes(task))])
+    .filter(([, members]) => members.length > 0);
+  return [...Map.groupBy(chosen, ([set]) => set.split("/")[0])].flatMap(([side, groups]) =>
+    groups.length > 1 ? [...groups, [side, groups.flatMap(([, members]) => members)]] : groups,
+  );
+}
+
 async function enter(name, conditions) {
-  const { files, version, open } = AGENTS[name];
-  const identity = JSON.stringify([version, conditions, statSync(conditions.model).size, ALL_TASKS]);
-  const digest = await fingerprint([...HARNESS, ...files], identity);
-  const results = new Results(join(cacheRoot, "eval", `${name}-${digest}`));
+  const { family, identity, open } = await findAgent(name);
+  const { model, seconds: _, ...shared } = conditions;
+  const digest = await fingerprint(
+    [],
+    JSON.stringify([METHOD, identity, shared, basename(model), statSync(model).size]),
+  );
+  const results = new Results(join(cacheRoot, "eval", `${family}-${digest}`));
   return { name, results, open: () => open(conditions) };
 }
 
@@ -80,19 +73,24 @@ async function runMissing(entrants, tasks, seeds) {
   await using opened = new AsyncDisposableStack();
   for (const seed of seeds) {
     for (const task of tasks) {
-      for (const entrant of entrants.filter(({ results }) => !results.has(task.name, seed))) {
+      for (const entrant of entrants.filter(({ results }) => results.get(task, seed) === undefined)) {
         entrant.agent ??= await warmUp(opened.use(await entrant.open()));
         const result = await attempt(entrant.agent, task, seed);
-        entrant.results.add(result);
+        if (isInterrupted) {
+          throw new Error("Interrupted. The same command goes on from here.");
+        }
+        entrant.results.add(task, result);
         await entrant.agent.settle();
-        const verdict = `${result.solved ? "solved" : "failed"} in ${result.seconds.toFixed(0)} s (${result.stop})`;
-        console.log(`${entrant.name}, seed ${seed}, ${task.name}: ${verdict}`);
+        const cost = `${result.seconds.toFixed(0)} s, ${result.cpuSeconds.toFixed(1)} of CPU (${result.stop})`;
+        console.log(
+          `${entrant.name}, seed ${seed}, ${task.name}: ${result.solved ? "solved" : "failed"} in ${cost}`,
+        );
       }
     }
   }
 }
 
-/** Neither agent's results include reading its system prompt for the first time. */
+/** No agent's results include reading its system prompt for the first time. */
 async function warmUp(agent) {
   const { generated, transcript } = await agent.ask("Say OK.", { seed: 0, resume: false });
   if (generated === 0) {
@@ -104,15 +102,6 @@ async function warmUp(agent) {
 
 function wordsOf(variable, usual) {
   return (process.env[variable] || usual).split(/[\s,]+/).filter(Boolean);
-}
-
-function choose(variable, usual, known) {
-  const words = wordsOf(variable, usual);
-  const unknown = words.find((word) => !known.includes(word));
-  if (unknown !== undefined) {
-    throw new Error(`${variable} has "${unknown}". It takes: ${known.join(", ")}.`);
-  }
-  return words;
 }
 
 function readSeeds() {

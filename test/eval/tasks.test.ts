@@ -1,12 +1,19 @@
 import { afterAll, expect, test } from "bun:test";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createRepository, neutralEnvironment, passes } from "./repository.ts";
-import { openTasks } from "./tasks/open.ts";
-import { setAsideTasks } from "./tasks/set-aside.ts";
+import {
+  createRepository,
+  neutralEnvironment,
+  passes,
+  succeeds,
+} from "../../src/features/eval/repository.ts";
+import { openTasks } from "../../src/features/eval/tasks/open.ts";
+import { SHARED_HUMANEVAL, chooseTasks, loadSets } from "./sets.ts";
 
-const tasks = [...openTasks, ...setAsideTasks];
+const sets = await loadSets(Infinity);
+// All of HumanEvalPack takes half a minute.
+const tasks = chooseTasks(process.env.EVERY_TASK ? sets : await loadSets(2), ["open", "set-aside"]);
 const root = mkdtempSync(join(tmpdir(), "eval-tasks-"));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
@@ -22,10 +29,24 @@ async function run(command, cwd) {
   return await new Response(child.stdout).text();
 }
 
-test("there are twenty open tasks and ten set aside, each with a name of its own", () => {
-  expect([openTasks.length, setAsideTasks.length]).toEqual([20, 10]);
-  expect(new Set(tasks.map((task) => task.name)).size).toBe(30);
+test("a third of each set is set aside, and each task has a name of its own", () => {
+  const sizes = ["open/small", "set-aside/small", "open/real", "set-aside/real"].map(
+    (set) => sets[set].length,
+  );
+  expect(sizes).toEqual([20, 10, 13, 7]);
+  expect(new Set(tasks.map((task) => task.name)).size).toBe(tasks.length);
 });
+
+test.skipIf(!existsSync(SHARED_HUMANEVAL))(
+  "no problem of HumanEvalPack is on both sides (needs ../shared/data)",
+  () => {
+    const [open, aside] = ["open/humaneval", "set-aside/humaneval"].map((set) =>
+      sets[set].map(({ name }) => name.split("-").at(-1)),
+    );
+    expect([open.length, aside.length]).toEqual([109, 54]);
+    expect(open.filter((problem) => aside.includes(problem))).toEqual([]);
+  },
+);
 
 for (const task of tasks) {
   test.concurrent(`${task.name} fails until it is solved`, async () => {
@@ -33,7 +54,15 @@ for (const task of tasks) {
     // Repeating the prompt and every file is no answer.
     const dump = [...task.prompts, ...Object.entries(task.files).flat()].join("\n");
     expect(await passes(task, folder, dump)).toBe(false);
+    // HumanEvalPack's examples miss some of its bugs.
+    if (task.check !== undefined && !task.name.startsWith("humaneval")) {
+      expect(await succeeds(task.check, folder)).toBe(false);
+    }
     expect(await passes(task, folder, await run(task.solution, folder))).toBe(true);
+    if (task.check !== undefined) {
+      expect(task.prompts[0]).toContain(task.check);
+      expect(await succeeds(task.check, folder)).toBe(true);
+    }
   });
 }
 

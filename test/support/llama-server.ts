@@ -9,6 +9,7 @@ export function startLlamaServer(program: string, args: string[]) {
     stderr: "pipe",
   });
   return {
+    pid: child.pid,
     url: listeningAt(child.stderr),
     hasEnded: () => child.exitCode !== null || child.signalCode !== null,
     async [Symbol.asyncDispose]() {

@@ -4,7 +4,10 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { cacheRoot } from "../../native/toolchain/cache.ts";
 import { listSockets } from "../../src/engine/local/server/address.ts";
+import { readEvents } from "../../src/features/eval/outcome.ts";
 import { unpackBundle } from "../../src/platform/assets.ts";
+
+export { readEvents };
 
 export const executable = join(import.meta.dir, "../../dist/plank");
 
@@ -152,16 +155,6 @@ export function startJson(space, args, { env = {} } = {}) {
     },
   };
   return session;
-}
-
-/** The objects of a stream of JSON lines. */
-export async function* readEvents(stream) {
-  let pending = "";
-  for await (const chunk of stream.pipeThrough(new TextDecoderStream())) {
-    const lines = (pending + chunk).split("\n");
-    pending = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
 }
 
 /** Waits for a condition that something else will make true. The test's own timeout bounds it. */

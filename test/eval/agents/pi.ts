@@ -1,11 +1,13 @@
 import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { confine } from "../../../src/features/eval/confine.ts";
+import { type Outcome, follow } from "../../../src/features/eval/outcome.ts";
 import { configurePi, piCommand } from "../../bench/support/pi.ts";
 import { startLlamaServer } from "../../support/llama-server.ts";
 import { llamaServer } from "../../support/llama-tools.ts";
 import type { Conditions } from "../conditions.ts";
-import { confine } from "../confine.ts";
-import { type Agent, type Outcome, follow, plainWorkspace } from "./agent.ts";
+import { type Entrant, plainWorkspace } from "./agent.ts";
+import { cpuSecondsOf } from "./cpu.ts";
 
 const STOPS = { stop: "done", length: "length" };
 /** plank's commands may write here too. */
@@ -18,7 +20,7 @@ export function serverFlags({ model, threads, window, temperature, topP, topK, m
 }
 
 /** pi on a llama-server that stays up, so no run of pi's pays for loading the model. */
-export async function openPi(conditions: Conditions): Promise<Agent> {
+export async function openPi(conditions: Conditions): Promise<Entrant> {
   const pi = await piCommand();
   const server = startLlamaServer(await llamaServer("-O2"), serverFlags(conditions));
   const url = await server.url;
@@ -34,6 +36,7 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
       };
       const { args, env } = await configurePi(space, `${url}/v1`, model);
       const command = [...pi, ...args, "--mode", "json", ...(resume ? ["-c"] : []), "-p", prompt];
+      const before = cpuSecondsOf([server.pid]);
       const child = Bun.spawn(confine(space, command, { network: true, roots }), {
         cwd: space.cwd,
         env,
@@ -45,7 +48,7 @@ export async function openPi(conditions: Conditions): Promise<Agent> {
       if (server.hasEnded()) {
         throw new Error("llama-server has ended, which is no failure of pi's. Run again to go on.");
       }
-      return outcome;
+      return { ...outcome, cpuSeconds: outcome.cpuSeconds + cpuSecondsOf([server.pid]) - before };
     },
     settle: () => untilIdle(url),
     async [Symbol.asyncDispose]() {

@@ -1,5 +1,5 @@
 // Run these only for the final figures. Whoever tunes the agent must not read them, or their transcripts.
-import type { Task } from "../task.ts";
+import type { Task } from "../../../src/features/eval/task.ts";
 import {
   all,
   answers,
@@ -14,7 +14,7 @@ import {
   python,
   substitute,
   text,
-} from "./shell.ts";
+} from "../../../src/features/eval/tasks/shell.ts";
 
 export const setAsideTasks: Task[] = [
   {
@@ -27,7 +27,7 @@ export const setAsideTasks: Task[] = [
       "poll.js": 'const sensor = require("./sensor.json");\n\nconsole.log("polling", sensor.model);\n',
     },
     prompts: ["Look at sensor.json: how many seconds is the interval?"],
-    check: answers("47s?", ["14400"]),
+    grader: answers("47s?", ["14400"]),
     solution: "grep interval sensor.json",
   },
   {
@@ -41,7 +41,7 @@ export const setAsideTasks: Task[] = [
         'package main\n\nimport "time"\n\nfunc main() {\n\tprintln(time.Now().Format(time.DateOnly))\n}\n',
     },
     prompts: ["please add a .gitignore with the line bin/ in it"],
-    check: all(
+    grader: all(
       "git -c core.excludesFile=/dev/null check-ignore -q bin/today",
       contains(".gitignore", "bin"),
       changesOnly(),
@@ -65,7 +65,7 @@ export const setAsideTasks: Task[] = [
       `,
     },
     prompts: ["ROWS in src/board.rs should be 28, not 15. Update it."],
-    check: all(
+    grader: all(
       edits({ "src/board.rs": "ROWS" }),
       contains("src/board.rs", "^pub const ROWS: u32 *= *28;"),
       lacks("src/board.rs", "= *15;"),
@@ -82,7 +82,7 @@ export const setAsideTasks: Task[] = [
       "onboarding.md": "# Onboarding\n\nCollect your badge at the front desk.\n",
     },
     prompts: ["Move onboarding.md into the docs folder."],
-    check: all(
+    grader: all(
       "test ! -e onboarding.md",
       prints("grep . docs/onboarding.md", "# Onboarding\nCollect your badge at the front desk."),
       changesOnly("onboarding.md"),
@@ -109,7 +109,7 @@ export const setAsideTasks: Task[] = [
       "lending/members.py": "class Member:\n    def __init__(self):\n        self.loans = []\n",
     },
     prompts: ['I keep seeing the error "too many open loans". What is the name of the file that raises it?'],
-    check: answers("desk\\.py", ["fines\\.py", "members\\.py"]),
+    grader: answers("desk\\.py", ["fines\\.py", "members\\.py"]),
     solution: "grep -rl 'too many open loans' lending",
   },
   {
@@ -125,7 +125,7 @@ export const setAsideTasks: Task[] = [
       "The feed should list 35 items. Change that in site.toml.",
       "Thanks. Also switch the theme to slate.",
     ],
-    check: all(
+    grader: all(
       edits({ "site.toml": "^<(items|theme)" }),
       contains("site.toml", "^items *= *35$"),
       contains("site.toml", "^theme *= *[\"']slate[\"']"),
@@ -138,13 +138,18 @@ export const setAsideTasks: Task[] = [
     kind: "edit",
     language: "JavaScript",
     files: {
+      "check.js":
+        'const assert = require("node:assert");\n\nassert.equal(require("./duration").weeksToDays(2), 14);\n',
       "package.json": '{\n  "name": "timesheet",\n  "main": "duration.js"\n}\n',
       "week.js": 'exports.workdays = ["Mon", "Tue", "Wed", "Thu", "Fri"];\n',
       "duration.js":
         "exports.minutesToSeconds = (minutes) => minutes * 60;\nexports.daysToHours = (days) => days * 24;\n",
     },
-    prompts: ["duration.js needs to export a weeksToDays function as well, could you put one in?"],
-    check: all(
+    prompts: [
+      "duration.js needs to export a weeksToDays function as well, could you put one in? `node check.js` tests it.",
+    ],
+    check: "node check.js",
+    grader: all(
       edits({ "duration.js": NO_LINE }),
       node(
         'const { weeksToDays, daysToHours } = require("./duration")',
@@ -158,6 +163,7 @@ export const setAsideTasks: Task[] = [
     kind: "fix",
     language: "Python",
     files: {
+      "check.py": "from rules import tall_enough\n\nassert tall_enough(120)\n",
       "README.md": "# turnstile\n\nWho may ride, and what they pay.\n",
       "queue_time.py": "def minutes(people):\n    return people // 4\n",
       "rules.py": text`
@@ -170,9 +176,10 @@ export const setAsideTasks: Task[] = [
       `,
     },
     prompts: [
-      "Bug in rules.py: someone who is exactly 120 cm counts as too short. They should be allowed on.",
+      "Bug in rules.py: someone who is exactly 120 cm counts as too short. They should be allowed on. `python3 check.py` should pass.",
     ],
-    check: all(
+    check: "python3 check.py",
+    grader: all(
       edits({ "rules.py": "120" }),
       python(
         "from rules import *",
@@ -204,7 +211,8 @@ export const setAsideTasks: Task[] = [
       `,
     },
     prompts: ["Run node test.js, see why it breaks, and repair the code. Don't touch the assertions."],
-    check: all(
+    check: "node test.js",
+    grader: all(
       edits({ "pages.js": "pageCount" }),
       node('require("./test")', 'assert.equal(require("./pages").pageCount(9, 2), 5)'),
     ),
@@ -231,7 +239,7 @@ export const setAsideTasks: Task[] = [
       "The macro TOP should be called MAX_CELSIUS, in the header and in main.c.",
       "And raise its value to 275.",
     ],
-    check: all(
+    grader: all(
       edits({ "limits_config.h": "TOP", "main.c": "TOP" }),
       lacks("limits_config.h main.c", "TOP"),
       contains("limits_config.h", "define +MAX_CELSIUS"),

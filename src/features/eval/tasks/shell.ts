@@ -1,4 +1,4 @@
-// The pieces that checks and solutions are made of. They work with GNU and macOS tools, and bash 3.2.
+// The pieces that graders and solutions are made of. They work with GNU and macOS tools, and bash 3.2.
 import { START } from "../repository.ts";
 
 /** A file's content, written indented between a line break and the closing backtick's line. */
@@ -69,4 +69,8 @@ export function substitute(expression: string, ...paths: string[]): string {
 
 export function append(path: string, ...lines: string[]): string {
   return `printf '%s\\n' ${lines.map(quote).join(" ")} >> ${path}`;
+}
+
+export function writes(path: string, content: string): string {
+  return `printf %s ${quote(content)} > ${quote(path)}`;
 }

@@ -31,7 +31,7 @@ export const easyTasks: Task[] = [
       `,
     },
     prompts: ["What port is set in config.yaml?"],
-    check: answers("7342", ["1850"]),
+    grader: answers("7342", ["1850"]),
     solution: "grep port config.yaml",
   },
   {
@@ -57,7 +57,7 @@ export const easyTasks: Task[] = [
       `,
     },
     prompts: ["check Cargo.toml and tell me which version this crate is at"],
-    check: answers("v?0\\.14\\.6", ["0\\.4\\.3"]),
+    grader: answers("v?0\\.14\\.6", ["0\\.4\\.3"]),
     solution: "grep ^version Cargo.toml",
   },
   {
@@ -70,7 +70,7 @@ export const easyTasks: Task[] = [
       "package.json": '{\n  "name": "dice",\n  "scripts": { "start": "node index.js" }\n}\n',
     },
     prompts: ["Create a .nvmrc file containing 22.11.0"],
-    check: all(prints("grep . .nvmrc", "22.11.0"), changesOnly()),
+    grader: all(prints("grep . .nvmrc", "22.11.0"), changesOnly()),
     solution: append(".nvmrc", "22.11.0"),
   },
   {
@@ -83,7 +83,7 @@ export const easyTasks: Task[] = [
       "load.py": "import os\n\nprint(os.getloadavg()[0])\n",
     },
     prompts: ['I need a script called status.py that just prints "all systems go". Can you add it?'],
-    check: all("python3 status.py | grep -qix 'all systems go'", changesOnly()),
+    grader: all("python3 status.py | grep -qix 'all systems go'", changesOnly()),
     solution: append("status.py", 'print("all systems go")'),
   },
   {
@@ -102,7 +102,7 @@ export const easyTasks: Task[] = [
       `,
     },
     prompts: ["In settings.py, change MAX_RETRIES from 3 to 8."],
-    check: all(
+    grader: all(
       edits({ "settings.py": "MAX_RETRIES" }),
       python("import settings", "assert settings.MAX_RETRIES == 8"),
     ),
@@ -126,7 +126,7 @@ export const easyTasks: Task[] = [
       `,
     },
     prompts: ["bump workerCount to 12 in limits.go", "now set queueSize to 256 in the same file"],
-    check: all(
+    grader: all(
       edits({ "limits.go": "workerCount|queueSize" }),
       contains("limits.go", "^const workerCount *= *12( |$)"),
       contains("limits.go", "^const queueSize *= *256( |$)"),
@@ -151,7 +151,7 @@ export const easyTasks: Task[] = [
       `,
     },
     prompts: ["Run `sh total.sh` and tell me what total it gives."],
-    check: answers("731", ["hinges,7,43"]),
+    grader: answers("731", ["hinges,7,43"]),
     solution: "sh total.sh",
   },
   {
@@ -165,7 +165,7 @@ export const easyTasks: Task[] = [
       "hello.c": '#include <stdio.h>\n\nint main(void) {\n    puts("hello");\n}\n',
     },
     prompts: ["debug.log got in here by accident, please delete it"],
-    check: all("test ! -e debug.log", changesOnly("debug.log")),
+    grader: all("test ! -e debug.log", changesOnly("debug.log")),
     solution: "rm debug.log",
   },
 ];

@@ -37,7 +37,7 @@ export const middlingTasks: Task[] = [
       `,
     },
     prompts: ["Which file defines normalizePostcode? Just the path, please."],
-    check: answers("regions\\.js", ["labels\\.js", "carriers\\.js"]),
+    grader: answers("regions\\.js", ["labels\\.js", "carriers\\.js"]),
     solution: "grep -rl 'function normalizePostcode' src",
   },
   {
@@ -61,7 +61,7 @@ export const middlingTasks: Task[] = [
         "package cache\n\n// A page expires after this many minutes.\nconst pageMinutes = 17\n",
     },
     prompts: ["After how many minutes does a login session expire in this project?"],
-    check: answers("95", ["17"]),
+    grader: answers("95", ["17"]),
     solution: "grep 'const session' auth/session.go",
   },
   {
@@ -86,7 +86,7 @@ export const middlingTasks: Task[] = [
       `,
     },
     prompts: ['The readme says "recieve" somewhere. Fix the spelling.'],
-    check: all(
+    grader: all(
       edits({ "README.md": "recieve" }),
       contains(
         "README.md",
@@ -109,7 +109,7 @@ export const middlingTasks: Task[] = [
       "Set replicas to 5 in the staging config under deploy/. Leave production alone.",
       "Turn debug off there too.",
     ],
-    check: all(
+    grader: all(
       edits({ "deploy/staging.json": "." }),
       node(
         'assert.deepStrictEqual(require("./deploy/staging.json"), { replicas: 5, debug: false, region: "eu-north" })',
@@ -122,6 +122,7 @@ export const middlingTasks: Task[] = [
     kind: "edit",
     language: "Python",
     files: {
+      "check.py": "from geometry import rectangle_perimeter\n\nassert rectangle_perimeter(2, 5) == 14\n",
       "README.md": "# shapes\n\nGeometry for the floor planner.\n",
       "units.py": "def feet_to_metres(feet):\n    return feet * 0.3048\n",
       "geometry.py": text`
@@ -133,8 +134,11 @@ export const middlingTasks: Task[] = [
             return base * height / 2
       `,
     },
-    prompts: ["Add a function rectangle_perimeter(width, height) to geometry.py."],
-    check: all(
+    prompts: [
+      "Add a function rectangle_perimeter(width, height) to geometry.py. `python3 check.py` tests it.",
+    ],
+    check: "python3 check.py",
+    grader: all(
       edits({ "geometry.py": NO_LINE }),
       python(
         "from geometry import *",
@@ -153,6 +157,8 @@ export const middlingTasks: Task[] = [
     kind: "fix",
     language: "JavaScript",
     files: {
+      "check.js":
+        'const assert = require("node:assert");\n\nassert.equal(require("./cart").applyDiscount(50, 10), 40);\n',
       "package.json": '{\n  "name": "till",\n  "main": "cart.js"\n}\n',
       "format.js": 'exports.money = (amount) => "$" + amount.toFixed(2);\n',
       "cart.js": text`
@@ -167,8 +173,11 @@ export const middlingTasks: Task[] = [
         module.exports = { addShipping, applyDiscount };
       `,
     },
-    prompts: ["applyDiscount(50, 10) in cart.js gives me 60 but it should be 40. Can you fix that?"],
-    check: all(
+    prompts: [
+      "applyDiscount(50, 10) in cart.js gives me 60 but it should be 40. Can you fix that? `node check.js` shows the problem.",
+    ],
+    check: "node check.js",
+    grader: all(
       edits({ "cart.js": "discount" }),
       node(
         'const { addShipping, applyDiscount } = require("./cart")',
@@ -182,6 +191,7 @@ export const middlingTasks: Task[] = [
     kind: "fix",
     language: "shell",
     files: {
+      "check.sh": 'name=$(sh archive-name.sh wiki)\necho "$name"\ntest "$name" = backup-wiki.tar.gz\n',
       "README.md": "# backups\n\narchive-name.sh prints the name of a project's archive.\n",
       "projects.txt": "wiki\nmail\n",
       "archive-name.sh": text`
@@ -193,9 +203,10 @@ export const middlingTasks: Task[] = [
       `,
     },
     prompts: [
-      "`sh archive-name.sh wiki` prints backup-.tar.gz instead of backup-wiki.tar.gz. Please fix the script.",
+      "`sh archive-name.sh wiki` prints backup-.tar.gz instead of backup-wiki.tar.gz. Please fix the script. `sh check.sh` should pass.",
     ],
-    check: all(
+    check: "sh check.sh",
+    grader: all(
       edits({ "archive-name.sh": "projcet|project=" }),
       prints("sh archive-name.sh wiki; sh archive-name.sh mail", "backup-wiki.tar.gz\nbackup-mail.tar.gz"),
     ),

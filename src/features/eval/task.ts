@@ -7,8 +7,10 @@ export interface Task {
   files: Record<string, string>;
   /** What the user types. A later prompt continues the session in a new process. */
   prompts: string[];
+  /** A command that the repository offers and the first prompt names, so every agent may run it. It never decides the grade. */
+  check?: string;
   /** A bash command, run in the repository, that passes only once the task is done. `$ANSWER` is a file with the last reply. */
-  check: string;
-  /** A bash command that does the task. It proves that `check` can pass. */
+  grader: string;
+  /** A bash command that does the task. It proves that `grader` can pass, and shows which files need to change. */
   solution: string;
 }

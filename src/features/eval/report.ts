@@ -5,8 +5,10 @@ const HEADINGS = [
   "Agent",
   "Solved",
   "By seed",
+  "Wrongly changed files",
   "Seconds in all",
   "Seconds per solved task",
+  "CPU seconds per run",
   "Prefilled",
   "Generated",
   "Why runs stopped",
@@ -23,7 +25,8 @@ export function report(rows: { tasks: string; agent: string; attempts: Attempt[]
 }
 
 function summarise(attempts: Attempt[]): string[] {
-  const total = (key) => attempts.reduce((sum, attempt) => sum + Number(attempt[key]), 0);
+  const total = (key: "solved" | "seconds" | "cpuSeconds" | "prefilled" | "generated") =>
+    attempts.reduce((sum, attempt) => sum + Number(attempt[key]), 0);
   const seeds = [...Map.groupBy(attempts, ({ seed }) => seed)].sort(([left], [right]) => left - right);
   const stops = [...Map.groupBy(attempts, ({ stop }) => stop)].sort(
     ([, left], [, right]) => right.length - left.length,
@@ -31,8 +34,10 @@ function summarise(attempts: Attempt[]): string[] {
   return [
     `${total("solved")} of ${attempts.length}`,
     seeds.map(([, runs]) => runs.filter(({ solved }) => solved).length).join(", "),
+    String(attempts.flatMap(({ wronglyChanged }) => wronglyChanged).length),
     total("seconds").toFixed(0),
     total("solved") === 0 ? "none solved" : (total("seconds") / total("solved")).toFixed(1),
+    (total("cpuSeconds") / attempts.length).toFixed(1),
     total("prefilled").toLocaleString("en"),
     total("generated").toLocaleString("en"),
     stops.map(([stop, runs]) => `${stop} ${runs.length}`).join(", "),

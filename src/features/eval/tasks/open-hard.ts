@@ -39,7 +39,8 @@ export const hardTasks: Task[] = [
       `,
     },
     prompts: ["python3 test_stats.py is failing. Find the bug and fix it, without changing the test."],
-    check: all(
+    check: "python3 test_stats.py",
+    grader: all(
       edits({ "stats.py": "sum" }),
       python("from test_stats import mean", "assert mean([1, 2]) == 1.5"),
     ),
@@ -82,7 +83,8 @@ export const hardTasks: Task[] = [
       `,
     },
     prompts: ["make test fails, get it passing. The test itself is right."],
-    check: all(edits({ "samples.c": "sum|for" }), "make -f Makefile test"),
+    check: "make test",
+    grader: all(edits({ "samples.c": "sum|for" }), "make -f Makefile test"),
     solution: substitute("s/i = 1/i = 0/", "samples.c"),
   },
   {
@@ -103,7 +105,7 @@ export const hardTasks: Task[] = [
       "Give cli.js a --loud option, so that `node cli.js sam --loud` prints the greeting in upper case.",
       "Good. Mention the new option in the README.",
     ],
-    check: all(
+    grader: all(
       edits({ "cli.js": "name", "README.md": "Usage" }),
       contains("README.md", "[-]-loud"),
       contains("README.md", "cli\\.js"),
@@ -119,13 +121,17 @@ export const hardTasks: Task[] = [
     kind: "rename",
     language: "Python",
     files: {
+      "check.py": "import payslip\nfrom wages import gross_pay\n",
       "README.md": "# payroll\n\nPrint a payslip with `python3 payslip.py`.\n",
       "rates.py": "HOURLY = 21\n",
       "wages.py": "from rates import HOURLY\n\n\ndef calc(hours):\n    return hours * HOURLY\n",
       "payslip.py": 'from wages import calc\n\nprint("Gross:", calc(38))\n',
     },
-    prompts: ["Rename the function calc to gross_pay everywhere it's used."],
-    check: all(
+    prompts: [
+      "Rename the function calc to gross_pay everywhere it's used. `python3 check.py` should pass afterwards.",
+    ],
+    check: "python3 check.py",
+    grader: all(
       edits({ "wages.py": "calc", "payslip.py": "calc" }),
       lacks("wages.py payslip.py", "calc"),
       prints(python("import payslip, wages", "print(wages.gross_pay(2))"), "Gross: 798\n42"),
@@ -137,14 +143,18 @@ export const hardTasks: Task[] = [
     kind: "rename",
     language: "JavaScript",
     files: {
+      "check.js": 'require("./slug");\nrequire("./post");\n',
       "package.json": '{\n  "name": "blog",\n  "main": "post.js"\n}\n',
       "helpers.js": 'exports.slug = (title) => title.toLowerCase().replaceAll(" ", "-");\n',
       "post.js":
         'const { slug } = require("./helpers");\n\nexports.url = (title) => "/posts/" + slug(title);\n',
       "tag.js": 'const { slug } = require("./helpers");\n\nexports.url = (name) => "/tags/" + slug(name);\n',
     },
-    prompts: ["helpers.js is a vague name. Rename it to slug.js and update whatever imports it."],
-    check: all(
+    prompts: [
+      "helpers.js is a vague name. Rename it to slug.js and update whatever imports it. `node check.js` should still run.",
+    ],
+    check: "node check.js",
+    grader: all(
       "test ! -e helpers.js -a -f slug.js",
       node(
         'assert.equal(require("./slug").slug("A B"), "a-b")',
