@@ -77,10 +77,10 @@ function pathsIn(word: string): string[] {
   return [...new Set([...ends, word.length])].reverse().map((end) => word.slice(0, end));
 }
 
-/** Pasted code is full of `@Override` and `@app.route(…)`, which are not worth a warning. */
+/** Pasted code is full of `@Override` and `@app.route(…)`, which are not worth a warning. Nor is a switch, such as `@!retrieve`. */
 function likelyPath(word: string, isOneLine: boolean): string {
   const path = (LIKELY_PATH.exec(word)?.[0] ?? "").replace(CLOSING_PUNCTUATION, "");
-  return /^[\w.]+\(/.test(word) || !(isOneLine || /[./]/.test(path)) ? "" : path;
+  return /^(?:!|[\w.]+\()/.test(word) || !(isOneLine || /[./]/.test(path)) ? "" : path;
 }
 
 function readLines(rest: string): Lines | undefined {
