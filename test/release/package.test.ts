@@ -8,12 +8,10 @@ import { checkSize } from "../../native/release/size.ts";
 import { runCommand } from "../../native/toolchain/command.ts";
 import { llamaLibraries } from "../../native/toolchain/llama.ts";
 import { hostTarget } from "../../native/toolchain/target.ts";
-import { firstGoodRun } from "../models/attempts.ts";
-import { realModel } from "../models/real.ts";
-import { STEADY_PROMPT, executable, summarise, workspace } from "../support/plank.ts";
+import { reciter, sayer } from "../models/reciter.ts";
+import { executable, summarise, workspace } from "../support/plank.ts";
 
 const notices = await fullNotices();
-const model = await realModel();
 
 test("every bundled package has its licence in the notices", async () => {
   const folders = await bundledPackages();
@@ -34,8 +32,7 @@ test("a package with no licence text stops a release", () => {
   expect(() => packageNotice(space.cwd)).toThrow("bare is bundled, but comes with no licence text.");
 });
 
-// The call is forced through the grammar. Its arguments are the model's own.
-test("unpacked from its archive, with no Bun or Node on the PATH, plank has a real model read a file", async () => {
+test("unpacked from its archive, with no Bun or Node on the PATH, plank has a local model read a file", async () => {
   using space = workspace({ "note.txt": "The flower is a tulip.\n" });
   const archive = await writeArchive(
     join(space.root, "plank.tar.gz"),
@@ -43,23 +40,16 @@ test("unpacked from its archive, with no Bun or Node on the PATH, plank has a re
     installation(executable, notices),
   );
   await runCommand(["tar", "-xzf", archive, "--strip-components=1", "-C", space.env.HOME]);
-  const flags = [
-    "--ui",
-    "json",
-    "-m",
-    model,
-    ..."-t 1 --tool-choice read --max-steps 1 -n 64 --nothink".split(" "),
-  ];
-  const ask = async (sampling) => {
-    const prompt = ["-p", 'Call the read function with the path "note.txt".'];
-    const plank = Bun.spawn([join(space.env.HOME, "bin/plank"), ...flags, ...sampling, ...prompt], {
-      cwd: space.cwd,
-      env: { ...space.env, ...STEADY_PROMPT, PATH: space.cwd },
-    });
-    return summarise(Bun.JSONL.parse(await plank.stdout.text()));
-  };
-  const { results } = await firstGoodRun(ask, (run) => run.results[0]?.text.includes("tulip"));
-  expect(results[0]).toMatchObject({ ok: true, text: expect.stringContaining("tulip") });
+  const say = sayer("qwen3.5");
+  const model = await reciter("qwen3.5", [say("", ["read", { path: "note.txt" }]), say("A tulip.")]);
+  const flags = ["--ui", "json", "-m", model, "-t", "1", "-c", "32k", "-p", "Which flower is it?"];
+  const plank = Bun.spawn([join(space.env.HOME, "bin/plank"), ...flags], {
+    cwd: space.cwd,
+    env: { ...space.env, PATH: space.cwd },
+  });
+  const events = Bun.JSONL.parse(await plank.stdout.text());
+  expect(summarise(events).results).toMatchObject([{ ok: true, text: expect.stringContaining("tulip") }]);
+  expect(events.at(-1)).toMatchObject({ type: "end", reason: "done", answer: "A tulip." });
 });
 
 test("make install honours DESTDIR and a PREFIX with a space", async () => {
