@@ -2,9 +2,12 @@ import { existsSync, lstatSync, readFileSync, readdirSync, readlinkSync } from "
 import { join } from "node:path";
 import { mask } from "./normalise.ts";
 
-/** Caches, locks and databases, whose bytes no release promises to keep. Logs have a form of their own below. */
+/**
+ * Caches, locks and databases, whose bytes no release promises to keep, and undo's copies, which are made in the
+ * background. Logs have a form of their own below.
+ */
 const UNRECORDED =
-  /\/\.git$|[/.]lock$|^home\/\.plank\/(sessions|native|jobs|kv|engines?|doc-cache|lsp|project-index)\b/;
+  /\/\.git$|[/.]lock$|^home\/\.plank\/(sessions|native|jobs|kv|engines?|doc-cache|lsp|project-index|undo)\b/;
 
 /** Records what has changed on disk since it last looked. */
 export class Disk {

@@ -127,7 +127,12 @@ const PAGES = Object.fromEntries(
 
 scenario("compaction", { files: { ...PAGES, "a.txt": "one\n" }, window: 8192 }, (stage) =>
   stage.talk([], async ({ say, commands }) => {
-    await say("Read them all", ...Object.keys(PAGES).map((path) => call("read", { path })), "Read.");
+    const reads = Object.keys(PAGES).map((path) => call("read", { path }));
+    // The results of the turn under way are summarised, and those of an earlier turn are cleared.
+    await say("Read them all", ...reads, "Findings: eight pages.", "Read.");
+    await commands("/context", "/new");
+    await say("Read some", ...reads.slice(0, 5), "Read.");
+    await say("Read the rest", ...reads.slice(5), "Read.");
     await commands("/context", "/new");
     await say(
       "Edit",

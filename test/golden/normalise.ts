@@ -8,7 +8,6 @@ const VARYING = [
   [/plan-\d{8}-\d{6}-[0-9a-f]{4}/g, "plan-<time>"],
   [/\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?Z?)?/g, "<time>"],
   [/\d{4}-\d\d-\d\d/g, "<date>"],
-  [/\b([0-9a-f]{8})[0-9a-f]{56}\b/g, "$1…"],
   [/\/(visited|memory-queue|project-index)\/[\w-]+/g, "/$1/<project>"],
   [/\/\d{13}-[0-9a-f]{8}\.json/g, "/<span>.json"],
   [/\b(in|after) \d+(\.\d+)?(s| ms)\b/g, "$1 <duration>"],
@@ -31,6 +30,9 @@ const VARYING = [
 /** Random names are numbered as they appear, so that a recording still shows which are the same. */
 const NUMBERED = [
   ["uuid", /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g],
+  // What is hashed may hold a date or a path.
+  ["hash", /\b[0-9a-f]{64}\b/g],
+  ["commit", /\b[0-9a-f]{40}\b/g],
   ["call", /(?<=^call id )\w{9}$/g],
   ["session", /\b[0-9a-f]{12}\b/g],
 ];

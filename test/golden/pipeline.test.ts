@@ -185,7 +185,8 @@ scenario(
           BREAK,
           ["bash", job],
           ["read", { path: "long.txt" }],
-          ["write", { path: "b.txt", content: "b" }],
+          // Well over half of the conversation follows, so the length of a process id cannot decide what a summary keeps.
+          ["write", { path: "b.txt", content: filler(40) }],
         ),
         "{}",
       );

@@ -1,5 +1,7 @@
 /** Timings, and hashes of texts that hold a path or a time. */
 const MEASURED = /^(first_?token_?ms|tokens_?per_?second|mark|key)$/i;
+/** Facts of the file system, which some do not keep at all. */
+const LEFT_OUT = /^(inode|born)$/;
 const CALL_ID = /^(id|callId|toolCallId|tool_call_id|tool_use_id)$/;
 /** The model reads these, or a hook does, in the order written. Elsewhere the order of keys means nothing. */
 const ORDERED = /^(arguments|input|tool_input|parameters|input_schema|schema)$/;
@@ -55,7 +57,7 @@ export class Recording {
     if (value === null || typeof value !== "object") {
       return JSON.stringify(value);
     }
-    const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+    const keys = Object.keys(value).filter((key) => value[key] !== undefined && !LEFT_OUT.test(key));
     const fields = (ordered ? keys : keys.sort()).map((key) =>
       MEASURED.test(key)
         ? `${key}=…`

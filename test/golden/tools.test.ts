@@ -158,6 +158,10 @@ scenario("changing", { files: PROJECT, settings: EVERYTHING }, (stage) =>
     );
     await commands("/diff", "/diff notes.txt", "/undo");
     stage.write("notes.txt", "changed by hand\n");
+    await commands("/undo");
+    await say("Add one", call("write", { path: "late.txt", content: "late\n" }), "Added.");
+    await commands("/undo", "/redo");
+    stage.write("late.txt", "changed by hand\n");
     await commands("/undo", "/undo skip");
     await say("What now?", "Nothing.");
   }),
