@@ -8,6 +8,7 @@ const floods = {
   "log lines": "yes 'src/compiler/parser.ts:120:7 compiled module 42 of 9000 in 13 ms' | head -c 1000000000",
   "distinct lines": "seq 1000000000 | head -c 1000000000",
   "coloured lines": `yes "$(printf '\\033[32mok\\033[0m 10%%\\r100%%\\r')" | head -c 1000000000`,
+  "passing tests": `yes "$(seq -f 'ok %g test/parser.js:120:7 reads a number' 1000)" | head -c 1000000000`,
   "one line": "head -c 1000000000 /dev/zero | tr '\\0' x",
   "binary data": "head -c 1000000000 /dev/urandom",
 };

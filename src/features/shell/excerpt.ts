@@ -1,6 +1,6 @@
 import { estimateTokens, headWithin, plural, tailWithin } from "../../core/text.ts";
 import { fromLineStart, splitEnds } from "../../core/truncate.ts";
-import { LEFT_OUT, LONGEST_REPORT, digestTestRun, foldPassing } from "./test-run.ts";
+import { LEFT_OUT, LONGEST_REPORT, digestTestRun, foldPassing, mayBeTestRun } from "./test-run.ts";
 
 /** Enough that, with passing tests condensed, a failure in the middle of a long run is still there. */
 const KEPT_CHARACTERS = 131_072;
@@ -47,7 +47,7 @@ export class Excerpt {
     if (estimateTokens(text) <= tokens) {
       return text;
     }
-    const clipped = text.split("\n").map(clipMiddle).join("\n");
+    const clipped = text.replaceAll(/[^\n]+/g, clipMiddle);
     return estimateTokens(clipped) <= tokens
       ? clipped
       : (digestTestRun(clipped, tokens) ?? cutMiddle(clipped, tokens, headShare));
@@ -55,8 +55,7 @@ export class Excerpt {
 
   #rescue(dropped: string): void {
     const text = (this.#gap || `${LEFT_OUT}\n`) + dropped;
-    // A quick look first, since a flood of other output should cost next to nothing.
-    const rescued = /pass|fail|\bok\b|[✓✔√]/i.test(text) ? digestTestRun(text, RESCUED_TOKENS) : undefined;
+    const rescued = digestTestRun(text, RESCUED_TOKENS);
     this.#gap = rescued === undefined ? this.#gap || `${LEFT_OUT}\n` : `${rescued}\n${LEFT_OUT}\n`;
   }
 }
@@ -83,7 +82,9 @@ function cutMiddle(text: string, tokens: number, headShare: number): string {
 
 /** Shortens what a model gains nothing from reading again and again. Each omission is counted in its place. */
 export function condense(text: string): string {
-  return foldLint(foldPassing(foldRepeats(text).split("\n"))).join("\n");
+  const folded = foldRepeats(text);
+  const mayFold = mayBeTestRun(folded) || /\d:\d/.test(folded);
+  return mayFold ? foldLint(foldPassing(folded.split("\n"))).join("\n") : folded;
 }
 
 /** Works on the text in place, since a flood of one short line would make a huge list. */

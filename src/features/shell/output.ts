@@ -10,6 +10,8 @@ import { Lines, PlainText } from "./plain-text.ts";
 const FIRST_HEAD_SHARE = 0.6;
 const LATER_HEAD_SHARE = 0.1;
 const ENDING_CHARACTERS = 1000;
+/** Left to itself, the collector lets a flood's garbage grow to tens of megabytes. */
+const COLLECT_AFTER_BYTES = 500_000;
 const LINE_FEED = 0x0a;
 const LONGEST_FRAGMENT = 4096;
 const GPU_REFUSAL = /^GPU not available.{0,200}/m;
@@ -28,6 +30,7 @@ export class JobOutput {
   #unseen = new Excerpt();
   #ending = "";
   #characters = 0;
+  #uncollected = 0;
   #heardAt = performance.now();
   #viewed = false;
   #resuming = false;
@@ -41,6 +44,11 @@ export class JobOutput {
     // After a skip the bytes begin anywhere, perhaps in a secret that can no longer be recognised.
     const start = this.#resuming ? bytes.subarray(0, LONGEST_FRAGMENT).indexOf(LINE_FEED) + 1 : 0;
     this.#resuming = false;
+    this.#uncollected += bytes.length;
+    if (this.#uncollected >= COLLECT_AFTER_BYTES) {
+      this.#uncollected = 0;
+      Bun.gc(true);
+    }
     return this.#addText(this.#plain.decode(bytes.subarray(start)));
   }
 

@@ -49,6 +49,11 @@ const FIRST_FAILURE_LINES = 6;
 const OPENING_SHARE = 0.08;
 const ENDING_SHARE = 0.1;
 
+/** A quick look before any work on each line, since a flood of other output should cost next to nothing. */
+export function mayBeTestRun(text: string): boolean {
+  return /pass|fail|\bok\b|[✓✔√]|^Ran \d/im.test(text);
+}
+
 /** Puts a count in place of each long run of passing tests. */
 export function foldPassing(lines: string[]): string[] {
   const ticks = lines.filter((line) => TICKED.test(line)).length;
@@ -100,6 +105,9 @@ function countPassed(lines: string[]): number {
  * and both ends. Undefined if the text does not look like a test run.
  */
 export function digestTestRun(text: string, tokens: number): string | undefined {
+  if (!mayBeTestRun(text)) {
+    return undefined;
+  }
   const lines = text.split("\n");
   const passes = lines.map(showsPass);
   const counts = indexesOf(lines, (line) => countsIn(line).length > 0);
@@ -164,19 +172,20 @@ function findFailures(lines: string[], passes: boolean[], counts: Set<number>): 
   const [words, positions] = [matches(FAILURE), matches(POSITION)];
   const explained: number[] = [];
   const named: number[] = [];
-  let start = 0;
-  for (const end of [...indexesOf(passes, Boolean), lines.length]) {
-    for (const word of range(start, end).filter((index) => words[index] && !counts.has(index))) {
-      const stop = Math.min(end, word + REACH);
-      const position = range(Math.max(start, word - REACH), stop).find((index) => positions[index]);
-      if (position === undefined) {
-        named.push(word);
-      } else {
-        const from = Math.max(start, Math.min(word, position) - LEAD, (explained.at(-1) ?? -1) + 1);
-        explained.push(...range(from, stop));
-      }
+  let [start, end] = [0, 0];
+  for (const word of indexesOf(words, Boolean).filter((index) => !passes[index] && !counts.has(index))) {
+    if (word >= end) {
+      const nextPass = passes.indexOf(true, word);
+      [start, end] = [passes.lastIndexOf(true, word) + 1, nextPass === -1 ? lines.length : nextPass];
     }
-    start = end + 1;
+    const stop = Math.min(end, word + REACH);
+    const position = range(Math.max(start, word - REACH), stop).find((index) => positions[index]);
+    if (position === undefined) {
+      named.push(word);
+    } else {
+      const from = Math.max(start, Math.min(word, position) - LEAD, (explained.at(-1) ?? -1) + 1);
+      explained.push(...range(from, stop));
+    }
   }
   return [...explained, ...named];
 }
@@ -188,7 +197,7 @@ function* range(start: number, end: number): Generator<number> {
 }
 
 function indexesOf<Item>(items: Item[], matches: (item: Item) => boolean): number[] {
-  return items.flatMap((item, index) => (matches(item) ? [index] : []));
+  return items.map((item, index) => (matches(item) ? index : -1)).filter((index) => index >= 0);
 }
 
 /** Some of a text's lines, within a number of tokens. */
