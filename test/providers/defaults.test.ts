@@ -176,6 +176,8 @@ test("the user's headers open a server behind basic auth, and go nowhere else", 
     "set provider.headers",
   );
   space.settings({ provider: { headers: { Authorization: "Basic ${LOGIN}", "X-Team": "tools" } } });
+  const wrong = await runPlank(space, [...server.args, "-p", "go"], { env: { LOGIN: btoa("me:old") } });
+  expect(wrong.stderr).toContain("Check Authorization in provider.headers");
   const env = { LOGIN: secret, OPENAI_API_KEY: "a-key" };
   const run = await runJson(
     space,

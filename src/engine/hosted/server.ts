@@ -15,6 +15,8 @@ const PASSED_HEADERS = ["accept", "content-type"];
 const SECRET_HEADER = /auth|key|token|secret|cookie|passw/;
 const BASIC_AUTH_ADVICE =
   'It wants a user name and password: set provider.headers to {"Authorization": "Basic …"}, with USER:PASSWORD in base64.';
+const WRONG_LOGIN_ADVICE =
+  'Check Authorization in provider.headers: it must be "Basic " and then USER:PASSWORD in base64.';
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const ANTHROPIC_VERSION = "2023-06-01";
 
@@ -95,6 +97,10 @@ export class Server {
     return this.#key !== undefined;
   }
 
+  #basicAuthAdvice(): string {
+    return this.#ownHeaders.has("authorization") ? WRONG_LOGIN_ADVICE : BASIC_AUTH_ADVICE;
+  }
+
   get hasHeaders(): boolean {
     return this.#ownHeaders.size > 0;
   }
@@ -132,7 +138,7 @@ export class Server {
       status,
       retryAfterMs: retryAfter(headers),
       shouldRetry: told === null ? undefined : told === "true",
-      remedy: /^basic\b/i.test(headers.get("www-authenticate") ?? "") ? BASIC_AUTH_ADVICE : undefined,
+      remedy: /^basic\b/i.test(headers.get("www-authenticate") ?? "") ? this.#basicAuthAdvice() : undefined,
     });
   };
 
