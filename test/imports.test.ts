@@ -40,8 +40,8 @@ const FEATURES = {
   worktrees: ["shell"],
   planning: ["worktrees"],
   subagents: ["files", "models", "hooks", "worktrees", "planning"],
-  eval: [],
   doctor: ["files", "shell", "models", "diagnostics"],
+  eval: ["models", "doctor"],
 };
 
 const layerOf = (path) => path.split("/")[path.startsWith("features/") ? 1 : 0];

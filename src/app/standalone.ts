@@ -39,6 +39,11 @@ export async function runDoctorCommand(commandLine: CommandLine): Promise<number
   );
 }
 
+export async function runEvalCommand(commandLine: CommandLine): Promise<number> {
+  const { runEval } = await import("../features/eval/command.ts");
+  return runStandalone(commandLine, "all", (configured, _, signal) => runEval(configured, signal));
+}
+
 async function runStandalone(
   commandLine: CommandLine,
   notices: "all" | "warnings",

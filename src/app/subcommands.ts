@@ -46,6 +46,12 @@ export const subcommands: Subcommand[] = [
     run: async (commandLine) => (await import("./standalone.ts")).runDoctorCommand(commandLine),
   },
   {
+    name: "eval",
+    usage: "[COUNT] [FILE]",
+    summary: "Try the model on small tasks, or on a HumanEvalPack file",
+    run: async (commandLine) => (await import("./standalone.ts")).runEvalCommand(commandLine),
+  },
+  {
     name: "acp",
     summary: "Serve an editor over the Agent Client Protocol",
     run: async (commandLine) => (await import("./acp.ts")).runAcpCommand(commandLine),

@@ -3,7 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { attempt } from "../../src/features/eval/attempt.ts";
 import { eventReader } from "../../src/features/eval/plank-events.ts";
-import { report } from "../../src/features/eval/report.ts";
+import { report } from "./report.ts";
 import { workspace } from "../support/plank.ts";
 import { parseVariant } from "./agents/roster.ts";
 import { Results } from "./results.ts";

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { cacheRoot, fingerprint } from "../../native/toolchain/cache.ts";
 import { attempt } from "../../src/features/eval/attempt.ts";
-import { report } from "../../src/features/eval/report.ts";
+import { report } from "./report.ts";
 import { findAgent } from "./agents/roster.ts";
 import { number, readConditions } from "./conditions.ts";
 import { Results } from "./results.ts";

@@ -57,7 +57,7 @@ export async function runDoctor(
   write("\nNo check failed.\n");
 }
 
-function describeMachine(): string {
+export function describeMachine(): string {
   const system = `${process.platform}-${process.arch} ${release()}`;
   return `${system}, ${cpus()[0]?.model ?? "unknown processor"}, ${formatBytes(totalmem())}`;
 }

@@ -16,7 +16,7 @@ export type Attempt = Awaited<ReturnType<typeof attempt>>;
 /** Gives an agent one task in a new repository, and grades it however the run stopped. */
 export async function attempt(agent: Agent, task: Task, seed: number) {
   const { cwd } = agent.space;
-  const confined = (command: string[]) => confine(agent.space, command, { network: false });
+  const confined = offlineIn(agent.space);
   await startAfresh(task, cwd);
   if (!(await succeeds(task.solution, cwd, {}, confined))) {
     throw new Error(`The reference solution of ${task.name} did not run.`);
@@ -44,9 +44,26 @@ export async function attempt(agent: Agent, task: Task, seed: number) {
     steps: total(({ steps }) => steps),
     prefilled: total(({ prefilled }) => prefilled),
     generated: total(({ generated }) => generated),
+    prefillSeconds: total(({ prefillSeconds }) => prefillSeconds),
+    decodeSeconds: total(({ decodeSeconds }) => decodeSeconds),
     stop: outcomes.find(({ stop }) => stop !== "done")?.stop ?? "done",
     transcript: outcomes.flatMap(({ transcript }, index) => [`user: ${task.prompts[index]}`, ...transcript]),
   };
+}
+
+/** Whether the reference solution passes on this machine, which may lack a program that the task needs. */
+export async function isSolvable(space: Space, task: Task): Promise<boolean> {
+  await startAfresh(task, space.cwd);
+  // A question's solution prints its answer.
+  const solved = {
+    ...task,
+    grader: `{ ${task.solution}; } > "$TMPDIR/answer" && ANSWER="$TMPDIR/answer" && ${task.grader}`,
+  };
+  return passes(solved, space.cwd, "", offlineIn(space));
+}
+
+function offlineIn(space: Space) {
+  return (command: string[]) => confine(space, command, { network: false });
 }
 
 async function startAfresh(task: Task, cwd: string): Promise<void> {

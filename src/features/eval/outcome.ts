@@ -1,3 +1,5 @@
+import { Failure } from "../../core/failure.ts";
+
 /** What one prompt cost and gave. */
 export interface Outcome {
   answer: string;
@@ -6,6 +8,9 @@ export interface Outcome {
   steps: number;
   prefilled: number;
   generated: number;
+  /** Until each first token, and from there on. Only plank reports them. */
+  prefillSeconds: number;
+  decodeSeconds: number;
   /** Of the agent, its commands and its engine or server, where the agent's adapter can tell. */
   cpuSeconds: number;
   transcript: string[];
@@ -26,6 +31,8 @@ export async function follow<Event>(
     steps: 0,
     prefilled: 0,
     generated: 0,
+    prefillSeconds: 0,
+    decodeSeconds: 0,
     cpuSeconds: 0,
     transcript: [],
   };
@@ -45,7 +52,8 @@ export async function follow<Event>(
   await child.exited;
   clearTimeout(timer);
   if (cutShort === undefined && outcome.steps === 0) {
-    throw new Error(`The agent did not reach the model: ${await errors}${outcome.transcript.join("\n")}`);
+    const said = `${await errors}${outcome.transcript.join("\n").replaceAll(/^notice: /gm, "")}`;
+    throw new Failure(`The agent did not reach the model: ${said}`);
   }
   const cpuSeconds = Number(child.resourceUsage()?.cpuTime.total ?? 0) / 1e6;
   return { ...outcome, cpuSeconds, stop: cutShort ?? outcome.stop };

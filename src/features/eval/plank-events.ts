@@ -4,7 +4,14 @@ import type { EventReader, Outcome } from "./outcome.ts";
 export type PlankEvent =
   | { type: "text" | "notice" | "tool_result"; text: string }
   | { type: "tool_call"; name: string; arguments: unknown }
-  | { type: "usage"; prompt_tokens: number; reused_tokens: number; generated_tokens: number }
+  | {
+      type: "usage";
+      prompt_tokens: number;
+      reused_tokens: number;
+      generated_tokens: number;
+      first_token_ms: number;
+      tokens_per_second: number;
+    }
   | { type: "check"; attempt: number; round: number; outcome: string }
   | { type: "attempt_discarded"; attempt: number; reason: string }
   | { type: "end"; reason: string };
@@ -23,6 +30,9 @@ export function eventReader(): EventReader<PlankEvent> {
       outcome.steps += 1;
       outcome.prefilled += event.prompt_tokens - event.reused_tokens;
       outcome.generated += event.generated_tokens;
+      outcome.prefillSeconds += event.first_token_ms / 1000;
+      outcome.decodeSeconds +=
+        event.tokens_per_second > 0 ? event.generated_tokens / event.tokens_per_second : 0;
       outcome.answer = text;
       flush(outcome);
     } else if (event.type === "tool_call") {

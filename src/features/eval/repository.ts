@@ -5,6 +5,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
+import { commandEnvironment } from "../../platform/environment.ts";
 import type { Task } from "./task.ts";
 
 /** Graders compare with this and not with HEAD, which an agent can move by committing. */
@@ -63,8 +64,8 @@ export function changedFiles({ files }: Task, folder: string): string[] {
 }
 
 /** The environment without the user's git configuration, or the flags of a make that started us. */
-export function neutralEnvironment(): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(GIT_|MAKE|MFLAGS)/.test(name));
+export function neutralEnvironment(environment: NodeJS.ProcessEnv = process.env): NodeJS.ProcessEnv {
+  const inherited = Object.entries(environment).filter(([name]) => !/^(GIT_|MAKE|MFLAGS)/.test(name));
   return {
     ...Object.fromEntries(inherited),
     GIT_CONFIG_GLOBAL: "/dev/null",
@@ -79,7 +80,7 @@ export async function succeeds(
   variables = {},
   wrap: Wrap = (words) => words,
 ): Promise<boolean> {
-  const env = { ...neutralEnvironment(), ...variables };
+  const env = { ...neutralEnvironment(commandEnvironment(cwd, undefined)), ...variables };
   const [program = "", ...args] = wrap(["bash", "-c", `ulimit -c 0 -t ${CPU_SECONDS}\n${command}`]);
   // A group of its own, so that the timeout also ends what the graded code started.
   const child = spawn(program, args, { cwd, env, stdio: "ignore", detached: true });

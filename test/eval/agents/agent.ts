@@ -1,5 +1,5 @@
-import { mkdirSync } from "node:fs";
 import type { Agent } from "../../../src/features/eval/attempt.ts";
+import { plainFolder } from "../../../src/features/eval/confine.ts";
 import { workspace } from "../../support/plank.ts";
 
 export interface Entrant extends Agent, AsyncDisposable {
@@ -7,16 +7,10 @@ export interface Entrant extends Agent, AsyncDisposable {
   settle(): Promise<void>;
 }
 
-/** A weak model miscopies a random name, which a real project's path seldom has. */
 export function plainWorkspace() {
-  for (let number = 1; ; number++) {
-    const folder = `/tmp/demo${number}`;
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined) {
-      const space = workspace({}, folder);
-      // Unlike a test's, this engine stays loaded as a user's does.
-      const { PLANK_ENGINE_KEEP_ALIVE_SEC: _, ...env } = space.env;
-      // Python trusts its compiled file if an edit keeps the size and falls in the same second.
-      return { ...space, env: { ...env, PYTHONDONTWRITEBYTECODE: "1" } };
-    }
-  }
+  const space = workspace({}, plainFolder());
+  // Unlike a test's, this engine stays loaded as a user's does.
+  const { PLANK_ENGINE_KEEP_ALIVE_SEC: _, ...env } = space.env;
+  // Python trusts its compiled file if an edit keeps the size and falls in the same second.
+  return { ...space, env: { ...env, PYTHONDONTWRITEBYTECODE: "1" } };
 }

@@ -24,11 +24,17 @@ export async function findAgent(name: string) {
   const program = isBaseline
     ? (given("BASELINE") ?? (await buildBaseline()))
     : (given("EXECUTABLE") ?? executable);
-  const version = isBaseline && !process.env.BASELINE ? BASELINE : await fingerprint([program]);
+  const digest = await fingerprint([program]);
+  const version = isBaseline && !process.env.BASELINE ? BASELINE : digest;
   return {
     family,
     identity: [REVISIONS.plank, version, settings, checks],
-    open: (conditions) => openPlank(conditions, { executable: program, settings, checks }),
+    open: async (conditions) => {
+      if ((await fingerprint([program])) !== digest) {
+        throw new Error(`${program} has changed since the run began. Name a copy of it with EXECUTABLE.`);
+      }
+      return openPlank(conditions, { executable: program, settings, checks });
+    },
   };
 }
 

@@ -1,4 +1,5 @@
-import type { Attempt } from "./attempt.ts";
+import type { Attempt } from "../../src/features/eval/attempt.ts";
+import { markdownTable } from "../../src/features/eval/table.ts";
 
 const HEADINGS = [
   "Tasks",
@@ -19,14 +20,11 @@ export function report(rows: { tasks: string; agent: string; attempts: Attempt[]
   const lines = rows
     .filter(({ attempts }) => attempts.length > 0)
     .map(({ tasks, agent, attempts }) => [tasks, agent, ...summarise(attempts)]);
-  return [HEADINGS, HEADINGS.map(() => "---"), ...lines]
-    .map((cells) => `| ${cells.join(" | ")} |`)
-    .join("\n");
+  return markdownTable(HEADINGS, lines);
 }
 
 function summarise(attempts: Attempt[]): string[] {
-  const total = (key: "solved" | "seconds" | "cpuSeconds" | "prefilled" | "generated") =>
-    attempts.reduce((sum, attempt) => sum + Number(attempt[key]), 0);
+  const total = (key) => attempts.reduce((sum, attempt) => sum + Number(attempt[key]), 0);
   const seeds = [...Map.groupBy(attempts, ({ seed }) => seed)].sort(([left], [right]) => left - right);
   const stops = [...Map.groupBy(attempts, ({ stop }) => stop)].sort(
     ([, left], [, right]) => right.length - left.length,
