@@ -202,6 +202,7 @@ export class Gate {
       // A prefix answers no other question, so beside one it would seem to cover more than it does.
       prefixes: questions.length === 1 ? first.prefixes : undefined,
       ...(questions.some(({ key }) => key === WEB_CONSENT) && { alwaysIsSaved: true }),
+      ...(questions.some(({ isFinal }) => isFinal) && { startAtNo: true }),
     };
     const answer = await this.#inTurn(async () => (signal.aborted ? "no" : person.approve(request, signal)));
     if (typeof answer === "object") {

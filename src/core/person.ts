@@ -16,6 +16,8 @@ export interface ApprovalRequest {
   preview?: Display;
   /** `always` goes into the user's settings, and so outlasts the run. */
   alwaysIsSaved?: boolean;
+  /** A bare Enter declines. */
+  startAtNo?: boolean;
   /** What `always` covers, in a few words. */
   covers?: string;
   /** Patterns for the like of this command, such as `npm test *`. A UI that shows them may answer `prefixes` or `saved`. */

@@ -84,6 +84,8 @@ export interface Question {
   wording?: string;
   /** A plain yes lasts for the rest of the run. */
   askedOnce?: boolean;
+  /** A yes cannot be taken back. */
+  isFinal?: boolean;
   /** The folder that becomes writable once the answer lasts. */
   opens?: string;
   /** Set where it is the sandbox that stands in the way. */
@@ -202,7 +204,7 @@ function lossQuestions({ rules }: Policy, tool: string, action: Action, { losses
       const unanswered =
         `this command needs the user's approval, and nobody is here to give it: ${cause}. Nothing was run. Do not try it another way; ` +
         `tell the user, who can allow it with ${rule} in permissions.allow, or with --approve yolo.`;
-      return { key: `loss ${what} ${line}`, covers: EXACT, cause, unanswered };
+      return { key: `loss ${what} ${line}`, covers: EXACT, cause, unanswered, isFinal: true };
     });
 }
 

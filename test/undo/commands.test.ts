@@ -5,6 +5,7 @@ import * as fc from "fast-check";
 import { fileSession } from "../files/session.ts";
 import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
+import { KEY, startTerminal } from "../support/terminal.ts";
 import { COMMIT_ALL, sh, treeOf } from "./support.ts";
 
 const bash = (command, more) => call("bash", { command, ...more });
@@ -78,6 +79,20 @@ test("what has no copy is moved back, and what may be left of it is never remove
   await session.turn(bash("mkdir new"));
   space.write("new/mine", "");
   expect(await session.command("/undo")).toContain("new/ stays, since it holds other files");
+});
+
+test("a bare Enter declines what /undo could not bring back", async () => {
+  using space = workspace({ "AGENTS.md": "Be brief." });
+  sh(space, COMMIT_ALL);
+  using server = scriptedServer([bash("rm -rf .git"), "Left alone."]);
+  await using terminal = startTerminal(space, server.args);
+  await terminal.send("Go");
+  await terminal.answer("");
+  await terminal.see(/Say what to do instead.*$/);
+  terminal.type(KEY.enter);
+  await terminal.see("Left alone.");
+  expect(server.requests[1].messages.at(-1).content).toContain("the user declined");
+  expect(existsSync(join(space.cwd, ".git"))).toBe(true);
 });
 
 test("a working folder inside one that git ignores is covered", async () => {

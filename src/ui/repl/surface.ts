@@ -141,6 +141,7 @@ export function personAt(
       text: request.question,
       choices: approvals(request),
       lastIsSafe: true,
+      startAtNo: request.startAtNo,
       signal,
     });
     if (answer === "always" && request.prefixes !== undefined) {
