@@ -82,7 +82,8 @@ PLANK_API const char *plank_grammar(const char *request) {
     });
 }
 
-PLANK_API const char *plank_use_parser(Engine *engine, const char *request) {
+// Returns the number by which `plank_parse` knows it. A parser has no state, so replies can share one.
+PLANK_API const char *plank_add_parser(Engine *engine, const char *request) {
     return answer(request, [&](const json &syntax) {
         common_chat_parser_params parser;
         parser.format = static_cast<common_chat_format>(syntax.at("format").get<int>());
@@ -91,15 +92,15 @@ PLANK_API const char *plank_use_parser(Engine *engine, const char *request) {
         if (!syntax.value("parser", "").empty()) {
             parser.parser.load(syntax.value("parser", ""));
         }
-        engine->parser = std::move(parser);
-        return json::object();
+        engine->parsers.push_back(std::move(parser));
+        return json{{"id", static_cast<int>(engine->parsers.size()) - 1}};
     });
 }
 
 PLANK_API const char *plank_parse(Engine *engine, const char *request) {
     return answer(request, [&](const json &reply) {
-        const common_chat_msg message =
-            common_chat_parse(reply.value("text", ""), reply.value("partial", false), engine->parser);
+        const common_chat_parser_params &parser = engine->parsers.at(reply.at("parser").get<int>());
+        const common_chat_msg message = common_chat_parse(reply.value("text", ""), reply.value("partial", false), parser);
         json calls = json::array();
         for (const common_chat_tool_call &call : message.tool_calls) {
             calls.push_back({{"id", call.id}, {"name", call.name}, {"arguments", call.arguments}});

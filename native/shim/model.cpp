@@ -70,6 +70,9 @@ struct Parameters {
         context.flash_attn_type = flash == "on"    ? LLAMA_FLASH_ATTN_TYPE_ENABLED
                                   : flash == "off" ? LLAMA_FLASH_ATTN_TYPE_DISABLED
                                                    : LLAMA_FLASH_ATTN_TYPE_AUTO;
+        context.n_seq_max = options.value("sequences", 1);
+        // The sequences share one window, so that any of them can fill it and a common prefix is held once.
+        context.kv_unified = context.n_seq_max > 1;
         context.swa_full = false;
         context.no_perf = true;
     }
@@ -252,6 +255,7 @@ PLANK_API const char *plank_describe(Engine *engine, const char *request) {
                                                                   : llama_tokens{}},
             {"metadata", chosen_metadata(model)},
             {"capacity", llama_n_ctx_seq(engine->context.get())},
+            {"sequences", llama_n_seq_max(engine->context.get())},
             {"slidingWindow", llama_model_n_swa(model)},
             {"recurrent", llama_model_is_recurrent(model) || llama_model_is_hybrid(model) || recurrent_drafter},
             {"recurrentSnapshots", recurrent_drafter ? 0 : llama_n_rs_seq(engine->context.get())},

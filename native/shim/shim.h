@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,17 +28,24 @@ struct Drafter {
     bool recurrent = false;
 };
 
-// One model with one sequence. Members are destroyed last to first, which is the order llama.cpp needs.
+// What one reply is sampled with.
+struct Sampler {
+    common_sampler_ptr chain;
+    // How to sample the rest of a reply that has left its grammar.
+    common_params_sampling unconstrained;
+};
+
+// One model with its sequences. Members are destroyed last to first, which is the order llama.cpp needs.
 struct Engine {
     llama_model_ptr model;
     std::shared_ptr<ggml_threadpool> threads;
     llama_context_ptr context;
     std::unique_ptr<Drafter> drafter;
     common_chat_templates_ptr templates;
-    common_sampler_ptr sampler;
-    // How to sample the rest of a reply that has left its grammar.
-    common_params_sampling unconstrained;
-    common_chat_parser_params parser;
+    std::map<int, Sampler> samplers;
+    std::vector<common_chat_parser_params> parsers;
+    // The token for each character that has one of its own, found when first needed.
+    std::vector<llama_token_data> characters;
 
     const llama_vocab *vocabulary() const { return llama_model_get_vocab(model.get()); }
 };

@@ -128,7 +128,7 @@ PLANK_API const char *plank_vision_lay_out(Vision *vision, const uint8_t *file, 
 struct Stretch {
     int first;
     int count;
-    llama_seq_id sequence = 0;
+    llama_seq_id sequence;
     std::vector<int32_t> sequence_counts = std::vector<int32_t>(count, 1);
     std::vector<llama_seq_id *> sequences = std::vector<llama_seq_id *>(count, &sequence);
     std::vector<int8_t> wanted = std::vector<int8_t>(count);
@@ -181,7 +181,7 @@ static int decode_stretch(Vision &vision, const mtmd_input_chunk *chunk, int pos
 }
 
 // Encodes a chunk of the image that was last laid out, and decodes it from `position`. Returns as `plank_decode` does.
-PLANK_API int plank_vision_decode(Vision *vision, int index, int position, int32_t *cancel) {
+PLANK_API int plank_vision_decode(Vision *vision, int sequence, int index, int position, int32_t *cancel) {
     return guarded(-1, [&] {
         const mtmd_input_chunk *chunk = mtmd_input_chunks_get(vision->chunks.get(), index);
         if (chunk == nullptr || mtmd_encode_chunk(vision->projector.get(), chunk) != 0) {
@@ -194,7 +194,7 @@ PLANK_API int plank_vision_decode(Vision *vision, int index, int position, int32
         llama_set_abort_callback(context, cancel && cells <= batch ? is_cancelled : nullptr, cancel);
         int status = 0;
         for (int first = 0; first < cells && status == 0; first += batch) {
-            Stretch stretch{first, std::min(batch, cells - first)};
+            Stretch stretch{first, std::min(batch, cells - first), sequence};
             status = decode_stretch(*vision, chunk, position, stretch);
         }
         return status;

@@ -50,7 +50,7 @@ export interface EngineInfo {
   contextWindow: number;
   /** The family whose profile applies, if the model is of one. */
   family?: string;
-  /** How many requests a server works on at once, if it says. */
+  /** How many requests it works on at once. A server may not say. */
   slots?: number;
   /** The size of a local model. */
   parameters?: number;

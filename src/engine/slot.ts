@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "../core/conversation.ts";
 import type { Engine, EngineInfo, Generation } from "../core/engine.ts";
 import { type Leave, Slots } from "../core/slots.ts";
+import { untilAborted } from "../core/waiting.ts";
 
 /** How a request differs from the main agent's. */
 export interface Visit {
@@ -11,11 +12,13 @@ export interface Visit {
 }
 
 /**
- * Holds the engine in use, which `/model` can replace. Local engines take turns here: two models
- * rarely fit in memory together, and none may load while a command has the GPU.
+ * Holds the engine in use, which `/model` can replace. Requests to one local engine run together, but
+ * local engines take turns here: two models rarely fit in memory together, and none may load while a command has the GPU.
  */
 export class EngineSlot {
   readonly #machine = new Slots(() => 1);
+  /** The requests that the resident engine is working on. They never reject. */
+  readonly #inProgress = new Set<Promise<unknown>>();
   #engine: Engine;
   #info: EngineInfo | undefined;
   /** The local engine that may have a model in memory. */
@@ -56,7 +59,7 @@ export class EngineSlot {
 
   /** Unloads the local model once no agent is generating. The next request loads it again. */
   async release(): Promise<void> {
-    const leave = await this.#machine.take();
+    const leave = await this.#takeAlone();
     try {
       await this.#resident?.release?.();
     } finally {
@@ -66,7 +69,7 @@ export class EngineSlot {
 
   /** Like `release`, but for a command that needs the GPU: every agent waits until `reoccupy`. */
   async vacate(): Promise<void> {
-    this.#endVacancy = await this.#machine.take();
+    this.#endVacancy = await this.#takeAlone();
     await this.#resident?.release?.({ yielding: true });
   }
 
@@ -80,7 +83,7 @@ export class EngineSlot {
 
   /** Switches to `next` if it opens. Otherwise the old engine stays, and loads again when next used. */
   async replace(next: Engine, signal: AbortSignal): Promise<EngineInfo> {
-    const leave = await this.#machine.take(signal);
+    const leave = await this.#takeAlone(signal);
     try {
       await this.#resident?.release?.();
       const info = await next.open(signal).catch(async (error: unknown) => {
@@ -102,7 +105,7 @@ export class EngineSlot {
     if (!isLocal(guest ?? this.#engine)) {
       return work(guest ?? this.#engine);
     }
-    const leave = await queueing(this.#machine.take(signal));
+    const leave = await queueing(this.#takeFor(guest, signal));
     try {
       // `/model` may have replaced the engine during the wait.
       const engine = guest ?? this.#engine;
@@ -110,9 +113,36 @@ export class EngineSlot {
         await this.#resident?.release?.();
         this.#resident = engine;
       }
-      return await work(engine);
+      return this.#track(work(engine));
     } finally {
       leave();
+    }
+  }
+
+  #track<Result>(work: Promise<Result>): Promise<Result> {
+    const settled: Promise<unknown> = Promise.allSettled([work]).then(() => this.#inProgress.delete(settled));
+    this.#inProgress.add(settled);
+    return work;
+  }
+
+  async #takeFor(guest: Engine | undefined, signal: AbortSignal): Promise<Leave> {
+    const leave = await this.#machine.take(signal);
+    return (guest ?? this.#engine) === this.#resident ? leave : this.#drain(leave, signal);
+  }
+
+  async #takeAlone(signal?: AbortSignal): Promise<Leave> {
+    return this.#drain(await this.#machine.take(signal), signal);
+  }
+
+  /** Waits for the requests in progress. No other can start until `leave`, which an abort calls. */
+  async #drain(leave: Leave, signal: AbortSignal | undefined): Promise<Leave> {
+    const drained = Promise.all(this.#inProgress);
+    try {
+      await (signal ? untilAborted(drained, signal) : drained);
+      return leave;
+    } catch (error) {
+      leave();
+      throw error;
     }
   }
 }

@@ -45,9 +45,10 @@ class Ledger {
 
   watch(runtime) {
     const { model } = runtime.placed;
-    const decode = model.decode.bind(model);
-    model.decode = (tokens, position, outputs, cancel) => {
-      const finished = decode(tokens, position, outputs, cancel);
+    const decode = model.decodeBatch.bind(model);
+    model.decodeBatch = (parts, cancel) => {
+      const [{ tokens, position, outputs }] = parts;
+      const finished = decode(parts, cancel);
       const all = runtime.cache.sequence.tokens.slice();
       // Only a prefill can be cancelled, which tells it from a decoding step.
       if (finished && cancel) {
@@ -147,7 +148,7 @@ class Player {
       switch: () => (this.current = (this.current + 1) % this.conversations.length),
       rollback: () => this.messages.splice(-2 * (1 + (size % 2))),
       resume: () => this.restart(),
-      warm: () => this.runtime.warm(request(this.messages, { prefix }), job()),
+      warm: () => this.runtime.warm(request(this.messages, { prefix, sampling: { seed: 1 } }), job()),
     };
     actions[kind]();
     // The engine learns of a move only from the next request.
@@ -305,10 +306,10 @@ test.each(["dense", "sliding", "hybrid"])(
     sequence.clear();
     fill();
     // The real batch runs to its end, and is then reported as cancelled: the worst that a cancel can leave.
-    const decode = runtime.placed.model.decode.bind(runtime.placed.model);
-    runtime.placed.model.decode = (...batch) => !decode(...batch);
+    const decode = runtime.placed.model.decodeBatch.bind(runtime.placed.model);
+    runtime.placed.model.decodeBatch = (...batch) => !decode(...batch);
     expect(sequence.append(tokens.toReversed(), 0, new Int32Array(1))).toBe(false);
-    runtime.placed.model.decode = decode;
+    runtime.placed.model.decodeBatch = decode;
     expect(sequence.append(tokens, 0, new Int32Array([1]))).toBe(false);
     expect(largestDifference(finish(), expected)).toBeLessThan(0.01);
   },

@@ -55,7 +55,7 @@ describe("thinking", () => {
     const budgets = [];
     layer.begin = (syntax, sampler) => {
       budgets.push(sampler.thinkingBudget);
-      begin(syntax, { ...sampler, thinkingBudget: 5, closingSentence: "" });
+      return begin(syntax, { ...sampler, thinkingBudget: 5, closingSentence: "" });
     };
     const closing = runtime.chat.tokenizer.tokenize([{ text: "</think>", from: "template" }])[0];
     expect(think(runtime, "low").trace.sampled.indexOf(closing)).toBeWithin(3, 10);

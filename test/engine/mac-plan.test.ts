@@ -2,7 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { macMemory } from "../../src/engine/local/fit/host-memory.ts";
 import { describeMachine } from "../../src/engine/local/fit/load.ts";
 import { needOf } from "../../src/engine/local/fit/measure.ts";
-import { GPU_MARGIN_BYTES, planMemory } from "../../src/engine/local/fit/plan.ts";
+import { GPU_MARGIN_BYTES, planMemory, withSequences } from "../../src/engine/local/fit/plan.ts";
 import { suggestModels } from "../../src/engine/local/models/catalogue.ts";
 
 const GIB = 2 ** 30;
@@ -73,6 +73,20 @@ describe.each([
       expect(measured(offer.model).at(window).gpuBytes).toBeLessThanOrEqual(workingSet - GPU_MARGIN_BYTES);
       expect(total - bytes).toBeGreaterThanOrEqual(Math.max(3 * GIB, total / 4));
     }
+  });
+
+  test("takes extra sequences only from memory that the suggestion leaves over", () => {
+    const machine = describeMachine(macMemory(total, vmStat(IDLE)), [metal], []);
+    const counts = [1e6, 0.75e9, total].map((gpuBytes) => {
+      const extra = { hostBytes: 0, gpuBytes };
+      const alone = plan(strongest);
+      const { sequences, ...shared } = withSequences(alone, measured(strongest.model), extra, machine);
+      expect(shared).toMatchObject({ window: strongest.window, fitsGpu: true });
+      expect(shared.bytes - alone.bytes).toBeCloseTo((sequences - 1) * gpuBytes, -1);
+      expect(shared.placed.gpuBytes).toBeLessThanOrEqual(workingSet - GPU_MARGIN_BYTES);
+      return sequences;
+    });
+    expect([counts[0], counts[2]]).toEqual([4, 1]);
   });
 
   test("gives up window to other programs, but keeps enough to work in", () => {

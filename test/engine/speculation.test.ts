@@ -1,9 +1,13 @@
 import { describe, expect, test } from "bun:test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import * as fc from "fast-check";
+import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
+import { MeasuredCosts, guessedCosts } from "../../src/engine/local/decode/costs.ts";
 import { Decoder } from "../../src/engine/local/decode/decoder.ts";
-import { bestDraftLength } from "../../src/engine/local/decode/draft-policy.ts";
+import { bestDraft } from "../../src/engine/local/decode/draft-policy.ts";
 import { NgramIndex } from "../../src/engine/local/decode/ngrams.ts";
-import { Speculator } from "../../src/engine/local/decode/speculator.ts";
+import { Experience, Speculator } from "../../src/engine/local/decode/speculator.ts";
 import { tinyModel } from "../models/tiny.ts";
 import {
   job,
@@ -57,26 +61,37 @@ describe.each(["dense", "sliding", "hybrid"])("a %s model", (kind) => {
       using home = scratchHome();
       using runtime = openRuntime(home, path, { ...exact, speculate: false });
       const { sequence } = runtime.cache;
-      runtime.generate(
-        request([user("Say something.")], { sampling: { maxTokens: 1, temperature: 0 } }),
-        job(),
-      );
-      sequence.clear();
+      const { model } = runtime.placed;
       sequence.append(framed, 1);
       let proposals = 0;
-      const oracle = {
-        begin() {},
+      const speculator = {
         observe() {},
         settle() {},
-        propose(_last, position, most) {
+        propose({ most }) {
           const [length, wrongAt] = plan[proposals++ % plan.length];
-          const from = position + 1 - framed.length;
+          const from = sequence.position + 1 - framed.length;
           const truth = [...sampled, 1, 2, 3].slice(from, from + Math.min(length, most));
           return truth.map((token, index) => (index === wrongAt ? (token + 1) % 256 : token));
         },
       };
-      const options = { mostTokens: 120, isCancelled: () => false, accept: () => true };
-      expect(new Decoder(runtime.placed.model, sequence, oracle).run(options).sampled).toEqual(sampled);
+      const syntax = runtime.chat.dialect.syntax(request([]));
+      const sampler = runtime.chat.layer.begin(syntax, samplerOptions({ temperature: 0 }, {}));
+      const decoder = new Decoder({
+        promptLength: framed.length,
+        mostTokens: 120,
+        endTokens: new Set(model.facts.specialTokens.filter(({ ends }) => ends).map(({ id }) => id)),
+        speculator,
+        sample: (row) => model.sample(sampler, row),
+        isCancelled: () => false,
+        accept: () => true,
+      });
+      decoder.sample(-1);
+      while (!decoder.isOver(sequence)) {
+        const step = decoder.next(sequence, 1);
+        sequence.appendGuesses(step.tokens, step.guesses);
+        decoder.take(step, step.tokens.length - 1);
+      }
+      expect(decoder.sampled).toEqual(sampled);
       expect(sequence.tokens).toEqual(plain.held);
       sequence.append([33], 1);
       expect(largestDifference(runtime.placed.model.lastLogits(), plain.logits)).toBeLessThan(0.1);
@@ -117,18 +132,79 @@ test("drafts are checked under the call grammar", async () => {
   expect(JSON.parse(drafted.reply.calls[0].arguments).on).toBeBoolean();
 });
 
+test("what the grammar forces is drafted, though the prompt does not hold it", async () => {
+  const path = await familyModel(families.plain);
+  const schema = { enum: ["The quick brown fox jumps over a lazy dog, and then it has some tea."] };
+  const [plain, drafted] = [false, true].map((speculate) => generate(path, { speculate }, { schema }));
+  expect(drafted.reply.text).toContain(schema.enum[0]);
+  expect(drafted.reply.trace.sampled).toEqual(plain.reply.trace.sampled);
+  expect(drafted.steps).toBeLessThan(plain.steps - 50);
+});
+
+describe("the costs of a device", () => {
+  /** Times every size of batch on a device where `rows` take `steps(rows)`. */
+  function learn(costs, steps, sizes = [1, 2, 4, 8, 16, 32, 64]) {
+    for (const rows of sizes) {
+      [1, 1, 50, 1, 1].forEach((load) => costs.recordBatch(rows, 1000, 20 * steps(rows) * load));
+    }
+    return costs;
+  }
+  const lengthFor = (costs, chance, most, perGuess = 0) =>
+    bestDraft(Array(most).fill(chance), { costs, perGuess, undoable: Infinity, plainGain: 1 }).length;
+
+  test("decide how far to draft, and whether a prediction head is used", () => {
+    using home = scratchHome();
+    const open = (name) => new MeasuredCosts("gpu", join(home.path, name));
+    const wide = learn(open("wide"), (rows) => 1 + (rows - 1) / 64);
+    const narrow = learn(open("narrow"), (rows) => rows);
+    for (let draft = 0; draft < 10; draft++) {
+      learn(narrow, (rows) => rows, [lengthFor(narrow, 0.99, 63) + 1]);
+    }
+    expect(lengthFor(wide, 0.99, 63)).toBeGreaterThan(60);
+    expect(lengthFor(narrow, 0.99, 63)).toBe(0);
+    expect(lengthFor(wide, 0.8, 4, 0.1)).toBeGreaterThan(0);
+    expect(lengthFor(open("guess"), 0.7, 4, 0.1)).toBe(0);
+    [1, 2, 3].forEach(() => wide.recordModelDraft(4, 1000, 4 * 20));
+    expect(lengthFor(wide, 0.8, 4, wide.ofModelDraft())).toBe(0);
+  });
+
+  test("are kept for the next load, and fade if they are never confirmed", () => {
+    using home = scratchHome();
+    const path = join(home.path, "costs.json");
+    const first = learn(new MeasuredCosts("gpu", path), (rows) => rows);
+    first.recordReading(512, 400);
+    first.save();
+    const loads = [1, 2, 3].map(() => {
+      const costs = new MeasuredCosts("gpu", path);
+      const known = [Math.round(costs.ofBatch(64)), costs.readingBatch(4096, {})];
+      costs.recordReading(512, 400);
+      costs.save();
+      return known;
+    });
+    expect(loads).toEqual([
+      [64, 512],
+      [64, 512],
+      [Math.round(first.guessed.ofBatch(64)), 512],
+    ]);
+    for (const damaged of ["", "[1]", '{"6":[null,"x",-1,{}],"reading":7}']) {
+      writeFileSync(path, damaged);
+      expect(new MeasuredCosts("gpu", path).ofBatch(64)).toBe(first.guessed.ofBatch(64));
+    }
+  });
+});
+
 describe("the speculator", () => {
-  const facts = { recurrent: false, drafts: false, recurrentSnapshots: 0 };
+  const model = { facts: { recurrent: false, drafts: false, recurrentSnapshots: 0 } };
   const random = (seed, length, alphabet) =>
     Array.from({ length }, (_, index) => Bun.hash.murmur32v3(`${seed} ${index}`) % alphabet);
 
   /** How many batches it takes to write `reply` after `prompt`, and how many guesses are wasted. */
   function simulate(prompt, reply) {
-    const speculator = new Speculator({ facts }, false);
+    const setting = { model, costs: guessedCosts("cpu"), experience: new Experience(), forced: () => [] };
+    const speculator = new Speculator(setting, prompt);
     const totals = { steps: 0, wasted: 0 };
-    speculator.begin(prompt);
     for (let written = 0; written < reply.length; totals.steps++) {
-      const draft = speculator.propose(0, 0, 31);
+      const draft = speculator.propose({ most: 31, replies: 1 });
       const wrong = draft.findIndex((token, index) => token !== reply[written + index]);
       const accepted = wrong < 0 ? draft.length : wrong;
       reply.slice(written, written + accepted + 1).forEach((token) => speculator.observe(token));
@@ -137,6 +213,15 @@ describe("the speculator", () => {
     }
     return totals;
   }
+
+  test("keeps its place after an edit, among lines that resemble each other", () => {
+    const line = (number) => [1000 + number, ...random(1, 10, 500), 2000 + number, ...random(2, 10, 500)];
+    const file = Array.from({ length: 10 }, (_, number) => line(number)).flat();
+    const index = new NgramIndex(file);
+    const edited = [...file.slice(0, 47), 7777, 8888, ...file.slice(48, 51)];
+    edited.forEach((token) => index.push(token));
+    expect(index.continuation(40)).toEqual(file.slice(51, 91));
+  });
 
   test("drafts far ahead while a file is being copied", () => {
     const file = random(1, 1000, 500);
@@ -149,9 +234,9 @@ describe("the speculator", () => {
 
   test("risks less when a rejection costs the whole batch", () => {
     const chances = Array(31).fill(0.93);
-    const length = (redoesOnRejection) =>
-      bestDraftLength(chances, { fixed: 0.2, perToken: 0.35, redoesOnRejection });
-    expect(length(true)).toBeLessThan(length(false));
+    const length = (undoable) =>
+      bestDraft(chances, { costs: guessedCosts("cpu"), perGuess: 0, undoable, plainGain: 1 }).length;
+    expect(length(0)).toBeLessThan(length(Infinity));
   });
 
   test("a match is always a true repeat of the end", async () => {

@@ -148,6 +148,19 @@ test("eviction goes by age and then by size, and leaves other programs' files", 
   expect(readFileSync(foreign, "utf8")).toBe("not ours");
 });
 
+test("a large state is not written for one short question and its answer, but is once there is more to lose", () => {
+  const cache = { largeStateBytes: 1000 };
+  const tipsAfter = (converse) => {
+    using home = scratchHome();
+    converse(home);
+    return kinds(home).filter((kind) => kind === "tip").length;
+  };
+  const ask = (home, ...messages) => session(home, messages, { cache }).reply;
+  expect(tipsAfter((home) => ask(home, user("Hello")))).toBe(0);
+  expect(tipsAfter((home) => ask(home, user("word ".repeat(120))))).toBe(1);
+  expect(tipsAfter((home) => ask(home, user("Hello"), ask(home, user("Hello")), user("Go on")))).toBe(1);
+});
+
 test("with no session, only the prefixes reach the disk", () => {
   using home = scratchHome();
   session(home, [user("Private")], { cache: { tipsOnDisk: false } });

@@ -62,14 +62,17 @@ function recorded(name, log, generating = Promise.resolve()) {
   };
 }
 
-test("local engines take turns: one in memory, none while a command has the GPU", async () => {
+test("requests to one local engine run together, and engines take turns: one in memory, none while a command has the GPU", async () => {
   const log = [];
   const first = Promise.withResolvers();
   const slot = new EngineSlot(recorded("main", log, first.promise));
   const { signal } = new AbortController();
   const leaving = new AbortController();
   const running = slot.generate({ signal });
-  const abandoned = slot.generate({ signal: leaving.signal }).catch(() => log.push("gave up"));
+  void slot.generate({ signal });
+  const abandoned = slot
+    .generate({ signal: leaving.signal }, { guest: recorded("other", log) })
+    .catch(() => log.push("gave up"));
   const vacated = slot.vacate();
   const visit = slot.generate({ signal }, { guest: recorded("guest", log) });
   await Bun.sleep(0);
@@ -81,7 +84,7 @@ test("local engines take turns: one in memory, none while a command has the GPU"
   await slot.reoccupy(signal);
   await visit;
   expect(log.join(", ")).toBe(
-    "generate main, gave up, release main, command, open main, release main, generate guest",
+    "generate main, generate main, gave up, release main, command, open main, release main, generate guest",
   );
 });
 

@@ -20,7 +20,10 @@ export function modelFiles(path) {
   return { path, files: [path], name: basename(path, ".gguf") };
 }
 
-/** The engine's own runtime in this process, so that a test can read tokens and logits. */
+/**
+ * The engine's own runtime in this process, so that a test can read tokens and logits.
+ * `generate`, `weigh` and `warm` run one request to its end, and `cache.sequence` is the one last used.
+ */
 export function openRuntime(home, path, { cache = {}, emit = () => {}, ...overrides } = {}) {
   const options = {
     home: home.path,
@@ -34,6 +37,7 @@ export function openRuntime(home, path, { cache = {}, emit = () => {}, ...overri
     flashAttention: "auto",
     kvType: "f16",
     speculate: true,
+    callsInThinking: true,
     sampling: {},
     cache: {
       mostBytes: 1e9,
@@ -46,7 +50,48 @@ export function openRuntime(home, path, { cache = {}, emit = () => {}, ...overri
     ...overrides,
   };
   const runtime = new Runtime(library, options, emit);
-  return Object.assign(runtime, { [Symbol.dispose]: () => runtime.free() });
+  const addClient = (id, own = {}) =>
+    runtime.join(id, { ...options, ...own, cache: { ...options.cache, ...own.cache } });
+  const alone =
+    (operation) =>
+    (...input) =>
+      finish(runtime, [start(runtime, 0, operation, ...input)])[0];
+  Object.defineProperty(runtime.cache, "sequence", {
+    get: () => runtime.cache.slots.toSorted((left, right) => right.lastUse - left.lastUse)[0].sequence,
+  });
+  return Object.assign(runtime, {
+    loaded: addClient(0),
+    addClient,
+    generate: alone("generate"),
+    weigh: alone("weigh"),
+    warm: alone("warm"),
+    [Symbol.dispose]: () => runtime.free(),
+  });
+}
+
+/** Submits a client's request, as the Worker does. The outcome gets `isDone`, and its `result` or `error`. */
+export function start(runtime, client, operation, ...input) {
+  const task = runtime.requestsOf(client)[operation](...input);
+  const outcome = { isDone: task === undefined, task };
+  if (task !== undefined) {
+    runtime.scheduler.submit(task, {
+      resolve: (result) => Object.assign(outcome, { isDone: true, result }),
+      reject: (error) => Object.assign(outcome, { isDone: true, error }),
+    });
+  }
+  return outcome;
+}
+
+export function finish(runtime, outcomes) {
+  while (!outcomes.every(({ isDone }) => isDone)) {
+    runtime.scheduler.round();
+  }
+  return outcomes.map(({ result, error }) => {
+    if (error !== undefined) {
+      throw error;
+    }
+    return result;
+  });
 }
 
 /** `cancelWhen` sees each event, and is also asked before each batch and token. */

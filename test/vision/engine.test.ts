@@ -11,6 +11,7 @@ import { measureProjector, planWithProjector } from "../../src/engine/local/visi
 import { tinyProjector } from "../models/tiny-projector.ts";
 import { tinyModel } from "../models/tiny.ts";
 import {
+  finish,
   job,
   largestDifference,
   libraries,
@@ -19,6 +20,7 @@ import {
   request,
   scratchHome,
   spell,
+  start,
   user,
 } from "../support/engine.ts";
 import { asImage, png, tiles } from "./pictures.ts";
@@ -97,14 +99,13 @@ describe.each([
     using home = scratchHome();
     using runtime = openRuntime(home, model, { projector });
     const frame = runtime.generate(request([showing(second)]), job()).trace.framed;
-    const { sequence } = runtime.cache;
-    const atImage = () => sequence.tokens.length === frame.findIndex(isCell);
     const cancelled = job();
-    // The flag is raised only once the prefill has made its own check.
-    const isCancelled = () => cancelled.cancel[0] !== 0 || (atImage() && !cancelled.cancel.fill(1));
-    expect(runtime.generate(request([showing(first)]), { ...cancelled, isCancelled }).stop).toBe(
-      "interrupted",
-    );
+    const outcome = start(runtime, 0, "generate", request([showing(first)]), cancelled);
+    const { showImages } = outcome.task;
+    // The flag is raised only once the scheduler has made its own check.
+    outcome.task.showImages = () => (showImages(), cancelled.cancel.fill(1));
+    expect(finish(runtime, [outcome])[0].stop).toBe("interrupted");
+    expect(runtime.cache.sequence.tokens.length).toBeLessThan(frame.length);
     const { logits } = logitsFor(runtime, [showing(first)]);
     expect(largestDifference(logits, coldLogits([showing(first)]))).toBeLessThan(ROUNDING);
   });

@@ -50,6 +50,8 @@ export class LocalEngine implements Engine {
   #windowIsChosen = false;
   /** The shared engine that was last asked for. */
   #name: string | undefined;
+  /** One crash ends every request in progress, and must be acted on only once. */
+  readonly #crashes = new WeakMap<EngineCrash, string>();
   #yielding = false;
   #loan: Lock | undefined;
   #distrustsProjector = false;
@@ -136,7 +138,9 @@ export class LocalEngine implements Engine {
     if (error instanceof EngineStopped) {
       return new Failure(`${error.message} ${AFTER_CRASH}`);
     }
-    return error instanceof EngineCrash ? new Failure(this.#afterCrash(error, request)) : error;
+    return error instanceof EngineCrash
+      ? new Failure(this.#crashes.getOrInsertComputed(error, () => this.#afterCrash(error, request)))
+      : error;
   }
 
   /** Changes whatever may have caused the crash, or it would end every later prompt too. */
@@ -260,6 +264,7 @@ export class LocalEngine implements Engine {
       get contextWindow() {
         return currentWindow();
       },
+      slots: loaded.slots,
       parameters: loaded.parameters,
       family: loaded.family,
     };

@@ -1,78 +1,131 @@
 import { ContextOverflow, Failure, describeError, exitStatusOf } from "../../core/failure.ts";
+import type { Task } from "./decode/task.ts";
 import { EmbeddingModel } from "./embed/native.ts";
 import { Library } from "./native/library.ts";
-import type { Command, FromEngine, Job, ToWorker } from "./protocol.ts";
+import type { Client, Command, FromEngine, Job, ToWorker } from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
 import { runModel } from "./self-test/model-run.ts";
 import { runTrial } from "./self-test/trials.ts";
 
 declare const self: Worker;
 
+type Request = Extract<Command, { operation: "generate" | "weigh" | "warm" }>;
+
 let runtime: Runtime | undefined;
 let embedder: EmbeddingModel | undefined;
 let idleSave: Timer | undefined;
 let idleSaveMs = 0;
+let isRoundDue = false;
 
 self.addEventListener("message", ({ data }) => {
-  const { command, cancel } = data as ToWorker;
+  const { command, client, cancel } = data as ToWorker;
   const { id } = command;
   const job: Job = {
     emit: (event) => post({ id, type: "event", event }),
     isCancelled: () => Atomics.load(cancel, 0) !== 0,
     cancel,
   };
-  clearTimeout(idleSave);
+  const answer = {
+    resolve: (output: unknown) => post({ id, type: "done", output }),
+    reject: (error: unknown) => post(failureOf(id, error)),
+  };
   try {
-    post({ id, type: "done", output: perform(command, job) });
+    if (isRequest(command)) {
+      const task = taskFor(command, client, job);
+      if (task === undefined) {
+        answer.resolve(undefined);
+      } else {
+        runtime?.scheduler.submit(task, answer);
+      }
+    } else {
+      answer.resolve(perform(command, client, job));
+    }
   } catch (error) {
-    post({
-      id,
-      type: "failed",
-      message: describeError(error),
-      exitStatus: exitStatusOf(error),
-      overflowedWindow: error instanceof ContextOverflow ? error.contextWindow : undefined,
-    });
+    answer.reject(error);
   }
-  // After the answer, so that nobody waits for it.
-  runtime?.settle();
-  idleSave = setTimeout(() => runtime?.save(), idleSaveMs);
+  scheduleRound();
 });
 
-function perform(command: Command, job: Job): unknown {
-  if (command.operation === "selfTest") {
-    return runTrial(command.input);
+/** New commands are received between two rounds. */
+function scheduleRound(): void {
+  clearTimeout(idleSave);
+  if (!isRoundDue) {
+    isRoundDue = true;
+    setImmediate(runRound);
   }
-  if (command.operation === "tryModel") {
-    return runModel(command.input);
+}
+
+function runRound(): void {
+  isRoundDue = false;
+  if (runtime?.scheduler.round()) {
+    // After the answer, so that its client does not wait for it.
+    runtime.settle();
   }
-  if (command.operation === "loadEmbedder") {
-    embedder = new EmbeddingModel(new Library(command.input.libraries, { log: true }), command.input);
-    return undefined;
+  if (runtime?.scheduler.isIdle === false) {
+    scheduleRound();
+  } else {
+    idleSave = setTimeout(() => runtime?.save(), idleSaveMs);
   }
-  if (command.operation === "embed" && embedder !== undefined) {
-    return embedder.embed(command.input, job);
-  }
-  if (command.operation === "load") {
-    runtime ??= startRuntime(command.input, job.emit);
-    idleSaveMs = command.input.cache.idleSaveMs;
-    return runtime.loaded;
-  }
-  if (command.operation === "leave") {
-    return undefined;
-  }
-  if (runtime === undefined || command.operation === "embed") {
+}
+
+function isRequest(command: Command): command is Request {
+  return ["generate", "weigh", "warm"].includes(command.operation);
+}
+
+function taskFor(command: Request, client: Client["id"], job: Job): Task | undefined {
+  const requests = runtime?.requestsOf(client);
+  if (requests === undefined) {
     throw new Failure("No model is loaded.");
   }
-  if (command.operation === "unload") {
-    const leaving = runtime;
-    runtime = undefined;
-    leaving.save();
-    return leaving.free();
+  return command.operation === "weigh"
+    ? requests.weigh(command.input.request, command.input.answers, job)
+    : requests[command.operation](command.input, job);
+}
+
+function perform(command: Exclude<Command, Request>, client: Client["id"], job: Job): unknown {
+  switch (command.operation) {
+    case "selfTest":
+      return runTrial(command.input);
+    case "tryModel":
+      return runModel(command.input);
+    case "loadEmbedder":
+      embedder = new EmbeddingModel(new Library(command.input.libraries, { log: true }), command.input);
+      return undefined;
+    case "embed":
+      if (embedder === undefined) {
+        throw new Failure("No model is loaded.");
+      }
+      return embedder.embed(command.input, job);
+    case "load":
+      if (runtime === undefined) {
+        runtime = startRuntime(command.input, job.emit);
+        idleSaveMs = command.input.cache.idleSaveMs;
+      }
+      return runtime.join(client, command.input);
+    case "leave":
+      return runtime?.leave(client);
+    default:
+      return unload();
   }
-  if (command.operation === "weigh") {
-    return runtime.weigh(command.input.request, command.input.answers, job);
-  }
-  return runtime[command.operation](command.input, job);
+}
+
+function unload(): undefined {
+  const leaving = runtime;
+  runtime = undefined;
+  leaving?.scheduler.cancel();
+  leaving?.save();
+  return leaving?.free();
+}
+
+function failureOf(id: number, error: unknown): FromEngine {
+  const overflowedWindow = error instanceof ContextOverflow ? error.contextWindow : undefined;
+  return {
+    id,
+    type: "failed",
+    message: describeError(error),
+    exitStatus: exitStatusOf(error),
+    overflowedWindow,
+  };
 }
 
 function post(message: FromEngine): void {

@@ -46,6 +46,8 @@ export interface EngineOptions {
     tipsOnDisk: boolean;
     /** A state that is this close to another is cheaper to prefill again than to save. */
     leastTokensToKeep: number;
+    /** A larger state is not saved for one short question and its answer. */
+    largeStateBytes?: number;
   };
 }
 

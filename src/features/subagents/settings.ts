@@ -17,7 +17,7 @@ export const subagentSettings = {
   ),
   "agents.maxLive": liveOptional(
     integer(1, 64),
-    "How many subagents work at once. By default 1 with a local model, and up to 4 with a provider.",
+    "How many subagents work at once. By default as many as the model serves together, up to 4.",
     "trusted",
   ),
   "agents.maxSteps": liveSetting(integer(1, 10_000), 50, "The steps after which a subagent must report."),

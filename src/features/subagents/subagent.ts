@@ -186,7 +186,10 @@ export class Subagent {
         name: this.label,
         answerShape: this.assignment.result,
         permits: (tool) => !keeper.textOnly && this.permits(tool),
-        generate: (generation) => model.generate(generation, (wait) => this.#offClock(wait)),
+        generate: (generation) => {
+          const request = { ...generation.request, background: !this.#foreground };
+          return model.generate({ ...generation, request }, (wait) => this.#offClock(wait));
+        },
       },
       signal,
       emit: (event) => this.activity.observe(event, this.#foreground),

@@ -251,6 +251,6 @@ function allDone(agents: Subagent[]): Promise<unknown> {
 }
 
 function mostLive({ settings, engines }: Host): number {
-  const slots = isLocal(engines.engine) ? 1 : (engines.info?.slots ?? Infinity);
+  const slots = engines.info?.slots ?? (isLocal(engines.engine) ? 1 : Infinity);
   return settings["agents.maxLive"] ?? Math.min(slots, LIVE_ON_A_SERVER);
 }

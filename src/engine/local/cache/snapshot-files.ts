@@ -20,6 +20,8 @@ export interface SnapshotHeader {
   /** A prefix is shared by many sessions. A tip is the end of one. */
   kind: "prefix" | "tip";
   tokenCount: number;
+  /** How many of the tokens a seeded request may reuse. */
+  repeatable: number;
   stateSize: number;
   checkpoints: { position: number; size: number }[];
 }
@@ -116,6 +118,7 @@ function isHeader(value: unknown): value is SnapshotHeader {
   return (
     isJsonObject(value) &&
     isCount(value.tokenCount) &&
+    Number.isSafeInteger(value.repeatable) &&
     isCount(value.stateSize) &&
     Array.isArray(value.checkpoints) &&
     value.checkpoints.every((item) => isJsonObject(item) && isCount(item.position) && isCount(item.size))

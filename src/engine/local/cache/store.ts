@@ -7,7 +7,8 @@ import { markUsed } from "../../../platform/disk-cache.ts";
 import { commonLength } from "../chat/framer.ts";
 import { Mapping, copySpan } from "../native/mapping.ts";
 import type { Model, Span } from "../native/model.ts";
-import type { Sequence } from "./sequence.ts";
+import type { Client } from "../protocol.ts";
+import { type Sequence, cutsAnywhere } from "./sequence.ts";
 import {
   type FolderLimits,
   type SnapshotHeader,
@@ -26,8 +27,6 @@ import {
 interface StoreOptions extends FolderLimits {
   folder: string;
   key: string;
-  /** False keeps the conversation off the disk: its tips then live in memory, until exit. */
-  tipsOnDisk: boolean;
   warn: (text: string) => void;
 }
 
@@ -40,23 +39,22 @@ interface Held {
   snapshot: Snapshot;
   memory: Mapping;
   partial?: string;
+  client: Client;
 }
 
-/** Enough for the conversation and one side generation. */
+/** For each client. Enough for the conversation and one side generation. */
 const MOST_TIPS_IN_MEMORY = 2;
 
 /** Saved states, keyed by their tokens. Any of them may vanish or be damaged, at the cost of a prefill. */
 export class SnapshotStore {
   readonly #model: Model;
-  readonly #sequence: Sequence;
   readonly #options: StoreOptions;
   readonly #held = new Map<string, Held>();
   readonly #indexes = new Map<string, Snapshot>();
   readonly #warn: (text: string) => void;
 
-  constructor(model: Model, sequence: Sequence, options: StoreOptions) {
+  constructor(model: Model, options: StoreOptions) {
     this.#model = model;
-    this.#sequence = sequence;
     this.#options = options;
     this.#warn = warnOnce(options.warn);
   }
@@ -77,31 +75,40 @@ export class SnapshotStore {
   }
 
   /** How many of `tokens` the model would hold after loading `snapshot` and going back as far as needed. */
-  reach(snapshot: SnapshotIndex, tokens: ArrayLike<number>): number {
-    const common = commonLength(snapshot.tokens, tokens);
-    if (this.#sequence.cutsAnywhere || common === snapshot.tokens.length) {
+  reach(snapshot: SnapshotIndex, tokens: ArrayLike<number>, most = Infinity): number {
+    const common = Math.min(commonLength(snapshot.tokens, tokens), most);
+    if (cutsAnywhere(this.#model.facts) || common === snapshot.tokens.length) {
       return common;
     }
     return snapshot.header.checkpoints.findLast(({ position }) => position <= common)?.position ?? 0;
   }
 
   /** Copies the sequence's state aside. The slower checksum and rename wait for `settle`. */
-  capture(kind: SnapshotHeader["kind"]): void {
-    const snapshot = this.#describe(kind);
-    if (this.list().some(({ name }) => name === snapshot.name)) {
+  capture(sequence: Sequence, kind: SnapshotHeader["kind"], client: Client): void {
+    const snapshot = this.#describe(sequence, kind);
+    const earlier = this.list().find(({ name }) => name === snapshot.name);
+    if (earlier !== undefined && earlier.header.repeatable >= snapshot.header.repeatable) {
       return;
     }
+    this.#discard(snapshot.name);
     try {
-      const held = this.#allocate(snapshot);
+      const held = { ...this.#allocate(snapshot, client), client };
       this.#held.set(snapshot.name, held);
-      this.#fill(held);
+      this.#fill(held, sequence);
     } catch (error) {
       this.#discard(snapshot.name);
       this.#warn(`The KV cache was not saved in ${this.#options.folder}: ${describeError(error)}`);
     }
-    const inMemory = [...this.#held.values()].filter(({ partial }) => partial === undefined);
-    for (const { snapshot: oldest } of inMemory.slice(0, -MOST_TIPS_IN_MEMORY)) {
-      this.#discard(oldest.name);
+    this.forget(client, MOST_TIPS_IN_MEMORY);
+  }
+
+  /** Drops what is held only in memory for `client`, but for the newest `kept`. */
+  forget(client: Client, kept = 0): void {
+    const own = [...this.#held.values()].filter(
+      (held) => held.partial === undefined && held.client === client,
+    );
+    for (const { snapshot } of own.toReversed().slice(kept)) {
+      this.#discard(snapshot.name);
     }
   }
 
@@ -123,13 +130,13 @@ export class SnapshotStore {
   }
 
   /** Makes `snapshot` the sequence's state. A bad one is removed, and the result is false. */
-  load(snapshot: Snapshot): boolean {
+  load(snapshot: Snapshot, sequence: Sequence): boolean {
     try {
       const held = this.#held.get(snapshot.name);
       if (held === undefined) {
-        this.#loadFile(snapshot.name);
+        this.#loadFile(snapshot.name, sequence);
       } else {
-        this.#adopt(held.memory, snapshot);
+        this.#adopt(held.memory, snapshot, sequence);
       }
       return true;
     } catch {
@@ -145,25 +152,26 @@ export class SnapshotStore {
     }
   }
 
-  #describe(kind: SnapshotHeader["kind"]): Snapshot {
-    const { tokens } = this.#sequence;
+  #describe(sequence: Sequence, kind: SnapshotHeader["kind"]): Snapshot {
+    const { tokens, repeatable } = sequence;
     const kept =
-      kind === "tip" ? this.#sequence.checkpoints.filter(({ position }) => position < tokens.length) : [];
+      kind === "tip" ? sequence.checkpoints.filter(({ position }) => position < tokens.length) : [];
     const checkpoints = kept.map(({ position, memory }) => ({ position, size: memory.size }));
     const { key } = this.#options;
     const header = {
       key,
       kind,
       tokenCount: tokens.length,
-      stateSize: this.#model.stateSize(false),
+      repeatable,
+      stateSize: this.#model.stateSize(false, sequence.id),
       checkpoints,
     };
     const index = describeSnapshot(header, tokens);
     return { ...index, name: snapshotName(key, index.tokens) };
   }
 
-  #allocate(snapshot: Snapshot): Held {
-    const { folder, mostBytes, tipsOnDisk } = this.#options;
+  #allocate(snapshot: Snapshot, { tipsOnDisk }: Client): Omit<Held, "client"> {
+    const { folder, mostBytes } = this.#options;
     const size = snapshotSize(snapshot);
     if (mostBytes === 0 || (snapshot.header.kind === "tip" && !tipsOnDisk)) {
       return { snapshot, memory: new Mapping(this.#model.library, size) };
@@ -189,10 +197,10 @@ export class SnapshotStore {
     }
   }
 
-  #fill({ snapshot, memory }: Held): void {
+  #fill({ snapshot, memory }: Held, sequence: Sequence): void {
     const { state, checkpoints } = sections(memory, snapshot);
-    this.#model.saveState(state, false);
-    for (const [index, source] of this.#sequence.checkpoints.entries()) {
+    this.#model.saveState(state, false, sequence.id);
+    for (const [index, source] of sequence.checkpoints.entries()) {
       const target = checkpoints[index];
       if (target !== undefined) {
         copySpan(source.memory, target.memory);
@@ -200,7 +208,7 @@ export class SnapshotStore {
     }
   }
 
-  #loadFile(name: string): void {
+  #loadFile(name: string, sequence: Sequence): void {
     const path = this.#path(name);
     // Read again, since another plank may have replaced the file with one that holds other checkpoints.
     const index = readIndex(path);
@@ -211,7 +219,7 @@ export class SnapshotStore {
       if (index?.header.key !== this.#options.key || !isIntact(memory, index)) {
         throw new Error("the snapshot is damaged");
       }
-      this.#adopt(memory, index);
+      this.#adopt(memory, index, sequence);
       markUsed(path);
     } finally {
       memory?.release();
@@ -219,9 +227,9 @@ export class SnapshotStore {
     }
   }
 
-  #adopt(memory: Span, index: SnapshotIndex): void {
+  #adopt(memory: Span, index: SnapshotIndex, sequence: Sequence): void {
     const { state, checkpoints } = sections(memory, index);
-    this.#sequence.adopt([...index.tokens], state, checkpoints);
+    sequence.adopt([...index.tokens], state, checkpoints, index.header.repeatable);
   }
 
   #indexOf(name: string): Snapshot | undefined {
@@ -241,8 +249,12 @@ export class SnapshotStore {
 
   /** An earlier tip is no use once a later one can be taken back to it. */
   #removeSupersededBy(newer: Snapshot): void {
+    this.#indexes.delete(newer.name);
     for (const older of this.list()) {
-      const contained = this.reach(newer, older.tokens) === older.tokens.length;
+      const isRepeatable = older.header.repeatable === older.tokens.length;
+      const contained =
+        this.reach(newer, older.tokens, isRepeatable ? newer.header.repeatable : Infinity) ===
+        older.tokens.length;
       if (contained && older.header.kind === "tip" && older.name !== newer.name) {
         this.#remove(older.name);
       }

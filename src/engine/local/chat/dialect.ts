@@ -92,7 +92,7 @@ export class Dialect {
   }
 
   parse(text: string, partial: boolean, syntax: Syntax): ParsedReply {
-    const reply = this.#layer.parse(text, partial);
+    const reply = this.#layer.parse(text, partial, syntax);
     return syntax.plainCalls ? extractPlainCall(reply, partial) : reply;
   }
 

@@ -1,105 +1,111 @@
 import type { AssistantMessage } from "../../../core/conversation.ts";
 import type { StreamEvent } from "../../../core/events.ts";
-import type { Sequence } from "../cache/sequence.ts";
-import type { Model } from "../native/model.ts";
+import type { Part, Sequence } from "../cache/sequence.ts";
 import type { Speculator } from "./speculator.ts";
 
 interface DecodeOptions {
+  promptLength: number;
   mostTokens: number;
+  endTokens: ReadonlySet<number>;
   /** Tokens that the reply starts with, whatever the model would choose. */
   opening?: number[];
-  /** Text beyond the prompt that the reply may copy. */
-  copySources?(): number[];
+  speculator?: Pick<Speculator, "observe" | "propose" | "settle">;
+  /** Commits to a token from the logits in a row of the last batch, or to `forced`. */
+  sample(row: number, forced: number | undefined): number;
   isCancelled(): boolean;
   /** Takes each token of the reply. Returning false ends it. */
   accept(token: number): boolean;
 }
 
-export interface Decoded {
-  sampled: number[];
-  stop: AssistantMessage["stop"];
+/** The newest token, after any that a rejected draft took back with it, and then the guesses. */
+export interface Step extends Part {
+  guesses: number;
 }
 
 const SAMPLE_MS = 1000;
 
 /**
- * Samples a reply from a sequence that has just been prefilled.
+ * Samples one reply, a batch at a time.
  * Every token comes from the sampler, with the grammar, in order. A draft only saves the wait for
  * logits when the sampler happens to agree with it, so speculation cannot change what is said.
  */
 export class Decoder {
-  readonly #model: Pick<Model, "facts" | "sample">;
-  readonly #sequence: Sequence;
-  readonly #speculator: Speculator | undefined;
-  readonly #endTokens: Set<number>;
+  readonly sampled: number[] = [];
+  stop: AssistantMessage["stop"] | undefined;
+  readonly #options: DecodeOptions;
 
-  constructor(
-    model: Pick<Model, "facts" | "sample">,
-    sequence: Sequence,
-    speculator: Speculator | undefined,
-  ) {
-    this.#model = model;
-    this.#sequence = sequence;
-    this.#speculator = speculator;
-    this.#endTokens = new Set(model.facts.specialTokens.filter(({ ends }) => ends).map(({ id }) => id));
+  constructor(options: DecodeOptions) {
+    this.#options = options;
   }
 
-  run(options: DecodeOptions): Decoded {
-    const sampled: number[] = [];
-    const start = this.#sequence.tokens.length;
-    this.#speculator?.begin(this.#sequence.tokens, options.copySources?.());
-    let stop = this.#sampleNext(-1, sampled, options);
-    while (stop === undefined) {
-      stop = this.#step(sampled.slice(this.#sequence.tokens.length - start), sampled, options);
-    }
-    const unread = sampled.slice(this.#sequence.tokens.length - start);
-    if (unread.length > 0 && stop !== "interrupted") {
-      this.#sequence.append(unread, 0);
-    }
-    return { sampled, stop };
+  /** A reply that has stopped is still decoded to its end, which the next prompt would have to read. */
+  isOver(sequence: Sequence): boolean {
+    return this.stop === "interrupted" || (this.stop !== undefined && this.#unread(sequence).length === 0);
   }
 
-  /** `unread` is the newest token, after any that a rejected draft took back with it. */
-  #step(unread: number[], sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {
-    const room = options.mostTokens - sampled.length - 1;
-    const draft = this.#draft(unread, room);
-    this.#sequence.appendGuesses([...unread, ...draft], draft.length);
+  /** `replies` is how many are being decoded. */
+  next(sequence: Sequence, replies: number): Step {
+    const unread = this.#unread(sequence);
+    if (this.stop !== undefined) {
+      return { sequence, tokens: unread, outputs: 0, guesses: 0 };
+    }
+    const draft = this.#draft(sequence, unread, replies);
+    return { sequence, tokens: [...unread, ...draft], outputs: draft.length + 1, guesses: draft.length };
+  }
+
+  /** The most cells that `next` may ask for. */
+  mostCells(sequence: Sequence, longestDraft: number): number {
+    const unread = this.#unread(sequence).length;
+    return unread + (this.#options.speculator ? Math.min(longestDraft, this.#room()) : 0);
+  }
+
+  /** Samples from a step that has been decoded. `lastRow` is where its last token was in the batch. */
+  take({ sequence, tokens, guesses }: Step, lastRow: number): void {
+    if (this.stop !== undefined) {
+      return;
+    }
+    const draft = tokens.slice(tokens.length - guesses);
     let accepted = 0;
-    let stop: Decoded["stop"] | undefined;
-    for (; ; accepted++) {
-      const before = sampled.length;
-      stop = this.#sampleNext(unread.length - 1 + accepted, sampled, options);
-      if (stop !== undefined || accepted === draft.length || sampled[before] !== draft[accepted]) {
-        break;
-      }
+    while (this.sample(lastRow - guesses + accepted) === draft[accepted] && this.stop === undefined) {
+      accepted += 1;
     }
-    this.#speculator?.settle(accepted);
-    this.#sequence.retract(draft.length - accepted);
-    return stop;
+    this.#options.speculator?.settle(accepted);
+    sequence.retract(guesses - accepted);
+  }
+
+  sample(row: number): number {
+    const options = this.#options;
+    const token = options.sample(row, options.opening?.[this.sampled.length]);
+    if (options.endTokens.has(token)) {
+      this.stop = "done";
+      return token;
+    }
+    this.sampled.push(token);
+    options.speculator?.observe(token);
+    if (!options.accept(token)) {
+      this.stop = "done";
+    } else if (this.sampled.length >= options.mostTokens) {
+      this.stop = "length";
+    } else if (options.isCancelled()) {
+      this.stop = "interrupted";
+    }
+    return token;
+  }
+
+  #unread(sequence: Sequence): number[] {
+    return this.sampled.slice(sequence.tokens.length - this.#options.promptLength);
+  }
+
+  #room(): number {
+    return Math.max(0, this.#options.mostTokens - this.sampled.length - 1);
   }
 
   /** Tokens that were taken back are decoded without a draft, or they could be taken back for ever. */
-  #draft([last, ...others]: number[], room: number): number[] {
-    if (this.#speculator === undefined || last === undefined || others.length > 0) {
+  #draft(sequence: Sequence, [last, ...others]: number[], replies: number): number[] {
+    if (last === undefined || others.length > 0) {
       return [];
     }
-    return this.#speculator.propose(last, this.#sequence.position, room);
-  }
-
-  #sampleNext(index: number, sampled: number[], options: DecodeOptions): Decoded["stop"] | undefined {
-    const token = this.#model.sample(index, options.opening?.[sampled.length]);
-    if (this.#endTokens.has(token)) {
-      return "done";
-    }
-    sampled.push(token);
-    this.#speculator?.observe(token);
-    if (!options.accept(token)) {
-      return "done";
-    }
-    if (sampled.length >= options.mostTokens) {
-      return "length";
-    }
-    return options.isCancelled() ? "interrupted" : undefined;
+    return this.#options.speculator?.propose({ sequence, last, most: this.#room(), replies }) ?? [];
   }
 }
 

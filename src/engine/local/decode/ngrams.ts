@@ -4,10 +4,18 @@ import type { Message } from "../../../core/conversation.ts";
 const GRAM_LENGTHS = [8, 3];
 const LONGEST_MEASURED_MATCH = 32;
 
-interface Match {
+/** After a copy of this length has broken off, its source is watched for the place where it goes on. */
+const LEAST_COPY = 12;
+/** An edit drops or writes up to so many tokens. */
+const LONGEST_EDIT = 128;
+const LEAST_RESUMED_MATCH = 2;
+
+export interface Match {
   /** Where the earlier text went on from the match. */
   next: number;
   length: number;
+  /** It takes up a copy again, just after the place where an edit broke it off. */
+  isResumed?: boolean;
 }
 
 const NUMBERED_LINE = /^\d+\t(.*)$/gm;
@@ -19,6 +27,8 @@ export class NgramIndex {
   readonly #tokens: number[] = [];
   readonly #latest = GRAM_LENGTHS.map((length) => ({ length, next: new Map<number, number>() }));
   #match: Match | undefined;
+  /** Where the last long copy broke off, in its source and here. */
+  #break: { source: number; here: number } | undefined;
 
   constructor(tokens: readonly number[]) {
     for (const token of tokens) {
@@ -39,11 +49,40 @@ export class NgramIndex {
   push(token: number): void {
     const match = this.#match;
     const continues = match !== undefined && this.#tokens[match.next] === token;
+    if (match !== undefined && !continues && this.#isCopy(match)) {
+      this.#break = { source: match.next, here: this.#tokens.length };
+    }
     this.#index(token);
+    const followed = continues ? { ...match, next: match.next + 1, length: match.length + 1 } : undefined;
     // Staying with a match keeps the place in a file whose lines resemble each other.
-    const followed = continues ? { next: match.next + 1, length: match.length + 1 } : undefined;
-    const found = followed && followed.length >= LONGEST_MEASURED_MATCH ? undefined : this.#search();
-    this.#match = (found?.length ?? 0) > (followed?.length ?? 0) ? found : followed;
+    if (followed && (followed.isResumed || followed.length >= LONGEST_MEASURED_MATCH)) {
+      this.#match = followed;
+      return;
+    }
+    const found = this.#search();
+    const longest = (found?.length ?? 0) > (followed?.length ?? 0) ? found : followed;
+    this.#match = ((longest?.length ?? 0) < LONGEST_MEASURED_MATCH ? this.#resume() : undefined) ?? longest;
+  }
+
+  #isCopy({ length, isResumed }: Match): boolean {
+    return length >= (isResumed ? LEAST_COPY / 2 : LEAST_COPY);
+  }
+
+  /** The longest match just after the break, and of those the nearest. */
+  #resume(): Match | undefined {
+    const { length: end } = this.#tokens;
+    if (this.#break === undefined || end - this.#break.here > LONGEST_EDIT) {
+      return undefined;
+    }
+    const { source, here } = this.#break;
+    let best: Match | undefined;
+    for (let next = source + 1; next < Math.min(source + LONGEST_EDIT, here); next++) {
+      const length = Math.min(this.#matchLength(next), end - here);
+      if (length >= LEAST_RESUMED_MATCH && length > (best?.length ?? 0)) {
+        best = { next, length, isResumed: true };
+      }
+    }
+    return best;
   }
 
   /** A gram is indexed only once something follows it, so the end never matches itself. */

@@ -1,107 +1,150 @@
+import type { Sequence } from "../cache/sequence.ts";
 import type { Model } from "../native/model.ts";
 import { isCell } from "../vision/cells.ts";
-import { type DraftCosts, HitRate, TILE_TOKENS, bestDraftLength } from "./draft-policy.ts";
-import { NgramIndex } from "./ngrams.ts";
+import { type Costs, type MeasuredCosts, TILE_TOKENS } from "./costs.ts";
+import { HitRate, type Terms, bestDraft } from "./draft-policy.ts";
+import { type Match, NgramIndex } from "./ngrams.ts";
 
 export const LONGEST_DRAFT = TILE_TOKENS - 1;
 export const MODEL_DRAFT_LENGTH = 4;
 
-/** The CPU's were measured with `make bench BENCH=batches`. The GPU's are a cautious guess. */
-const CPU_COSTS = { fixed: 0.4, perToken: 0.42, perTiledToken: 0.27 };
-const GPU_COSTS = { fixed: 0.3, perToken: 0.2 };
-
-/** A match of at least `from` tokens starts out trusted this far. */
+/** A match of at least `from` tokens starts out trusted this far. One that takes up a copy again earns trust sooner. */
 const PRIORS = [
-  { from: 24, chance: 0.97 },
-  { from: 12, chance: 0.88 },
-  { from: 6, chance: 0.7 },
-  { from: 0, chance: 0.45 },
+  { from: 24, fromResumed: 6, chance: 0.985 },
+  { from: 12, fromResumed: 3, chance: 0.88 },
+  { from: 6, fromResumed: 0, chance: 0.7 },
+  { from: 0, fromResumed: 0, chance: 0.45 },
 ];
 /** A draft model that has stopped paying is tried again after this many tokens. */
 const RETRY_AFTER_TOKENS = 64;
-/** What one token from a draft model costs beside the main model's. */
-const MODEL_DRAFT_COST = 0.1;
 
-/** Proposes tokens for the model to check in one batch, when that is likely to be faster. */
+/** How often each kind of guess has been right. It outlasts a reply. */
+export class Experience {
+  readonly model = new HitRate(0.85);
+  /** The grammar fixes the text, but the model may split it otherwise, most of all where it ends. */
+  readonly forced = new HitRate(0.95);
+  readonly lastForced = new HitRate(0.6);
+  readonly #matches = PRIORS.map((prior) => ({ ...prior, rate: new HitRate(prior.chance) }));
+
+  /** For the guess that is `ahead` tokens past the match. */
+  ofMatch({ length, isResumed }: Match, ahead = 0): HitRate | undefined {
+    return this.#matches.find(({ from, fromResumed }) => length + ahead >= (isResumed ? fromResumed : from))
+      ?.rate;
+  }
+}
+
+export interface Setting {
+  model: Pick<Model, "facts" | "draft" | "acceptDraft">;
+  costs: Costs & Partial<Pick<MeasuredCosts, "recordModelDraft">>;
+  experience: Experience;
+  /** The tokens that the grammar leaves no choice about next. */
+  forced: () => number[];
+}
+
+interface Occasion {
+  sequence: Pick<Sequence, "id" | "position">;
+  /** The sampled token that the guesses follow. */
+  last: number;
+  most: number;
+  /** How many replies would share a plain step. */
+  replies: number;
+}
+
+/** Proposes tokens of one reply for the model to check in one batch, when that is likely to be faster. */
 export class Speculator {
-  readonly #model: Pick<Model, "facts" | "draft" | "acceptDraft">;
-  readonly #costs: DraftCosts;
-  readonly #matchRates = PRIORS.map(({ from, chance }) => ({ from, rate: new HitRate(chance) }));
-  readonly #modelRate = new HitRate(0.85);
-  #ngrams = new NgramIndex([]);
-  #modelDrafted = 0;
+  readonly #setting: Setting;
+  readonly #ngrams: NgramIndex;
+  /** Those that have not been sampled yet. */
+  #forced: number[] = [];
+  #modelDraft: { sequence: number; length: number } | undefined;
   #tokensSinceModelDraft = 0;
 
-  constructor(model: Pick<Model, "facts" | "draft" | "acceptDraft">, onGpu: boolean) {
-    this.#model = model;
-    const redoesOnRejection = model.facts.recurrent;
-    // Saving a recurrent state before the batch is about a fifth of a step.
-    const saving = redoesOnRejection ? 0.2 : 0;
-    const costs = onGpu ? GPU_COSTS : CPU_COSTS;
-    this.#costs = { ...costs, fixed: costs.fixed + saving, redoesOnRejection };
+  /** `earlier` is the prompt and then other text that the reply may copy. The latest occurrence of a text wins. */
+  constructor(setting: Setting, earlier: readonly number[]) {
+    this.#setting = setting;
+    this.#ngrams = new NgramIndex(earlier.filter((token) => !isCell(token)));
   }
 
-  /** The latest occurrence of a text wins, so `sources` go after the prompt. */
-  begin(prompt: readonly number[], sources: readonly number[] = []): void {
-    this.#ngrams = new NgramIndex([...prompt.filter((token) => !isCell(token)), ...sources]);
-  }
-
-  /** Every sampled token tests the current match for free, so the rates are known before a draft is risked. */
+  /** Every sampled token tests the current guesses for free, so the rates are known before a draft is risked. */
   observe(token: number): void {
+    const { experience } = this.#setting;
     const { match } = this.#ngrams;
     if (match !== undefined) {
-      this.#rateFor(match.length)?.record(this.#ngrams.continuation(1)[0] === token);
+      experience.ofMatch(match)?.record(this.#ngrams.continuation(1)[0] === token);
     }
+    const [forced, ...rest] = this.#forced;
+    if (forced !== undefined) {
+      (rest.length > 0 ? experience.forced : experience.lastForced).record(forced === token);
+    }
+    this.#forced = forced === token ? rest : [];
     this.#ngrams.push(token);
     this.#tokensSinceModelDraft += 1;
   }
 
-  /** Guesses for what follows `last`, which will be decoded at `position`. */
-  propose(last: number, position: number, most: number): number[] {
-    const copied = this.#ngrams.continuation(Math.min(most, LONGEST_DRAFT));
-    const matched = this.#ngrams.match?.length ?? 0;
-    const chances = copied.map((_, index) => this.#rateFor(matched + index)?.value ?? 0);
-    const length = bestDraftLength(chances, this.#costs);
-    return length > 0 ? copied.slice(0, length) : this.#fromModel(last, position, most);
+  propose(occasion: Occasion): number[] {
+    const { model, costs } = this.#setting;
+    const { recurrent, recurrentSnapshots } = model.facts;
+    const { replies } = occasion;
+    const undoable = recurrent ? recurrentSnapshots : Infinity;
+    const terms = { costs, perGuess: 0, undoable, plainGain: Math.max(1, replies / costs.ofBatch(replies)) };
+    const most = Math.min(occasion.most, LONGEST_DRAFT);
+    const [best] = [this.#fromGrammar(most), this.#fromCopy(most)]
+      .map(({ tokens, chances }) => ({ tokens, ...bestDraft(chances, terms) }))
+      .sort((left, right) => right.gain - left.gain);
+    return best?.length ? best.tokens.slice(0, best.length) : this.#fromModel(occasion, terms);
   }
 
   /** Reports how many guesses of the last proposal were right. */
   settle(accepted: number): void {
-    for (let index = 0; index < Math.min(accepted + 1, this.#modelDrafted); index++) {
-      this.#modelRate.record(index < accepted);
+    const draft = this.#modelDraft;
+    this.#modelDraft = undefined;
+    if (draft !== undefined) {
+      for (let index = 0; index < Math.min(accepted + 1, draft.length); index++) {
+        this.#setting.experience.model.record(index < accepted);
+      }
+      this.#setting.model.acceptDraft(draft.sequence, accepted);
     }
-    if (this.#modelDrafted > 0) {
-      this.#model.acceptDraft(accepted);
-    }
-    this.#modelDrafted = 0;
   }
 
-  #fromModel(last: number, position: number, most: number): number[] {
-    const { drafts, recurrent, recurrentSnapshots } = this.#model.facts;
-    if (!drafts || most === 0) {
+  #fromGrammar(most: number) {
+    const { forced, lastForced } = this.#setting.experience;
+    const all = (this.#forced = this.#setting.forced());
+    const tokens = all.slice(0, most);
+    return {
+      tokens,
+      chances: tokens.map((_, index) => (index < all.length - 1 ? forced : lastForced).value),
+    };
+  }
+
+  #fromCopy(most: number) {
+    const { match } = this.#ngrams;
+    const tokens = this.#ngrams.continuation(most);
+    const chanceAt = (index: number) => (match && this.#setting.experience.ofMatch(match, index)?.value) ?? 0;
+    return { tokens, chances: tokens.map((_, index) => chanceAt(index)) };
+  }
+
+  #fromModel({ sequence, last, most, replies }: Occasion, terms: Terms): number[] {
+    const { model, costs, experience } = this.#setting;
+    if (!model.facts.drafts || most === 0) {
       return [];
     }
-    const costs = {
-      ...this.#costs,
-      perToken: this.#costs.perToken + MODEL_DRAFT_COST,
-      redoesOnRejection: recurrent && recurrentSnapshots < MODEL_DRAFT_LENGTH,
-    };
-    const chances = Array.from({ length: Math.min(most, MODEL_DRAFT_LENGTH) }, () => this.#modelRate.value);
-    const length =
-      bestDraftLength(chances, costs) || (this.#tokensSinceModelDraft >= RETRY_AFTER_TOKENS ? 1 : 0);
+    const chances = Array.from({ length: Math.min(most, MODEL_DRAFT_LENGTH) }, () => experience.model.value);
+    const isRetry = replies === 1 && this.#tokensSinceModelDraft >= RETRY_AFTER_TOKENS;
+    const length = bestDraft(chances, { ...terms, perGuess: costs.ofModelDraft() }).length || Number(isRetry);
     if (length === 0) {
       return [];
     }
-    const draft = this.#model.draft(last, position, length);
+    const { id, position } = sequence;
+    const started = performance.now();
+    const draft = model.draft(id, last, position, length);
+    // A draft that ends early has also computed the guess that it doubted.
+    costs.recordModelDraft?.(Math.min(length, draft.length + 1), position, performance.now() - started);
     this.#tokensSinceModelDraft = 0;
-    this.#modelDrafted = draft.length;
     if (draft.length === 0) {
-      this.#modelRate.record(false);
+      experience.model.record(false);
+    } else {
+      this.#modelDraft = { sequence: id, length: draft.length };
     }
     return draft;
-  }
-
-  #rateFor(matchLength: number): HitRate | undefined {
-    return this.#matchRates.find(({ from }) => matchLength >= from)?.rate;
   }
 }

@@ -16,6 +16,7 @@ import {
   GPU_MARGIN_BYTES,
   MEMORY_WANTED,
   type Machine,
+  type Measurement,
   type Need,
   type Plan,
   SMALLEST_DEFAULT_WINDOW,
@@ -24,6 +25,8 @@ import {
   planFor,
   planMemory,
   smallerWindow,
+  withExtra,
+  withSequences,
 } from "./plan.ts";
 
 export interface Placed {
@@ -90,7 +93,13 @@ function place(
   const fitMargin = plan.fitsGpu || options.gpuLayers !== undefined ? undefined : GPU_MARGIN_BYTES;
   const { model, window } = loadSteppingDown(
     library,
-    { ...base, window: plan.window, fitMargin, readsFile: readsFile(need, partlyOnCpu) },
+    {
+      ...base,
+      window: plan.window,
+      sequences: plan.sequences,
+      fitMargin,
+      readsFile: readsFile(need, partlyOnCpu),
+    },
     options,
     plan,
   );
@@ -117,14 +126,19 @@ function place(
     spareBytes: machine.totalBytes * CHECKPOINT_SHARE,
     claim: plan,
     projectorFits: plan.projectorFits,
-    planned: planFor(window, need, machine).placed,
+    planned: planFor(window, withExtra(need, need.sequence, model.facts.sequences - 1), machine).placed,
     machine,
   };
 }
 
 /** An engine that nobody uses stays loaded only if that costs this model nothing. */
-function planBesideIdle(need: Measured, machine: Machine, { model, window }: EngineOptions) {
-  const plan = () => planWithProjector(need, (total) => planMemory(model.name, total, machine, window));
+function planBesideIdle(need: Measured, machine: Machine, { model, window, draftModel }: EngineOptions) {
+  const decide = (total: Measurement) => {
+    const alone = planMemory(model.name, total, machine, window);
+    // A separate draft model's states cannot be copied without the whole window's.
+    return draftModel ? { ...alone, sequences: 1 } : withSequences(alone, total, need.sequence, machine);
+  };
+  const plan = () => planWithProjector(need, decide);
   if (!machine.holders.some(({ users }) => users?.length === 0)) {
     return plan();
   }
@@ -201,12 +215,16 @@ export function sharesMemory(gpus: Gpu[]): boolean {
   return gpus.every(({ integrated, backend }) => integrated || backend === METAL);
 }
 
-/** An estimate can be wrong, or memory can go in the meantime. A window that the user chose is kept. */
+/** An estimate can be wrong, or memory can go in the meantime. The extra sequences go first, and a chosen window is kept. */
 function loadSteppingDown(library: Library, first: LoadOptions, options: EngineOptions, claim: Lock) {
-  for (let { window } = first; ;) {
+  for (let { window, sequences } = first; ;) {
     try {
-      return { model: new Model(library, { ...first, window }), window };
+      return { model: new Model(library, { ...first, window, sequences }), window };
     } catch (error) {
+      if (isOutOfMemory(describeError(error)) && sequences !== 1) {
+        sequences = 1;
+        continue;
+      }
       const smaller = smallerWindow(window);
       if (!isOutOfMemory(describeError(error)) || options.window !== undefined || smaller === undefined) {
         claim.release();

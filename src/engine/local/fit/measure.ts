@@ -6,7 +6,13 @@ import { type Library, asRequest } from "../native/library.ts";
 import type { LoadOptions } from "../native/model.ts";
 import { type ProjectorOptions, measureProjector } from "../vision/projector.ts";
 import { digest } from "./identity.ts";
-import { LARGEST_DEFAULT_WINDOW, type Measurement, type Need, SMALLEST_DEFAULT_WINDOW } from "./plan.ts";
+import {
+  LARGEST_DEFAULT_WINDOW,
+  MOST_SEQUENCES,
+  type Measurement,
+  type Need,
+  SMALLEST_DEFAULT_WINDOW,
+} from "./plan.ts";
 
 /** The engine's process with no model. This and the next are as measured on Linux. */
 const PROCESS_BYTES = 90e6;
@@ -35,6 +41,8 @@ export interface Measured extends Measurement {
   /** The settings keep some of the layers or the experts on the CPU. */
   split: boolean;
   projector: Need;
+  /** What each sequence after the first adds, at most. */
+  sequence: Need;
 }
 
 interface Subject {
@@ -44,7 +52,7 @@ interface Subject {
   identity: string;
 }
 
-/** Measuring reads the vocabulary twice, so the answer is kept. */
+/** Measuring reads the vocabulary three times, so the answer is kept. */
 export function measure(library: Library, subject: Subject, home: string): Measured {
   const key = digest({ ...subject, model: { ...subject.model, threads: 0 } }, PROCESS_BYTES, TOKEN_BYTES);
   const path = join(home, "engines", `need-${key}.json`);
@@ -54,8 +62,11 @@ export function measure(library: Library, subject: Subject, home: string): Measu
 function recall(path: string): Measured | undefined {
   try {
     const measured = JSON.parse(readFileSync(path, "utf8")) as Measured;
-    const { trainedWindow, smallest, largest, projector } = measured;
-    const bytes = [smallest, largest, projector].flatMap(({ hostBytes, gpuBytes }) => [hostBytes, gpuBytes]);
+    const { trainedWindow, smallest, largest, projector, sequence } = measured;
+    const bytes = [smallest, largest, projector, sequence].flatMap(({ hostBytes, gpuBytes }) => [
+      hostBytes,
+      gpuBytes,
+    ]);
     return [trainedWindow, ...bytes].every(Number.isFinite) ? measured : undefined;
   } catch {
     return undefined;
@@ -63,16 +74,24 @@ function recall(path: string): Measured | undefined {
 }
 
 function measureAfresh(library: Library, { model, projector }: Subject): Measured {
-  const at = (window: number) =>
-    library.json<Allocations>(library.calls.plank_measure(asRequest({ ...model, window })));
+  const at = (window: number, sequences = 1) => {
+    // llama.cpp aborts unless a batch can hold a row, with logits, for each sequence.
+    const [batch, mostOutputs] = [model.batch, model.mostOutputs].map((rows) => Math.max(rows, sequences));
+    const request = asRequest({ ...model, window, sequences, batch, mostOutputs });
+    return library.json<Allocations>(library.calls.plank_measure(request));
+  };
   const smallest = at(SMALLEST_DEFAULT_WINDOW);
+  const largest = needOf(at(LARGEST_DEFAULT_WINDOW), model);
+  const shared = needOf(at(LARGEST_DEFAULT_WINDOW, MOST_SEQUENCES), model);
+  const each = (place: keyof Need) => Math.max(0, shared[place] - largest[place]) / (MOST_SEQUENCES - 1);
   return {
     trainedWindow: smallest.trainedWindow,
     repacks: smallest.repacks,
     gpuMapsFiles: smallest.gpuMapsFiles,
     split: isSplit(smallest, model),
     smallest: needOf(smallest, model),
-    largest: needOf(at(LARGEST_DEFAULT_WINDOW), model),
+    largest,
+    sequence: { hostBytes: each("hostBytes"), gpuBytes: each("gpuBytes") },
     projector: projector ? measureProjector(projector) : { hostBytes: 0, gpuBytes: 0 },
   };
 }

@@ -6,6 +6,8 @@ export const LARGEST_DEFAULT_WINDOW = 65_536;
 export const SMALLEST_DEFAULT_WINDOW = 4096;
 /** Moving layers off the GPU slows every token, so the window shrinks first, but no further than this. */
 const COMFORTABLE_WINDOW = 16_384;
+/** Requests that are decoded together. Beyond four, each gains little and still takes its memory. */
+export const MOST_SEQUENCES = 4;
 const WINDOW_STEP = 1024;
 /** Left on each GPU for the display and the driver. */
 export const GPU_MARGIN_BYTES = 768 * 2 ** 20;
@@ -93,6 +95,35 @@ export function isCramped(
 ): boolean {
   const [largest] = candidateWindows(need, requested);
   return plan.window !== largest || !plan.fitsGpu || plan.bytes > machine.availableBytes;
+}
+
+export function withExtra(need: Measurement, extra: Need, times = 1): Measurement {
+  const add = ({ hostBytes, gpuBytes }: Need) => ({
+    hostBytes: hostBytes + extra.hostBytes * times,
+    gpuBytes: gpuBytes + extra.gpuBytes * times,
+  });
+  return { ...need, smallest: add(need.smallest), largest: add(need.largest) };
+}
+
+/**
+ * Adds as many sequences as the memory that `plan` leaves has room for, each of which takes `extra`.
+ * They never cost a conversation any of its window, nor move a layer off the GPU.
+ */
+export function withSequences(
+  plan: Plan,
+  need: Measurement,
+  extra: Need,
+  machine: Machine,
+): Plan & { sequences: number } {
+  const room = Math.min(machine.totalBytes * USABLE_SHARE - heldBytes(machine), machine.availableBytes);
+  for (let sequences = MOST_SEQUENCES; sequences > 1; sequences--) {
+    const larger = planFor(plan.window, withExtra(need, extra, sequences - 1), machine);
+    const fits = larger.bytes <= room && (larger.fitsGpu || extra.gpuBytes === 0);
+    if (fits || extra.hostBytes + extra.gpuBytes === 0) {
+      return { ...larger, sequences };
+    }
+  }
+  return { ...plan, sequences: 1 };
 }
 
 /** What to try after memory has run out all the same. Undefined if there is nothing smaller. */

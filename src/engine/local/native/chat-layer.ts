@@ -85,6 +85,7 @@ export class ChatLayer {
   readonly supportsParallelCalls: boolean;
   readonly supportsEffort: boolean;
   readonly #model: Model;
+  readonly #parsers = new WeakMap<Syntax, number>();
 
   /** With no `template`, the model's own is used. */
   constructor(model: Model, template: string | undefined) {
@@ -110,17 +111,19 @@ export class ChatLayer {
     return library.json(library.calls.plank_grammar(asRequest({ parser, lazy })));
   }
 
-  /** Prepares the sampler and the parser for one reply. */
-  begin(syntax: Syntax, sampler: SamplerOptions): void {
+  /** Makes the sampler for one reply, which lasts until the model's `dropSampler`. */
+  begin(syntax: Syntax, sampler: SamplerOptions): number {
     const { library, handle } = this.#model;
-    library.json(library.calls.plank_use_parser(handle, asRequest(syntax)));
-    library.json(
-      library.calls.plank_use_sampler(handle, asRequest({ ...sampler, syntax: { ...syntax, parser: "" } })),
-    );
+    const request = asRequest({ ...sampler, syntax: { ...syntax, parser: "" } });
+    return library.json<{ id: number }>(library.calls.plank_add_sampler(handle, request)).id;
   }
 
-  parse(text: string, partial: boolean): ParsedReply {
+  parse(text: string, partial: boolean, syntax: Syntax): ParsedReply {
     const { library, handle } = this.#model;
-    return library.json(library.calls.plank_parse(handle, asRequest({ text, partial })));
+    const parser = this.#parsers.getOrInsertComputed(
+      syntax,
+      () => library.json<{ id: number }>(library.calls.plank_add_parser(handle, asRequest(syntax))).id,
+    );
+    return library.json(library.calls.plank_parse(handle, asRequest({ text, partial, parser })));
   }
 }

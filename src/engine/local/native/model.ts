@@ -13,6 +13,8 @@ export interface LoadOptions {
   readsFile?: boolean;
   window: number;
   batch: number;
+  /** How many sequences share the window. */
+  sequences?: number;
   /** The most tokens of one batch whose logits are read. */
   mostOutputs: number;
   threads: number;
@@ -45,6 +47,7 @@ export interface ModelFacts {
   metadata: Record<string, string>;
   /** The most tokens that it can hold: the window, rounded up. */
   capacity: number;
+  sequences: number;
   slidingWindow: number;
   /** Some layer folds the past into a state that cannot be cut back. */
   recurrent: boolean;
@@ -60,9 +63,20 @@ export interface Span {
   size: number;
 }
 
-const ABORTED = 2;
+/** One sequence's share of a batch. */
+export interface Rows {
+  sequence: number;
+  tokens: number[];
+  position: number;
+  /** How many of the last tokens get logits. */
+  outputs: number;
+}
 
-/** A loaded model and its one sequence. It knows no policy, and not even which tokens it holds. */
+const ABORTED = 2;
+/** More than a draft can hold. */
+const MOST_FORCED_BYTES = 512;
+
+/** A loaded model and its sequences. It knows no policy, and not even which tokens they hold. */
 export class Model {
   readonly library: Library;
   readonly handle: Pointer;
@@ -98,56 +112,79 @@ export class Model {
   }
 
   /** Returns false if `cancel` was raised first, which leaves the state to be rolled back. */
-  decode(tokens: number[], position: number, outputs: number, cancel?: Int32Array): boolean {
-    const { plank_decode } = this.library.calls;
-    const status = plank_decode(
+  decodeBatch(parts: Rows[], cancel?: Int32Array): boolean {
+    const column = (cell: (part: Rows, index: number) => number) =>
+      parts.flatMap((part) => part.tokens.map((_, index) => cell(part, index)));
+    const all = Int32Array.from(parts.flatMap(({ tokens }) => tokens));
+    const status = this.library.calls.plank_decode(
       this.handle,
-      Int32Array.from(tokens),
-      tokens.length,
-      position,
-      outputs,
+      all.length,
+      all,
+      Int32Array.from(column(({ position }, index) => position + index)),
+      Int32Array.from(column(({ sequence }) => sequence)),
+      Int8Array.from(column(({ tokens, outputs }, index) => Number(index >= tokens.length - outputs))),
       cancel ?? null,
     );
     return this.library.count(status) !== ABORTED;
   }
 
-  /** A copy of the logits for the last token decoded. */
-  lastLogits(): Float32Array {
-    const address = this.library.pointer(this.library.calls.plank_logits(this.handle, -1));
+  /** For a caller that has one sequence. */
+  decode(tokens: number[], position: number, outputs: number): boolean {
+    return this.decodeBatch([{ sequence: 0, tokens, position, outputs }]);
+  }
+
+  /** A copy of the logits for a row of the last batch, by default its last. */
+  lastLogits(row = -1): Float32Array {
+    const address = this.library.pointer(this.library.calls.plank_logits(this.handle, row));
     return new Float32Array(toArrayBuffer(address, 0, this.facts.vocabularySize * 4)).slice();
   }
 
-  sample(index: number, forced = -1): number {
-    return this.library.count(this.library.calls.plank_sample(this.handle, index, forced));
+  sample(sampler: number, row: number, forced = -1): number {
+    return this.library.count(this.library.calls.plank_sample(this.handle, sampler, row, forced));
   }
 
-  earliestPosition(): number {
-    return this.library.calls.plank_earliest_position(this.handle);
+  /** What the sampler's grammar leaves no choice about next. */
+  forcedText(sampler: number): string {
+    const length = this.library.calls.plank_forced_text(this.handle, sampler, this.#piece, MOST_FORCED_BYTES);
+    return this.#piece.toString("latin1", 0, this.library.count(length));
   }
 
-  truncate(length: number): void {
-    this.library.count(this.library.calls.plank_truncate(this.handle, length));
+  dropSampler(sampler: number): void {
+    this.library.calls.plank_drop_sampler(this.handle, sampler);
   }
 
-  stateSize(partial: boolean): number {
-    return this.library.count(this.library.calls.plank_state_size(this.handle, partial));
+  earliestPosition(sequence = 0): number {
+    return this.library.calls.plank_earliest_position(this.handle, sequence);
   }
 
-  saveState({ address, size }: Span, partial: boolean): void {
-    this.library.count(this.library.calls.plank_save_state(this.handle, address, size, partial));
+  truncate(length: number, sequence = 0): void {
+    this.library.count(this.library.calls.plank_truncate(this.handle, sequence, length));
   }
 
-  restoreState({ address, size }: Span, partial: boolean): void {
-    this.library.count(this.library.calls.plank_restore_state(this.handle, address, size, partial));
+  /** Makes the empty sequence `to` hold what `from` does, in the same cells. */
+  share(from: number, to: number): void {
+    this.library.count(this.library.calls.plank_share(this.handle, from, to));
   }
 
-  draft(last: number, position: number, most: number): number[] {
+  stateSize(partial: boolean, sequence = 0): number {
+    return this.library.count(this.library.calls.plank_state_size(this.handle, sequence, partial));
+  }
+
+  saveState({ address, size }: Span, partial: boolean, sequence = 0): void {
+    this.library.count(this.library.calls.plank_save_state(this.handle, sequence, address, size, partial));
+  }
+
+  restoreState({ address, size }: Span, partial: boolean, sequence = 0): void {
+    this.library.count(this.library.calls.plank_restore_state(this.handle, sequence, address, size, partial));
+  }
+
+  draft(sequence: number, last: number, position: number, most: number): number[] {
     const draft = new Int32Array(most);
-    const count = this.library.calls.plank_draft(this.handle, last, position, draft, most);
+    const count = this.library.calls.plank_draft(this.handle, sequence, last, position, draft, most);
     return [...draft.subarray(0, this.library.count(count))];
   }
 
-  acceptDraft(count: number): void {
-    this.library.count(this.library.calls.plank_accept_draft(this.handle, count));
+  acceptDraft(sequence: number, count: number): void {
+    this.library.count(this.library.calls.plank_accept_draft(this.handle, sequence, count));
   }
 }

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { type Pointer, dlopen } from "bun:ffi";
 import { Failure } from "../../../core/failure.ts";
-import type { Measurement, Need, Plan } from "../fit/plan.ts";
+import { type Measurement, type Need, type Plan, withExtra } from "../fit/plan.ts";
 import { asRequest } from "../native/library.ts";
-import type { Model } from "../native/model.ts";
+import type { Model, Rows } from "../native/model.ts";
 import type { RunShape } from "./cells.ts";
 
 /** An image is cut into the model's own marker tokens and runs of embeddings. */
@@ -22,7 +22,7 @@ const signatures = {
   plank_vision_load: { args: ["ptr", "ptr"], returns: "ptr" },
   plank_vision_free: { args: ["ptr"], returns: "void" },
   plank_vision_lay_out: { args: ["ptr", "ptr", "i32"], returns: "cstring" },
-  plank_vision_decode: { args: ["ptr", "i32", "i32", "ptr"], returns: "i32" },
+  plank_vision_decode: { args: ["ptr", "i32", "i32", "i32", "ptr"], returns: "i32" },
 } as const;
 
 function openLibrary(folder: string) {
@@ -54,8 +54,8 @@ export class Projector {
   }
 
   /** Feeds the model a chunk of the image that was last laid out. False if `cancel` was raised first. */
-  decode(chunk: number, position: number, cancel: Int32Array | undefined): boolean {
-    const status = this.#calls.plank_vision_decode(this.#handle, chunk, position, cancel ?? null);
+  decode(chunk: number, { sequence, position }: Rows, cancel: Int32Array | undefined): boolean {
+    const status = this.#calls.plank_vision_decode(this.#handle, sequence, chunk, position, cancel ?? null);
     return status < 0 ? this.#fail() : status === 0;
   }
 
@@ -70,17 +70,12 @@ export class Projector {
 }
 
 /** Sets memory aside for the projector, unless the model would then not load at all. */
-export function planWithProjector(
+export function planWithProjector<Made extends Plan>(
   need: Measurement & { projector: Need },
-  plan: (need: Measurement) => Plan,
-): Plan & { projectorFits: boolean } {
-  const add = ({ hostBytes, gpuBytes }: Need) => ({
-    hostBytes: hostBytes + need.projector.hostBytes,
-    gpuBytes: gpuBytes + need.projector.gpuBytes,
-  });
+  plan: (need: Measurement) => Made,
+): Made & { projectorFits: boolean } {
   try {
-    const both = { ...need, smallest: add(need.smallest), largest: add(need.largest) };
-    return { ...plan(both), projectorFits: true };
+    return { ...plan(withExtra(need, need.projector)), projectorFits: true };
   } catch {
     return { ...plan(need), projectorFits: false };
   }

@@ -3,6 +3,7 @@ import { Failure, describeError } from "../../../core/failure.ts";
 import { imageAsText, imagesOf } from "../../../core/images.ts";
 import { digest, modelIdentity } from "../fit/identity.ts";
 import type { Placed } from "../fit/load.ts";
+import type { Rows } from "../native/model.ts";
 import type { EngineOptions, Job } from "../protocol.ts";
 import { openingCell, opensRun, runOfCells } from "./cells.ts";
 import { Projector, type ProjectorOptions } from "./projector.ts";
@@ -34,7 +35,7 @@ export class Vision {
     this.#options = projector && { ...projector, libraries, onGpu: placed.onGpu };
   }
 
-  /** The messages as the framer should see them. It must run before each request. */
+  /** The messages as the framer should see them. It must run before a request is framed, and before its images are read. */
   prepare(messages: readonly Message[], emit: Job["emit"]): Message[] {
     const keys = new Map(messages.flatMap(imagesOf).map((image) => [image, this.#keyOf(image)]));
     this.#warn = (text) => emit({ type: "notice", level: "warning", text });
@@ -66,11 +67,12 @@ export class Vision {
   }
 
   /** Feeds the model the embeddings that a run of cells stands for. False if `cancel` was raised first. */
-  decode(run: number[], position: number, cancel: Int32Array | undefined): boolean {
+  decode(rows: Rows, cancel: Int32Array | undefined): boolean {
+    const run = rows.tokens;
     for (const key of [...this.#images.keys()].filter((each) => openingCell(each) === run[0])) {
       const chunk = this.#layOut(key)?.findIndex((tokens) => Bun.deepEquals(tokens, run)) ?? -1;
       if (chunk >= 0 && this.#projector !== undefined) {
-        return this.#decodeChunk(this.#projector, chunk, position, cancel);
+        return this.#decodeChunk(this.#projector, chunk, rows, cancel);
       }
     }
     throw this.#giveUp("an earlier image could not be read again");
@@ -81,9 +83,9 @@ export class Vision {
     this.#projector = undefined;
   }
 
-  #decodeChunk(projector: Projector, chunk: number, position: number, cancel: Int32Array | undefined) {
+  #decodeChunk(projector: Projector, chunk: number, rows: Rows, cancel: Int32Array | undefined) {
     try {
-      return projector.decode(chunk, position, cancel);
+      return projector.decode(chunk, rows, cancel);
     } catch (error) {
       throw this.#giveUp(describeError(error));
     }

@@ -181,7 +181,7 @@ export async function askAbout<Answer>(
   const ask = (earlier: Message[], subject: string) => {
     const messages: Message[] = [...earlier, { type: "note", text: `${subject}\n${question.trim()}` }];
     return send({
-      request: { ...host.request(conversation, MEMORY_LANE), messages, toolChoice: "none" },
+      request: { ...host.request(conversation, MEMORY_LANE), messages, toolChoice: "none", background: true },
       emit: (event) => (event.type === "progress" || event.type === "speed") && host.emit(event),
       signal,
     });
