@@ -91,6 +91,7 @@ test("whatever goes into a load names the engine, and nothing that belongs to a 
     { thinking: "off" },
     { callsInThinking: false },
     { home: "/by/a/link" },
+    { cache: { mostBytes: 1, tipsOnDisk: false } },
   ];
   const apart = [
     { window: 512 },
@@ -104,6 +105,18 @@ test("whatever goes into a load names the engine, and nothing that belongs to a 
   expect([sharing.filter(shares), apart.filter(shares)]).toEqual([sharing, []]);
   utimesSync(path, 1, 1);
   expect(shares({})).toBe(false);
+});
+
+test("a plank with --no-session shares the engine, and leaves nothing of its own in it or on disk", async () => {
+  using space = warmSpace();
+  const secret = "A secret. ".repeat(30);
+  const reused = async (...flags) => (await runJson(space, local(...flags), [secret])).usage[0].reused_tokens;
+  await runJson(space, local(), ["Hi"]);
+  const prefixLength = await reused("--no-session");
+  await theEngine(space);
+  expect(await reused("--no-session")).toBe(prefixLength);
+  await runPlank(space, ["engine", "stop"]);
+  expect(await reused()).toBe(prefixLength);
 });
 
 test("another build never gets this one's engine, and can stop it", async () => {

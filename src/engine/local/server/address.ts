@@ -15,7 +15,7 @@ export function enginesFolder(home: string): string {
 
 /** The socket's name. Planks share an engine only if all that went into loading it is the same. */
 export function engineName(options: EngineOptions): string {
-  const { model, draftModel, projector } = options;
+  const { model, draftModel, projector, cache } = options;
   const identify = (files?: Pick<ModelFiles, "files">) => files && orUndefined(() => modelIdentity(files));
   const loading = {
     ...options,
@@ -29,6 +29,7 @@ export function engineName(options: EngineOptions): string {
     sampling: undefined,
     thinking: undefined,
     callsInThinking: undefined,
+    cache: { ...cache, tipsOnDisk: undefined },
   };
   return `${digest(loading, tuningVariables(), process.getuid?.())}.sock`;
 }
