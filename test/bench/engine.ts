@@ -1,6 +1,7 @@
 import { realModel } from "../models/real.ts";
 import { llamaBench } from "../support/llama-tools.ts";
 import { startJson, workspace } from "../support/plank.ts";
+import { runLlamaBench } from "./support/llama-bench.ts";
 import { THREADS, alternate, filler, median, medianOf } from "./support/measure.ts";
 
 /** On a shared host a pair's ratio varies by a fifth, and the target leaves a twentieth. */
@@ -15,7 +16,7 @@ export default async function engine() {
   const sizes = await runPlank(space, model);
   const [ours, theirs] = await alternate(ROUNDS, [
     () => runPlank(space, model),
-    () => runLlamaBench(program, model, sizes),
+    () => runBoth(program, model, sizes),
   ]);
   const ratios = (phase) => ours.map((run, round) => run[phase] / theirs[round][phase]);
   return ["prefill", "decode"].flatMap((phase) => [
@@ -73,14 +74,9 @@ async function runPlank(space, model) {
 }
 
 /** Both phases slow down as the context grows, so each is measured at the depth that plank had. */
-async function runLlamaBench(program, model, { depth, prefilled }) {
-  const rate = async (...flags) => {
-    const command = [program, "-m", model, "-t", THREADS, "-ngl", "0", "-r", "1", "-o", "json", ...flags];
-    const [result] = await Bun.spawn(command, { stdout: "pipe", stderr: "ignore" }).stdout.json();
-    return result.avg_ts;
-  };
+async function runBoth(program, model, { depth, prefilled }) {
   return {
-    prefill: await rate("-p", `${prefilled}`, "-n", "0", "-d", `${depth}`),
-    decode: await rate("-p", "0", "-n", `${GENERATED}`, "-d", `${depth + prefilled}`),
+    prefill: await runLlamaBench(program, model, { prefilled, depth }),
+    decode: await runLlamaBench(program, model, { generated: GENERATED, depth: depth + prefilled }),
   };
 }

@@ -55,7 +55,7 @@ export function describeVocabulary(specials: Special[], template: string, pieces
 }
 
 /** GPT-2 spells a printable byte as itself, and the others as the code points from 256 up. */
-function byteSpellings(): string[] {
+export function byteSpellings(): string[] {
   let next = 256;
   return Array.from({ length: 256 }, (_, byte) => {
     const printable = (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
