@@ -33,6 +33,8 @@ export interface Feature {
   beforePrompt?(text: string, turn: Turn): Promise<void>;
   /** Runs before the user's message is appended, and may append notes. */
   beforeTurn?(turn: Turn): Promise<void>;
+  /** Follows `beforeTurn`. It changes nothing but the turn's conversation, so it is also tried on a copy while the user types. */
+  openingNotes?(turn: Turn): Promise<void>;
   /** Runs before each generation, and may append notes. */
   beforeStep?(turn: Turn): Promise<void>;
   aroundGenerate?(

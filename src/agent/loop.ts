@@ -26,6 +26,7 @@ export interface Outcome {
 export async function runTurn(agent: Agent, turn: Turn, open?: () => unknown): Promise<Outcome> {
   for (const feature of agent.features) {
     await feature.beforeTurn?.(turn);
+    await feature.openingNotes?.(turn);
   }
   await open?.();
   return runSteps(agent, turn);

@@ -35,7 +35,7 @@ export function reminderFeature(host: Host): Feature {
   }
   // Never straight after the user's words: a small model answers whatever it read last.
   return {
-    beforeTurn: async (turn) => remind(turn),
+    openingNotes: async (turn) => remind(turn),
     beforeStep: async (turn) =>
       turn.conversation.messages().at(-1)?.type === "result" ? remind(turn) : undefined,
   };

@@ -78,6 +78,12 @@ export function laterRequest(host: Host, turn: Turn): GenerationRequest {
   return turn.subagent ? request : { ...request, keepReasoning: keepsReasoningNow(host) };
 }
 
+/** With a seed, what the model says must not depend on how long the user took. */
+export function worksAhead({ settings, engines }: Host): boolean {
+  const isLoadedHere = engines.info !== undefined && engines.engine.warm !== undefined;
+  return isLoadedHere && settings["context.workAhead"] && settings["sampling.seed"] === undefined;
+}
+
 export function isGuided(host: Host): boolean {
   const wish = host.settings["agent.guidance"];
   return host.settings["tools.enabled"] && (wish === "auto" ? isSmall(host) : wish === "on");

@@ -43,6 +43,11 @@ export const contextSettings = {
     85,
     "How full the window gets before it is compacted.",
   ),
+  "context.workAhead": liveSetting(
+    flag,
+    true,
+    "Have a local model read what you are typing, and prepare a compaction while idle.",
+  ),
   "context.shortReminder": liveSetting(
     flag,
     true,

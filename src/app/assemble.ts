@@ -1,4 +1,4 @@
-import { compactionFeature } from "../agent/compaction/compaction.ts";
+import { type Collaborators, compactionFeature } from "../agent/compaction/compaction.ts";
 import type { Feature } from "../agent/feature.ts";
 import { type Host, createHost } from "../agent/host.ts";
 import { loopGuardFeature } from "../agent/loop-guard.ts";
@@ -9,6 +9,7 @@ import { firstToolChoice } from "../agent/request.ts";
 import { readShape, schemaFeature } from "../agent/schema.ts";
 import { fillToolbox } from "../agent/tools/discovery.ts";
 import { Toolbox } from "../agent/tools/toolbox.ts";
+import { compactAhead } from "../agent/work-ahead.ts";
 import { configCommand } from "../config/command.ts";
 import type { Configured } from "../config/configured.ts";
 import { EngineSlot } from "../engine/slot.ts";
@@ -90,16 +91,17 @@ export async function assemble(
   const mcp = await mcpFeature(host);
   const hooks = await hooksFeature(host, () => planMode.on, undo);
   const modes = modesFeature(configured, planMode);
+  const forCompaction: Collaborators = {
+    read: (path, turn) => readQuietly(host, path, turn),
+    forgetReadsExcept,
+    splitProject,
+    beforeSummary: hooks.beforeCompaction,
+  };
   features.push(
     goingBackFeature(host, sessions, undo),
     modes,
     ...instructions,
-    compactionFeature(host, {
-      read: (path, turn) => readQuietly(host, path, turn),
-      forgetReadsExcept,
-      splitProject,
-      beforeSummary: hooks.beforeCompaction,
-    }),
+    compactionFeature(host, forCompaction),
     reminderFeature(host),
     ...(shape ? [schemaFeature(shape, settings["agent.schemaRetries"])] : []),
     loopGuardFeature(host),
@@ -118,6 +120,7 @@ export async function assemble(
     ...planningFeature(host, planMode, sessions),
     worktrees,
     subagentsFeature(host, hooks, planMode, worktrees),
+    compactAhead(host, forCompaction),
     documentsFeature(host),
     webFeature(host),
     skills,

@@ -3,6 +3,7 @@ import { measure } from "../agent/compaction/size.ts";
 import { type Host, mainTurn } from "../agent/host.ts";
 import type { Agent, Outcome } from "../agent/loop.ts";
 import { keepsReasoningNow } from "../agent/request.ts";
+import { draftReader } from "../agent/work-ahead.ts";
 import type { DisplaySettings, Driver, Exchange, Status } from "../core/driver.ts";
 import { MAIN_LANE } from "../core/engine.ts";
 import type { EndReason } from "../core/events.ts";
@@ -47,7 +48,7 @@ export class AgentDriver implements Driver {
     this.#host = host;
     this.#agent = agent;
     this.#wakeUps = wakeUps;
-    this.#idle = new IdleWork(agent.features, (error) => this.#report(error));
+    this.#idle = new IdleWork(agent.features, draftReader(host), (error) => this.#report(error));
     const quit = () => (this.quitting = true);
     const commands = basicCommands(() => this.commands(), quit);
     agent.features.push({ commands, beforeStep: (turn) => this.#joinQueued(turn) });
@@ -89,6 +90,11 @@ export class AgentDriver implements Driver {
 
   idle(): void {
     this.#idle.start();
+  }
+
+  /** A file that a prompt mentions goes before it, so such a prompt cannot be read ahead. */
+  draft(text: string): void {
+    this.#idle.draft(isPrompt(text, () => this.skills()) && !/(^|\s)@\S/.test(text) ? asPrompt(text) : "");
   }
 
   pendingWakeUps(): number {

@@ -46,6 +46,8 @@ export interface Driver {
   takeQueued(): string[];
   /** Does background work, such as warming the cache, until it runs out or the next input arrives. */
   idle(): void;
+  /** Takes the line that the user is typing whenever it changes, so that a local model can read it while idle. */
+  draft(text: string): void;
   /** How many finished jobs the model has not been told about. `resume` tells it. */
   pendingWakeUps(): number;
   /** Calls `listener` when `pendingWakeUps` may have grown. */

@@ -7,6 +7,11 @@ export const MAIN_LANE = "main";
 /** A named level, or an effort from 0 to 100. */
 export type Thinking = "off" | "low" | "medium" | "max" | number;
 
+/** The last characters of a draft are not read ahead: they may be a slip, or part of a token that is not complete. */
+export function steadyPart(draft: string): string {
+  return draft.trimEnd().slice(0, -8).toWellFormed();
+}
+
 export const LEVEL_EFFORTS = { low: 25, medium: 75, max: 100 };
 
 /** Only what the user set. The family's profile, then the model's or the server's defaults, fill the rest. */
@@ -33,6 +38,8 @@ export interface GenerationRequest {
   /** A later request may be these messages and one more note, so the state at their end is worth keeping. */
   retried?: boolean;
   messages: readonly Message[];
+  /** For `warm`: what the user has typed so far of the message that will follow these. */
+  draft?: string;
   /** Every tool that the model may call, declared in the prefix or not. */
   callable: ToolSpec[];
   toolChoice: ToolChoice;

@@ -22,3 +22,15 @@ export function memoryConversation(initialPrefix: Prefix): Conversation {
     },
   };
 }
+
+/** Starts as `original` stands, and takes changes that never reach it. */
+export function scratchCopy(original: Conversation): Conversation {
+  const copy = memoryConversation(original.prefix());
+  const changed = new Map<string, unknown>();
+  copy.rebuild("copy", [...original.messages()]);
+  return {
+    ...copy,
+    state: (key) => (changed.has(key) ? changed.get(key) : original.state(key)),
+    setState: (key, value) => void changed.set(key, value),
+  };
+}

@@ -13,8 +13,15 @@ export const executable = join(import.meta.dir, "../../dist/plank");
 
 const LANG = process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8";
 
-/** The session note holds the date and a random folder, which would make a local model's reply differ each run. */
-export const STEADY_PROMPT = { PLANK_CONTEXT_SESSION_NOTE: "false", PLANK_AGENT_GUIDANCE: "off" };
+/**
+ * The session note holds the date and a random folder, which would make a local model's reply differ each run.
+ * A summary that is written ahead depends on how long a test pauses.
+ */
+export const STEADY_PROMPT = {
+  PLANK_CONTEXT_SESSION_NOTE: "false",
+  PLANK_AGENT_GUIDANCE: "off",
+  PLANK_CONTEXT_WORK_AHEAD: "false",
+};
 /** For a test of what a user's prompt really costs. */
 export const WITH_SESSION_NOTE = {
   env: { PLANK_CONTEXT_SESSION_NOTE: "true", PLANK_AGENT_GUIDANCE: "auto" },

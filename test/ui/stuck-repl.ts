@@ -4,6 +4,7 @@ import { runRepl } from "../../src/ui/repl/repl.ts";
 const driver = {
   start: async () => {},
   idle() {},
+  draft() {},
   onWakeUp() {},
   pendingWakeUps: () => 0,
   queued: () => [],

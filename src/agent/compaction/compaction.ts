@@ -5,12 +5,14 @@ import { Pager } from "../../core/page.ts";
 import { asPrompted } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import type { SlashCommand, Turn } from "../../core/turn.ts";
+import { scratchCopy } from "../../session/memory.ts";
 import type { Feature } from "../feature.ts";
 import { type Host, mainTurn } from "../host.ts";
 import { keepsReasoningNow, laterRequest } from "../request.ts";
 import { type SplitProject, contextCommand, explainMisfit } from "./context-report.ts";
 import { type FileAccess, filesShown, readAgain } from "./files.ts";
 import { type Layout, clearOldResults, compose, layOut, sparedOf, squeeze, taskStart } from "./layout.ts";
+import { type Rebuild, extended, prepared } from "./prepared.ts";
 import { LOW_DENSITY, type Measure, measure, rememberDensity, sizeOf, sizeOfPrefix } from "./size.ts";
 import { SUMMARY_LANE, UnusableSummary, summarise, summaryTokens } from "./summarise.ts";
 
@@ -71,6 +73,9 @@ async function makeRoom(
   }
   if (!(overflowed || pass.isDue) || !pass.isPossible || turn.signal.aborted) {
     return undefined;
+  }
+  if (pass.isDue && (await pass.adoptPrepared())) {
+    return "cleared";
   }
   if (pass.isDue && pass.clearResults(taskStart(turn.conversation.messages()))) {
     return "cleared";
@@ -136,6 +141,8 @@ const LEAST_CLEARED = 0.2;
 const LEAST_SUMMARISED = 0.1;
 /** Clearing must end this far below the threshold, or a summary would follow at once. */
 const LEAST_HEADROOM = 0.15;
+/** Work ahead begins this far below the threshold. What is said in between stays whole. */
+const NEAR = 0.1;
 const SURVIVORS_SHARE = 0.15;
 const FILES_SHARE = 0.125;
 const MOST_FILE_TOKENS = 8000;
@@ -143,7 +150,7 @@ const MOST_FILE_TOKENS = 8000;
 const FILES_CEILING = 0.65;
 
 /** What compaction needs of features, which it cannot import. */
-interface Collaborators extends FileAccess {
+export interface Collaborators extends FileAccess {
   splitProject: SplitProject;
   /** `emphasis` is undefined unless the user asked for the summary. */
   beforeSummary(turn: Turn, emphasis: string | undefined): Promise<void>;
@@ -183,6 +190,10 @@ export class Pass {
     return this.#measure.used >= this.#window * this.#threshold;
   }
 
+  get isNear(): boolean {
+    return this.#measure.used >= this.#window * (this.#threshold - NEAR);
+  }
+
   /** Whether there is anything to summarise, and what has to stay could fit afterwards. */
   get isPossible(): boolean {
     const staying = (this.#prefix + sizeOf(sparedOf(this.#messages))) * LOW_DENSITY;
@@ -197,28 +208,62 @@ export class Pass {
 
   /** Clears those before the message at `end`, if that frees enough to be done. Returns whether it did. */
   clearResults(end?: number): boolean {
-    const cleared = clearOldResults(this.#messages, end);
-    const freed = this.#sizeOf(this.#messages) - this.#sizeOf(cleared);
-    const ceiling = this.#capacity * (this.#threshold - LEAST_HEADROOM);
-    if (freed < this.#capacity * LEAST_CLEARED || this.#prefix + this.#sizeOf(cleared) > ceiling) {
-      return false;
+    const rebuild = this.#cleared(end);
+    if (rebuild !== undefined) {
+      this.#turn.emit({ type: "notice", text: this.#commit(rebuild) });
     }
-    const text = `Cleared old tool results: ${this.#commit("microcompaction", cleared, [])}.`;
-    this.#turn.emit({ type: "notice", text });
-    return true;
+    return rebuild !== undefined;
   }
 
   /** Returns a line that says what was freed. */
   async summarise(emphasis?: string): Promise<string> {
     await this.#others.beforeSummary(this.#turn, emphasis);
+    return this.#commit(await this.#summarised(emphasis ?? "", false));
+  }
+
+  /** Makes what a pass at the threshold would, and changes nothing. */
+  async prepare(): Promise<Rebuild | undefined> {
+    const cleared = this.#cleared(taskStart(this.#messages));
+    return cleared ?? (this.isWorthwhile ? this.#summarised("", true) : undefined);
+  }
+
+  /** Takes up what was prepared, as if the conversation had been compacted then. Returns whether it did. */
+  async adoptPrepared(): Promise<boolean> {
+    const { conversation, emit } = this.#turn;
+    const rebuild = extended(conversation, this.#messages);
+    prepared.delete(conversation);
+    const ceiling = this.#capacity * (this.#threshold - LEAST_SUMMARISED);
+    if (rebuild === undefined || this.#prefix + this.#sizeOf(rebuild.messages) > ceiling) {
+      return false;
+    }
+    if (rebuild.reason === "compaction") {
+      await this.#others.beforeSummary(this.#turn, undefined);
+    }
+    emit({ type: "notice", text: this.#commit(rebuild) });
+    return true;
+  }
+
+  #cleared(end: number | undefined): Rebuild | undefined {
+    const messages = clearOldResults(this.#messages, end);
+    const freed = this.#sizeOf(this.#messages) - this.#sizeOf(messages);
+    // Before the threshold, what is still to come must fit too.
+    const coming = Math.max(0, this.#threshold - this.#measure.used / this.#window);
+    const ceiling = this.#capacity * (this.#threshold - LEAST_HEADROOM - coming);
+    const isEnough =
+      freed >= this.#capacity * LEAST_CLEARED && this.#prefix + this.#sizeOf(messages) <= ceiling;
+    return isEnough ? { reason: "microcompaction", messages, shownAgain: [] } : undefined;
+  }
+
+  async #summarised(emphasis: string, isAhead: boolean): Promise<Rebuild> {
     const { lane } = this.#turn;
     const { generate } = this.#turn.subagent ?? this.#host;
     const request = {
       ...laterRequest(this.#host, this.#turn),
       lane: lane === MAIN_LANE ? SUMMARY_LANE : `${lane}/${SUMMARY_LANE}`,
+      ...(isAhead && { background: true }),
     };
     const summariser = { request, generate, window: this.#window, capacity: this.#capacity };
-    const summary = await summarise(summariser, this.#turn, emphasis ?? "");
+    const summary = await summarise(summariser, this.#turn, emphasis);
     const notes = [summary, ...this.#survivors()];
     const layout = this.#layOut();
     const size = sizeOf(compose(layout, notes));
@@ -229,13 +274,16 @@ export class Pass {
         `The summary (about ${length}) makes no room; keeping the previous conversation state.`,
       );
     }
-    // Reading marks a file as known to the model, so nothing may fail from here on.
+    // Reading marks a file as known to the model. So nothing may fail from here on, and work ahead reads for a copy.
+    const reader = isAhead
+      ? { ...this.#turn, conversation: scratchCopy(this.#turn.conversation) }
+      : this.#turn;
     const inTail = filesShown(this.#host, this.#turn, this.#messages, layout.tail);
     const gone = filesShown(this.#host, this.#turn, this.#messages).filter((path) => !inTail.includes(path));
     const room = Math.min(this.#capacity * FILES_SHARE, MOST_FILE_TOKENS, limit * FILES_CEILING - size);
-    const sections = await readAgain(this.#others, gone, room, this.#turn);
-    const rebuilt = compose(layout, [...notes, ...sections.values()]);
-    return `Compacted the conversation: ${this.#commit("compaction", rebuilt, [...sections.keys()])}.`;
+    const sections = await readAgain(this.#others, gone, room, reader);
+    const messages = compose(layout, [...notes, ...sections.values()]);
+    return { reason: "compaction", messages, shownAgain: [...sections.keys()] };
   }
 
   #sizeOf(messages: readonly Message[]): number {
@@ -253,7 +301,7 @@ export class Pass {
     return layOut(this.#messages, this.#capacity - this.#prefix, this.#capacity);
   }
 
-  #commit(reason: string, messages: Message[], shownAgain: string[]): string {
+  #commit({ reason, messages, shownAgain }: Rebuild): string {
     const { conversation } = this.#turn;
     this.#others.forgetReadsExcept(conversation, [
       ...filesShown(this.#host, this.#turn, this.#messages, messages),
@@ -262,6 +310,8 @@ export class Pass {
     rememberDensity(conversation, this.#measure.density);
     conversation.rebuild(reason, messages);
     const before = this.#measure.used.toLocaleString("en-US");
-    return `from about ${before} to ${plural(measure(conversation, keepsReasoningNow(this.#host)).used, "token")}`;
+    const after = plural(measure(conversation, keepsReasoningNow(this.#host)).used, "token");
+    const done = reason === "compaction" ? "Compacted the conversation" : "Cleared old tool results";
+    return `${done}: from about ${before} to ${after}.`;
   }
 }

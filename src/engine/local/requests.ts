@@ -114,14 +114,17 @@ export class Requests {
     const effort = effortOf(request.thinking);
     const shown = vision.prepare(request.messages, job.emit);
     const keepReasoning = keepsReasoning(request.keepReasoning, chat.profile);
-    const tokens = framer.settledTokens(request.prefix, shown, effort, keepReasoning);
+    const { prefix, draft } = request;
+    const settled = framer.settledTokens(prefix, shown, effort, keepReasoning);
+    const tokens =
+      draft === undefined ? settled : framer.draftTokens(prefix, shown, draft, effort, keepReasoning);
     if (tokens.length === 0 || tokens.length + LEAST_REPLY_TOKENS > placed.window) {
       return undefined;
     }
     const plan = {
       tokens,
-      sharedLengths: framer.sharedLengths(request.prefix, tokens, effort),
-      branches: turnStarts(request.messages, tokens.length),
+      sharedLengths: framer.sharedLengths(prefix, tokens, effort),
+      branches: turnStarts(request.messages, settled.length),
       needsLogits: false,
       superseded: keepReasoning ? undefined : framer.replay(shown)?.tokens,
     };
@@ -132,7 +135,8 @@ export class Requests {
         if (held.length > reused) {
           this.#warmed = { from: Math.min(reused, this.#warmedFrom(held)), tokens: [...held] };
         }
-        return { result: undefined, keeping: "yes" };
+        // A draft that is edited must not be saved each time.
+        return { result: undefined, keeping: draft === undefined ? "yes" : "no" };
       },
     };
   }

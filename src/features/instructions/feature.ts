@@ -114,7 +114,7 @@ async function setUpInstructions(host: Host): Promise<boolean> {
 export function sessionStartNote(host: Host): Feature {
   let jobsMayRun = false;
   return {
-    async beforeTurn(turn) {
+    async openingNotes(turn) {
       const { conversation, cwd, signal } = turn;
       const sandbox = jobsMayRun ? host.sandbox : undefined;
       jobsMayRun = true;

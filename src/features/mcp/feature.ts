@@ -41,7 +41,7 @@ export async function mcpFeature(host: Host): Promise<Feature & { lateTools?: La
     stage: "mcp",
     commands,
     lateTools,
-    async beforeTurn(turn) {
+    async openingNotes(turn) {
       const text = introduce(servers, turn);
       if (text !== undefined && turn.conversation.state(TOLD_KEY) !== text) {
         turn.conversation.append({ type: "note", text });

@@ -50,7 +50,7 @@ function planModeStage(host: Host, mode: PlanMode, sessions: SessionKeeper): Fea
     stage: "plan mode",
     tools: [enterPlanModeTool(host, mode), exitPlanModeTool(host, mode)],
     commands: [planCommand(host, mode, sessions)],
-    beforeTurn: tell,
+    openingNotes: tell,
     beforeStep: tell,
     aroundGenerate: (generation, next) =>
       next(mode.on ? { ...generation, request: withoutRefused(host, generation.request) } : generation),

@@ -77,7 +77,7 @@ export function skillsFeature(host: Host): Skills {
         catalog.report();
       }
     },
-    async beforeTurn({ lane, conversation }) {
+    async openingNotes({ lane, conversation }) {
       appendOnce(conversation, lane === MAIN_LANE ? index() : undefined);
     },
     beforePrompt: (text, turn) => loadMentioned(host, catalog, limits, text, turn),

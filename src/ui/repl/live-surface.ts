@@ -169,9 +169,7 @@ export class LiveSurface implements Surface {
     } else {
       void this.#act(key);
     }
-    if (!this.drafting) {
-      this.#controls.draftCleared();
-    }
+    this.#controls.draftChanged(this.#prompt.text);
     this.update();
   }
 

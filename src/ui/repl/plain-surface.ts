@@ -32,7 +32,7 @@ export class PlainSurface implements Surface {
           this.#lines.pause();
         }
       } else if (this.#asking === undefined) {
-        controls.draftCleared();
+        controls.draftChanged("");
       }
     });
     this.#lines.on("close", () => {

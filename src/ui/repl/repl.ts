@@ -138,8 +138,11 @@ class Repl implements Controls {
     this.#nudge();
   }
 
-  draftCleared(): void {
-    this.#nudge();
+  draftChanged(text: string): void {
+    this.#driver?.draft(text);
+    if (text === "") {
+      this.#nudge();
+    }
   }
 
   warn(text: string): void {

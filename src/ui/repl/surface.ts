@@ -47,8 +47,8 @@ export interface Controls {
   leave(status: number): void;
   /** There will be no more input. */
   endInput(): void;
-  /** The user is no longer in the middle of a line. */
-  draftCleared(): void;
+  /** The line that is being typed. With an empty one, the user is no longer in the middle of a line. */
+  draftChanged(text: string): void;
   warn(text: string): void;
   /** Prints a recent result in full. */
   expand(): Promise<void>;

@@ -1,4 +1,5 @@
 import type { AssistantMessage, Message, Prefix } from "../../../core/conversation.ts";
+import { steadyPart } from "../../../core/engine.ts";
 import { orUndefined } from "../../../core/failure.ts";
 import { asPrompted, pastLength } from "../../../core/reasoning.ts";
 import type { Dialect } from "./dialect.ts";
@@ -65,14 +66,26 @@ export class Framer {
     effort: Effort,
     keepReasoning = true,
   ): number[] {
-    const followed = (text: string): Message[] => [...messages, { type: "user", text }];
     const replay = this.replay(messages);
-    if (replay !== undefined && (keepReasoning || !firstStale(replay, followed("a")))) {
+    if (replay !== undefined && (keepReasoning || !firstStale(replay, followed(messages, "a")))) {
       return replay.tokens;
     }
-    const probe = (text: string) => this.frame(prefix, followed(text), effort, keepReasoning).tokens;
-    const first = probe("a");
-    return first.slice(0, commonLength(first, probe("0")));
+    return this.draftTokens(prefix, messages, "", effort, keepReasoning);
+  }
+
+  /** The tokens that it will start with if the user's message goes on from `draft`. */
+  draftTokens(
+    prefix: Prefix,
+    messages: readonly Message[],
+    draft: string,
+    effort: Effort,
+    keepReasoning: boolean,
+  ): number[] {
+    const probe = (text: string) =>
+      this.frame(prefix, followed(messages, text), effort, keepReasoning).tokens;
+    const steady = steadyPart(draft);
+    const [first, second] = steady.trim() === "" ? [probe("a"), probe("0")] : [probe(draft), probe(steady)];
+    return first.slice(0, commonLength(first, second));
   }
 
   /**
@@ -223,6 +236,10 @@ export class Framer {
     }));
     return [{ text: first, from: "template" }, ...others];
   }
+}
+
+function followed(messages: readonly Message[], text: string): Message[] {
+  return [...messages, { type: "user", text }];
 }
 
 export function commonLength(left: ArrayLike<number>, right: ArrayLike<number>): number {
