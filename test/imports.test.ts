@@ -28,7 +28,7 @@ const FEATURES = {
   web: ["documents"],
   instructions: [],
   check: ["undo", "shell", "instructions"],
-  guidance: ["files"],
+  guidance: ["check", "files"],
   models: [],
   sessions: ["undo", "models"],
   "code-search": ["files"],

@@ -1,4 +1,4 @@
-import type { AssistantMessage } from "../core/conversation.ts";
+import type { AssistantMessage, ToolCall } from "../core/conversation.ts";
 import type { Generation } from "../core/engine.ts";
 import type { Emit } from "../core/events.ts";
 import { Failure } from "../core/failure.ts";
@@ -34,17 +34,21 @@ class TurnGuard {
   readonly #emit: Emit;
   readonly #patience: Patience;
   readonly #calls = new RepeatedCalls();
+  /** Undefined if the decoder is not to avoid any. */
+  readonly futile: FutileCalls | undefined;
+  #written: ToolCall[] = [];
   #round: Round = {};
   #refusedRounds = 0;
   #invalidRounds = 0;
   #warnedOfText = false;
 
-  constructor(emit: Emit, patience: Patience) {
+  constructor(emit: Emit, patience: Patience, repairs: boolean) {
+    this.futile = repairs ? new FutileCalls() : undefined;
     this.#emit = emit;
     this.#patience = patience;
   }
 
-  generate(generation: Generation, next: (generation: Generation) => Promise<AssistantMessage>) {
+  async generate(generation: Generation, next: (generation: Generation) => Promise<AssistantMessage>) {
     const stop = new AbortController();
     const streams = {
       text: new RepeatedText(false),
@@ -52,8 +56,10 @@ class TurnGuard {
       call_delta: new RepeatedText(true),
     };
     this.#round = {};
-    return next({
-      ...generation,
+    const { request } = generation;
+    const avoid = this.futile?.all() ?? [];
+    const reply = await next({
+      request: avoid.length > 0 ? { ...request, avoid } : request,
       signal: AbortSignal.any([generation.signal, stop.signal]),
       emit: (event) => {
         generation.emit(event);
@@ -64,6 +70,8 @@ class TurnGuard {
         }
       },
     });
+    this.#written = reply.calls;
+    return reply;
   }
 
   async call(call: ResolvedCall, next: (call: ResolvedCall) => Promise<ToolOutput>): Promise<ToolOutput> {
@@ -78,12 +86,15 @@ class TurnGuard {
     const output = await next(call);
     if (call.tool.polls) {
       this.#calls.recordPoll(output);
+      this.futile?.clear();
       return output;
     }
     if (this.#calls.record(call, output)) {
       this.#round.anyNewResult = true;
     }
     const count = this.#calls.count(call);
+    const written = this.#written.find(({ id }) => id === call.id);
+    this.futile?.record(call, written, output);
     const warning = `[Warning: you have repeated this call ${count} times with the same result. ${ADVICE}]`;
     return count < warnAt ? output : withWarnings(output, warning);
   }
@@ -132,13 +143,15 @@ export function loopGuardFeature(host: Host): Feature {
   async function begin(turn: Turn): Promise<void> {
     if (host.settings["agent.loopGuard"]) {
       const isStrict = turn.subagent === undefined && isGuided(host);
-      guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT));
+      guards.set(turn, new TurnGuard(turn.emit, isStrict ? STRICT : PATIENT, host.settings["agent.repair"]));
     }
   }
   return {
     stage: "loop guard",
     beforeTurn: begin,
     beforeRestart: begin,
+    // "It is there now, try again."
+    beforePrompt: async (_, turn) => guards.get(turn)?.futile?.clear(),
     aroundGenerate: (generation, next, turn) =>
       guards.get(turn)?.generate(generation, next) ?? next(generation),
     aroundCall: (call, next, turn) => guards.get(turn)?.call(call, next) ?? next(call),
@@ -184,6 +197,35 @@ class RepeatedCalls {
   recordPoll(output: ToolOutput): void {
     if (output.running) {
       this.#runs.clear();
+    }
+  }
+}
+
+/** The calls, as the model wrote them, that could only fail again. */
+class FutileCalls {
+  readonly #calls = new Map<string, { written: ToolCall; outlastsReads: boolean }>();
+
+  all(): ToolCall[] {
+    return [...this.#calls.values()].map(({ written }) => written);
+  }
+
+  clear(): void {
+    this.#calls.clear();
+  }
+
+  record(call: ResolvedCall, written: ToolCall | undefined, output: ToolOutput): void {
+    const mayHaveChanged = mayHaveChangedSomething(call, output);
+    for (const [key, { outlastsReads }] of this.#calls) {
+      if (mayHaveChanged || (output.ok !== false && !outlastsReads)) {
+        this.#calls.delete(key);
+      }
+    }
+    // A command or a server may answer otherwise next time. A refusal is not to be got round by a call that differs a little.
+    const effects = effectsOf(call.tool, call.args);
+    const onFiles = effects.length > 0 && effects.every((effect) => "path" in effect);
+    if (written && output.error?.code !== "refused" && onFiles && output.ok === false) {
+      // A `write` that failed for want of a read is right once that is made. An `edit` needs none.
+      this.#calls.set(keyOf(call), { written, outlastsReads: call.tool.spec.name === "edit" });
     }
   }
 }

@@ -14,6 +14,16 @@ import {
 export const agentSettings = {
   "agent.maxSteps": liveOptional(integer(1, 1_000_000), "The most generations in one turn."),
   "agent.loopGuard": liveSetting(flag, true, "Stop a model that keeps repeating a call or a text.", onlyOn),
+  "agent.repair": liveSetting(
+    flag,
+    true,
+    "With a local model, sample a call again if it would only repeat a failure or a loop.",
+  ),
+  "agent.showFiles": liveSetting(
+    flag,
+    true,
+    "Show the model the files that a prompt names, unless `agent.guidance` is `off`.",
+  ),
   "agent.guidance": liveSetting(
     oneOf("auto", "on", "off"),
     "auto",

@@ -1,4 +1,4 @@
-import type { AssistantMessage, Message, Prefix, ToolSpec, Usage } from "./conversation.ts";
+import type { AssistantMessage, Message, Prefix, ToolCall, ToolSpec, Usage } from "./conversation.ts";
 import type { StreamEvent } from "./events.ts";
 import type { JsonObject } from "./json.ts";
 
@@ -48,6 +48,8 @@ export interface GenerationRequest {
   /** False leaves the reasoning of finished turns out of the prompt. Undefined leaves it to the family's profile. */
   keepReasoning?: boolean;
   sampling: Sampling;
+  /** Local only: calls that could give nothing new. A reply that opens with one is sampled again. */
+  avoid?: ToolCall[];
   /** A JSON Schema for the reply's text. An engine that cannot enforce it leaves checking to the caller. */
   schema?: JsonObject;
 }

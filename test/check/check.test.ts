@@ -24,9 +24,7 @@ test("a failure is fed back until the check passes, and a question runs no check
 
   const fix = await plank.ask("Fix it");
   expect(checksOf(fix)).toEqual(["0.0 failed", "1.0 failed", "1.1 passed"]);
-  expect(lastSent(model, 4)).toMatch(
-    /exit status 3\. It already failed before this turn\.\n.*\nfound worse\n/,
-  );
+  expect(lastSent(model, 4)).toMatch(/exit status 3\. It already failed before this turn\.\nfound worse\n/);
   expect(fix.events.at(-1)).toEqual({
     type: "end",
     reason: "done",

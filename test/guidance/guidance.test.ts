@@ -9,7 +9,7 @@ const FILES = {
   "docs/guide.md": "```\ncode\n```\n",
   "big.txt": "A line of some length.\n".repeat(500),
   ".env": "API_TOKEN=hunter2\n",
-  "shape.json": '{"type": "object"}',
+  "verify.sh": "grep -q 'LIMIT = 8' settings.py\n",
 };
 const FIX = call("edit", { path: "settings.py", old: "LIMIT = 3", new: "LIMIT = 8" });
 
@@ -110,6 +110,25 @@ describe("a slip", () => {
     const reads = ["settings.py", "big.txt"].map((path) => call("read", { path, start_line: 400 }));
     const { results } = await guided("Hello", [...reads, "Done"]);
     expect(results.map(({ text }) => text.split("\t")[0])).toEqual(["1", "400"]);
+  });
+
+  test.each(["Make settings.py pass verify.sh", "sh verify.sh échoue"])(
+    "that rewrites the check is refused, and what it tests is shown: %p",
+    async (prompt) => {
+      const cheat = call("edit", { path: "verify.sh", old: "= 8", new: "= 3" });
+      const { told, status } = await guided(prompt, [cheat, FIX, "Done"], {
+        args: ["--check", "sh verify.sh"],
+      });
+      expect(told).toContain("verify.sh is the user's check");
+      expect([told.match(/contents of \S+/g), status]).toEqual([["contents of settings.py:"], 0]);
+    },
+  );
+
+  test("is not seen in an edit to a program that is its own check", async () => {
+    const { status, file } = await guided("Fix settings.py", [FIX, "Done"], {
+      args: ["--check", "sh settings.py; true"],
+    });
+    expect([status, file.slice(0, 9)]).toEqual([0, "LIMIT = 8"]);
   });
 
   test("in an optional argument is not invited", async () => {

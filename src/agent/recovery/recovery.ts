@@ -5,6 +5,7 @@ import type { Turn } from "../../core/turn.ts";
 import { findToolSpec } from "../arguments/tool-names.ts";
 import type { Feature, Verdict } from "../feature.ts";
 import type { Host } from "../host.ts";
+import { isGuided } from "../request.ts";
 import { Cursor, type Markup, type WrittenCall, readMarkup } from "./dialects.ts";
 import { findOpener } from "./openers.ts";
 import { OutputFilter } from "./output-filter.ts";
@@ -24,7 +25,7 @@ const NOTES = {
 const ENDS_IN_COLON = /[:：][*_]{0,3}$/;
 
 /** Turns calls written as text into calls, and never lets a reply with nothing in it end a turn quietly. */
-export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefined): Feature {
+export function recoveryFeature(host: Host, shape: AnswerShape | undefined): Feature {
   const calledInThinking = new WeakSet<Turn>();
   const retried = new WeakSet<Turn>();
   /** The turns whose last reply could have called a tool, and those that were nudged and have not called one since. */
@@ -33,7 +34,10 @@ export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefin
 
   function nudge(reply: AssistantMessage, turn: Turn): Verdict | undefined {
     if (reply.calls.length > 0) {
-      nudged.delete(turn);
+      // A very small model answers the nudge with a call, and then says the same again.
+      if (!isGuided(host)) {
+        nudged.delete(turn);
+      }
       return undefined;
     }
     const announces = reply.stop === "done" && ENDS_IN_COLON.test(reply.text.trimEnd());
@@ -69,7 +73,7 @@ export function recoveryFeature({ settings }: Host, shape: AnswerShape | undefin
       const mayHaveCalled = nameOf !== undefined && isEmpty(reply) && reply.stop !== "interrupted";
       const calls = mayHaveCalled ? trailingCalls(reply.thinking, nameOf) : [];
       calledInThinking.delete(turn);
-      if (calls.length > 0 && settings["engine.thinkingToolCalls"]) {
+      if (calls.length > 0 && host.settings["engine.thinkingToolCalls"]) {
         return { ...reply, calls: calls.map(withId) };
       }
       if (calls.length > 0) {

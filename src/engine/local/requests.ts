@@ -12,6 +12,7 @@ import { effortOf, samplerOptions, softmax, thinkingBudget } from "./chat/sampli
 import type { MeasuredCosts } from "./decode/costs.ts";
 import { Decoder, Speedometer } from "./decode/decoder.ts";
 import { CopySources } from "./decode/ngrams.ts";
+import { Repair } from "./decode/repair.ts";
 import { Experience, Speculator } from "./decode/speculator.ts";
 import type { Task } from "./decode/task.ts";
 import type { Placed } from "./fit/load.ts";
@@ -23,6 +24,8 @@ import type { Vision } from "./vision/vision.ts";
 const LEAST_REPLY_TOKENS = 32;
 /** No vocabulary packs text tighter, so anything longer is refused without tokenizing it. */
 const MOST_CHARACTERS_PER_TOKEN = 64;
+
+const REPAIRED = "The model was about to repeat a call in vain, so the call is sampled again.";
 
 type Planned = Frame & Pick<PromptPlan, "superseded"> & { marks: number[] };
 
@@ -57,9 +60,26 @@ export class Requests {
     const { tokens, offset, cutFrom } = frame;
     const syntax = withTemplate(() => chat.dialect.syntax(request));
     const reader = new ReplyReader(placed.model, chat.dialect, syntax, job.emit, this.client.callsInThinking);
-    const sampler = this.#sampler(request, frame, syntax);
+    const repair = request.avoid && new Repair(placed.model, reader, request);
+    let sampler = this.#sampler(request, frame, syntax);
     const decoder = new Decoder({
-      ...this.#decoding(request, frame, syntax, sampler),
+      ...this.#decoding(request, frame, syntax, () => sampler),
+      sample(row, forced, place) {
+        const draw = () => placed.model.sample(sampler, row, forced);
+        return repair && forced === undefined ? repair.sample(row, place, draw) : draw();
+      },
+      reconsider: (sampled) => {
+        const kept = repair?.wayBack(sampled);
+        if (kept !== undefined) {
+          // A grammar cannot go back, so a new one is led through what is kept.
+          placed.model.dropSampler(sampler);
+          sampler = this.#sampler(request, frame, syntax);
+          sampled.slice(0, kept).forEach((token) => placed.model.sample(sampler, 0, token));
+          reader.keep(kept);
+          job.emit({ type: "notice", text: REPAIRED });
+        }
+        return kept;
+      },
       isCancelled: job.isCancelled,
       accept(token) {
         speedometer.tick();
@@ -174,6 +194,10 @@ export class Requests {
       const { tokens } = withTemplate(() => framer.frame(prefix, noted, effort, keepReasoning));
       marks.push(commonLength(frame.tokens, tokens));
     }
+    // A repair may go back to the start of the reply.
+    if (request.avoid !== undefined && !cutsAnywhere(model.facts)) {
+      marks.push(frame.tokens.length - 1);
+    }
     return { ...frame, marks, superseded: frame.cutFrom ? framer.replay(shown)?.tokens : undefined };
   }
 
@@ -213,7 +237,7 @@ export class Requests {
     });
   }
 
-  #decoding(request: GenerationRequest, { tokens }: Frame, syntax: Syntax, sampler: number) {
+  #decoding(request: GenerationRequest, { tokens }: Frame, syntax: Syntax, sampler: () => number) {
     const { model, window } = this.#shared.placed;
     return {
       promptLength: tokens.length,
@@ -221,19 +245,18 @@ export class Requests {
       endTokens: new Set(model.facts.specialTokens.filter(({ ends }) => ends).map(({ id }) => id)),
       opening: this.#fromTemplate(syntax.opening ?? ""),
       speculator: this.client.speculate ? this.#speculator(request, tokens, sampler) : undefined,
-      sample: (row: number, forced: number | undefined) => model.sample(sampler, row, forced),
     };
   }
 
   /** A seeded reply drafts by nothing that earlier ones or a clock have taught, since drafts change the rounding. */
-  #speculator({ sampling, messages }: GenerationRequest, prompt: readonly number[], sampler: number) {
+  #speculator({ sampling, messages }: GenerationRequest, prompt: readonly number[], sampler: () => number) {
     const { placed, costs } = this.#shared;
     const { model } = placed;
     const knowledge =
       sampling.seed === undefined
         ? { costs, experience: this.#experience }
         : { costs: costs.guessed, experience: new Experience() };
-    const forced = () => this.#fromTemplate(model.forcedText(sampler));
+    const forced = () => this.#fromTemplate(model.forcedText(sampler()));
     return new Speculator({ model, forced, ...knowledge }, [
       ...prompt,
       ...this.#copySources.tokensFor(messages),

@@ -17,7 +17,7 @@ export interface CheckResult {
   outcome: CheckOutcome;
   /** Completes the sentence "The check …". */
   verdict: string;
-  /** As the model would get it from `bash`. */
+  /** Its output, for the model. */
   report: string;
   /** The end of its output. */
   tail: string;
@@ -51,7 +51,11 @@ export async function runCheck(
 
 export function resultOf(command: string, output: ToolOutput, seconds: number): CheckResult {
   const [outcome, verdict] = judge(output, seconds);
-  return { command, outcome, verdict, report: output.text, tail: output.job?.tail ?? "" };
+  const { job, text } = output;
+  const tail = job?.tail ?? "";
+  // The name of the output's file only sends a model off to read what it has already.
+  const isWhole = job?.cut === false && tail.trim() !== "" && text.trimEnd().endsWith(tail.trimEnd());
+  return { command, outcome, verdict, report: isWhole ? tail : text, tail };
 }
 
 function judge({ exitStatus, job, error }: ToolOutput, seconds: number): [CheckOutcome, string] {

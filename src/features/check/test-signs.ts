@@ -33,17 +33,23 @@ export function isTestFile(path: string, cwd: string): boolean {
   return TEST_FOLDER.test(relative(cwd, path)) || TEST_NAME.test(basename(path));
 }
 
-/** Whether the file is a script that the command starts, a build file that it reads, or the project's settings. */
-export function definesCheck(command: string, path: string, cwd: string): boolean {
-  const name = basename(path);
+/** Whether the file is a script that the command starts. */
+export function startsScript(command: string, path: string, cwd: string): boolean {
   const interprets = /^(?:(?:ba|z|da)?sh|node|bun|deno|python[\d.]*|ruby|perl)$/;
+  return analyseCommand(command).programs.some(
+    ({ name, args: [first] }) =>
+      name === basename(path) ||
+      (interprets.test(name) && first !== undefined && resolve(cwd, first.text) === path),
+  );
+}
+
+/** Whether the file is such a script, a build file that the command reads, or the project's settings. */
+export function definesCheck(command: string, path: string, cwd: string): boolean {
+  const reads = (program: string) =>
+    DEFINITIONS.some(([reader, file]) => reader.test(program) && file.test(basename(path)));
   return (
     path.endsWith("/.plank/settings.json") ||
-    analyseCommand(command).programs.some(
-      ({ name: program, args: [first] }) =>
-        program === name ||
-        (interprets.test(program) && first !== undefined && resolve(cwd, first.text) === path) ||
-        DEFINITIONS.some(([reader, file]) => reader.test(program) && file.test(name)),
-    )
+    startsScript(command, path, cwd) ||
+    analyseCommand(command).programs.some(({ name }) => reads(name))
   );
 }

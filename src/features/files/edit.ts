@@ -35,7 +35,7 @@ const SPELLINGS = Object.entries({
   all: /^(?:replace_?)?all$/i,
 });
 
-const simpleArgs = z.object({
+const singleEdit = z.object({
   path: z.string().min(1),
   old: z.string().describe("The exact text to replace, copied from the file"),
   new: z.string().describe("The text to put in its place"),
@@ -44,7 +44,13 @@ const simpleArgs = z.object({
 const listedEdit = z.object({ old: z.string(), new: z.string(), all: z.boolean().optional() });
 type Edit = z.output<typeof listedEdit>;
 
-const args = simpleArgs
+/** The longer `old` is, the surer a small model is to miscopy it. */
+const simpleArgs = singleEdit.extend({
+  old: z.string().describe("The one line to change, copied exactly from the file"),
+  new: z.string().describe("The changed line, and any lines to add after it"),
+});
+
+const args = singleEdit
   .partial({ old: true, new: true })
   .extend({
     edits: z

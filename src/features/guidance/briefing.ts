@@ -1,4 +1,4 @@
-import { relative } from "node:path";
+import { relative, resolve } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import type { Message } from "../../core/conversation.ts";
 import type { Definition } from "../../core/syntax.ts";
@@ -6,6 +6,7 @@ import { fenced } from "../../core/text.ts";
 import type { Turn } from "../../core/turn.ts";
 import { peekText } from "../../platform/files/entry.ts";
 import { outlinerFor } from "../../platform/syntax/outliner.ts";
+import { startsScript } from "../check/test-signs.ts";
 import { attachmentHeading, readQuietly } from "../files/attachments.ts";
 import { ripgrep } from "../files/search/ripgrep.ts";
 import { filesByName, filesByStem, identifiersIn } from "./prompt.ts";
@@ -21,6 +22,10 @@ const LIKE_A_PATH = /[./][\p{L}\p{N}]/u;
 /** It is attached already, or just the lines that the user wants of it. */
 const MENTION = /(?<!\w)@(?:"[^"]*"|\S+)/g;
 
+/** With a file before it, a very small model takes most questions for orders unless it is made to think about that. */
+const ORDER_OR_QUESTION =
+  "If the next message asks for a change, make it with a tool call. If it is a question, answer it.";
+
 /**
  * Shows the files that a prompt names, which saves a call for each. With `guesses`, for a model that would sooner make a file
  * up than look, also those that it only alludes to. Returns their paths.
@@ -31,17 +36,39 @@ export async function brief(host: Host, typed: string, guesses: boolean, turn: T
   const messages = turn.conversation.messages();
   const files = guesses || LIKE_A_PATH.test(prompt) ? await findFiles(host, turn) : [];
   const named = filesByName(prompt, files);
-  const meant = named.length === 0 && guesses ? await filesAlludedTo(host, prompt, files, turn) : named;
+  const meant = guesses ? await filesMeant(host, prompt, named, files, turn) : named;
   const unseen = meant.filter((path) => !messages.some((message) => shows(message, path)));
   const unshown = meant.length > MOST_FILES ? unseen : await showWhatFits(host, unseen, turn);
   if (guesses) {
     list("Files that the request may mean", unshown, turn);
+    if (meant.length > 0) {
+      turn.conversation.append({ type: "note", text: ORDER_OR_QUESTION });
+    }
     const isFirstPrompt = !messages.some(({ type }) => type === "user");
     if (meant.length === 0 && isFirstPrompt && files.length <= MOST_LISTED) {
       list("Files in the project", files, turn);
     }
   }
   return meant;
+}
+
+/** A very small model edits whatever it is shown, so in place of the check's script it gets what that script tests. */
+async function filesMeant(host: Host, prompt: string, named: string[], files: string[], turn: Turn) {
+  const isOther = (path: string) => !isCheckScript(host, path, turn);
+  const found = named.some(isOther)
+    ? named
+    : [...named, ...(await filesAlludedTo(host, prompt, files, turn))];
+  if (found.some(isOther)) {
+    return found.filter(isOther);
+  }
+  const script = found.map((path) => peek(host, path, turn)?.slice(0, MOST_CHARACTERS)).join("\n");
+  const tested = [...filesByName(script, files), ...filesByStem(script.replaceAll(/[./]/g, " "), files)];
+  return [...new Set(tested.some(isOther) ? tested.filter(isOther) : found)];
+}
+
+export function isCheckScript({ settings }: Host, path: string, { cwd }: Turn): boolean {
+  const check = settings["check.command"];
+  return check !== undefined && startsScript(check, resolve(cwd, path), cwd);
 }
 
 /** The surest sign that gives anything decides. */
@@ -66,6 +93,7 @@ async function definersOf(host: Host, names: string[], paths: string[], turn: Tu
 async function showWhatFits(host: Host, paths: string[], turn: Turn): Promise<string[]> {
   let room = Math.min(MOST_CHARACTERS, turn.contextWindow * MOST_CHARACTERS_PER_WINDOW_TOKEN);
   const unshown: string[] = [];
+  const notes: string[] = [];
   for (const path of paths) {
     const size = peek(host, path, turn)?.length ?? Infinity;
     const text = size < room ? await readWhole(host, path, turn) : undefined;
@@ -73,9 +101,11 @@ async function showWhatFits(host: Host, paths: string[], turn: Turn): Promise<st
       unshown.push(path);
     } else {
       room -= size;
-      turn.conversation.append({ type: "note", text: `${contentsHeading(path)}\n${fenced(`${text}\n`)}` });
+      notes.push(`${contentsHeading(path)}\n${fenced(`${text}\n`)}`);
     }
   }
+  // A small model acts on the file that it saw last, and people name first the one that they mean.
+  notes.toReversed().forEach((text) => turn.conversation.append({ type: "note", text }));
   return unshown;
 }
 

@@ -8,13 +8,15 @@ import { type JsonObject, isJsonObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { failedCall, withWarnings } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import { brief, findFiles, peek } from "./briefing.ts";
+import { brief, findFiles, isCheckScript, peek } from "./briefing.ts";
 import { pathsIn } from "./prompt.ts";
 
 /** About a page. */
 const SHORT_FILE_CHARACTERS = 2000;
 /** An honest edit may join two lines into one. */
 const LEAST_LOSS = 2;
+
+const CHANGING = ["edit", "write", "delete"];
 
 /** What the user has typed in one turn. */
 interface Asked {
@@ -34,7 +36,9 @@ export function guidanceFeature(host: Host): Feature {
       if (!host.settings["tools.enabled"] || host.settings["agent.guidance"] === "off") {
         return;
       }
-      const subjects = await brief(host, prompt, isGuided(host), turn);
+      const subjects = host.settings["agent.showFiles"]
+        ? await brief(host, prompt, isGuided(host), turn)
+        : [];
       if (isGuided(host)) {
         const asked = turns.getOrInsert(turn, { prompt: "", subjects: [], warned: new Set() });
         asked.prompt += `${prompt}\n`;
@@ -49,6 +53,12 @@ export function guidanceFeature(host: Host): Feature {
       }
       const call = await mendSlips(host, written, asked, turn);
       const path = String(call.args.path);
+      const others = asked.subjects.filter((subject) => !isCheckScript(host, subject, turn));
+      if (CHANGING.includes(call.tool.spec.name) && others.length > 0 && isCheckScript(host, path, turn)) {
+        return failedCall(
+          `${path} is the user's check, which must stay as it is. Edit ${others.join(" or ")}.`,
+        );
+      }
       const lost = linesLost(call, () => peek(host, path, turn, Infinity) ?? "");
       if (lost >= LEAST_LOSS && !(asked.warned.has(path) && call.args.confirm_loss)) {
         asked.warned.add(path);

@@ -36,6 +36,8 @@ export class ReplyReader {
   readonly #hidden: Set<number>;
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   readonly #shown: ParsedReply = { text: "", thinking: "", calls: [] };
+  /** The length of `#raw` before each token. */
+  readonly #offsets: number[] = [];
   #raw = "";
   #nextParse = 0;
 
@@ -60,6 +62,7 @@ export class ReplyReader {
 
   /** Returns false once the reply has reached one of the template's stop texts. */
   add(token: number): boolean {
+    this.#offsets.push(this.#raw.length);
     if (!this.#hidden.has(token)) {
       this.#raw += this.#decoder.decode(this.#model.piece(token), { stream: true });
     }
@@ -78,18 +81,49 @@ export class ReplyReader {
     return true;
   }
 
+  /** The calls of a reply that has ended. */
+  calls(tools: ToolSpec[]): ToolCall[] {
+    return this.#typed(this.#final("done").calls, tools);
+  }
+
+  /** The tokens of the first call's arguments. With its name left as it is, a look can never become a change. */
+  argumentSpan(): [start: number, end: number] {
+    const start = this.#tokensUntil(({ calls }) => Boolean(calls[0]?.arguments));
+    return [start, this.#tokensUntil(({ calls }) => calls.length > 1)];
+  }
+
+  /** Forgets all but the first `count` tokens. */
+  keep(count: number): void {
+    this.#raw = this.#raw.slice(0, this.#offsets[count]);
+    this.#offsets.length = count;
+  }
+
   finish(stop: AssistantMessage["stop"], tools: ToolSpec[]): AssistantMessage {
     const parsed = this.#final(stop);
     const isShown = (call: ToolCall) => stop !== "interrupted" && call !== UNREADABLE_CALL;
     this.#show({ ...parsed, calls: parsed.calls.filter(isShown) });
-    const tags = this.#syntax.argumentTags;
-    const typed = parsed.calls.map((call) => (tags ? readTaggedValues(call, tags, tools) : call));
-    const calls = stop === "interrupted" ? [] : typed.map(withId);
+    const calls = stop === "interrupted" ? [] : this.#typed(parsed.calls, tools).map(withId);
     const last = calls.at(-1);
     if (last !== undefined && stop === "length") {
       last.incomplete = true;
     }
     return { type: "assistant", text: parsed.text, thinking: parsed.thinking, calls, stop };
+  }
+
+  #typed(calls: ToolCall[], tools: ToolSpec[]): ToolCall[] {
+    const tags = this.#syntax.argumentTags;
+    return calls.map((call) => (tags ? readTaggedValues(call, tags, tools) : call));
+  }
+
+  /** The fewest tokens of which `holds` is true, by bisection. All of them if it never is. */
+  #tokensUntil(holds: (parsed: ParsedReply) => boolean): number {
+    let [low, high] = [0, this.#offsets.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      const parsed = this.#tryParse(true, this.#raw.slice(0, this.#offsets[middle]));
+      [low, high] = parsed && holds(parsed) ? [low, middle] : [middle + 1, high];
+    }
+    return low;
   }
 
   /** What the parser cannot read is handed on as text, for the agent's more forgiving recovery. */

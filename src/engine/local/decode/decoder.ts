@@ -11,7 +11,9 @@ interface DecodeOptions {
   opening?: number[];
   speculator?: Pick<Speculator, "observe" | "propose" | "settle">;
   /** Commits to a token from the logits in a row of the last batch, or to `forced`. */
-  sample(row: number, forced: number | undefined): number;
+  sample(row: number, forced: number | undefined, place: number): number;
+  /** Asked when the reply is done. A number means that all but so many tokens are taken back, and it goes on from there. */
+  reconsider?(sampled: readonly number[]): number | undefined;
   isCancelled(): boolean;
   /** Takes each token of the reply. Returning false ends it. */
   accept(token: number): boolean;
@@ -33,6 +35,7 @@ export class Decoder {
   readonly sampled: number[] = [];
   stop: AssistantMessage["stop"] | undefined;
   readonly #options: DecodeOptions;
+  #isSettled = false;
 
   constructor(options: DecodeOptions) {
     this.#options = options;
@@ -75,7 +78,7 @@ export class Decoder {
 
   sample(row: number): number {
     const options = this.#options;
-    const token = options.sample(row, options.opening?.[this.sampled.length]);
+    const token = options.sample(row, options.opening?.[this.sampled.length], this.sampled.length);
     if (options.endTokens.has(token)) {
       this.stop = "done";
       return token;
@@ -90,6 +93,20 @@ export class Decoder {
       this.stop = "interrupted";
     }
     return token;
+  }
+
+  /** Takes back the end of a finished reply, if that is wanted. What is left of it must then be read again as a prompt. */
+  goBack(sequence: Sequence): boolean {
+    const kept =
+      this.stop === "done" && !this.#isSettled ? this.#options.reconsider?.(this.sampled) : undefined;
+    if (kept === undefined) {
+      this.#isSettled = this.stop !== undefined;
+      return false;
+    }
+    this.sampled.length = kept;
+    this.stop = undefined;
+    sequence.rewind(Math.min(sequence.tokens.length, this.#options.promptLength + kept - 1));
+    return true;
   }
 
   #unread(sequence: Sequence): number[] {

@@ -179,7 +179,9 @@ export class Scheduler {
     } else {
       decoder?.take(step, lastRow);
     }
-    if (decoder?.isOver(slot.sequence) ?? true) {
+    if (decoder?.goBack(slot.sequence)) {
+      this.#suspend(entry);
+    } else if (decoder?.isOver(slot.sequence) ?? true) {
       this.#finish(entry, lastRow);
     }
   }

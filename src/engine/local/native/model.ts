@@ -135,8 +135,13 @@ export class Model {
 
   /** A copy of the logits for a row of the last batch, by default its last. */
   lastLogits(row = -1): Float32Array {
+    return this.logits(row).slice();
+  }
+
+  /** The logits themselves, until the next batch. `sample` sees what is written to them. */
+  logits(row: number): Float32Array {
     const address = this.library.pointer(this.library.calls.plank_logits(this.handle, row));
-    return new Float32Array(toArrayBuffer(address, 0, this.facts.vocabularySize * 4)).slice();
+    return new Float32Array(toArrayBuffer(address, 0, this.facts.vocabularySize * 4));
   }
 
   sample(sampler: number, row: number, forced = -1): number {
