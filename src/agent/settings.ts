@@ -17,7 +17,7 @@ export const agentSettings = {
   "agent.repair": liveSetting(
     flag,
     true,
-    "With a local model, sample a call again if it would only repeat a failure or a loop.",
+    "With a local model, sample a call on a file again if it would only repeat a failure.",
   ),
   "agent.showFiles": liveSetting(
     flag,

@@ -35,8 +35,8 @@ export interface GenerationRequest {
   /** Nobody is watching for the reply, so a local engine serves other requests first. */
   background?: boolean;
   prefix: Prefix;
-  /** A later request may be these messages and one more note, so the state at their end is worth keeping. */
-  retried?: boolean;
+  /** Every attempt at the turn opens with this many of the messages, so the state at their end is worth keeping. */
+  retriedFrom?: number;
   messages: readonly Message[];
   /** For `warm`: what the user has typed so far of the message that will follow these. */
   draft?: string;
@@ -48,7 +48,7 @@ export interface GenerationRequest {
   /** False leaves the reasoning of finished turns out of the prompt. Undefined leaves it to the family's profile. */
   keepReasoning?: boolean;
   sampling: Sampling;
-  /** Local only: calls that could give nothing new. A reply that opens with one is sampled again. */
+  /** Local only: calls that could only fail again. A reply that opens with one is sampled again. */
   avoid?: ToolCall[];
   /** A JSON Schema for the reply's text. An engine that cannot enforce it leaves checking to the caller. */
   schema?: JsonObject;

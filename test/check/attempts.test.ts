@@ -117,32 +117,33 @@ function expectOnlyNoteRead(first, next) {
   expect(closing).toBeLessThan(25);
 }
 
-test.each(["qwen3.5", "gemma4"])(
-  "%s: a round continues the cache, and a second attempt reads only its note",
-  async (family) => {
-    const say = sayer(family);
-    const change = (old, to) => say("", ["edit", { new: to, old, path: "app.txt" }]);
-    const script = [
-      change("bad", "worse"),
-      say("That should do."),
-      change("worse", "poor"),
-      say("Surely now."),
-      cue("An earlier attempt"),
-      change("bad", "good"),
-      say("It holds."),
-    ];
-    using space = workspace({ "app.txt": "bad\n" });
-    space.settings({ check: { rounds: 1 }, engine: { keepReasoning: true } });
-    const flags = ["-m", await reciter(family, script), "-t", "1", ...flagsFor(2)];
-    const run = await runJson(space, flags, ["Please put right whatever is wrong in the app's file"], ENV);
+test.each([
+  ["qwen3.5", []],
+  ["qwen3.5", ["--seed", "1"]],
+  ["gemma4", []],
+])("%s %j: a round continues the cache, and a second attempt reads only its note", async (family, seed) => {
+  const say = sayer(family);
+  const change = (old, to) => say("", ["edit", { new: to, old, path: "app.txt" }]);
+  const script = [
+    change("bad", "worse"),
+    say("That should do."),
+    change("worse", "poor"),
+    say("Surely now."),
+    cue("An earlier attempt"),
+    change("bad", "good"),
+    say("It holds."),
+  ];
+  using space = workspace({ "app.txt": "bad\n" });
+  space.settings({ check: { rounds: 1 }, engine: { keepReasoning: true } });
+  const flags = ["-m", await reciter(family, script), "-t", "1", ...seed, ...flagsFor(2)];
+  const run = await runJson(space, flags, ["Please put right whatever is wrong in the app's file"], ENV);
 
-    expect(checksOf(run)).toEqual(["0.0 failed", "1.0 failed", "1.1 failed", "2.0 passed"]);
-    expect([run.status, space.read("app.txt")]).toEqual([0, "good\n"]);
-    const [first, answer, round, , second] = run.usage;
-    expect(round.reused_tokens).toBe(answer.prompt_tokens + answer.generated_tokens);
-    expectOnlyNoteRead(first, second);
-  },
-);
+  expect(checksOf(run)).toEqual(["0.0 failed", "1.0 failed", "1.1 failed", "2.0 passed"]);
+  expect([run.status, space.read("app.txt")]).toEqual([0, "good\n"]);
+  const [first, answer, round, , second] = run.usage;
+  expect(round.reused_tokens).toBe(answer.prompt_tokens + answer.generated_tokens);
+  expectOnlyNoteRead(first, second);
+});
 
 test("a hybrid model, which cannot cut its state, also reads only the note of each further attempt", async () => {
   using space = workspace({ "app.txt": "bad\n" });

@@ -25,7 +25,7 @@ const LEAST_REPLY_TOKENS = 32;
 /** No vocabulary packs text tighter, so anything longer is refused without tokenizing it. */
 const MOST_CHARACTERS_PER_TOKEN = 64;
 
-const REPAIRED = "The model was about to repeat a call in vain, so the call is sampled again.";
+const REPAIRED = "The model was about to repeat a call that has just failed, so it is sampled again.";
 
 type Planned = Frame & Pick<PromptPlan, "superseded"> & { marks: number[] };
 
@@ -189,10 +189,14 @@ export class Requests {
     }
     const needsMarks = !keepReasoning && !cutsAnywhere(model.facts);
     const marks = needsMarks ? withTemplate(() => framer.rewriteMarks(prefix, shown, effort, frame)) : [];
-    if (request.retried && !cutsAnywhere(model.facts)) {
-      const noted = [...shown, { type: "note" as const, text: "a" }];
-      const { tokens } = withTemplate(() => framer.frame(prefix, noted, effort, keepReasoning));
-      marks.push(commonLength(frame.tokens, tokens));
+    // A seeded request goes back only to where its own reading would pause.
+    const { retriedFrom, sampling } = request;
+    if (retriedFrom !== undefined && (!cutsAnywhere(model.facts) || sampling.seed !== undefined)) {
+      const opening = shown.slice(0, retriedFrom);
+      const [plain = [], noted = []] = [opening, [...opening, { type: "note" as const, text: "a" }]].map(
+        (each) => withTemplate(() => framer.frame(prefix, each, effort, keepReasoning)).tokens,
+      );
+      marks.push(Math.min(commonLength(plain, noted), commonLength(plain, frame.tokens)));
     }
     // A repair may go back to the start of the reply.
     if (request.avoid !== undefined && !cutsAnywhere(model.facts)) {

@@ -24,6 +24,7 @@ const WHY_STUCK = {
 /** Where the first attempt began, with the prompt and all that came with it in place. */
 interface Start {
   entry: number;
+  messages: number;
   cwd: string;
   lastJob: number;
 }
@@ -38,6 +39,8 @@ export class Attempts {
   /** What the user typed during the turn, which holds for every attempt. */
   readonly #laterPrompts: string[] = [];
   #start: Start | undefined;
+  /** The attempt that the latest request was of. */
+  #steered = 0;
 
   constructor(host: Host, others: Collaborators, session: Session, checked: CheckedTurn) {
     this.#host = host;
@@ -53,15 +56,16 @@ export class Attempts {
     if (this.#most === 1) {
       return request;
     }
-    const isFirst = this.#start === undefined;
-    if (isFirst) {
+    if (this.#start === undefined) {
       const [tip] = this.#session.branch();
       const lastJob = Math.max(0, ...this.#others.jobs.all().map(({ id }) => id));
-      this.#start = { entry: tip?.id ?? 0, cwd: turn.cwd, lastJob };
+      this.#start = { entry: tip?.id ?? 0, messages: request.messages.length, cwd: turn.cwd, lastJob };
     }
     const { seed } = request.sampling;
     const sampling = { ...request.sampling, seed: seed === undefined ? seed : (seed + attempt - 1) % SEEDS };
-    return { ...request, sampling, retried: isFirst };
+    const opensAttempt = this.#steered !== attempt;
+    this.#steered = attempt;
+    return { ...request, sampling, retriedFrom: opensAttempt ? this.#start.messages : undefined };
   }
 
   notePrompt(text: string): void {
