@@ -3,10 +3,11 @@ import { commonLength } from "../../src/engine/local/chat/framer.ts";
 import { templateFolder } from "../engine/families.ts";
 import { realModel } from "../models/real.ts";
 import { job, openRuntime, request, scratchHome, user } from "../support/engine.ts";
-import { hybridOfRealWidth } from "./support/hybrid-model.ts";
+import { dictated, rateRows, rewriteCase } from "./support/dictation.ts";
 import { THREADS, alternate, medianOf } from "./support/measure.ts";
 import { sampleFile } from "./support/sample-file.ts";
 
+const SETTINGS = { threads: Number(THREADS), batch: 512, window: 8192 };
 const PROSE = "Explain, in several paragraphs, how a city could make its streets safer for people who walk.";
 
 /** Decoding with and without speculation, at temperature 0. */
@@ -14,17 +15,11 @@ export default async function speculation() {
   const model = await realModel();
   const prose = request([user(PROSE)], { thinking: "off", sampling: { maxTokens: 200, temperature: 0 } });
   const template = await Bun.file(join(await templateFolder(), "Qwen3.5-4B.jinja")).text();
-  const hybrid = await hybridOfRealWidth();
   return [
     ...(await compare("copying 100 lines", { model, ...copy() }, 1, 1.5)),
-    ...(await compare("100 lines dictated, Qwen3.5 call", { model, template, ...rewrite(100, asXml) }, 1)),
-    ...(await compare("100 lines dictated, JSON call", { model, ...rewrite(100, asJson) }, 1)),
+    ...compareRewrite("100 lines dictated, Qwen3.5 call", model, "xml", template),
+    ...compareRewrite("100 lines dictated, JSON call", model, "json"),
     ...(await compare("prose", { model, asked: prose }, 9, 0.95)),
-    ...(await compare(
-      "30 lines dictated, random hybrid",
-      { model: hybrid, template, ...rewrite(30, asXml) },
-      1,
-    )),
   ];
 }
 
@@ -38,44 +33,18 @@ function copy() {
   };
 }
 
-const asJson = (content) =>
-  `<tool_call>${JSON.stringify({ name: "write", arguments: { path: "store.py", content } })}</tool_call>`;
-
-const asXml = (content) =>
-  `<tool_call>\n<function=write>\n<parameter=path>\nstore.py\n</parameter>\n<parameter=content>\n${content}\n</parameter>\n</function>\n</tool_call>`;
-
-/**
- * A file is read, and written back with every twentieth line changed. A grammar dictates the call.
- * The model still chooses how it is split into tokens, and an unusual split ends a draft.
- */
-function rewrite(length, asCall) {
-  const lines = sampleFile.split("\n").slice(0, length);
-  const changed = lines.map((line, index) => (index % 20 === 1 ? line.replace("fetch", "lookup") : line));
-  const read = { id: "read00001", name: "read", arguments: '{"path":"store.py"}' };
-  const messages = [
-    user("In store.py, use lookup in place of fetch for every fourth function."),
-    { type: "assistant", text: "", thinking: "", calls: [read], stop: "done" },
-    {
-      type: "result",
-      callId: read.id,
-      name: "read",
-      ok: true,
-      text: lines.map((line, index) => `${index + 1}\t${line}`).join("\n"),
-    },
-  ];
-  return {
-    asked: request(messages, { thinking: "off", sampling: { temperature: 0 } }),
-    syntax: {
-      grammar: `root ::= ${JSON.stringify(asCall(changed.join("\n")))}`,
-      lazy: false,
-      generationPrompt: "",
-    },
+/** The rewrite of `BENCH=rewrite`, on a dense model that takes wrong guesses back for nothing. */
+function compareRewrite(name, model, format, template) {
+  const rate = (speculate) => {
+    using home = scratchHome();
+    using runtime = openRuntime(home, model, { ...SETTINGS, speculate, template });
+    return dictated(runtime, 0, rewriteCase(format)).tokensPerSecond;
   };
+  return rateRows(name, rate(true), rate(false), 2);
 }
 
-async function compare(name, { model, template, asked, syntax }, rounds, atLeast) {
-  const open = (home, speculate) =>
-    openRuntime(home, model, { speculate, template, threads: Number(THREADS), batch: 512, window: 8192 });
+async function compare(name, { model, asked, syntax }, rounds, atLeast) {
+  const open = (home, speculate) => openRuntime(home, model, { ...SETTINGS, speculate });
   const run = (speculate) => () => {
     using home = scratchHome();
     using runtime = open(home, speculate);
@@ -88,14 +57,7 @@ async function compare(name, { model, template, asked, syntax }, rounds, atLeast
   const [drafted, plain] = await alternate(rounds, [run(true), run(false)]);
   const same = commonLength(plain[0].sampled, drafted[0].sampled);
   const rows = [
-    { name: `${name}, plain`, value: medianOf(plain, "rate"), unit: "tokens/s" },
-    { name: `${name}, speculating`, value: medianOf(drafted, "rate"), unit: "tokens/s" },
-    {
-      name: `${name}, ratio`,
-      value: medianOf(drafted, "rate") / medianOf(plain, "rate"),
-      unit: "x",
-      atLeast,
-    },
+    ...rateRows(name, medianOf(drafted, "rate"), medianOf(plain, "rate"), atLeast),
     { name: `${name}, same tokens for`, value: (100 * same) / plain[0].sampled.length, unit: "%" },
   ];
   if (same < plain[0].sampled.length) {
@@ -113,7 +75,9 @@ async function compare(name, { model, template, asked, syntax }, rounds, atLeast
 /** How close the two replies' first differing tokens were. A small gap is a tie that rounding decided. */
 function logitGap(runtime, one, other, same) {
   const tokens = [...one.framed, ...one.sampled.slice(0, same)];
-  runtime.cache.load({ tokens, sharedLengths: [], branches: [], needsLogits: true }, job());
+  for (let position = 0; position < tokens.length; position += SETTINGS.batch) {
+    runtime.placed.model.decode(tokens.slice(position, position + SETTINGS.batch), position, 1);
+  }
   const logits = runtime.placed.model.lastLogits();
   return Math.abs(logits[one.sampled[same]] - logits[other.sampled[same]]);
 }

@@ -168,6 +168,16 @@ describe("the costs of a device", () => {
     expect(lengthFor(wide, 0.8, 4, wide.ofModelDraft())).toBe(0);
   });
 
+  test("lead to the size of batch that the kernels favour, though nothing shorter or longer pays as well", () => {
+    using home = scratchHome();
+    const tiled = (rows) => 6.5 * Math.floor(rows / 16) + 0.75 * (rows % 16) + (rows < 16 ? 0.25 : 0);
+    const costs = learn(new MeasuredCosts("cpu", join(home.path, "costs.json")), tiled, [1]);
+    for (let draft = 0; draft < 10; draft++) {
+      learn(costs, tiled, [lengthFor(costs, 0.99, 63) + 1]);
+    }
+    expect(lengthFor(costs, 0.99, 63)).toBe(15);
+  });
+
   test("are kept for the next load, and fade if they are never confirmed", () => {
     using home = scratchHome();
     const path = join(home.path, "costs.json");
@@ -186,7 +196,7 @@ describe("the costs of a device", () => {
       [64, 512],
       [Math.round(first.guessed.ofBatch(64)), 512],
     ]);
-    for (const damaged of ["", "[1]", '{"6":[null,"x",-1,{}],"reading":7}']) {
+    for (const damaged of ["", "[1]", '{"64":[null,"x",-1,{}],"reading":7}']) {
       writeFileSync(path, damaged);
       expect(new MeasuredCosts("gpu", path).ofBatch(64)).toBe(first.guessed.ofBatch(64));
     }
@@ -199,8 +209,8 @@ describe("the speculator", () => {
     Array.from({ length }, (_, index) => Bun.hash.murmur32v3(`${seed} ${index}`) % alphabet);
 
   /** How many batches it takes to write `reply` after `prompt`, and how many guesses are wasted. */
-  function simulate(prompt, reply) {
-    const setting = { model, costs: guessedCosts("cpu"), experience: new Experience(), forced: () => [] };
+  function simulate(prompt, reply, experience = new Experience()) {
+    const setting = { model, costs: guessedCosts("cpu"), experience, forced: () => [] };
     const speculator = new Speculator(setting, prompt);
     const totals = { steps: 0, wasted: 0 };
     for (let written = 0; written < reply.length; totals.steps++) {
@@ -221,6 +231,21 @@ describe("the speculator", () => {
     const edited = [...file.slice(0, 47), 7777, 8888, ...file.slice(48, 51)];
     edited.forEach((token) => index.push(token));
     expect(index.continuation(40)).toEqual(file.slice(51, 91));
+  });
+
+  test("takes a copy up again one token after a name has been replaced", () => {
+    const file = random(1, 200, 5000);
+    const index = new NgramIndex(file);
+    [...file.slice(0, 50), 7777, file[51]].forEach((token) => index.push(token));
+    expect(index.continuation(40)).toEqual(file.slice(52, 92));
+  });
+
+  test("does not trust short matches in prose because they held in an earlier reply", () => {
+    const experience = new Experience();
+    const phrases = Array.from({ length: 60 }, (_, index) => random(index, 20, 5000));
+    simulate(phrases.flat(), phrases.toReversed().flat(), experience);
+    const prose = [1, 2, 3, ...random(1, 40, 5000), 1, 2, 3, 4];
+    expect(simulate([], prose, experience).wasted).toBe(0);
   });
 
   test("drafts far ahead while a file is being copied", () => {

@@ -7,6 +7,16 @@ import { writeAtomically } from "../../../platform/paths.ts";
 /** From this size up, llama.cpp's CPU attention works in tiles: at depth, 64 tokens take less time than 32. */
 export const TILE_TOKENS = 64;
 
+/** Kernels take longer batches in tiles, so that on one CPU 12 rows cost a third more than 16. */
+const MOST_UNTILED_ROWS = 8;
+
+/** The sizes of batch that are used for drafts, and timed. */
+export function isDraftSize(rows: number): boolean {
+  return rows <= MOST_UNTILED_ROWS || Number.isInteger(Math.log2(rows));
+}
+
+const DRAFT_SIZES = Array.from({ length: TILE_TOKENS - 1 }, (_, index) => index + 2).filter(isDraftSize);
+
 /** In units of one plain decoding step. */
 export interface Costs {
   /** A batch with logits for each of its rows. */
@@ -47,13 +57,15 @@ const REPEATABLE_BATCH = 256;
 const MODEL_DRAFT = "draft";
 const READING = "reading";
 
-/** The costs as measured, kept in a file for the next load. Batches are grouped by powers of two. */
+/** The costs as measured, kept in a file for the next load. */
 export class MeasuredCosts implements Costs {
   readonly device: Device;
   readonly guessed: Costs;
   readonly #path: string | undefined;
-  /** For batches and drafts, the cost as a multiple of the guess. For reading, tokens a second. */
+  /** For a size of batch and for a model's draft, the cost in steps. For reading, tokens a second. */
   readonly #samples = new Map<string, number[]>();
+  /** Every step weighs every length of draft, so the costs are worked out once for each new sample. */
+  readonly #batchCosts = new Map<number, number>();
   #steps: { ms: number; depth: number }[] = [];
   #hasNews = false;
 
@@ -77,11 +89,12 @@ export class MeasuredCosts implements Costs {
   }
 
   ofBatch(rows: number): number {
-    return rows <= 1 ? 1 : Math.max(1, this.guessed.ofBatch(rows) * this.#factor(groupOf(rows)));
+    const cost = () => Math.max(1, this.#median(String(rows)) ?? this.#untimed(rows));
+    return rows <= 1 ? 1 : this.#batchCosts.getOrInsertComputed(rows, cost);
   }
 
   ofModelDraft(): number {
-    return MODEL_DRAFT_GUESS * (this.#median(MODEL_DRAFT) ?? 1);
+    return this.#median(MODEL_DRAFT) ?? MODEL_DRAFT_GUESS;
   }
 
   /** How many tokens of a prompt to read at once. A model that is split copies weights for every batch, so it needs full ones. */
@@ -97,13 +110,13 @@ export class MeasuredCosts implements Costs {
   recordBatch(rows: number, depth: number, ms: number): void {
     if (rows === 1) {
       this.#steps = [...this.#steps, { ms, depth }].slice(-KEPT_SAMPLES);
-    } else {
-      this.#compare(String(groupOf(rows)), depth, ms / this.guessed.ofBatch(rows));
+    } else if (isDraftSize(rows)) {
+      this.#compare(String(rows), depth, ms);
     }
   }
 
   recordModelDraft(tokens: number, depth: number, ms: number): void {
-    this.#compare(MODEL_DRAFT, depth, ms / tokens / MODEL_DRAFT_GUESS);
+    this.#compare(MODEL_DRAFT, depth, ms / tokens);
   }
 
   /** Returns the rate, if the batch was long enough to show it. */
@@ -124,16 +137,27 @@ export class MeasuredCosts implements Costs {
     this.#hasNews = false;
   }
 
-  /** A size that has not been timed is taken to be as cheap as the nearest that has, or it might never be tried. */
-  #factor(group: number): number {
-    const own = this.#median(String(group));
-    for (let distance = 1; own === undefined && distance < groupOf(TILE_TOKENS); distance++) {
-      const near = this.#median(String(group - distance)) ?? this.#median(String(group + distance));
-      if (near !== undefined) {
-        return Math.min(1, near);
-      }
+  /**
+   * The guess, corrected by the nearest size that has been timed. For a size that a draft may have it is only ever
+   * lowered, since one that looked too dear would never be tried.
+   */
+  #untimed(rows: number): number {
+    const guess = this.guessed.ofBatch(rows);
+    const distance = ({ size }: { size: number }) => Math.abs(Math.log(size / rows));
+    const [nearest] = DRAFT_SIZES.flatMap((size) => {
+      const cost = this.#median(String(size));
+      return cost === undefined ? [] : [{ size, cost }];
+    }).sort((left, right) => distance(left) - distance(right));
+    if (nearest === undefined) {
+      return guess;
     }
-    return own ?? 1;
+    const scaled = (guess * nearest.cost) / this.guessed.ofBatch(nearest.size);
+    if (!isDraftSize(rows)) {
+      return scaled;
+    }
+    // A shorter run of tiles may cost as little for each row as a longer one.
+    const isFewerTiles = rows > MOST_UNTILED_ROWS && rows < nearest.size;
+    return Math.min(guess, scaled, isFewerTiles ? (rows * nearest.cost) / nearest.size : Infinity);
   }
 
   #median(name: string): number | undefined {
@@ -150,6 +174,7 @@ export class MeasuredCosts implements Costs {
 
   #add(name: string, value: number): void {
     this.#samples.set(name, [...(this.#samples.get(name) ?? []), value].slice(-KEPT_SAMPLES));
+    this.#batchCosts.clear();
     this.#hasNews = true;
   }
 }
@@ -158,10 +183,6 @@ function recall(path: string | undefined): JsonObject {
   return (
     orUndefined(() => (path === undefined ? undefined : parseJsonObject(readFileSync(path, "utf8")))) ?? {}
   );
-}
-
-function groupOf(rows: number): number {
-  return Math.floor(Math.log2(rows));
 }
 
 function median(values: number[]): number | undefined {

@@ -1,4 +1,4 @@
-import type { Costs } from "./costs.ts";
+import { type Costs, isDraftSize } from "./costs.ts";
 
 /** What a draft is weighed against. */
 export interface Terms {
@@ -58,7 +58,7 @@ export function bestDraft(chances: number[], terms: Terms): { length: number; ga
     allRight *= chance;
     expected += allRight;
     const cost = costs.ofBatch(length + 1) + length * perGuess + (redone[index - undoable] ?? 0);
-    if (expected / cost > best.gain) {
+    if (isDraftSize(length + 1) && expected / cost > best.gain) {
       best = { length, gain: expected / cost };
     }
   }

@@ -78,7 +78,9 @@ export class NgramIndex {
     let best: Match | undefined;
     for (let next = source + 1; next < Math.min(source + LONGEST_EDIT, here); next++) {
       const length = Math.min(this.#matchLength(next), end - here);
-      if (length >= LEAST_RESUMED_MATCH && length > (best?.length ?? 0)) {
+      // One token is enough where the edit has replaced as many as it wrote.
+      const least = next - source === end - here ? 1 : LEAST_RESUMED_MATCH;
+      if (length >= least && length > (best?.length ?? 0)) {
         best = { next, length, isResumed: true };
       }
     }

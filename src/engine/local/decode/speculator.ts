@@ -9,8 +9,9 @@ export const LONGEST_DRAFT = TILE_TOKENS - 1;
 export const MODEL_DRAFT_LENGTH = 4;
 
 /** A match of at least `from` tokens starts out trusted this far. One that takes up a copy again earns trust sooner. */
-const PRIORS = [
-  { from: 24, fromResumed: 6, chance: 0.985 },
+const LONG_MATCH = { from: 24, fromResumed: 6, chance: 0.985 };
+/** What a short match is worth in a call says nothing about prose, so these start afresh with each reply. */
+const SHORT_MATCHES = [
   { from: 12, fromResumed: 3, chance: 0.88 },
   { from: 6, fromResumed: 0, chance: 0.7 },
   { from: 0, fromResumed: 0, chance: 0.45 },
@@ -24,13 +25,7 @@ export class Experience {
   /** The grammar fixes the text, but the model may split it otherwise, most of all where it ends. */
   readonly forced = new HitRate(0.95);
   readonly lastForced = new HitRate(0.6);
-  readonly #matches = PRIORS.map((prior) => ({ ...prior, rate: new HitRate(prior.chance) }));
-
-  /** For the guess that is `ahead` tokens past the match. */
-  ofMatch({ length, isResumed }: Match, ahead = 0): HitRate | undefined {
-    return this.#matches.find(({ from, fromResumed }) => length + ahead >= (isResumed ? fromResumed : from))
-      ?.rate;
-  }
+  readonly longMatch = new HitRate(LONG_MATCH.chance);
 }
 
 export interface Setting {
@@ -54,6 +49,7 @@ interface Occasion {
 export class Speculator {
   readonly #setting: Setting;
   readonly #ngrams: NgramIndex;
+  readonly #matches: (typeof LONG_MATCH & { rate: HitRate })[];
   /** Those that have not been sampled yet. */
   #forced: number[] = [];
   #modelDraft: { sequence: number; length: number } | undefined;
@@ -62,6 +58,10 @@ export class Speculator {
   /** `earlier` is the prompt and then other text that the reply may copy. The latest occurrence of a text wins. */
   constructor(setting: Setting, earlier: readonly number[]) {
     this.#setting = setting;
+    this.#matches = [
+      { ...LONG_MATCH, rate: setting.experience.longMatch },
+      ...SHORT_MATCHES.map((kind) => ({ ...kind, rate: new HitRate(kind.chance) })),
+    ];
     this.#ngrams = new NgramIndex(earlier.filter((token) => !isCell(token)));
   }
 
@@ -70,7 +70,7 @@ export class Speculator {
     const { experience } = this.#setting;
     const { match } = this.#ngrams;
     if (match !== undefined) {
-      experience.ofMatch(match)?.record(this.#ngrams.continuation(1)[0] === token);
+      this.#rateOf(match)?.record(this.#ngrams.continuation(1)[0] === token);
     }
     const [forced, ...rest] = this.#forced;
     if (forced !== undefined) {
@@ -106,6 +106,12 @@ export class Speculator {
     }
   }
 
+  /** For the guess that is `ahead` tokens past the match. */
+  #rateOf({ length, isResumed }: Match, ahead = 0): HitRate | undefined {
+    return this.#matches.find(({ from, fromResumed }) => length + ahead >= (isResumed ? fromResumed : from))
+      ?.rate;
+  }
+
   #fromGrammar(most: number) {
     const { forced, lastForced } = this.#setting.experience;
     const all = (this.#forced = this.#setting.forced());
@@ -119,7 +125,7 @@ export class Speculator {
   #fromCopy(most: number) {
     const { match } = this.#ngrams;
     const tokens = this.#ngrams.continuation(most);
-    const chanceAt = (index: number) => (match && this.#setting.experience.ofMatch(match, index)?.value) ?? 0;
+    const chanceAt = (index: number) => (match && this.#rateOf(match, index)?.value) ?? 0;
     return { tokens, chances: tokens.map((_, index) => chanceAt(index)) };
   }
 
