@@ -10,7 +10,14 @@ import { dial } from "../../src/engine/local/server/connection.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { bash, guardedSpace, play } from "../safety/support.ts";
 import { eventually, executable, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
-import { WARM_ENGINE, engines, isRunning, promptSuspended, theEngine } from "../support/shared-engine.ts";
+import {
+  WARM_ENGINE,
+  engines,
+  isRunning,
+  promptSuspended,
+  sessionLog,
+  theEngine,
+} from "../support/shared-engine.ts";
 import { KEY, startTerminal } from "../support/terminal.ts";
 
 const hybrid = await tinyModel({ kind: "hybrid", contextLength: 65_536 });
@@ -105,6 +112,15 @@ test("whatever goes into a load names the engine, and nothing that belongs to a 
   expect([sharing.filter(shares), apart.filter(shares)]).toEqual([sharing, []]);
   utimesSync(path, 1, 1);
   expect(shares({})).toBe(false);
+});
+
+test("a second session on a hybrid model reads only its prompt, and not the session note again", async () => {
+  using space = warmSpace();
+  const options = { env: { PLANK_CONTEXT_SESSION_NOTE: "true" } };
+  await runJson(space, local(), ["One"], options);
+  const [{ prompt_tokens, reused_tokens }] = (await runJson(space, local(), ["Two"], options)).usage;
+  expect(sessionLog(space)).toContain("<context>");
+  expect(prompt_tokens - reused_tokens).toBe("Two_\n_assistant\n".length);
 });
 
 test("a plank with --no-session shares the engine, and leaves nothing of its own in it or on disk", async () => {

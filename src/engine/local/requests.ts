@@ -1,4 +1,4 @@
-import type { AssistantMessage } from "../../core/conversation.ts";
+import type { AssistantMessage, Message } from "../../core/conversation.ts";
 import { type GenerationRequest, MAIN_LANE, type Weighing } from "../../core/engine.ts";
 import { ContextOverflow } from "../../core/failure.ts";
 import { closingSentence, keepsReasoning, recommendedSampling } from "../../core/profiles.ts";
@@ -202,6 +202,12 @@ export class Requests {
     if (request.avoid !== undefined && !cutsAnywhere(model.facts)) {
       marks.push(frame.tokens.length - 1);
     }
+    // The next session in this project is likely to open with the same notes.
+    const notes = request.lane === MAIN_LANE && !cutsAnywhere(model.facts) ? openingNotes(shown) : [];
+    if (notes.length > 0) {
+      const tokens = withTemplate(() => framer.settledTokens(prefix, notes, effort));
+      marks.push(commonLength(frame.tokens, tokens));
+    }
     return { ...frame, marks, superseded: frame.cutFrom ? framer.replay(shown)?.tokens : undefined };
   }
 
@@ -281,6 +287,12 @@ export class Requests {
     const warmed = this.#warmed;
     return warmed && commonLength(warmed.tokens, tokens) > warmed.from ? warmed.from : Infinity;
   }
+}
+
+/** Those before the prompt, if this is a session's first request. */
+function openingNotes(messages: readonly Message[]): Message[] {
+  const notes = messages.slice(0, -1);
+  return messages.at(-1)?.type === "user" && notes.every(({ type }) => type === "note") ? notes : [];
 }
 
 function keepingOf(
