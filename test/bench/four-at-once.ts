@@ -2,7 +2,7 @@ import { theEngine } from "../support/shared-engine.ts";
 import { alternate, medianOf, peakMemory } from "./support/measure.ts";
 import { openWarmPair } from "./support/warm-pair.ts";
 
-const ROUNDS = 3;
+const ROUNDS = 2;
 const GB = 1e9;
 
 /** Four `plank -p` at once against four pi on a llama-server with four slots. Each side has done it once before. */

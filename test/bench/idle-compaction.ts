@@ -3,13 +3,11 @@ import { startJson, workspace } from "../support/plank.ts";
 import { THREADS, filler } from "./support/measure.ts";
 
 const WINDOW = 4096;
-const THRESHOLD = 0.85 * WINDOW;
+const FILLED = 0.8 * WINDOW;
 const IDLE_SECONDS = Number(process.env.IDLE ?? 60);
-/** The pause comes this many tokens below the threshold, at most, and the prompt after it is as long. */
-const GAP = 40;
-const MOST_TURN_TOKENS = 400;
-/** What a turn adds beside its filler. */
-const TURN_OVERHEAD = 40;
+const TURN_TOKENS = 200;
+/** A point of the window, which is as far below the threshold as the pause can be. */
+const PROMPT_TOKENS = 41;
 
 /** The first token of the turn that compacts, after a pause just below the threshold, with and without work ahead. */
 export default async function idleCompaction() {
@@ -30,10 +28,11 @@ async function compactingTurn(model, worksAhead) {
   const args = ["-m", model, "-t", THREADS, "-c", `${WINDOW}`, "--temp", "0", "--nothink", "--no-tools"];
   await using plank = startJson(space, args, { env: { PLANK_MEMORY_AUTO_EXTRACT: "false" } });
   const before = await fillWindow(plank);
+  await plank.ask(`/config context.compactAtPercent ${Math.floor((100 * before) / WINDOW) + 1}`);
   await plank.ask(`/config context.workAhead ${worksAhead}`);
   await Bun.sleep(IDLE_SECONDS * 1000);
   const started = performance.now();
-  await plank.send({ type: "prompt", text: request(GAP, "last") });
+  await plank.send({ type: "prompt", text: request(PROMPT_TOKENS, "last") });
   const { notices } = await plank.until(({ type }) => type === "text" || type === "end");
   const seconds = (performance.now() - started) / 1000;
   if (!notices.some((text) => text.startsWith("Compacted"))) {
@@ -46,11 +45,14 @@ async function compactingTurn(model, worksAhead) {
 /** Short replies make it quick. The summary then gets its usual length. */
 async function fillWindow(plank) {
   await plank.ask("/config sampling.maxTokens 8");
+  await plank.ask("/config context.compactAtPercent 95");
   let used = 0;
-  while (used < THRESHOLD - GAP) {
-    const room = Math.max(0, Math.floor((THRESHOLD - used - TURN_OVERHEAD) * 0.6));
-    const [usage] = (await plank.ask(request(Math.min(MOST_TURN_TOKENS, room), used))).usage;
-    used = usage.prompt_tokens + usage.generated_tokens;
+  while (used < FILLED) {
+    const { usage, ends, notices } = await plank.ask(request(TURN_TOKENS, used));
+    if (ends[0] !== "done") {
+      throw new Error(`A turn after ${used} tokens ended with ${ends[0]}: ${notices.join(" ")}`);
+    }
+    used = usage.at(-1).prompt_tokens + usage.at(-1).generated_tokens;
   }
   await plank.ask("/config sampling.maxTokens default");
   return used;
