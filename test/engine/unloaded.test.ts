@@ -44,8 +44,10 @@ test("idle work neither loads a model nor goes on without one", async () => {
   };
   const worked = [];
   const work = (name) => ({ idle: async () => void worked.push(name) });
-  new IdleWork([work("earlier"), ...modelsFeature(host).engine, work("later")], (error) =>
-    worked.push(error),
+  new IdleWork(
+    [work("earlier"), ...modelsFeature(host).engine, work("later")],
+    () => async () => {},
+    (error) => worked.push(error),
   ).start();
   await new Promise(setImmediate);
   expect([worked, prepared]).toEqual([["earlier"], []]);
