@@ -6,6 +6,8 @@ import { parseCommandLine } from "./command-line.ts";
 import { flags } from "./flags.ts";
 import { subcommands } from "./subcommands.ts";
 
+const START_UP = { jitThresholdScale: 10, ms: 500 };
+
 export async function run(argv: string[], version: string): Promise<void> {
   let status: number;
   try {
@@ -24,6 +26,7 @@ async function route(commandLine: CommandLine, version: string): Promise<number>
     console.log(wantsHelp ? helpText() : `plank ${version}`);
     return EXIT.done;
   }
+  holdBackJit();
   changeFolder(commandLine.value("chdir"));
   const subcommand = subcommands.find(({ name }) => name === word);
   if (subcommand !== undefined) {
@@ -32,6 +35,15 @@ async function route(commandLine: CommandLine, version: string): Promise<number>
   const firstPrompt = word === undefined ? undefined : promptIn(commandLine);
   const { runUi } = await import("./ui.ts");
   return runUi({ ...commandLine, words: [], firstPrompt });
+}
+
+/**
+ * Start-up code runs once, and compiling it to machine code took over a quarter of start-up's CPU time.
+ * A loop that is really hot, as in reading a long session, still passes the raised threshold.
+ */
+function holdBackJit(): void {
+  Bun.unsafe.setJITPolicy(START_UP.jitThresholdScale);
+  setTimeout(() => Bun.unsafe.setJITPolicy(1), START_UP.ms).unref();
 }
 
 /** Words that name no command are a prompt, unless they look like a slip in typing one. */

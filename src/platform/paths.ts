@@ -1,6 +1,7 @@
 import {
   closeSync,
   existsSync,
+  lstatSync,
   mkdirSync,
   openSync,
   readFileSync,
@@ -28,12 +29,12 @@ export function realPath(cwd: string, path: string): string {
     throw new Failure("a path cannot contain a NUL character");
   }
   const expanded = expandHome(path);
-  const pending = (isAbsolute(expanded) ? expanded : `${cwd}/${expanded}`).split("/");
+  const pending = (isAbsolute(expanded) ? expanded : `${cwd}/${expanded}`).split("/").filter(Boolean);
   let resolved = "/";
   let links = 0;
   for (let part = pending.shift(); part !== undefined; part = pending.shift()) {
     const next = part === ".." ? dirname(resolved) : join(resolved, part);
-    const target = orUndefined(() => readlinkSync(next));
+    const target = linkTarget(next);
     if (target === undefined) {
       resolved = next;
       continue;
@@ -46,6 +47,13 @@ export function realPath(cwd: string, path: string): string {
     pending.unshift(...target.split("/"));
   }
   return resolved;
+}
+
+/** Start-up resolves hundreds of names. Few are links, and the error that `readlink` throws for the rest is slow to make. */
+function linkTarget(path: string): string | undefined {
+  return orUndefined(() =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined,
+  );
 }
 
 export function isFolder(path: string): boolean {
