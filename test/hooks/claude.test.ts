@@ -232,3 +232,23 @@ test("each of args reaches the program as one word, whatever it holds", async ()
   });
   await fc.assert(property, { seed: 1, numRuns: 10 });
 });
+
+test("a guard that tests for plank's name, where its matcher asks for Claude Code's, is named at start", async () => {
+  const stale = `grep -q '"tool_name":"bash"' && exit 2; true`;
+  const PreToolUse = [
+    on(stale, "Bash"),
+    on('python3 "$HOME/guard.py"', "Edit|Write"),
+    on(stale, "bash"),
+    on(stale, "Bash|bash"),
+    on(`case $(jq -r .tool_name) in bash|Bash) exit 2;; esac`, "Bash"),
+    on("bash -c 'jq .tool_name' >> log", "Bash"),
+  ];
+  using space = workspace({
+    "../home/.plank/hooks.json": JSON.stringify({ PreToolUse }),
+    "../home/guard.py": `if event["tool_name"] == 'write': exit(2)`,
+  });
+  expect((await play(space, ["Done."])).notices).toEqual([
+    expect.stringMatching(/^tool_name is "Bash".* "bash" is tested by the hook PreToolUse \(Bash\): grep/),
+    expect.stringMatching(/^tool_name is "Write".* "write" is tested by .*guard\.py/),
+  ]);
+});

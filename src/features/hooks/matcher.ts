@@ -2,8 +2,11 @@
 import { type FindTool, findToolName } from "../../agent/arguments/tool-names.ts";
 import type { Host } from "../../agent/host.ts";
 import { catches, ruleOf, toolNameIn } from "../../agent/tool-rules.ts";
+import { orUndefined } from "../../core/failure.ts";
 import { effectsOf } from "../../core/tool.ts";
 import type { ResolvedCall } from "../../core/turn.ts";
+import { readSmallText } from "../../platform/files/entry.ts";
+import { realPath } from "../../platform/paths.ts";
 import { type ClaudeCall, claudeNames } from "./claude-calls.ts";
 import { type Hook, type HookEvent, describeHook, isToolEvent } from "./hook.ts";
 import { namesIn, patternOf, rulesIn } from "./hooks-file.ts";
@@ -16,6 +19,7 @@ const SUBJECTS: Partial<Record<HookEvent, string[]>> = {
 };
 /** Claude Code's variables that plank does not set. `CLAUDE_CODE_REMOTE` is unset there too. */
 const UNSET_VARIABLE = /(?<=\$\{?)CLAUDE_(?!PROJECT_DIR\b|CODE_REMOTE\b)\w+/g;
+const MOST_SCRIPT_BYTES = 100_000;
 
 export function matches(matcher: string, subject: string, findTool: FindTool): boolean {
   if (matcher === "") {
@@ -114,8 +118,37 @@ export function faultsOf(host: Host, hook: Hook): string[] {
           ? `plank cannot read the pattern in ${rule}, so every call of that tool runs`
           : `${rule} names no tool in use, so it never runs`,
       ),
+    isToolEvent(event) && hook.claude === undefined ? staleNames(host, hook) : [],
     [...unset].map((name) => `plank does not set $${name}, which is read by`),
   ]
     .flat()
     .map((fault) => `${fault} the hook ${describeHook(hook)}`);
+}
+
+/** A hook in `hooks.json` whose matcher says `Bash` gets that name, so a test for "bash" in it is never true. */
+function staleNames(host: Host, hook: Hook): string[] {
+  const words = [...wordsIn(hook.matcher), ...rulesOf(host, hook).map(toolNameIn)];
+  const renamed = host.tools.flatMap(({ spec: { name } }) => {
+    const given = claudeNames(name).find((other) => words.includes(other));
+    return given === undefined || words.includes(name) ? [] : { name, given };
+  });
+  const code = renamed.length > 0 ? codeOf(hook, host.projectRoot) : "";
+  // In quotes, after `=`, or as an arm of `case`.
+  const testsFor = (name: string) =>
+    new RegExp(`(["'])${name}\\\\?\\1|= +${name}\\b|\\b${name}[|)]`).test(code);
+  return renamed
+    .filter(({ name, given }) => code.includes("tool_name") && testsFor(name) && !testsFor(given))
+    .map(
+      ({ name, given }) => `tool_name is "${given}", as the matcher spells it, but "${name}" is tested by`,
+    );
+}
+
+/** The command, and the scripts that it names. */
+function codeOf({ command }: Hook, projectRoot: string): string {
+  const words = command
+    .replaceAll(/["']/g, "")
+    .split(/[\s;&|<>]+/)
+    .map((word) => word.replace(/^\$\{?HOME\}?/, "~").replace(/^\$\{?\w+_PROJECT_DIR\}?/, "."));
+  const read = (word: string) => readSmallText(realPath(projectRoot, word), MOST_SCRIPT_BYTES);
+  return [command, ...words.map((word) => orUndefined(() => read(word)))].join("\n");
 }
