@@ -97,6 +97,17 @@ test("the list is saved before the tool answers, and follows rollback and /new",
   expect(run.text).toMatch(/1\. \[pending\] first\n(?!2\.)[^]*There are no tasks/);
 });
 
+test("open tasks are shown after a turn that changed the list, and after no other", async () => {
+  using space = workspace();
+  const script = [call("task", add("one")), "a", call("list"), "b", call("task", add("two")), "c"];
+  const run = await play(space, script, ["go", "unrelated", "more"]);
+  expect(run.notices).toEqual([
+    "Stopped with 1 task open:\n1. [pending] one",
+    "Stopped with 2 tasks open:\n1. [pending] one\n2. [pending] two",
+  ]);
+  expect((await play(space, ["d"], ["unrelated"], ["--continue"])).notices.join()).not.toContain("Stopped");
+});
+
 test("open tasks keep a turn going only with tasks.keepGoing, and only so often", async () => {
   using space = workspace();
   const script = (_, index) => (index === 0 ? call("task", add("work")) : `pause ${index}`);

@@ -84,6 +84,8 @@ export function tasksStage(host: Host, mode: PlanMode): Feature {
   const used = new WeakMap<Turn, number>();
   const shown = new WeakMap<Turn, string>();
   const show = () => formatTasks(new TaskList(host.conversation()).tasks);
+  /** The list as the turn found it. A turn that leaves it alone may be about something else. */
+  let atStart: string | undefined;
 
   /** Whatever the answer claims, the user sees what is left. A later stage may prolong the turn, so only news is shown. */
   function showOpen(turn: Turn, open: Task[], reason: string): void {
@@ -99,10 +101,10 @@ export function tasksStage(host: Host, mode: PlanMode): Feature {
   function goOn(turn: Turn): Verdict | undefined {
     const open = new TaskList(turn.conversation).open();
     const count = used.get(turn) ?? 0;
-    if (open.length === 0 || mode.on) {
+    const keepsGoing = host.settings["tasks.keepGoing"];
+    if (open.length === 0 || mode.on || (!keepsGoing && show() === atStart)) {
       return undefined;
     }
-    const keepsGoing = host.settings["tasks.keepGoing"];
     if (!keepsGoing || count >= host.settings["tasks.maxContinuations"]) {
       showOpen(turn, open, keepsGoing ? `, since tasks.maxContinuations is ${count}` : "");
       return undefined;
@@ -117,6 +119,11 @@ export function tasksStage(host: Host, mode: PlanMode): Feature {
     commands: [
       listingCommand("tasks", "Show the model's task list", "To change the list, ask the model.", show),
     ],
+    async beforeTurn({ lane }) {
+      if (lane === MAIN_LANE) {
+        atStart = show();
+      }
+    },
     afterStep: async (reply, turn) =>
       turn.lane === MAIN_LANE && reply.calls.length === 0 ? goOn(turn) : undefined,
     survivesCompaction({ conversation, contextWindow }) {
