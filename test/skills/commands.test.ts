@@ -55,7 +55,7 @@ test("a command is listed, completed and sent with its arguments in the REPL", a
   terminal.type("/git:f\t");
   await terminal.see("› /git:fix");
   terminal.type(" 42\r");
-  await terminal.see("Fixed.");
+  await terminal.see(/Loaded the command \/git:fix\.[^]*Fixed\./);
   await terminal.send('/spec.plan "a b" c');
   await terminal.see("Planned.");
   expect(textOf(server.requests[1])).toMatch(/FIX #42.*PLAN a b then c/s);

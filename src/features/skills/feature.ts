@@ -143,7 +143,8 @@ async function loadMentioned(
       limits.impose(entry, turn);
       if (text !== undefined) {
         turn.conversation.append({ type: "note", text });
-        turn.emit({ type: "notice", text: `Loaded the skill ${name}.` });
+        const loaded = entry.isCommand ? `command /${name}` : `skill ${name}`;
+        turn.emit({ type: "notice", text: `Loaded the ${loaded}.` });
       }
       await gather(host, entry, invocationOf(host, args), turn);
     } catch (error) {
