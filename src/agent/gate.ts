@@ -1,4 +1,4 @@
-import { Failure, Refusal } from "../core/failure.ts";
+import { Declined, Failure, Refusal } from "../core/failure.ts";
 import type { Person } from "../core/person.ts";
 import { type Denial, SandboxRefusal } from "../core/sandbox.ts";
 import { type BoundCall, type Display, type ToolContext, type ToolOutput, failedCall } from "../core/tool.ts";
@@ -7,7 +7,6 @@ import { oneAtATime } from "../core/waiting.ts";
 import { isWithin, isWithinAnyCase } from "../core/within.ts";
 import { type Action, resolveEffect } from "../safety/action.ts";
 import { type Question, WEB_CONSENT, decide } from "../safety/decide.ts";
-import { inspect, inspectLine } from "../safety/inspect/inspect.ts";
 import type { Safety } from "../safety/safety.ts";
 import { mentionsDenial } from "../safety/sandbox/denial.ts";
 
@@ -57,6 +56,7 @@ export class Gate {
     context: CallContext,
     readsLine: boolean,
   ): Promise<ToolOutput> {
+    const { inspect, inspectLine } = await import("../safety/inspect/inspect.ts");
     const resolve = () => bound.effects.flatMap((effect) => resolveEffect(effect, context.cwd));
     const actions = resolve();
     const policy = this.#safety.policy(context.cwd);
@@ -206,10 +206,10 @@ export class Gate {
     };
     const answer = await this.#inTurn(async () => (signal.aborted ? "no" : person.approve(request, signal)));
     if (typeof answer === "object") {
-      throw new Refusal(`the user declined this call, and said: ${answer.instead}`);
+      throw new Declined(`the user declined this call, and said: ${answer.instead}`);
     }
     if (answer === "no" || signal.aborted) {
-      throw new Refusal(
+      throw new Declined(
         "the user declined this call. Do not try it another way; ask what they want instead.",
       );
     }

@@ -19,6 +19,9 @@ export class UsageError extends Failure {
 /** A rule or a person said no to a call. Unlike a mistake, it is no reason to try again. */
 export class Refusal extends Failure {}
 
+/** The user said no. The message is for the model, and may tell it what to do next. */
+export class Declined extends Refusal {}
+
 /** A file that was to be read as text is not text. */
 export class BinaryFile extends Failure {}
 

@@ -53,6 +53,9 @@ export function callSubject(args: unknown): string {
 }
 
 /** The first line of the reason why a call failed, if it did. */
-export function errorLine({ error }: ToolOutput): string | undefined {
+export function errorLine({ error }: Pick<ToolOutput, "error">): string | undefined {
+  if (error?.declined) {
+    return "You declined this call.";
+  }
   return error && oneLine(error.reason.slice(0, MOST_CHARACTERS).replace(/[\r\n].*/s, ""));
 }

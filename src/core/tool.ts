@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Page } from "./page.ts";
-import { BinaryFile, Refusal, describeError } from "./failure.ts";
+import { BinaryFile, Declined, Refusal, describeError } from "./failure.ts";
 import type { Image, ToolSpec } from "./conversation.ts";
 import type { JsonObject } from "./json.ts";
 import { type Denial, SandboxRefusal } from "./sandbox.ts";
@@ -82,8 +82,8 @@ export interface ToolOutput {
   text: string;
   /** False when the call failed, or the tool ran and its subject did, as a command with a non-zero status does. */
   ok?: boolean;
-  /** Why the call itself failed. */
-  error?: { code: "refused" | "binary" | "failed"; reason: string };
+  /** Why the call itself failed. If the user `declined` it, the reason is worded for the model alone. */
+  error?: { code: "refused" | "binary" | "failed"; reason: string; declined?: true };
   display?: Display;
   images?: Image[];
   /** Preview mode showed `display` in place of running the call. */
@@ -119,7 +119,8 @@ export function failedCall(error: unknown): ToolOutput {
   const reason = describeError(error);
   const code = error instanceof Refusal ? "refused" : error instanceof BinaryFile ? "binary" : "failed";
   const refused = error instanceof SandboxRefusal && { denial: error.denial };
-  return { ok: false, error: { code, reason }, text: `Tool error: ${reason}`, ...refused };
+  const declined = error instanceof Declined && { declined: true as const };
+  return { ok: false, error: { code, reason, ...declined }, text: `Tool error: ${reason}`, ...refused };
 }
 
 export interface ToolContext {

@@ -3,6 +3,7 @@ import { existsSync, linkSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { fileSession } from "../files/session.ts";
+import { savedPlans } from "../planning/support.ts";
 import { eventually, runJson, runPlank, startJson, workspace } from "../support/plank.ts";
 import { call, scriptedServer } from "../support/scripted-server.ts";
 import { KEY, startTerminal } from "../support/terminal.ts";
@@ -90,7 +91,7 @@ test("a bare Enter declines what /undo could not bring back", async () => {
   await terminal.answer("");
   await terminal.see(/Say what to do instead.*$/);
   terminal.type(KEY.enter);
-  await terminal.see("Left alone.");
+  await terminal.see(/You declined this call\.\s+\S* ?Left alone\./);
   expect(server.requests[1].messages.at(-1).content).toContain("the user declined");
   expect(existsSync(join(space.cwd, ".git"))).toBe(true);
 });
@@ -162,6 +163,18 @@ test("what changes while only a background job runs is named, and restored by fo
   await session.command("/redo");
   await session.command("/undo force");
   expect([space.read("a"), space.read("b")]).toEqual(["1", "1"]);
+});
+
+test("a plan that plank saves while a job runs is no part of the history", async () => {
+  await using session = fileSession({ a: "1" });
+  await session.turn(
+    bash("until test -e go; do sleep 0.02; done", { background: true }),
+    edit("a", "1", "2"),
+  );
+  await session.turn(call("EnterPlanMode"), call("ExitPlanMode", { plan: "1. Think." }));
+  await session.command("/plan off");
+  expect(await session.command("/undo force")).toBe("Restored a\n");
+  expect(savedPlans(session.space)).toEqual(["1. Think.\n"]);
 });
 
 const NAMES = Array.from({ length: 300 }, (_, index) => `many/${index}`);

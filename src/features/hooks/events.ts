@@ -4,7 +4,7 @@ import type { Host } from "../../agent/host.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
 import { MAIN_LANE } from "../../core/engine.ts";
 import type { AgentEvent } from "../../core/events.ts";
-import { Failure, Refusal } from "../../core/failure.ts";
+import { Declined, Failure, Refusal } from "../../core/failure.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { headWithin, plural } from "../../core/text.ts";
 import { type ToolOutput, failedCall } from "../../core/tool.ts";
@@ -223,9 +223,10 @@ export class HookEvents implements Feature {
     if (answer === "always") {
       this.#approved.add(reason);
     } else if (typeof answer === "object") {
-      throw blocked(`${reason} (The user declined, and said: ${answer.instead})`, turn);
+      throw blocked(`${reason} (The user declined, and said: ${answer.instead})`, turn, Declined);
     } else if (answer !== "once") {
-      throw blocked(`${reason} (It needs the user's approval, which was not given.)`, turn);
+      const Kind = this.#host.person.present ? Declined : Refusal;
+      throw blocked(`${reason} (It needs the user's approval, which was not given.)`, turn, Kind);
     }
   }
 
@@ -323,8 +324,8 @@ function rewrite(call: ResolvedCall, changes: JsonObject, turn: Turn): ResolvedC
   return { ...call, args: { ...call.args, ...args } };
 }
 
-function blocked(reason: string, turn: Turn): Refusal {
-  return new Refusal(`a hook of the user's blocked this call: ${fitted(reason, turn)}`);
+function blocked(reason: string, turn: Turn, Kind = Refusal): Refusal {
+  return new Kind(`a hook of the user's blocked this call: ${fitted(reason, turn)}`);
 }
 
 /** A subagent is known by its id, followed by its definition's name if it has one. */

@@ -1,6 +1,6 @@
 import type { Usage } from "../../core/conversation.ts";
 import type { AgentEvent, Emit } from "../../core/events.ts";
-import { callSubject } from "../../core/tool-text.ts";
+import { callSubject, errorLine } from "../../core/tool-text.ts";
 
 /** Follows a subagent's events. The user sees its calls as dim lines, and never its text as an answer. */
 export class Activity {
@@ -55,7 +55,7 @@ export class Activity {
       this.say(`changed ${path} (+${added} -${removed})`);
     }
     if (error !== undefined) {
-      this.say(`failed: ${error.reason.slice(0, 200).replace(/[\r\n].*/s, "")}`);
+      this.say(`failed: ${errorLine({ error })}`);
     }
     for (const warning of [...(denial && !error ? [denial.text] : []), ...warnings]) {
       this.say(warning, "warning");

@@ -5,6 +5,8 @@ import type { Conversation } from "../../core/conversation.ts";
 const LATEST_KEY = "changes.latest";
 const UNDONE_KEY = "changes.undone";
 const MOST_UNDONE = 50;
+/** What plank makes when it saves a plan, with the folders on the way. */
+const SAVED_PLAN = /\/\.plank(?:\/plans(?:\/(?:\.gitignore|plan-[^/]*\.md))?)?$/;
 
 export const storedVersion = z.object({
   /** Of something `unheld` there is no copy, and `why` gives the reason. */
@@ -109,9 +111,15 @@ export function storeSteps(
 }
 
 export function record(conversation: Conversation, turn: TurnMark, transitions: Transition[]): void {
-  if (transitions.length > 0) {
-    moveTo(conversation, storeSteps(conversation, latestStep(conversation), turn, transitions));
+  const steps = transitions.filter((transition) => !isSavedPlan(transition));
+  if (steps.length > 0) {
+    moveTo(conversation, storeSteps(conversation, latestStep(conversation), turn, steps));
   }
+}
+
+/** A job keeps the tree watched between calls, which is when plank saves a plan. */
+function isSavedPlan({ path, before, unsure }: Transition): boolean {
+  return unsure === true && before === undefined && SAVED_PLAN.test(path);
 }
 
 /** An undo moved the history `from` one step back `to` another. `made` ends the chain of what it did to the files. */

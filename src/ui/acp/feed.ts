@@ -12,6 +12,7 @@ import type { AgentEvent, Emit } from "../../core/events.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import { sanitize } from "../../core/sanitize.ts";
 import { fenced } from "../../core/text.ts";
+import { errorLine } from "../../core/tool-text.ts";
 import { untilAborted } from "../../core/waiting.ts";
 import { changedLocations, describeCall, displayContent, textContent } from "./calls.ts";
 
@@ -192,13 +193,14 @@ export class Feed {
     });
   }
 
-  #finishCall({ id, ok, text, display }: Omit<Event<"tool_result">, "type">): void {
+  #finishCall({ id, ok, text, display, error }: Omit<Event<"tool_result">, "type">): void {
     const diff = display?.kind === "diff" ? display : undefined;
+    const shown = (error?.declined && errorLine({ error })) || text;
     this.send({
       sessionUpdate: "tool_call_update",
       toolCallId: this.callId(id),
       status: ok ? "completed" : "failed",
-      content: [...displayContent(diff, this.folder()), textContent(fenced(sanitize(text)))],
+      content: [...displayContent(diff, this.folder()), textContent(fenced(sanitize(shown)))],
       locations: diff && changedLocations(diff.files, this.folder()),
     });
     this.#callIds.delete(id);
