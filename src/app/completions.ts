@@ -1,4 +1,5 @@
 import { UsageError } from "../core/failure.ts";
+import { singleQuoted } from "../core/text.ts";
 import { type Flag, flags, needsValue } from "./flags.ts";
 
 interface Command {
@@ -37,14 +38,9 @@ function offerFor({ value = "" }: Flag): Offer {
   return { words, paths: forms.includes("FILE") || forms.includes("PATH") ? "files" : undefined };
 }
 
-/** One word to bash, zsh and, as long as it has no backslash, fish. */
-function quote(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 /** Written for bash 3.2, which macOS ships, and without the bash-completion package. */
 function bash(commands: Command[]): string[] {
-  const reply = (words: string[]) => `COMPREPLY=($(compgen -W ${quote(words.join(" "))} -- "$word"))`;
+  const reply = (words: string[]) => `COMPREPLY=($(compgen -W ${singleQuoted(words.join(" "))} -- "$word"))`;
   const values = flags.filter(needsValue).map((flag) => {
     const { words, paths } = offerFor(flag);
     const action =
@@ -74,7 +70,7 @@ function bash(commands: Command[]): string[] {
 }
 
 function zsh(commands: Command[]): string[] {
-  const described = commands.map(({ name, summary }) => quote(`${name}:${summary}`));
+  const described = commands.map(({ name, summary }) => singleQuoted(`${name}:${summary}`));
   return [
     "#compdef plank",
     "_plank() {",
@@ -82,7 +78,7 @@ function zsh(commands: Command[]): string[] {
     "  local -A opt_args",
     `  local -a subcommands=(${described.join(" ")})`,
     "  _arguments \\",
-    ...flags.flatMap((flag) => flag.names.map((name) => `    ${quote(zshFlag(name, flag))} \\`)),
+    ...flags.flatMap((flag) => flag.names.map((name) => `    ${singleQuoted(zshFlag(name, flag))} \\`)),
     "    '1: :->command' '2: :->action' && return",
     "  case $state:$line[1] in",
     "    command:*) _describe command subcommands ;;",
@@ -107,8 +103,9 @@ function zshFlag(name: string, flag: Flag): string {
 function fish(commands: Command[]): string[] {
   const rules = commands.flatMap(({ name, summary, actions = [] }) => {
     const pending = `__fish_seen_subcommand_from ${name}; and not __fish_seen_subcommand_from ${actions.join(" ")}`;
-    const next = actions.length > 0 ? [`-n ${quote(pending)} -a ${quote(actions.join(" "))}`] : [];
-    return [`-n __fish_use_subcommand -a ${name} -d ${quote(summary)}`, ...next];
+    const next =
+      actions.length > 0 ? [`-n ${singleQuoted(pending)} -a ${singleQuoted(actions.join(" "))}`] : [];
+    return [`-n __fish_use_subcommand -a ${name} -d ${singleQuoted(summary)}`, ...next];
   });
   return ["-f", ...rules, ...flags.map(fishFlag)].map((rule) => `complete -c plank ${rule}`);
 }
@@ -121,6 +118,6 @@ function fishFlag(flag: Flag): string {
   });
   const { words, paths } = offerFor(flag);
   const offered = paths === "folders" ? "(__fish_complete_directories)" : words.join(" ");
-  const value = paths === "files" ? "-r -F" : `-x -a ${quote(offered)}`;
-  return [...names, ...(needsValue(flag) ? [value] : []), `-d ${quote(flag.summary)}`].join(" ");
+  const value = paths === "files" ? "-r -F" : `-x -a ${singleQuoted(offered)}`;
+  return [...names, ...(needsValue(flag) ? [value] : []), `-d ${singleQuoted(flag.summary)}`].join(" ");
 }

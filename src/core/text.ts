@@ -84,7 +84,12 @@ export function fenced(text: string): string {
 
 /** One word of a shell command. */
 export function quoteWord(word: string): string {
-  return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return /^[\w./:@-]+$/.test(word) ? word : singleQuoted(word);
+}
+
+/** One word to bash, zsh and, as long as it has no backslash, fish. */
+export function singleQuoted(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
 /** A file's name for a prompt. An unusual one is quoted, so that it cannot pass for a line, a tag or a sentence of plank's. */

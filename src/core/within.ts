@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 /** Whether `path` is `folder` or lies under it. Both are absolute and normalised. */
 export function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
@@ -6,4 +7,10 @@ export function isWithin(folder: string, path: string): boolean {
 /** For what is refused: a Mac's disk takes `.GIT` for `.git`, and either way of composing an accent. */
 export function isWithinAnyCase(folder: string, path: string): boolean {
   return isWithin(folder.normalize().toLowerCase(), path.normalize().toLowerCase());
+}
+
+/** `root`, `folder` and those between, outermost first. */
+export function foldersDownTo(folder: string, root: string): string[] {
+  const isTop = folder === root || folder === dirname(folder);
+  return isTop ? [folder] : [...foldersDownTo(dirname(folder), root), folder];
 }

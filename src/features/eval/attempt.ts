@@ -1,12 +1,12 @@
 import { mkdirSync, rmSync } from "node:fs";
-import { type Space, confine } from "./confine.ts";
+import { type Workspace, confine } from "./confine.ts";
 import type { Outcome } from "./outcome.ts";
 import { changedFiles, createRepository, passes, succeeds } from "./repository.ts";
 import type { Task } from "./task.ts";
 
 /** It keeps one home and one project path for all its runs, so its prompt cache is as warm as a user's. */
 export interface Agent {
-  space: Space;
+  space: Workspace;
   /** Answers one prompt in a new process. */
   ask(prompt: string, options: { seed: number; resume: boolean; check?: string }): Promise<Outcome>;
 }
@@ -52,7 +52,7 @@ export async function attempt(agent: Agent, task: Task, seed: number) {
 }
 
 /** Whether the reference solution passes on this machine, which may lack a program that the task needs. */
-export async function isSolvable(space: Space, task: Task): Promise<boolean> {
+export async function isSolvable(space: Workspace, task: Task): Promise<boolean> {
   await startAfresh(task, space.cwd);
   // A question's solution prints its answer.
   const solved = {
@@ -62,7 +62,7 @@ export async function isSolvable(space: Space, task: Task): Promise<boolean> {
   return passes(solved, space.cwd, "", offlineIn(space));
 }
 
-function offlineIn(space: Space) {
+function offlineIn(space: Workspace) {
   return (command: string[]) => confine(space, command, { network: false });
 }
 

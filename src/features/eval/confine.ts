@@ -5,7 +5,7 @@ import type { Boundary } from "../../core/sandbox.ts";
 import { realPath } from "../../platform/paths.ts";
 import { backendFor } from "../../safety/sandbox/system.ts";
 
-export interface Space {
+export interface Workspace {
   /** A scratch folder, which holds the project `cwd` and a stand-in for the user's home. */
   root: string;
   cwd: string;
@@ -28,7 +28,7 @@ export function plainFolder(): string {
   }
 }
 
-export function boundaryOf({ root, home }: Space, roots: string[] = []): Boundary {
+export function boundaryOf({ root, home }: Workspace, roots: string[] = []): Boundary {
   return {
     workspace: root,
     roots,
@@ -41,7 +41,7 @@ export function boundaryOf({ root, home }: Space, roots: string[] = []): Boundar
 
 /** A weak model may write and run anything, so `command` may write only in the scratch folder and `roots`. */
 export function confine(
-  space: Space,
+  space: Workspace,
   command: string[],
   { network, roots }: { network: boolean; roots?: string[] },
 ): string[] {

@@ -7,7 +7,7 @@ import { expandHome, realPath } from "../../platform/paths.ts";
 import { probe } from "../../safety/sandbox/backend.ts";
 import { backendFor } from "../../safety/sandbox/system.ts";
 import type { Agent } from "./attempt.ts";
-import { type Space, boundaryOf, plainFolder } from "./confine.ts";
+import { type Workspace, boundaryOf, plainFolder } from "./confine.ts";
 import { type Outcome, follow } from "./outcome.ts";
 import { eventReader } from "./plank-events.ts";
 import { neutralEnvironment } from "./repository.ts";
@@ -28,7 +28,7 @@ const PROMPT_SECONDS = 600;
 
 /** This executable, run with the user's model in a home and a project of its own, which go when it is disposed of. */
 export class ScratchPlank implements Agent, AsyncDisposable {
-  readonly space: Space;
+  readonly space: Workspace;
   readonly #signal: AbortSignal;
   readonly #environment: Record<string, string | undefined>;
 

@@ -47,7 +47,7 @@ function respell(args: ResolvedCall["args"], stored: Map<string, string>): Resol
 }
 
 /** Part by part, so that a new file goes into the folder that exists. */
-export function storedSpelling(cwd: string, given: string): string {
+function storedSpelling(cwd: string, given: string): string {
   const locate = (path: string) => (isAbsolute(expandHome(path)) ? expandHome(path) : `${cwd}/${path}`);
   const exists = (path: string) => orUndefined(() => lstatSync(locate(path))) !== undefined;
   if (exists(given)) {

@@ -111,7 +111,7 @@ async function setUpInstructions(host: Host): Promise<boolean> {
 }
 
 /** Tells the model the date, folder, sandbox and git status in a note, so that the prefix stays cacheable. */
-export function sessionStartNote(host: Host): Feature {
+function sessionStartNote(host: Host): Feature {
   let jobsMayRun = false;
   return {
     async openingNotes(turn) {

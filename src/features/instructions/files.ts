@@ -9,7 +9,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, headWithin, quoteName } from "../../core/text.ts";
 import { effectsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import { isWithin, isWithinAnyCase } from "../../core/within.ts";
+import { foldersDownTo, isWithin, isWithinAnyCase } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { realPath } from "../../platform/paths.ts";
@@ -66,11 +66,6 @@ function readOrWarn(path: string, warn: Warn, read: () => string): string {
 /** True for a dangling link too. */
 export function hasEntry(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-}
-
-function foldersDownTo(folder: string, root: string): string[] {
-  const isTop = folder === root || folder === dirname(folder);
-  return isTop ? [folder] : [...foldersDownTo(dirname(folder), root), folder];
 }
 
 function readInProject(host: Host, projectRoot: string, path: string): string {

@@ -68,7 +68,7 @@ function promptText(host: Host, store: MemoryStore): string {
   return text;
 }
 
-export function rememberTool(store: MemoryStore): Tool {
+function rememberTool(store: MemoryStore): Tool {
   const args = z.object({
     text: z.string(),
     type: z.enum(TYPES).default("project"),
@@ -97,7 +97,7 @@ export function rememberTool(store: MemoryStore): Tool {
   });
 }
 
-export function forgetTool(store: MemoryStore): Tool {
+function forgetTool(store: MemoryStore): Tool {
   const find = (id: string): Entry | undefined =>
     store.load().entries.find((entry) => entry.id === id.toLowerCase().replaceAll(/\W/g, ""));
   return defineTool({

@@ -5,7 +5,7 @@ import type { Host } from "../../agent/host.ts";
 import { warnOnce } from "../../core/events.ts";
 import { formatBytes, listSome, plural } from "../../core/text.ts";
 import { oneAtATime, untilAborted } from "../../core/waiting.ts";
-import { isWithin } from "../../core/within.ts";
+import { foldersDownTo, isWithin } from "../../core/within.ts";
 import { type FileChange, applyChanges, shownPath } from "../../platform/files/change.ts";
 import { storedPath } from "../../platform/files/entry.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
@@ -140,7 +140,7 @@ export class Recorder {
   commit(changes: Committed[]): void {
     const turn = this.#beginTurn(this.#host.folder());
     const paths = changes.flatMap(({ path, ownFolder, respelled }) => [
-      ...[...foldersDownTo(path, ownFolder), path].map(storedPath),
+      ...[...foldersAbove(path, ownFolder), path].map(storedPath),
       ...(respelled === undefined ? [] : [respelled]),
     ]);
     const apply = () => {
@@ -377,9 +377,7 @@ function rootsFor(cwd: string): string[] {
 }
 
 /** The folders from `outermost` to the one that holds `path`. */
-export function foldersDownTo(path: string, outermost: string | undefined): string[] {
+export function foldersAbove(path: string, outermost: string | undefined): string[] {
   const folder = dirname(path);
-  return outermost !== undefined && folder !== path && isWithin(outermost, folder)
-    ? [...foldersDownTo(folder, outermost), folder]
-    : [];
+  return outermost !== undefined && isWithin(outermost, folder) ? foldersDownTo(folder, outermost) : [];
 }

@@ -17,7 +17,7 @@ import {
   sameVersion,
 } from "./history.ts";
 import { type Remains, findRemains, isPartOf } from "./moves.ts";
-import { foldersDownTo } from "./recorder.ts";
+import { foldersAbove } from "./recorder.ts";
 import { WHY, capture, hasCopy, isSameNode, liesBehindLink, statsAt } from "./version.ts";
 import { BY_PRODUCTS } from "./walk.ts";
 
@@ -210,7 +210,7 @@ export class Restoration {
 
 /** The folders that were made for steps from before folders had steps of their own. */
 function ownFolders(transitions: Transition[]): Transition[] {
-  const folders = transitions.flatMap(({ path, ownFolder }) => foldersDownTo(path, ownFolder));
+  const folders = transitions.flatMap(({ path, ownFolder }) => foldersAbove(path, ownFolder));
   return [...new Set(folders)].map((path) => ({ path, after: { kind: "folder", hash: "" } }));
 }
 

@@ -11,7 +11,15 @@ import { findRemains } from "./moves.ts";
 import { lastingStamp } from "./stamp.ts";
 import { Sweeper } from "./sweep.ts";
 import { WHY, capture, hasCopy, isUsualOmission } from "./version.ts";
-import { type Fresh, type Held, type Scope, type Tree, Walk, pause, rewrittenOnly } from "./walk.ts";
+import {
+  type UnreadEntry,
+  type TreeEntry,
+  type Scope,
+  type Tree,
+  Walk,
+  pause,
+  rewrittenOnly,
+} from "./walk.ts";
 
 const WORK_BETWEEN_PAUSES_MS = 10;
 /** Up to this many names are written out for each command. Beyond it, a new listing is cheaper. */
@@ -186,7 +194,7 @@ export class Snapshot {
   }
 
   /** Adds `fresh` to `tree`. None of its stats is older than `began`. */
-  async #read(tree: Tree, fresh: Map<string, Fresh>, began: number): Promise<Tree> {
+  async #read(tree: Tree, fresh: Map<string, UnreadEntry>, began: number): Promise<Tree> {
     let paused = performance.now();
     for (const [path, { stats, children }] of fresh) {
       const { version, kept } = capture(path, stats, this.#copies);
@@ -208,7 +216,7 @@ export class Snapshot {
 }
 
 /** After `chmod 000` a file cannot be read, but its size and time tell that it holds what it did. */
-function orOnlyClosed(version: Version, stats: Stats, last: Held | undefined): Version {
+function orOnlyClosed(version: Version, stats: Stats, last: TreeEntry | undefined): Version {
   const { ino, size, mtimeMs } = last?.stamp ?? {};
   const isSame = stats.ino === ino && stats.size === size && stats.mtimeMs === mtimeMs;
   return version.why === WHY.unreadable && isSame && last?.version.kind === "file"
@@ -218,7 +226,7 @@ function orOnlyClosed(version: Version, stats: Stats, last: Held | undefined): V
 
 /** Its hash vouches that plank wrote it. */
 function readListing(hash: string, copies: Copies): Tree | undefined {
-  return orUndefined(() => new Map<string, Held>(JSON.parse(copies.fetch(hash, "").toString())));
+  return orUndefined(() => new Map<string, TreeEntry>(JSON.parse(copies.fetch(hash, "").toString())));
 }
 
 /** Undefined if the listing is gone. */

@@ -21,7 +21,7 @@ export const BY_PRODUCTS = ["__pycache__", ".tox", ".pytest_cache", ".mypy_cache
 const CACHES = new Set([...PACKAGES, ...BY_PRODUCTS]);
 const NAMES_BETWEEN_PAUSES = 2000;
 
-export interface Held {
+export interface TreeEntry {
   version: Version;
   /** Left out if the name could change again and keep this stamp, so that it must be read once more. */
   stamp?: Stamp;
@@ -30,10 +30,10 @@ export interface Held {
   children?: string[];
 }
 
-export type Tree = Map<string, Held>;
+export type Tree = Map<string, TreeEntry>;
 
 /** A name that has to be read. */
-export interface Fresh {
+export interface UnreadEntry {
   stats: Stats;
   children?: string[];
 }
@@ -63,7 +63,7 @@ export class Walk {
   /** What is as it was, and what cannot be held. */
   readonly tree: Tree = new Map();
   /** What has to be read. */
-  readonly fresh = new Map<string, Fresh>();
+  readonly fresh = new Map<string, UnreadEntry>();
   /** How many names it has looked at. */
   looked = 0;
   readonly #scope: Scope;
@@ -149,7 +149,7 @@ export class Walk {
     }
   }
 
-  #keep(path: string, known: Held): string[] | undefined {
+  #keep(path: string, known: TreeEntry): string[] | undefined {
     this.tree.set(path, known);
     this.#bytes += known.version.kind === "file" ? (known.size ?? 0) : 0;
     return known.children;
@@ -187,7 +187,7 @@ export class Walk {
     return children;
   }
 
-  #add(path: string, stats: Stats, last: Held | undefined, children?: string[]): void {
+  #add(path: string, stats: Stats, last: TreeEntry | undefined, children?: string[]): void {
     if (last !== undefined && isAsStamped(stats, last.stamp)) {
       this.tree.set(path, last);
       return;
@@ -199,7 +199,7 @@ export class Walk {
     this.#unsure ||= this.#ignored.size > 0 && path.endsWith("/.gitignore");
   }
 
-  #reasonToLeaveOut(path: string, stats: Stats, last: Held | undefined): string | undefined {
+  #reasonToLeaveOut(path: string, stats: Stats, last: TreeEntry | undefined): string | undefined {
     const name = stats.isDirectory() ? basename(path) : "";
     if (name === ".git") {
       return WHY.repository;
@@ -217,7 +217,7 @@ export class Walk {
     return undefined;
   }
 
-  #isUntracked(cache: string, last: Held | undefined): boolean {
+  #isUntracked(cache: string, last: TreeEntry | undefined): boolean {
     if (this.#asksGit) {
       return this.#ignored.has(cache) || !this.#repositories.some((folder) => isWithin(folder, cache));
     }
@@ -258,8 +258,12 @@ function childrenOf(folder: string): string[] | undefined {
 }
 
 /** What to read if the `stale` names were only rewritten. Undefined if the tree may have another shape, which takes a walk. */
-export function rewrittenOnly(root: string, tree: Tree, stale: Set<string>): Map<string, Fresh> | undefined {
-  const fresh = new Map<string, Fresh>();
+export function rewrittenOnly(
+  root: string,
+  tree: Tree,
+  stale: Set<string>,
+): Map<string, UnreadEntry> | undefined {
+  const fresh = new Map<string, UnreadEntry>();
   for (const path of stale) {
     const [held, stats] = [tree.get(path), statsAt(path)];
     if (held === undefined || stats === undefined || !keepsShape(path, held, stats)) {
@@ -274,7 +278,7 @@ export function rewrittenOnly(root: string, tree: Tree, stale: Set<string>): Map
   return hasNew || (git !== undefined && !tree.has(git.common)) ? undefined : fresh;
 }
 
-function keepsShape(path: string, { version, size = 0, children }: Held, stats: Stats): boolean {
+function keepsShape(path: string, { version, size = 0, children }: TreeEntry, stats: Stats): boolean {
   if (version.why !== undefined) {
     const isSame = version.inode === undefined || isSameNode(version, stats);
     const isStill =

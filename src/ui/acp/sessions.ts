@@ -123,7 +123,7 @@ function toRecord(pairs: { name: string; value: string }[]): Record<string, stri
 }
 
 /** One of the editor's threads. Its id is that of plank's stored session. */
-export class EditorSession {
+class EditorSession {
   readonly id: string;
   readonly #driver: Driver;
   readonly #feed: Feed;

@@ -59,7 +59,7 @@ export interface Request {
 }
 
 /** Answers prompts from stdin, in order, until it ends. */
-export class PromptServer {
+class PromptServer {
   readonly #driver: Driver;
   readonly #printer: Printer;
   readonly #shutdown: Shutdown;
