@@ -35,7 +35,8 @@ static ggml_backend_buffer_t allocate(ggml_backend_buffer_type_t type, size_t si
 
 void zero_lazily() {
     ggml_backend_buffer_type_i &type = ggml_backend_cpu_buffer_type()->iface;
-    if (type.alloc_buffer != allocate) {
+    // Once only: two copies of this library share one ggml, and would otherwise come to wrap each other.
+    if (allocate_plainly == nullptr) {
         allocate_plainly = type.alloc_buffer;
         type.alloc_buffer = allocate;
     }

@@ -2,10 +2,9 @@ import { expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gguf } from "@huggingface/gguf";
-import { Library } from "../../src/engine/local/native/library.ts";
 import { sampleModel } from "../../src/engine/local/self-test/sample-model.ts";
 import { loadSample, tryDecoding, tryState } from "../../src/engine/local/self-test/trials.ts";
-import { unpackBundle } from "../../src/platform/assets.ts";
+import { library } from "../support/engine.ts";
 import { workspace } from "../support/plank.ts";
 
 /** The real model, with one of its calls gone wrong. */
@@ -18,7 +17,6 @@ test("each trial passes on the real libraries, and fails on the fault that it lo
   const path = join(space.cwd, "sample.gguf");
   writeFileSync(path, sampleModel());
   expect((await gguf(path, { allowLocalFile: true })).tensorInfos).toHaveLength(21);
-  const library = new Library(unpackBundle(space.home, "engine"), { log: false });
   const [model, cpu] = [loadSample(library, path), loadSample(library, path)];
   const withLogits = (change) => faulty(model, { lastLogits: () => model.lastLogits().map(change) });
   const forgetful = faulty(model, {
