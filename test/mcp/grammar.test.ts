@@ -53,7 +53,9 @@ test("the same schemas break a grammar as they come, and once simplified hold no
 
 test("a tool that is found can be forced, and only new tokens are read", async () => {
   using runtime = openRuntime(home, await familyModel(families.qwen3));
-  const first = runtime.generate(request([user("Go")], { callable: [switchTool], thinking: "off" }), job());
+  // A seeded request reuses only what seeded ones computed.
+  const opening = { callable: [switchTool], thinking: "off", sampling: { maxTokens: 12, seed: 1 } };
+  const first = runtime.generate(request([user("Go")], opening), job());
   const found = { ...switchTool, name: "mcp__a__switch" };
   const forced = { callable: [switchTool, found], toolChoice: { name: found.name }, thinking: "off" };
   const next = request([user("Go"), first, user("Now")], {
