@@ -12,6 +12,8 @@ const ROUNDS_PER_ENDING = 3;
 const PATIENCE_MS = 120_000;
 const MB = 1e6;
 const ENDED = /^The engine was (killed|stopped)/;
+/** A client's last turn decides. Random weights may say nothing, which uses up the one step. */
+const EXIT_STATUSES = { done: 0, interrupted: 130, max_steps: 1 };
 
 const ENDINGS = {
   "kills of the engine": ({ enginePid }) => process.kill(enginePid, "SIGKILL"),
@@ -117,8 +119,8 @@ class Soak {
     const statuses = await Promise.all(this.#clients.map(({ plank }) => plank.finish()));
     this.#saw(
       "clean exits of all clients",
-      statuses.every((status) => status === 0 || status === 130),
-      statuses,
+      this.#clients.every(({ reason }, index) => statuses[index] === EXIT_STATUSES[reason ?? "done"]),
+      { statuses, reasons: this.#clients.map(({ reason }) => reason) },
     );
     const names = ["engines", "kv"].flatMap((folder) => namesIn(join(this.#space.home, folder)));
     return {
@@ -142,7 +144,7 @@ class Soak {
     onReply();
     if (fate === "kill") {
       await plank[Symbol.asyncDispose]();
-      client.plank = this.#start(["--resume", client.id]);
+      Object.assign(client, { plank: this.#start(["--resume", client.id]), reason: undefined });
       return this.count("kills of a client");
     }
     if (fate === "interrupt" && begun.ends.length === 0) {
@@ -159,6 +161,7 @@ class Soak {
 
   /** Only the engine's end may cost a reply. A conversation must hold all that it held, whatever has been killed. */
   #judge(client, fate, ending, { ends: [reason], notices, usage: [usage], events }) {
+    client.reason = reason;
     if (reason === "error") {
       return this.#saw(
         "replies lost with the engine",
