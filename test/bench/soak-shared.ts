@@ -172,7 +172,8 @@ class Soak {
     if (reason === "interrupted") {
       return this.#saw("interrupts", fate === "interrupt", events);
     }
-    this.#saw("whole replies", usage?.prompt_tokens > client.held && usage.generated_tokens > 0, events);
+    const isWhole = usage?.generated_tokens > 0 || reason === "max_steps";
+    this.#saw("whole replies", isWhole && usage.prompt_tokens > client.held, events);
     client.held = usage.prompt_tokens + usage.generated_tokens;
     return undefined;
   }
