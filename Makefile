@@ -55,7 +55,7 @@ bench: build model
 conformance: build
 	@$(BUN) test/conformance/run.ts $(SCENARIOS)
 
-# MODEL names a GGUF. docs/evaluation.md has the other variables.
+# MODEL names a GGUF. docs/performance.md has the other variables.
 eval: build
 	@$(BUN) --preload ./test/support/preload.ts test/eval/run.ts
 

@@ -5,21 +5,20 @@ import { describeSetting, settingKeys } from "../../src/config/schema.ts";
 
 const page = join(import.meta.dir, "../../docs/settings.md");
 const TABLE = /(?<=<!-- Generated .* -->\n)[^]*/;
-const PROJECT_RULES = { any: "Sets", trusted: "If trusted", never: "No" };
+const PROJECT_RULES = { any: "", trusted: "Trusted", never: "Never" };
 
 function rowOf(key) {
   const { default: fallback, expected, description, project, live } = describeSetting(key);
   const shown = fallback === undefined ? "" : `\`${JSON.stringify(fallback)}\``;
-  const rule = typeof project === "string" ? PROJECT_RULES[project] : "Tightens";
-  return [`\`${key}\``, shown, expected, description, live ? "At once" : "At start", rule].map((cell) =>
-    cell.replaceAll("|", "\\|"),
-  );
+  const rule = typeof project === "string" ? PROJECT_RULES[project] : "Stricter";
+  const meaning = expected.startsWith("one of") ? `${description} Takes ${expected}.` : description;
+  return [`\`${key}\`${live ? "" : "*"}`, shown, meaning, rule].map((cell) => cell.replaceAll("|", "\\|"));
 }
 
 test("the reference lists the schema; UPDATE_GOLDEN=1 rewrites it", () => {
   const rows = [
-    ["Key", "Default", "Takes", "Meaning", "Applies", "Project"],
-    Array(6).fill("---"),
+    ["Key", "Default", "Meaning", "Project"],
+    Array(4).fill("---"),
     ...settingKeys.toSorted().map(rowOf),
   ];
   const table = `\n${rows.map((cells) => `| ${cells.join(" | ")} |\n`).join("")}`;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { cacheRoot } from "../../native/toolchain/cache.ts";
 
 const VERSION = "0.1.16";
-/** docs/limits.md gives the reasons. */
+/** docs/mcp.md gives the reasons. */
 const KNOWN_FAILURES = [
   "elicitation-sep1034-client-defaults",
   "auth/2025-03-26-oauth-metadata-backcompat",

@@ -53,7 +53,7 @@ export const codeSearchSettings = {
   ),
   "index.embeddingModel": optional(
     filePath,
-    "The [embedding model](embeddings.md) for project search: a GGUF file, or `hf:OWNER/REPO[:QUANT]`.",
+    "The [embedding model](search.md#embedding-models) for project search: a GGUF file, or `hf:OWNER/REPO[:QUANT]`.",
     "trusted",
   ),
   "index.embeddingUrl": optional(
