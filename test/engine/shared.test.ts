@@ -91,9 +91,12 @@ test("whatever goes into a load names the engine, and nothing that belongs to a 
   using space = workspace({ "m.gguf": "weights" });
   const path = join(space.cwd, "m.gguf");
   const model = { path, files: [path], name: "m" };
-  const options = { model, batch: 512, sampling: {}, cache: { mostBytes: 1, tipsOnDisk: true } };
+  const cache = { mostBytes: 1, tipsOnDisk: true };
+  const options = { model, libraries: "/home/native/engine-1", batch: 512, sampling: {}, cache };
   const name = engineName(options);
+  expect(engineName({ ...options, libraries: "/home/native/engine-2" })).not.toBe(name);
   const sharing = [
+    { libraries: "/link/native/engine-1" },
     { sampling: { temperature: 1 } },
     { thinking: "off" },
     { callsInThinking: false },

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "bun:test";
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { samplerOptions } from "../../src/engine/local/chat/sampling.ts";
@@ -182,6 +182,8 @@ describe("the costs of a device", () => {
     using home = scratchHome();
     const path = join(home.path, "costs.json");
     const first = learn(new MeasuredCosts("gpu", path), (rows) => rows);
+    learn(new MeasuredCosts("gpu", join(home.path, "deleted/costs.json")), (rows) => rows).save();
+    expect(existsSync(join(home.path, "deleted"))).toBe(false);
     first.recordReading(512, 400);
     first.save();
     const loads = [1, 2, 3].map(() => {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, readdirSync, statSync } from "node:fs";
-import { truncateSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { readIndex } from "../../src/engine/local/cache/snapshot-files.ts";
@@ -174,6 +174,17 @@ test("a cache that cannot be written is reported once, and the reply still comes
   const { notices, reply } = session(home, [user("Hello")]);
   expect(notices).toEqual([expect.stringContaining("The KV cache was not saved in")]);
   expect(reply.usage.generatedTokens).toBeGreaterThan(0);
+});
+
+test("no conversation is saved into a home that was deleted", () => {
+  using home = scratchHome();
+  const notices = [];
+  using runtime = openRuntime(home, path, { emit: ({ text }) => notices.push(text) });
+  runtime.generate(request([user("A secret")], { prefix }), job());
+  rmSync(home.path, { recursive: true });
+  runtime.save();
+  expect(notices.join()).toContain("plank's home has been deleted");
+  expect(existsSync(join(home.path, "kv"))).toBe(false);
 });
 
 test("warming reads the prefix ahead of the prompt, and is counted as prefill", () => {

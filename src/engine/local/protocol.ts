@@ -53,7 +53,7 @@ export interface EngineOptions {
 
 /**
  * One plank, with those of its `load` options that apply to its own requests only. So do `sampling` and `thinking`.
- * Every other option is the first client's, whose `speculate` also decides if a prediction head is loaded.
+ * Every other option is the first client's. `speculate` also names the engine, since it decides if a prediction head is loaded.
  */
 export interface Client {
   id: number;

@@ -1,5 +1,5 @@
-import { closeSync, fstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, existsSync, fstatSync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { warnOnce } from "../../../core/events.ts";
 import { describeError } from "../../../core/failure.ts";
 import { formatBytes } from "../../../core/text.ts";
@@ -178,6 +178,9 @@ export class SnapshotStore {
     }
     if (size > mostBytes) {
       throw new Error(`it is larger than cache.maxGb (${formatBytes(mostBytes)})`);
+    }
+    if (!existsSync(dirname(folder))) {
+      throw new Error("plank's home has been deleted");
     }
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     makeRoom(folder, this.#options, size);

@@ -1,5 +1,6 @@
 // What a batch costs on this device. It starts as a guess, and every batch that is decoded anyway corrects it.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { orUndefined } from "../../../core/failure.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
 import { writeAtomically } from "../../../platform/paths.ts";
@@ -130,7 +131,8 @@ export class MeasuredCosts implements Costs {
 
   save(): void {
     const path = this.#path;
-    if (this.#hasNews && path !== undefined) {
+    // Writing would make a deleted home again.
+    if (this.#hasNews && path !== undefined && existsSync(dirname(path))) {
       // If this fails, the next load starts from the guess.
       orUndefined(() => writeAtomically(path, JSON.stringify(Object.fromEntries(this.#samples))));
     }

@@ -1,5 +1,5 @@
 // Each shared engine has a socket in plank's home, where neither another user nor a sandboxed command can put one.
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { orUndefined } from "../../../core/failure.ts";
 import { listFolder } from "../../../platform/paths.ts";
 import { tuningVariables } from "../environment.ts";
@@ -21,7 +21,8 @@ export function engineName(options: EngineOptions): string {
     ...options,
     // The home and the files may be reached by several paths.
     home: undefined,
-    libraries: identify({ files: [process.execPath] }),
+    // A plank that stays open across an upgrade starts the new executable with its old libraries.
+    libraries: [identify({ files: [process.execPath] }), basename(options.libraries)],
     model: [model.name, identify(model)],
     draftModel: identify(draftModel),
     projector: [identify(projector), projector?.mostTokens],
