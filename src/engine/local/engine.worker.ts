@@ -1,8 +1,15 @@
-import { ContextOverflow, Failure, describeError, exitStatusOf } from "../../core/failure.ts";
+import { Failure } from "../../core/failure.ts";
 import type { Task } from "./decode/task.ts";
 import { EmbeddingModel } from "./embed/native.ts";
 import { Library } from "./native/library.ts";
-import type { Client, Command, FromEngine, Job, ToWorker } from "./protocol.ts";
+import {
+  type Client,
+  type Command,
+  type FromEngine,
+  type Job,
+  type ToWorker,
+  failureOf,
+} from "./protocol.ts";
 import { type Runtime, startRuntime } from "./runtime.ts";
 import { runModel } from "./self-test/model-run.ts";
 import { runTrial } from "./self-test/trials.ts";
@@ -115,17 +122,6 @@ function unload(): undefined {
   leaving?.scheduler.cancel();
   leaving?.save();
   return leaving?.free();
-}
-
-function failureOf(id: number, error: unknown): FromEngine {
-  const overflowedWindow = error instanceof ContextOverflow ? error.contextWindow : undefined;
-  return {
-    id,
-    type: "failed",
-    message: describeError(error),
-    exitStatus: exitStatusOf(error),
-    overflowedWindow,
-  };
 }
 
 function post(message: FromEngine): void {

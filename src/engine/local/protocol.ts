@@ -1,4 +1,5 @@
 // What passes between plank and its engine process.
+import { ContextOverflow, describeError, exitStatusOf } from "../../core/failure.ts";
 import type { AssistantMessage } from "../../core/conversation.ts";
 import type { GenerationRequest, Sampling, Thinking, Weighing } from "../../core/engine.ts";
 import type { StreamEvent } from "../../core/events.ts";
@@ -164,4 +165,15 @@ export interface Job {
   isCancelled: () => boolean;
   /** The same flag in shared memory, for native code. */
   cancel: Int32Array;
+}
+
+export function failureOf(id: number, error: unknown): FromEngine {
+  const overflowedWindow = error instanceof ContextOverflow ? error.contextWindow : undefined;
+  return {
+    id,
+    type: "failed",
+    message: describeError(error),
+    exitStatus: exitStatusOf(error),
+    overflowedWindow,
+  };
 }

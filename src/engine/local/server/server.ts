@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import type { StreamEvent } from "../../../core/events.ts";
-import { ContextOverflow, type Failure, describeError, exitStatusOf } from "../../../core/failure.ts";
+import type { Failure } from "../../../core/failure.ts";
 import { after, waitFor } from "../../../core/waiting.ts";
 import { hostMemory } from "../fit/host-memory.ts";
 import { BackendFailure, EngineCrash } from "../link.ts";
 import { EngineProcess, type LogName, appendToLog } from "../process.ts";
-import type { Command, EngineOptions, FromEngine, Loaded } from "../protocol.ts";
+import { type Command, type EngineOptions, type Loaded, failureOf } from "../protocol.ts";
 import type { Channel } from "./channel.ts";
 import type { EngineStatus, FromServer, ToServer, User, When } from "./messages.ts";
 
@@ -141,7 +141,8 @@ export class EngineServer {
       .then(
         (output) => peer.channel.send({ id, type: "done", output }),
         // Every client is told of a crash in one message.
-        (error: unknown) => (error instanceof EngineCrash ? undefined : peer.channel.send(failed(id, error))),
+        (error: unknown) =>
+          error instanceof EngineCrash ? undefined : peer.channel.send(failureOf(id, error)),
       )
       .finally(() => {
         peer.commands.delete(id);
@@ -269,15 +270,4 @@ export class EngineServer {
 function isShortOfMemory(): boolean {
   const { availableBytes, totalBytes } = hostMemory();
   return availableBytes < totalBytes * LEAST_AVAILABLE_SHARE;
-}
-
-function failed(id: number, error: unknown): FromEngine {
-  const overflowedWindow = error instanceof ContextOverflow ? error.contextWindow : undefined;
-  return {
-    id,
-    type: "failed",
-    message: describeError(error),
-    exitStatus: exitStatusOf(error),
-    overflowedWindow,
-  };
 }
