@@ -1,4 +1,5 @@
 import {
+  type Dirent,
   closeSync,
   existsSync,
   lstatSync,
@@ -60,6 +61,11 @@ export function isFolder(path: string): boolean {
   return orUndefined(() => statSync(path).isDirectory()) ?? false;
 }
 
+/** True for a dangling link too. */
+export function hasEntry(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
 /** The size of the regular file at `path`, or at the end of a link there. */
 export function fileSize(path: string): number | undefined {
   const status = orUndefined(() => statSync(path));
@@ -69,6 +75,11 @@ export function fileSize(path: string): number | undefined {
 /** Sorted, and none for a folder that cannot be read. */
 export function listFolder(folder: string, recursive = false): string[] {
   return orUndefined(() => readdirSync(folder, { recursive, encoding: "utf8" }).sort()) ?? [];
+}
+
+/** With their kinds, in the disk's order, and none for a folder that cannot be read. */
+export function listEntries(folder: string): Dirent[] {
+  return orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }
 
 /** A small UTF-8 file. One that cannot be read counts as empty. */

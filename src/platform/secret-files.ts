@@ -1,10 +1,9 @@
 // Which files hold secrets, and the values in those that lie near the work.
-import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { orUndefined } from "../core/failure.ts";
 import { readSmallText, stampOf } from "./files/entry.ts";
-import { expandHome, findProjectRoot, listFolder } from "./paths.ts";
+import { expandHome, findProjectRoot, listEntries, listFolder } from "./paths.ts";
 import { type FileSecrets, looksGenerated, looksRandom, rememberSecrets } from "./secrets.ts";
 
 const SECRET_PATHS = [
@@ -106,7 +105,7 @@ function findHolders(root: string): string[] {
   const queue = [root];
   const found: string[] = [];
   for (const folder of queue) {
-    const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+    const entries = listEntries(folder);
     const inner = entries.filter((entry) => entry.isDirectory() && !SKIPPED_FOLDER.test(entry.name));
     queue.push(...inner.slice(0, MOST_WALKED_FOLDERS - queue.length).map(({ name }) => join(folder, name)));
     if (entries.some((entry) => !entry.isDirectory() && holdsSecrets(`${folder}/${entry.name}`))) {

@@ -1,7 +1,8 @@
-import { type Dirent, readdirSync, statSync } from "node:fs";
+import { type Dirent, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { stampOf } from "../../platform/files/entry.ts";
+import { listEntries } from "../../platform/paths.ts";
 import { FILE_CHANGE, type FileChange } from "./protocol.ts";
 
 const UNREAD = /^(\.git|\.hg|\.jj|\.plank|__pycache__)$|\.log$/;
@@ -71,9 +72,5 @@ function packagesIn(folder: string, entries: Dirent[]): string[] | undefined {
 }
 
 function list(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !UNREAD.test(name));
-  } catch {
-    return [];
-  }
+  return listEntries(folder).filter(({ name }) => !UNREAD.test(name));
 }

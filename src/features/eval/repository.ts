@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { lstatSync, readFileSync, readdirSync } from "node:fs";
+import { lstatSync, readFileSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
 import { commandEnvironment } from "../../platform/environment.ts";
+import { listEntries } from "../../platform/paths.ts";
 import type { Task } from "./task.ts";
 
 /** Graders compare with this and not with HEAD, which an agent can move by committing. */
@@ -53,7 +54,7 @@ export async function passes(task: Task, folder: string, answer: string, wrap?: 
 export function changedFiles({ files }: Task, folder: string): string[] {
   const ignored = [".git", "__pycache__", ...(files[".gitignore"] ?? "").replaceAll("/", "").split("\n")];
   const list = (inside: string): string[] =>
-    (orUndefined(() => readdirSync(join(folder, inside), { withFileTypes: true })) ?? [])
+    listEntries(join(folder, inside))
       .filter(({ name }) => !ignored.includes(name))
       .flatMap((entry) => (entry.isDirectory() ? list(join(inside, entry.name)) : join(inside, entry.name)));
   const isIntact = (path: string) =>

@@ -11,8 +11,8 @@ import type { Turn } from "../../core/turn.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { hashOf } from "../../platform/files/entry.ts";
 import { type GitOptions, runGit } from "../../platform/git.ts";
-import { realUserHome, writeAtomically } from "../../platform/paths.ts";
-import { FILE_NAME, hasEntry, nestedInstructions, readInstructions } from "./files.ts";
+import { hasEntry, realUserHome, writeAtomically } from "../../platform/paths.ts";
+import { FILE_NAME, nestedInstructions, readInstructions } from "./files.ts";
 import initText from "./init.md" with { type: "text" };
 
 const OTHER_NAME = "CLAUDE.md";

@@ -1,4 +1,4 @@
-import { lstatSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import type { NamedText } from "../../agent/compaction/context-report.ts";
 import type { Feature } from "../../agent/feature.ts";
@@ -12,7 +12,7 @@ import type { ResolvedCall, Turn } from "../../core/turn.ts";
 import { foldersDownTo, isWithin, isWithinAnyCase } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
-import { realPath } from "../../platform/paths.ts";
+import { hasEntry, realPath } from "../../platform/paths.ts";
 
 export const FILE_NAME = "AGENTS.md";
 const PERSONAL_NAME = `Personal ${FILE_NAME}`;
@@ -61,11 +61,6 @@ function readOrWarn(path: string, warn: Warn, read: () => string): string {
     warn(`${path} is not used: ${describeError(error)}`);
     return "";
   }
-}
-
-/** True for a dangling link too. */
-export function hasEntry(path: string): boolean {
-  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
 function readInProject(host: Host, projectRoot: string, path: string): string {

@@ -1,8 +1,9 @@
-import { type Dirent, readdirSync } from "node:fs";
+import type { Dirent } from "node:fs";
 import { join } from "node:path";
 import { isJsonObject, parseJsonObject } from "../../core/json.ts";
 import { estimateTokens, quoteName } from "../../core/text.ts";
 import { peekText } from "../../platform/files/entry.ts";
+import { listEntries } from "../../platform/paths.ts";
 
 const MOST_LISTING_TOKENS = 120;
 const LONGEST_NAME = 60;
@@ -32,21 +33,13 @@ const PACKAGE_MANAGERS = Object.entries({
 
 /** The folder's top level and its test commands. The commands are plank's own words, never a file's. */
 export function describeFolder(folder: string, mayRead: (path: string) => boolean): string[] {
-  const entries = entriesOf(folder);
+  const entries = listEntries(folder);
   const listing = list(entries, (name) => mayRead(join(folder, name)));
   const commands = findTestCommands(folder, mayRead, entries);
   return [
     ...(listing === "" ? [] : [`Top level at the start: ${listing}`]),
     ...(commands.length === 0 ? [] : [`Tests, going by the build files: ${commands.join(", ")}`]),
   ];
-}
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
 }
 
 /** Folders first, since they say most about the layout. */
@@ -70,7 +63,7 @@ function list(entries: Dirent[], mayShow: (name: string) => boolean): string {
 export function findTestCommands(
   folder: string,
   mayRead: (path: string) => boolean,
-  entries = entriesOf(folder),
+  entries = listEntries(folder),
 ): string[] {
   const names = new Set(entries.map(({ name }) => name));
   const read = (name: string) => peekText(folder, name, mayRead, MOST_MANIFEST_BYTES) ?? "";

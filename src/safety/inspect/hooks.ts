@@ -1,11 +1,11 @@
 // Where a repository's hooks really lie, when that is not in its git directory.
-import { readdirSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
 import type { GitDirectories } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { configuredHooksPath } from "../../platform/git.ts";
-import { findProjectRoot, realPath } from "../../platform/paths.ts";
+import { findProjectRoot, listEntries, realPath } from "../../platform/paths.ts";
 
 const HOOK_NAMES = [
   ..."applypatch commit merge-commit rebase push auto-gc receive".split(" ").map((step) => `pre-${step}`),
@@ -26,7 +26,7 @@ export async function findHooks(cwd: string, git: GitDirectories): Promise<strin
   if (folder === undefined || folder === "/dev/null") {
     return [];
   }
-  const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  const entries = listEntries(folder);
   const linked = entries
     .filter((entry) => entry.isSymbolicLink() && HOOK_NAMES.includes(entry.name))
     .flatMap(({ name }) => orUndefined(() => realPath(folder, name)) ?? []);

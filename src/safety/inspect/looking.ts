@@ -1,9 +1,8 @@
 // Which commands of a line only look, and the files that those could show.
-import { readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
 import { isWithin } from "../../core/within.ts";
-import { findProjectRoot, isFolder, realPath } from "../../platform/paths.ts";
+import { findProjectRoot, isFolder, listEntries, realPath } from "../../platform/paths.ts";
 import type { FileAction } from "../action.ts";
 import type { LineParts } from "../decide.ts";
 import { type Word, splitCommands } from "../shell-line.ts";
@@ -124,7 +123,7 @@ function walk(starts: string[], skipsHidden: boolean): FileAction[] | undefined 
   const folders = new Set(starts.map((start) => reading(start).path));
   const files: FileAction[] = [];
   for (const folder of folders) {
-    const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+    const entries = listEntries(folder);
     for (const entry of entries.filter(
       ({ name }) => !NOT_WALKED.has(name) && !(skipsHidden && name[0] === "."),
     )) {

@@ -1,5 +1,5 @@
 // The few commands that destroy what no snapshot holds, so that /undo could not bring it back.
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { orUndefined } from "../../core/failure.ts";
 import type { Boundary } from "../../core/sandbox.ts";
@@ -7,7 +7,7 @@ import { listSome, quoteName } from "../../core/text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
 import { MOST_FILE_BYTES, storedPath } from "../../platform/files/entry.ts";
 import { ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
-import { findProjectRoot, listFolder } from "../../platform/paths.ts";
+import { findProjectRoot, listEntries, listFolder } from "../../platform/paths.ts";
 import { type Invocation, expandPath, hasOption } from "./invocations.ts";
 import { type AskGit, commitNamed } from "./repository.ts";
 
@@ -167,7 +167,7 @@ function historyAt(path: string, { git }: Boundary): string | undefined {
 function repositoryUnder(path: string): string | undefined {
   const folders = isRealFolder(path) ? [path] : [];
   for (const folder of folders.values().take(MOST_SEARCHED)) {
-    const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+    const entries = listEntries(folder);
     if (entries.some(({ name }) => name === ".git")) {
       return join(folder, ".git");
     }

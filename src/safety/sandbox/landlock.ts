@@ -1,11 +1,10 @@
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
-import { orUndefined } from "../../core/failure.ts";
 import type { Boundary } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { unpackBundle } from "../../platform/assets.ts";
-import { realPath } from "../../platform/paths.ts";
+import { listEntries, realPath } from "../../platform/paths.ts";
 import { type Backend, commandRoots } from "./backend.ts";
 
 /** Sinks, terminals, shared memory and GPUs. Disks stay closed. */
@@ -63,7 +62,7 @@ function entriesBeside(folder: string, closed: string): string[] {
     return [];
   }
   const [step = ""] = relative(folder, closed).split("/");
-  const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  const entries = listEntries(folder);
   const others = entries.filter((entry) => entry.name !== step && (entry.isDirectory() || entry.isFile()));
   const paths = others.slice(0, MOST_ENTRIES).map(({ name }) => join(folder, name));
   return [...paths, ...entriesBeside(join(folder, step), closed)];

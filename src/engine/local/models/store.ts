@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Failure } from "../../../core/failure.ts";
 import { parseJsonObject } from "../../../core/json.ts";
-import { fileSize, textOrEmpty, writeAtomically } from "../../../platform/paths.ts";
+import { fileSize, hasEntry, textOrEmpty, writeAtomically } from "../../../platform/paths.ts";
 import { isSafeFileName } from "./reference.ts";
 
 /**
@@ -116,11 +116,11 @@ export class ModelStore {
   }
 
   #isIntactOrAbsent(model: StoredModel, file: StoredFile): boolean {
-    return this.has(model, file) || !isTaken(this.pathOf(model, file));
+    return this.has(model, file) || !hasEntry(this.pathOf(model, file));
   }
 
   #refuseIfTaken(model: StoredModel, file: StoredFile): void {
-    const taken = [this.pathOf(model, file), this.partialOf(model, file)].find(isTaken);
+    const taken = [this.pathOf(model, file), this.partialOf(model, file)].find(hasEntry);
     if (taken !== undefined) {
       throw new Failure(
         `${taken} is in the way, and plank has no record of writing it. Move it, or run it with -m.`,
@@ -147,9 +147,4 @@ export class ModelStore {
     const model = storedModel.safeParse(parseJsonObject(textOrEmpty(path))).data;
     return model && this.#recordOf(model).toLowerCase() === path.toLowerCase() ? model : undefined;
   }
-}
-
-/** True for a dangling link too. */
-function isTaken(path: string): boolean {
-  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }

@@ -1,6 +1,6 @@
 // ripgrep passes over things in silence, and a model takes "nothing" for proof. Its debug log names each of them,
 // so a walk goes back for those that the call means, and accounts for the rest.
-import { readFileSync, readSync, readdirSync } from "node:fs";
+import { readFileSync, readSync } from "node:fs";
 import { join, relative } from "node:path";
 import { orUndefined } from "../../../core/failure.ts";
 import { listSome } from "../../../core/text.ts";
@@ -8,7 +8,7 @@ import type { ToolContext } from "../../../core/tool.ts";
 import { shownPath } from "../../../platform/files/change.ts";
 import { detectEncoding } from "../../../platform/files/codec.ts";
 import { runGit } from "../../../platform/git.ts";
-import { fileSize, isFolder, listFolder, realPath, withFile } from "../../../platform/paths.ts";
+import { fileSize, isFolder, listEntries, listFolder, realPath, withFile } from "../../../platform/paths.ts";
 import type { PathPattern } from "./pattern.ts";
 import { type Root, type Walk, isInRepository, printableName, ripgrep } from "./ripgrep.ts";
 
@@ -121,7 +121,7 @@ export class TreeWalk {
   #addLinkedFolders(top: string, skipped: Map<string, Reason>): void {
     const folders = [top];
     for (const folder of folders.values().take(MOST_SCANNED_FOLDERS)) {
-      for (const entry of orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
+      for (const entry of listEntries(folder)) {
         const path = entry.isFile() ? undefined : join(folder, entry.name);
         if (path === undefined || skipped.has(path) || !this.#passesThrough(path)) {
           continue;
