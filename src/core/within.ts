@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+
 /** Whether `path` is `folder` or lies under it. Both are absolute and normalised. */
 export function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
@@ -13,4 +14,10 @@ export function isWithinAnyCase(folder: string, path: string): boolean {
 export function foldersDownTo(folder: string, root: string): string[] {
   const isTop = folder === root || folder === dirname(folder);
   return isTop ? [folder] : [...foldersDownTo(dirname(folder), root), folder];
+}
+
+/** The folders from `outermost` to the one that holds `path`. None if it lies elsewhere. */
+export function foldersAbove(path: string, outermost: string | undefined): string[] {
+  const folder = dirname(path);
+  return outermost !== undefined && isWithin(outermost, folder) ? foldersDownTo(folder, outermost) : [];
 }

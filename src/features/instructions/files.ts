@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { join, relative, sep } from "node:path";
 import type { NamedText } from "../../agent/compaction/context-report.ts";
 import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
@@ -9,7 +9,7 @@ import { Failure, describeError } from "../../core/failure.ts";
 import { formatBytes, headWithin, quoteName } from "../../core/text.ts";
 import { effectsOf } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
-import { foldersDownTo, isWithin, isWithinAnyCase } from "../../core/within.ts";
+import { foldersAbove, foldersDownTo, isWithin, isWithinAnyCase } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { hasEntry, realPath } from "../../platform/paths.ts";
@@ -120,7 +120,7 @@ export function nestedInstructions(host: Host, warn: Warn): Feature {
     async beforeStep(turn) {
       const { conversation, cwd } = turn;
       const projectRoot = worktreeAt(cwd)?.path ?? host.projectRoot;
-      const folders = (touched.get(conversation) ?? []).flatMap((path) => foldersAbove(path, projectRoot));
+      const folders = (touched.get(conversation) ?? []).flatMap((path) => ownFoldersAbove(path, projectRoot));
       touched.delete(conversation);
       // Those from the root down to the working folder belong to the prefix.
       for (const folder of new Set(folders.filter((each) => !isWithin(each, cwd)))) {
@@ -141,13 +141,12 @@ function pathsOf({ tool, args }: ResolvedCall, { cwd }: Turn): string[] {
   });
 }
 
-function foldersAbove(path: string, root: string): string[] {
-  const folders = isWithin(root, dirname(path)) ? foldersDownTo(dirname(path), root) : [];
+function ownFoldersAbove(path: string, root: string): string[] {
   const isForeign = (folder: string) =>
     relative(root, folder)
       .split(sep)
       .some((name) => FOREIGN_FOLDERS.has(name));
-  return folders.filter((folder) => !isForeign(folder));
+  return foldersAbove(path, root).filter((folder) => !isForeign(folder));
 }
 
 function show(name: string, read: () => string, { conversation, contextWindow }: Turn): void {

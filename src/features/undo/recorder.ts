@@ -1,11 +1,10 @@
 // Tells the agent's changes from the user's: what changes while a call is under way is the agent's.
 import { renameSync } from "node:fs";
-import { dirname } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import { warnOnce } from "../../core/events.ts";
 import { formatBytes, listSome, plural } from "../../core/text.ts";
 import { oneAtATime, untilAborted } from "../../core/waiting.ts";
-import { foldersDownTo, isWithin } from "../../core/within.ts";
+import { foldersAbove, isWithin } from "../../core/within.ts";
 import { type FileChange, applyChanges, shownPath } from "../../platform/files/change.ts";
 import { storedPath } from "../../platform/files/entry.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
@@ -374,10 +373,4 @@ function rootsFor(cwd: string): string[] {
   return [...new Set([findProjectRoot(cwd), cwd].map(storedPath))].filter(
     (root) => !isWithin(root, realUserHome()),
   );
-}
-
-/** The folders from `outermost` to the one that holds `path`. */
-export function foldersAbove(path: string, outermost: string | undefined): string[] {
-  const folder = dirname(path);
-  return outermost !== undefined && isWithin(outermost, folder) ? foldersDownTo(folder, outermost) : [];
 }

@@ -3,6 +3,7 @@ import { type Stats, chmodSync, existsSync, mkdirSync, readdirSync } from "node:
 import { renameSync, rmSync, rmdirSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { foldersAbove } from "../../core/within.ts";
 import { worktreeAt } from "../../core/worktree.ts";
 import { applyChanges, shownPath } from "../../platform/files/change.ts";
 import { explainFileError, readEntry } from "../../platform/files/entry.ts";
@@ -17,7 +18,6 @@ import {
   sameVersion,
 } from "./history.ts";
 import { type Remains, findRemains, isPartOf } from "./moves.ts";
-import { foldersAbove } from "./recorder.ts";
 import { WHY, capture, hasCopy, isSameNode, liesBehindLink, statsAt } from "./version.ts";
 import { BY_PRODUCTS } from "./walk.ts";
 

@@ -3,6 +3,7 @@ import { fsyncSync, ftruncateSync, lstatSync, mkdirSync, openSync, renameSync } 
 import { realpathSync, rmSync, rmdirSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
+import { foldersAbove } from "../../core/within.ts";
 import { realPath, withFile } from "../paths.ts";
 import { copyAttributes } from "./attributes.ts";
 import { type Entry, explainFileError, readEntry, sameContent } from "./entry.ts";
@@ -76,7 +77,7 @@ function takeBack(change: FileChange, cwd: string): string[] {
 function put({ path, after, ownFolder }: FileChange): void {
   if (after === undefined) {
     unlinkSync(path);
-    removeEmptyFolders(dirname(path), ownFolder);
+    removeEmptyFolders(foldersAbove(path, ownFolder));
     return;
   }
   mkdirSync(dirname(path), { recursive: true });
@@ -91,9 +92,9 @@ function put({ path, after, ownFolder }: FileChange): void {
   }
 }
 
-function removeEmptyFolders(innermost: string, outermost: string | undefined): void {
+function removeEmptyFolders(outermostFirst: string[]): void {
   try {
-    for (let folder = innermost; `${folder}/`.startsWith(`${outermost}/`); folder = dirname(folder)) {
+    for (const folder of outermostFirst.toReversed()) {
       rmdirSync(folder);
     }
   } catch {
