@@ -2,7 +2,7 @@ import type { ToolCall } from "../core/conversation.ts";
 import { Failure } from "../core/failure.ts";
 import { propertiesOf, requiredOf } from "../core/json-schema.ts";
 import { type JsonObject, isJsonObject, parseJson } from "../core/json.ts";
-import { nearestWord } from "../core/text.ts";
+import { clipText, nearestWord } from "../core/text.ts";
 import { listToolNames } from "../core/tool-text.ts";
 import type { Tool } from "../core/tool.ts";
 import type { ResolvedCall } from "../core/turn.ts";
@@ -147,5 +147,5 @@ function keysOf(args: JsonObject): string {
 }
 
 function clip(text: string): string {
-  return text.length > QUOTED_LENGTH ? `${text.slice(0, QUOTED_LENGTH)}…` : text;
+  return clipText(text, QUOTED_LENGTH);
 }

@@ -22,6 +22,11 @@ export function tailWithin(text: string, tokens: number): string {
   return bytes.toString("utf8", start);
 }
 
+/** The first `length` characters, with an ellipsis if there were more. */
+export function clipText(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,4 +1,4 @@
-import { type AssistantMessage, type ToolCall, UNREADABLE } from "../../core/conversation.ts";
+import { type AssistantMessage, type ToolCall, UNREADABLE, callIdFrom } from "../../core/conversation.ts";
 import type { Generation, GenerationRequest } from "../../core/engine.ts";
 import { type AnswerShape, isWholeAnswer } from "../../core/json-schema.ts";
 import type { Turn } from "../../core/turn.ts";
@@ -148,9 +148,8 @@ function isEmpty(reply: AssistantMessage): boolean {
   return reply.calls.length === 0 && reply.text.trim() === "";
 }
 
-/** Nine letters and digits, which every provider accepts. */
 function withId(call: WrittenCall): ToolCall {
-  return { id: crypto.randomUUID().replaceAll("-", "").slice(0, 9), ...call };
+  return { id: callIdFrom(crypto.randomUUID()), ...call };
 }
 
 function giveUp(turn: Turn, calledInThinking: boolean): Verdict {

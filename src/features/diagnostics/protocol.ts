@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { z } from "zod";
 import { isJsonObject } from "../../core/json.ts";
+import { clipText } from "../../core/text.ts";
 import type { Definition } from "./definitions.ts";
 
 export const SEVERITY = { error: 1, warning: 2, information: 3, hint: 4 } as const;
@@ -120,5 +121,5 @@ export function shortLine(text: string, longest = LONGEST_DETAIL): string {
   const plain = Bun.stripANSI(text.slice(0, longest * 10))
     .replaceAll(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
     .trim();
-  return (plain.length > longest ? `${plain.slice(0, longest)}…` : plain).toWellFormed();
+  return clipText(plain, longest).toWellFormed();
 }

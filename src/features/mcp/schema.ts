@@ -1,6 +1,7 @@
 // Reduces a server's JSON Schema to what every grammar can hold and every chat template can print.
 // The result admits all that a call needs; the real schema judges the arguments afterwards.
 import { type JsonObject, isJsonObject } from "../../core/json.ts";
+import { clipText } from "../../core/text.ts";
 
 const DEEPEST = 6;
 const MOST_NODES = 300;
@@ -31,8 +32,7 @@ export function simplifySchema(root: JsonObject): JsonObject {
 
 /** Chat templates print declarations as they are, so nothing in one may read as a model's marker. */
 export function plainText(text: string, length: number): string {
-  const clipped = text.length > length ? `${text.slice(0, length)}…` : text;
-  return clipped
+  return clipText(text, length)
     .toWellFormed()
     .replaceAll(/[\s\p{C}]+/gu, " ")
     .replaceAll(/<(?=\S)|\[(?=\/?\w{3,}\])/g, "$& ")

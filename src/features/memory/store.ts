@@ -7,7 +7,7 @@ import { formatBytes } from "../../core/text.ts";
 import { type FileChange, applyChanges } from "../../platform/files/change.ts";
 import { decodeTypedText } from "../../platform/files/codec.ts";
 import { explainFileError } from "../../platform/files/entry.ts";
-import { type Splice, TextFile } from "../../platform/files/text-file.ts";
+import { type Splice, TextFile, applySplices } from "../../platform/files/text-file.ts";
 import { waitForLock } from "../../platform/lock.ts";
 import { OWN_HEADING } from "./blocks.ts";
 import { type Entry, type Fact, type Scope, describeFact, idOf, parseEntries } from "./entries.ts";
@@ -193,10 +193,7 @@ function spliceEntries(text: string, entries: Entry[], edits: Edit[], scope: Sco
 
 /** Added under "Never do these", a fact would become a ban. */
 function endsInContext(text: string, splices: Splice[]): boolean {
-  const left = splices.reduceRight(
-    (rest, { start, end, text: put }) => rest.slice(0, start) + put + rest.slice(end),
-    text,
-  );
+  const left = applySplices(text, splices);
   return Boolean(parseEntries(`${left.replaceAll("\r", "\n")}\n- new`, "user").at(-1)?.context);
 }
 

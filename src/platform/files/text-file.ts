@@ -8,6 +8,14 @@ export interface Splice {
   text: string;
 }
 
+/** `splices` are in order, and do not overlap. */
+export function applySplices(text: string, splices: Splice[]): string {
+  return splices.reduceRight(
+    (rest, each) => rest.slice(0, each.start) + each.text + rest.slice(each.end),
+    text,
+  );
+}
+
 /** A file's bytes, and the text that they spell. */
 export class TextFile {
   /** What the model sees and matches: no BOM, LF line endings, and U+FFFD for each invalid byte. */

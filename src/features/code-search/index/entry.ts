@@ -9,11 +9,11 @@ import {
   realpathSync,
 } from "node:fs";
 import type { Definition, Outliner } from "../../../core/syntax.ts";
+import { clipText } from "../../../core/text.ts";
 import { decodeWith, detectEncoding } from "../../../platform/files/codec.ts";
 import { MASK, SecretMasker } from "../../../platform/secrets.ts";
 import { cutIntoChunks } from "./chunks.ts";
 import type { Hit } from "./project-index.ts";
-import { clip } from "./report.ts";
 import { wordsOf } from "./terms.ts";
 
 /** The rest of a longer line is neither indexed nor shown. */
@@ -37,7 +37,7 @@ export async function makeEntry(path: string, source: Source, outline: Outliner)
   const masked = await maskedLines(decoded.text);
   const outlined = (await outline(path, decoded.text)) ?? [];
   const definitions = masked.join("\n") === decoded.text ? outlined : await maskNames(outlined);
-  const lines = masked.map((line) => clip(line, LONGEST_LINE));
+  const lines = masked.map((line) => clipText(line, LONGEST_LINE));
   const chunks = cutIntoChunks(lines, definitions).map(({ startLine, endLine, names }) => {
     const text = lines.slice(startLine - 1, endLine).join("\n");
     return { path, startLine, endLine, name: names.join(", "), text };

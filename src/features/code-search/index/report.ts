@@ -1,4 +1,4 @@
-import { estimateTokens, plural } from "../../../core/text.ts";
+import { clipText, estimateTokens, plural } from "../../../core/text.ts";
 import { printableName } from "../../files/search/ripgrep.ts";
 import type { Answer, Hit, Location } from "./project-index.ts";
 import { queryTerms } from "./terms.ts";
@@ -48,7 +48,7 @@ function layOut(answer: Answer, terms: string[], count: number, excerptBytes: nu
 }
 
 export function describeLocation({ path, startLine, endLine, name }: Location): string {
-  return `${printableName(path)}:${startLine}-${endLine} ${clip(name.replaceAll(/\s+/g, " "), LONGEST_NAME)}`.trimEnd();
+  return `${printableName(path)}:${startLine}-${endLine} ${clipText(name.replaceAll(/\s+/g, " "), LONGEST_NAME)}`.trimEnd();
 }
 
 /** The whole chunk if it fits, and otherwise the run of its lines that holds most of the query's terms. */
@@ -56,7 +56,7 @@ function excerpt({ text, startLine }: Hit, terms: string[], bytes: number): stri
   if (Buffer.byteLength(text) <= bytes) {
     return text;
   }
-  const lines = text.split("\n").map((line) => clip(line, LONGEST_SHOWN_LINE));
+  const lines = text.split("\n").map((line) => clipText(line, LONGEST_SHOWN_LINE));
   const [first, end] = bestRun(lines, terms, bytes);
   const shown = `[shortened to lines ${startLine + first}-${startLine + end - 1}]`;
   return [shown, ...lines.slice(first, end)].join("\n");
@@ -81,8 +81,4 @@ function bestRun(lines: string[], terms: string[], bytes: number): [first: numbe
 
 function countTerms(line: string, terms: string[]): number {
   return terms.filter((term) => line.includes(term)).length;
-}
-
-export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { Failure, orUndefined } from "../../../core/failure.ts";
 import { parseJson } from "../../../core/json.ts";
 import { lineEnd, lineNumbersAt, lineStart } from "../../../core/lines.ts";
-import type { Splice, TextFile } from "../../../platform/files/text-file.ts";
+import { type Splice, type TextFile, applySplices } from "../../../platform/files/text-file.ts";
 import { formatCells, isMark, isOutputLine, parseCells, storedCell } from "./cells.ts";
 import { withCells } from "./rewrite.ts";
 
@@ -36,10 +36,7 @@ export class Notebook {
 
   /** The file's bytes after `splices`, which are in order and in terms of `text`. */
   splice(splices: Splice[]): Buffer {
-    const text = splices.reduceRight(
-      (rest, { start, end, text: put }) => rest.slice(0, start) + put + rest.slice(end),
-      this.text,
-    );
+    const text = applySplices(this.text, splices);
     const json = this.#file.text;
     const changed = withCells(json, parseCells(this.text, this.text), parseCells(text, this.text));
     const damages = splices.some((splice) => {
