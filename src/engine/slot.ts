@@ -4,7 +4,7 @@ import { type Leave, Slots } from "../core/slots.ts";
 import { untilAborted } from "../core/waiting.ts";
 
 /** How a request differs from the main agent's. */
-export interface Visit {
+export interface Routing {
   /** Another engine than the one in use. */
   guest?: Engine;
   /** Wraps the wait for a local model that another agent is using. */
@@ -53,8 +53,8 @@ export class EngineSlot {
     return this.#use({ guest }, signal, (engine) => engine.open(signal));
   }
 
-  generate(generation: Generation, visit: Visit = {}): Promise<AssistantMessage> {
-    return this.#use(visit, generation.signal, (engine) => engine.generate(generation));
+  generate(generation: Generation, routing: Routing = {}): Promise<AssistantMessage> {
+    return this.#use(routing, generation.signal, (engine) => engine.generate(generation));
   }
 
   /** Unloads the local model once no agent is generating. The next request loads it again. */
@@ -100,8 +100,8 @@ export class EngineSlot {
     }
   }
 
-  async #use<Result>(visit: Visit, signal: AbortSignal, work: (engine: Engine) => Promise<Result>) {
-    const { guest, queueing = (wait) => wait } = visit;
+  async #use<Result>(routing: Routing, signal: AbortSignal, work: (engine: Engine) => Promise<Result>) {
+    const { guest, queueing = (wait) => wait } = routing;
     if (!isLocal(guest ?? this.#engine)) {
       return work(guest ?? this.#engine);
     }

@@ -6,7 +6,7 @@ import { Copies } from "../../src/features/undo/copies.ts";
 import { Snapshot } from "../../src/features/undo/snapshot.ts";
 import { lastingStamp } from "../../src/features/undo/stamp.ts";
 import { LEAST_FOR_THREAD, Sweeper } from "../../src/features/undo/sweep.ts";
-import { isTooLargeIfIgnored } from "../../src/platform/files/small.ts";
+import { isTooLargeIfIgnored } from "../../src/platform/files/ignored.ts";
 import { eventually, workspace } from "../support/plank.ts";
 import { COMMIT_ALL, agentIn, sh, treeOf } from "./support.ts";
 

@@ -6,7 +6,7 @@ import type { Sandbox } from "../../core/sandbox.ts";
 import { isWithin } from "../../core/within.ts";
 import { WORKTREES_FOLDER } from "../../core/worktree.ts";
 import { MOST_FILE_BYTES } from "../../platform/files/entry.ts";
-import { SMALL, ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
+import { SMALL, ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/ignored.ts";
 import { findGitDirectories } from "../../platform/git-directories.ts";
 import { runGit } from "../../platform/git.ts";
 import { listFolder } from "../../platform/paths.ts";

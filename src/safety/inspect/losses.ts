@@ -6,7 +6,7 @@ import type { Boundary } from "../../core/sandbox.ts";
 import { listSome, quoteName } from "../../core/text.ts";
 import { isWithin, isWithinAnyCase } from "../../core/within.ts";
 import { MOST_FILE_BYTES, storedPath } from "../../platform/files/entry.ts";
-import { ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/small.ts";
+import { ignoredEntries, isTooLargeIfIgnored } from "../../platform/files/ignored.ts";
 import { findProjectRoot, listEntries, listFolder } from "../../platform/paths.ts";
 import { type Invocation, expandPath, hasOption } from "./invocations.ts";
 import { type AskGit, commitNamed } from "./repository.ts";
