@@ -14,7 +14,6 @@ const LARGEST_FILE = 1_000_000;
 
 /** A hand-written JSON file. A missing or blank one has no `root`. */
 export interface JsonDocument {
-  path: string;
   text: string;
   root: Node | undefined;
 }
@@ -49,7 +48,7 @@ export function parseJsonDocument(path: string, text: string): JsonDocument {
   if (root !== undefined && root.type !== "object") {
     throw new Failure(`${path}:1: expected an object in braces`);
   }
-  return { path, text, root };
+  return { text, root };
 }
 
 /**

@@ -6,8 +6,6 @@ export interface Definition {
   /** The whole definition, with its decorators and the comment above it. */
   startLine: number;
   endLine: number;
-  /** Where its name stands. */
-  nameLine: number;
   /** The definitions inside it, in order. */
   children: Definition[];
 }

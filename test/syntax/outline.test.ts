@@ -63,10 +63,10 @@ test("after a trap inside the parser, waiting files get a new instance", async (
 
 test("in damaged code, a definition lies inside its parent and holds its name", async () => {
   const check = (definitions, lines, first, last) => {
-    for (const { name, startLine, nameLine, endLine, children } of definitions) {
-      const order = [first, startLine, nameLine, endLine, last];
+    for (const { name, startLine, endLine, children } of definitions) {
+      const order = [first, startLine, endLine, last];
       expect(order).toEqual(order.toSorted((a, b) => a - b));
-      expect(lines[nameLine - 1]).toContain(name.split("\n")[0]);
+      expect(lines.slice(startLine - 1, endLine).join("\n")).toContain(name.split("\n")[0]);
       check(children, lines, startLine, endLine);
     }
   };

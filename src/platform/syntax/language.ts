@@ -30,9 +30,9 @@ export interface Language {
   hasImplicitSelf: boolean;
 }
 
-export function named(kind: string, field = "name"): Rule {
+export function named(kind: string): Rule {
   return (node) => {
-    const name = node.childForFieldName(field);
+    const name = node.childForFieldName("name");
     return name === null ? undefined : { name, kind };
   };
 }

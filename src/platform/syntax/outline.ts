@@ -118,7 +118,6 @@ function locate(node: Node, found: Named, startLine: number, parent: Located | u
     kind: (isMember ? MEMBER_KINDS.get(found.kind) : undefined) ?? found.kind,
     startLine,
     endLine: lastLine(node),
-    nameLine: found.name.startPosition.row + 1,
     children: [],
     owner: found.owner,
     isDeclaration: found.isDeclaration ?? false,

@@ -64,7 +64,8 @@ export function addedRoot({ workspace, roots }: Boundary, folder: string): strin
 }
 
 /** Where a command could have left a program, in this run or in one that began elsewhere in the project. */
-export function plantableFolders(cwd: string, opened: string[], system = thisSystem()): string[] {
+export function plantableFolders(cwd: string, opened: string[]): string[] {
+  const system = thisSystem();
   const { userHome } = system;
   const project = [cwd, inMainCheckout(findProjectRoot(cwd))].filter((folder) => !isWithin(folder, userHome));
   const atHome = cwd === userHome ? visibleEntries(userHome) : [];

@@ -169,7 +169,7 @@ interface AllowedCalls {
   forced: boolean;
 }
 
-export function allowedCalls({ callable, toolChoice, schema }: GenerationRequest): AllowedCalls {
+function allowedCalls({ callable, toolChoice, schema }: GenerationRequest): AllowedCalls {
   if (toolChoice === "none" || schema !== undefined) {
     return { tools: [], forced: false };
   }
@@ -177,7 +177,7 @@ export function allowedCalls({ callable, toolChoice, schema }: GenerationRequest
   return { tools, forced: toolChoice !== "auto" };
 }
 
-export function buildSyntax(layer: ChatLayer, apply: ApplyTemplate, allowed: AllowedCalls): Syntax {
+function buildSyntax(layer: ChatLayer, apply: ApplyTemplate, allowed: AllowedCalls): Syntax {
   const tools = allowed.tools.map((tool) => ({ ...tool, parameters: withoutEmptySchemas(tool.parameters) }));
   if (tools.length === 0) {
     return apply([], "auto");

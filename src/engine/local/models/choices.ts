@@ -127,7 +127,7 @@ export interface Installed {
 type Candidate = { path: string; reference?: string; name?: string; source: string };
 
 /** Largest first. A file whose header plank would refuse is left out, and so is what the store links to. */
-export function installedElsewhere(store: ModelStore): Installed[] {
+function installedElsewhere(store: ModelStore): Installed[] {
   const own = store.list().filter((model) => store.isWhole(model));
   const taken = new Set(own.map((model) => formatReference(model).toLowerCase()));
   const candidates: Candidate[] = [
