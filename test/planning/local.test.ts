@@ -3,6 +3,7 @@ import { z } from "zod";
 import { planningFeature } from "../../src/features/planning/feature.ts";
 import { defineTool } from "../../src/core/tool.ts";
 import { realModel } from "../models/real.ts";
+import { orElse, reciter, sayer } from "../models/reciter.ts";
 import { tinyModel } from "../models/tiny.ts";
 import { runJson, workspace } from "../support/plank.ts";
 
@@ -27,21 +28,38 @@ test.each(Object.keys(models))("with the %s model, a toggle prefills only its no
   }
 });
 
-/** The tiny model picks at random among the calls that the grammar admits. */
-async function namesCalled(args, length = 12) {
-  using space = workspace();
-  const flags = "-t 1 --temp 2 --seed 1 -n 64 --max-steps 1 --nothink -c 16k --approve preview".split(" ");
-  const model = ["-m", await tinyModel({ kind: "dense" })];
+const READ = ["read", { path: "a.txt" }];
+/** The grammar admits the start of this name, so it can refuse `bash` only where the two part. */
+const STATUS = ["bash_status", { job: 1 }];
+
+/** What the model wants to call at each prompt, and what it calls if the grammar refuses that. */
+const CHOICES = [
+  [["bash", { command: "true" }], STATUS],
+  [["bash_stop", { job: 1 }], STATUS],
+  [["write", { path: "new.txt", content: "x" }], READ],
+  [["edit", { path: "a.txt", old: "one", new: "two" }], READ],
+  [["delete", { path: "a.txt" }], READ],
+];
+
+async function namesCalled(args, length = CHOICES.length) {
+  using space = workspace({ "a.txt": "one\n" });
+  const say = sayer("devstral");
+  const lines = CHOICES.map(([wanted, otherwise]) => orElse(say("", wanted), say("", otherwise)));
+  const flags = "-t 1 --temp 0 -n 40 --max-steps 1 --approve preview".split(" ");
   const prompts = Array.from({ length }, (_, index) => `Go ${index}`);
-  const { calls } = await runJson(space, [...model, ...flags, ...args], prompts);
+  const { calls } = await runJson(
+    space,
+    ["-m", await reciter("devstral", lines), ...flags, ...args],
+    prompts,
+  );
   return calls.map(({ name }) => name);
 }
 
 test("the grammar leaves out the refused tools, unless the user forces one", async () => {
-  const changes = (name) => /^(write|edit|delete|bash|bash_stop|run_python)$/.test(name);
-  const planning = await namesCalled(["--plan", "--tool-choice", "required"]);
-  expect([planning.length > 8, planning.filter(changes)]).toEqual([true, []]);
-  expect(await namesCalled(["--plan", "--tool-choice", "bash"], 1)).toContain("bash");
+  const [wanted, otherwise] = [0, 1].map((side) => CHOICES.map((choice) => choice[side][0]));
+  expect(await namesCalled(["--tool-choice", "required"])).toEqual(wanted);
+  expect(await namesCalled(["--plan", "--tool-choice", "required"])).toEqual(otherwise);
+  expect(await namesCalled(["--plan", "--tool-choice", "bash"], 1)).toEqual(["bash"]);
 });
 
 test("what is left out goes by effect, and an unknown effect counts as a write", async () => {
