@@ -97,3 +97,21 @@ test.each(["dense", "sliding", "hybrid"])(
     expect(largestDifference(logits, model.lastLogits())).toBeLessThan(0.05);
   },
 );
+
+test.each([
+  ["its layout", '{\n  "limit": 3\n}\n', "limit: 3", "limit: 20"],
+  ["its context", "def f():\n  # A note\n  return 3\n", "def f():\n  return 3", "def f():\n  return 20"],
+])(
+  "an edit that has %s wrong is met halfway, and the model is shown the result",
+  async (_, text, old, to) => {
+    using space = workspace({ "app.txt": text });
+    const say = sayer("qwen3.5");
+    const model = await reciter("qwen3.5", [
+      say("", ["edit", { path: "app.txt", old, new: to }]),
+      say("Done."),
+    ]);
+    const { results } = await runJson(space, ["-m", model, "-t", "1"], ["Raise it"], ENV);
+    expect(space.read("app.txt")).toBe(text.replace("3", "20"));
+    expect(results[0].text).toMatch(/did not match as a whole[^]*\t.* 20/);
+  },
+);

@@ -98,7 +98,7 @@ test("an edit shows its lines, is made once, and needs no perfect context", asyn
   await edit("notify()\n", "");
   expect(await edit("notify()\n", "")).toBe(made);
   expect(await edit("def f(user):\n    store(user)", "def f(user):\n    keep(user)")).toEndWith(
-    'were replaced.\n3\t    """Saves."""\n4\t    keep(user)\n5\t    done()',
+    'was replaced.\n3\t    """Saves."""\n4\t    keep(user)\n5\t    done()',
   );
   expect(await edit("def f(user):\n    keep(user)", "def f(user):\n    keep(user)\n    log()")).toEndWith(
     "[You left out line 3]",

@@ -3,12 +3,19 @@ import * as fc from "fast-check";
 import { locateDifference } from "../../src/features/files/match/difference.ts";
 import { locate } from "../../src/features/files/match/locate.ts";
 import { nearestLines } from "../../src/features/files/match/nearest.ts";
+import { locateWords } from "../../src/features/files/match/words.ts";
 
 /** The edited text, or how many places match if that is not one. */
 function edit(text, old, replacement) {
   const { splices } = locate(text, { old, new: replacement }, false);
   const [only] = splices;
   return splices.length === 1 ? text.slice(0, only.start) + only.text + text.slice(only.end) : splices.length;
+}
+
+/** The edited text, or undefined if the edit is refused. */
+function editWords(text, old, replacement) {
+  const splice = locateWords(text, { old, new: replacement });
+  return splice && text.slice(0, splice.start) + splice.text + text.slice(splice.end);
 }
 
 const python = "class A:\n    def f(self):\n        a = 1\n        return a\n";
@@ -107,32 +114,88 @@ test.each([
     "f(a) {\n  return a - b;\n}\n",
   ],
   ["no spaces", '{\n  "n": 2\n}', '{"n": 2}', '{"n": 50}', '{\n  "n": 50\n}'],
-  ["a change across the break", "f(a,\n  b)", "f(a, b)", "f(b, a)", 0],
-  ["an insertion, which could go on either line", "a();\nb();", "a(); b();", "a(); c(); b();", 0],
-  ["two places", "{\n a\n}\n{\n a\n}", "{ a }", "{ b }", 2],
-  ["two places that overlap", "0,\n0,\n0,\n", "0, 0,", "0, 1,", 2],
-  ["a change to the break itself", "if a:\n    b\n", "if a: b", "if a:c", 0],
+  ["a key with no quotes", '{\n  "n": 2,\n  "m": 2\n}', "n: 2", "n: 5", '{\n  "n": 5,\n  "m": 2\n}'],
+  ["a value with no quotes", '"v": "1.0.1",', "v: 1.0.1", "v: 1.0.2", '"v": "1.0.2",'],
+  ["added semicolons", "a = 1\nb = 2\n", "a = 1; b = 2;", "a = 1; b = 3;", "a = 1\nb = 3\n"],
+  ["a change on each line", "f(a,\n  b)", "f(a, b)", "f(c, d + 1)", "f(c,\n  d + 1)"],
+  ["a change across the break", "f(a,\n  b)", "f(a, b)", "f(c)", undefined],
+  ["an insertion, which could go on either line", "a();\nb();", "a(); b();", "a(); c(); b();", undefined],
+  ["a new line, which has no known depth", "f {\n  a\n}", "f { a }", "f { b\nc }", undefined],
+  ["quotes that may be there already", '"n": "a"', "n: a", 'n: "b"', undefined],
+  ["words that would run together", "f(\na+b)", "f(a + b)", "f(a or b)", undefined],
+  ["two places", "{\n a\n}\n{\n a\n}", "{ a }", "{ b }", undefined],
+  ["two places that overlap", "0,\n0,\n0,\n", "0, 0,", "0, 1,", undefined],
+  ["a change to the break itself", "if a:\n    b\n", "if a: b", "if a:c", undefined],
+  ["a near miss", `${"v;\n  ".repeat(60)}end`, `${"v; ".repeat(60)}x`, `${"v; ".repeat(60)}y`, undefined],
+  ["part of a word", "max {\n a\n}", "x { a }", "x { b }", undefined],
   [
-    "a near miss of many lines",
-    `${"v;\n  ".repeat(60)}end`,
-    `${"v; ".repeat(60)}x`,
-    `${"v; ".repeat(60)}y`,
-    0,
+    "a call around a word",
+    "f(a) {\n  return x;\n}",
+    "f(a) { return x; }",
+    "f(a) { return g(x); }",
+    "f(a) {\n  return g(x);\n}",
   ],
-  ["part of a word", "max {\n a\n}", "x { a }", "x { b }", 0],
-])("lines that were run together: %s", (_name, text, old, replacement, result) => {
-  expect(edit(text, old, replacement)).toBe(result);
+  [
+    "a semicolon at the end",
+    "f = () => {\n  a + 1;\n}\n",
+    "f = () => { a + 1; }",
+    "f = () => { a; };",
+    "f = () => {\n  a;\n};\n",
+  ],
+  ["a statement that goes on", "t = 30 * 1000;", "t = 30;", "t = 60000;", undefined],
+  ["a name that goes on", "return user.name;", "return user;", "return null;", undefined],
+  ["a string that goes on", '"v": "1.2.3"', '"v": "1.2"', '"v": "2.0"', undefined],
+  ["a string that goes on, with no quotes", '"v": "1.2.3"', "v: 1.2", "v: 2.0", undefined],
+  ["a string that is code", 'import debug from "x"', '"debug"', '"warn"', undefined],
+  ["code that is a string", 'if x == "1":', "if x == 1:", "if x == True:", undefined],
+  ["a template that is none", "m = 'Hi, you';", "m = `Hi, you`;", "m = `Hi, ${name}`;", undefined],
+  [
+    "an insertion beside a change",
+    "use a\nuse b\nx = 1",
+    "use a use b x = 1",
+    "use a use c use b x = 2",
+    undefined,
+  ],
+  ["nothing but marks", "a;;", "'", "b", undefined],
+])("the right words in another layout: %s", (_name, text, old, replacement, result) => {
+  expect(editWords(text, old, replacement)).toBe(result);
 });
 
 test("an edit of lines that were run together keeps the layout", async () => {
-  const gaps = fc.array(fc.constantFrom(" ", "\n", "\n\t", " \n  "), { minLength: 1, maxLength: 8 });
+  const gaps = fc.array(fc.constantFrom(" ", "\n", "\n\t", " \n  ", ";\n"), {
+    minLength: 1,
+    maxLength: 8,
+  });
   const property = fc.property(gaps, fc.nat(), (layout, place) => {
     const words = [...layout, ""].map((_, index) => `w${index}*`);
     const changed = words.with(place % words.length, "other*");
     const spell = (each) => each.map((word, index) => word + (layout[index] ?? "")).join("");
-    expect(edit(spell(words), words.join(" "), changed.join(" "))).toBe(spell(changed));
+    expect(editWords(spell(words), words.join(" "), changed.join(" "))).toBe(spell(changed));
   });
   await fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
+test("an edit by words is refused, or gives the words of new and leaves the other lines alone", async () => {
+  const some = (...choices) => fc.constantFrom(...choices);
+  const word = some("a", "b", "c", "(", "+");
+  const piece = fc.record({
+    word,
+    inFile: some(" ", "\n", '" ', ";\n"),
+    changed: fc.option(word, { freq: 2 }),
+  });
+  let applied = 0;
+  const property = fc.property(fc.array(piece, { minLength: 2, maxLength: 7 }), (pieces) => {
+    const text = `first\n${pieces.map((each) => each.word + each.inFile).join("")}\nlast`;
+    const fresh = pieces.map((each) => each.changed ?? each.word).join(" ");
+    const result = editWords(text, pieces.map((each) => each.word).join(" "), fresh);
+    if (result !== undefined) {
+      applied += 1;
+      expect(result.match(/\w+|[(+]/g).join(" ")).toBe(`first ${fresh} last`);
+      expect(result.match(/[\n";]/g)).toEqual(text.match(/[\n";]/g));
+    }
+  });
+  await fc.assert(property, { seed: 5, numRuns: 500 });
+  expect(applied).toBeGreaterThan(100);
 });
 
 test("an edit in another indentation style gives what the same edit in the file's style gives", async () => {

@@ -10,6 +10,7 @@ import { confirmLoss } from "./loss.ts";
 import { locateDifference } from "./match/difference.ts";
 import { type Located, locate } from "./match/locate.ts";
 import { nearestLines } from "./match/nearest.ts";
+import { locateWords } from "./match/words.ts";
 import { Notebook } from "./notebook/notebook.ts";
 import { type OpenFile, asLfText, decodeText, openFile } from "./open.ts";
 import { withoutLineNumbers } from "./repair.ts";
@@ -46,7 +47,7 @@ type Edit = z.output<typeof listedEdit>;
 
 /** The longer `old` is, the surer a small model is to miscopy it. */
 const simpleArgs = singleEdit.extend({
-  old: z.string().describe("The one line to change, copied exactly from the file"),
+  old: z.string().describe("The text of one line, copied exactly from the file"),
   new: z.string().describe("The changed line, and any lines to add after it"),
 });
 
@@ -186,12 +187,13 @@ function locateOnce(
   const located = inSources.length > 0 ? { ...found, splices: inSources } : found;
   const { splices, exact } = located;
   if (splices.length === 0) {
-    // Such a change has to be shown, or the model could not check it.
-    const difference = mayQuote && !all ? locateDifference(text, edit) : undefined;
+    // A change with the wrong context has to be shown, or the model could not check it.
+    const difference =
+      locateWords(text, edit) ?? (mayQuote && !all ? locateDifference(text, edit) : undefined);
     if (difference !== undefined) {
       return {
         splices: [difference],
-        remark: "old did not match as a whole, so only the lines that new changes were replaced.",
+        remark: "old did not match as a whole, so only what new changes was replaced.",
       };
     }
     const hint = mayQuote ? adviceOnMiss(text, edit.old, edit.new) : "Read it first.";
