@@ -2,6 +2,7 @@
 import type { Host } from "../../agent/host.ts";
 import type { Outcome } from "../../agent/loop.ts";
 import { inOrder } from "../../agent/pipeline.ts";
+import { isGuided } from "../../agent/request.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
 import type { StuckReason } from "../../core/events.ts";
 import { listSome, plural, tailWithin } from "../../core/text.ts";
@@ -15,6 +16,8 @@ import { describeResult, sentences } from "./run.ts";
 const SEEDS = 4_294_967_295;
 const TAIL_TOKENS = 150;
 const MOST_NAMES = 5;
+/** A very small model takes a test's output for the text to edit. It is told this only once it has tried an edit. */
+const GUIDED_NOTE = "Make the change with edit.";
 const WHY_STUCK = {
   check: "did not pass the check",
   loop: "went in circles",
@@ -168,7 +171,10 @@ export class Attempts {
   }
 
   #noteFor(reason: StuckReason): string {
-    const { result, turn } = this.#checked;
+    const { result, turn, hasTriedEdit } = this.#checked;
+    if (result !== undefined && hasTriedEdit && isGuided(this.#host)) {
+      return GUIDED_NOTE;
+    }
     const names = this.#others.undo.changedInTurn().map((path) => shownPath(turn.cwd, path));
     const opening = sentences(
       `An earlier attempt at this ${WHY_STUCK[reason]}, and was discarded.`,

@@ -1,6 +1,7 @@
 // The check within one turn: before its first edit, at each answer, and in the last word to the user.
 import type { Verdict } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
+import { isGuided } from "../../agent/request.ts";
 import { listSome } from "../../core/text.ts";
 import type { ToolOutput } from "../../core/tool.ts";
 import type { Turn } from "../../core/turn.ts";
@@ -34,6 +35,7 @@ export class CheckedTurn {
   #takingBaseline: Promise<void> | undefined;
   /** Once any attempt has changed a file, or tried to in vain, the model cannot get round the check by changing none. */
   #isRequired = false;
+  #misses = 0;
   #hasCalledSinceRound = true;
   #round = 0;
   /** Where the history of changes stood after the latest run, or else at the attempt's start. */
@@ -58,8 +60,18 @@ export class CheckedTurn {
     return this.result?.outcome === "failed" && this.#baseline?.outcome === "failed";
   }
 
+  /** A very small model hardly ever mends a failure that it has read, so attempts replace any rounds that were not asked for. */
+  get #startsAfresh(): boolean {
+    const { settings, origins } = this.#host;
+    return isGuided(this.#host) && settings["check.attempts"] > 1 && origins["check.rounds"] === undefined;
+  }
+
   get isMendable(): boolean {
     return this.result !== undefined && isMendable(this.result, this.#baseline);
+  }
+
+  get hasTriedEdit(): boolean {
+    return this.#takingBaseline !== undefined;
   }
 
   /** Whether the turn's work has to pass the check, if there is one. */
@@ -82,8 +94,19 @@ export class CheckedTurn {
   }
 
   /** An edit that missed shows that the model took the prompt for work, and it may well report that work as done. */
-  afterEdit({ error }: ToolOutput): void {
-    this.#isRequired ||= this.#command !== undefined && error?.code === "failed";
+  afterMissedEdit(): void {
+    this.#isRequired ||= this.#command !== undefined;
+    this.#misses += 1;
+  }
+
+  /** A very small model that has missed twice goes on missing, so its attempt ends if another may follow. One miss may only ask it to confirm. */
+  judgeCalls(): Verdict | undefined {
+    const isLast = this.attempt >= this.#host.settings["check.attempts"];
+    // A check that passes on the unchanged files, or cannot run, would end the turn instead.
+    const mayFollow = !isLast && (this.#command === undefined || this.#baseline?.outcome === "failed");
+    return mayFollow && this.#startsAfresh && this.#misses > 1 && !this.#isStale
+      ? { end: "loop" }
+      : undefined;
   }
 
   /** A model often runs the tests first, which saves plank a run. */
@@ -100,12 +123,14 @@ export class CheckedTurn {
 
   /** Runs the check on an answer, and feeds a failure back while rounds remain. */
   async judgeAnswer(): Promise<Verdict | undefined> {
+    // A very small model's calls say little, so for it only a changed file counts.
+    const hasWorked = this.#hasCalledSinceRound && !(this.#round > 0 && isGuided(this.#host));
     // It was told that it may leave an old failure, and has chosen to.
-    if (!this.#hasCalledSinceRound && !this.#isStale && this.#failedAlready) {
+    if (!hasWorked && !this.#isStale && this.#failedAlready) {
       return undefined;
     }
     const result = await this.#check();
-    const rounds = this.#host.settings["check.rounds"];
+    const rounds = this.#startsAfresh ? 0 : this.#host.settings["check.rounds"];
     if (this.turn.signal.aborted) {
       return { end: "interrupted" };
     }
@@ -131,6 +156,7 @@ export class CheckedTurn {
     this.attempt += 1;
     this.result = undefined;
     this.#round = 0;
+    this.#misses = 0;
     this.#leftByCheck.clear();
     this.#checkedStep = latestStep(this.turn.conversation);
   }

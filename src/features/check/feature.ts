@@ -1,9 +1,11 @@
 import type { Feature } from "../../agent/feature.ts";
 import { type Host, mainTurn } from "../../agent/host.ts";
 import { type Outcome, runSteps, runTurn } from "../../agent/loop.ts";
-import { Failure } from "../../core/failure.ts";
+import { resolveCall } from "../../agent/resolve.ts";
+import type { ToolCall } from "../../core/conversation.ts";
+import { Failure, orUndefined } from "../../core/failure.ts";
 import { Pager } from "../../core/page.ts";
-import { effectsOf } from "../../core/tool.ts";
+import { effectsOf, traitsOf } from "../../core/tool.ts";
 import type { ResolvedCall, SlashCommand, Turn } from "../../core/turn.ts";
 import type { SessionKeeper } from "../../session/keeper.ts";
 import { BASH } from "../shell/bash.ts";
@@ -90,13 +92,21 @@ export function checkFeature(
       const command = call.tool.spec.name === BASH ? call.args.command : undefined;
       const output = await (state?.checked.aroundCommand(command, () => next(call)) ?? next(call));
       state?.tests.observe(command, output);
-      if (isEdit) {
-        state?.checked.afterEdit(output);
+      if (isEdit && output.error?.code === "failed") {
+        state?.checked.afterMissedEdit();
       }
       return output;
     },
     async afterStep(reply, turn) {
-      const checked = reply.calls.length === 0 ? ofTurn(turn)?.checked : undefined;
+      const checked = ofTurn(turn)?.checked;
+      // An edit that was cut off, or whose arguments do not fit, never reaches `aroundCall`.
+      if (mayChange() && reply.calls.some((call) => isMalformedEdit(host, call))) {
+        await checked?.beforeEdit();
+        checked?.afterMissedEdit();
+      }
+      if (reply.calls.length > 0) {
+        return checked?.judgeCalls();
+      }
       if (checked?.isDue) {
         await choice.offer(turn.cwd, turn.signal);
       }
@@ -107,6 +117,11 @@ export function checkFeature(
 
 function edits({ tool, args }: ResolvedCall): boolean {
   return effectsOf(tool, args).some(({ kind }) => kind === "write" || kind === "delete");
+}
+
+function isMalformedEdit({ tools }: Host, call: ToolCall): boolean {
+  const isEdit = traitsOf(call.name).kind === "edit";
+  return isEdit && orUndefined(() => resolveCall(call, [...tools])) === undefined;
 }
 
 function checkCommand(host: Host, jobs: JobTable, choice: CheckChoice): SlashCommand {
