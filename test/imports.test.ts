@@ -28,7 +28,7 @@ const FEATURES = {
   web: ["documents"],
   instructions: [],
   check: ["undo", "shell", "instructions"],
-  guidance: ["check", "files"],
+  guidance: ["check", "files", "syntax-errors"],
   models: [],
   sessions: ["undo", "models"],
   "code-search": ["files"],

@@ -12,6 +12,8 @@ const ORDER = {
     "schema",
     // It watches the stream, including the calls that recovery finds in text.
     "loop guard",
+    // It may ask again, and needs the calls that recovery finds.
+    "guidance",
     // Everything above sees a call that was written as text as an ordinary call.
     "recovery",
     "plan mode",

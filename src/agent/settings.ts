@@ -17,7 +17,7 @@ export const agentSettings = {
   "agent.repair": liveSetting(
     flag,
     true,
-    "With a local model, sample a call on a file again if it would only repeat a failure.",
+    "With a local model, sample a call on a file again if it would only repeat a failure, and a guided model's edit if it would fail.",
   ),
   "agent.showFiles": liveSetting(
     flag,

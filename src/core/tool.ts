@@ -143,6 +143,8 @@ export interface ToolContext {
 export interface StagedCall {
   /** Exactly what `run` will do, for approval. */
   preview?: Display;
+  /** The text of each file that it would write, before and after. */
+  rewrites?: { path: string; before: string; after: string }[];
   run(): Promise<ToolOutput>;
 }
 

@@ -48,6 +48,11 @@ describe("the files that a prompt is about", () => {
     expect(defined.calls.map((each) => each.arguments.path)).toEqual(["settings.py"]);
   });
 
+  test("none is shown with agent.showFiles off", async () => {
+    const settings = { agent: { guidance: "on", showFiles: false } };
+    expect((await guided("What is in settings.py?", ["A"], { settings })).told).not.toContain("LIMIT");
+  });
+
   test("a large file is only named", async () => {
     const { told } = await guided("What is in big.txt?", ["A"]);
     expect(told).toContain("Files that the request may mean: big.txt");
@@ -123,6 +128,22 @@ describe("a slip", () => {
       expect([told.match(/contents of \S+/g), status]).toEqual([["contents of settings.py:"], 0]);
     },
   );
+
+  test("is not invited by a file that only mentions the check's script", async () => {
+    using space = workspace({
+      "README.md": "Run test_app.py\n",
+      "shop.py": "x = 1\n",
+      "test_app.py": "import shop\n",
+    });
+    using server = scriptedServer(["A"]);
+    space.settings({ agent: { guidance: "on" } });
+    const { calls } = await runJson(
+      space,
+      [...server.args, "--check", "python3 test_app.py"],
+      ["test_app.py fails"],
+    );
+    expect(calls.map((each) => each.arguments.path)).toEqual(["shop.py"]);
+  });
 
   test("is not seen in an edit to a program that is its own check", async () => {
     const { status, file } = await guided("Fix settings.py", [FIX, "Done"], {

@@ -65,6 +65,7 @@ export async function stageChanges(
   const display: Display = { kind: "diff", files };
   return {
     preview: display,
+    rewrites: rewrites.filter((rewrite) => rewrite !== undefined),
     async run() {
       if (signal.aborted) {
         throw new Failure("the user interrupted the turn, so nothing was changed.");

@@ -1,4 +1,4 @@
-import { relative, resolve } from "node:path";
+import { basename, relative, resolve } from "node:path";
 import type { Host } from "../../agent/host.ts";
 import type { Message } from "../../core/conversation.ts";
 import type { Definition } from "../../core/syntax.ts";
@@ -55,9 +55,9 @@ export async function brief(host: Host, typed: string, guesses: boolean, turn: T
 /** A very small model edits whatever it is shown, so in place of the check's script it gets what that script tests. */
 async function filesMeant(host: Host, prompt: string, named: string[], files: string[], turn: Turn) {
   const isOther = (path: string) => !isCheckScript(host, path, turn);
-  const found = named.some(isOther)
-    ? named
-    : [...named, ...(await filesAlludedTo(host, prompt, files, turn))];
+  // A file's name is no identifier, though it may look like one.
+  const rest = named.reduce((text, path) => text.replaceAll(basename(path), ""), prompt);
+  const found = named.some(isOther) ? named : [...named, ...(await filesAlludedTo(host, rest, files, turn))];
   if (found.some(isOther)) {
     return found.filter(isOther);
   }

@@ -32,6 +32,6 @@ export function syntaxErrorsFeature({ home, settings }: Host): Feature {
   };
 }
 
-function isKnown({ path }: ChangedFile): boolean {
+export function isKnown({ path }: Pick<ChangedFile, "path">): boolean {
   return grammarOf(path) !== undefined || /\.jsonc?$/.test(path);
 }
