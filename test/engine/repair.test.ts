@@ -115,3 +115,14 @@ test.each([
     expect(results[0].text).toMatch(/did not match as a whole[^]*\t.* 20/);
   },
 );
+
+test("an edit that is not whole counts as a tried change, so a false report of success meets the check", async () => {
+  using space = workspace({ "app.txt": "limit: three\n" });
+  const say = sayer("qwen3.5");
+  const broken = ["edit", { path: "app.txt", old: "limit: three" }];
+  const model = await reciter("qwen3.5", [say("", broken), say("Done."), say("", HIT), say("Now it is.")]);
+  const flags = ["-m", model, "-t", "1", "--check", "grep -q twenty app.txt"];
+  const { events, status } = await runJson(space, flags, ["Raise it"], ENV);
+  const checks = events.filter(({ type }) => type === "check").map(({ outcome }) => outcome);
+  expect([checks, status]).toEqual([["failed", "failed", "passed"], 0]);
+});
