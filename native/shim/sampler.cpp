@@ -1,8 +1,21 @@
 // Sampling, under the call grammar and the thinking budget.
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "reasoning-budget.h"
 #include "shim.h"
+
+// How `common_sampler` begins, in common/sampling.cpp. No function returns its grammar or its thinking budget.
+struct SamplerOpening {
+    common_params_sampling params;
+    llama_sampler *grammar;
+    llama_sampler *budget;
+};
+
+static const SamplerOpening &opening_of(const Sampler &sampler) {
+    return *reinterpret_cast<const SamplerOpening *>(sampler.chain.get());
+}
 
 static void read_grammar(const llama_vocab *vocabulary, const json &syntax, common_params_sampling &params) {
     const std::string grammar = syntax.value("grammar", "");
@@ -64,12 +77,72 @@ PLANK_API const char *plank_add_sampler(Engine *engine, const char *request) {
 
 PLANK_API void plank_drop_sampler(Engine *engine, int id) { engine->samplers.erase(id); }
 
+// How many of the likeliest tokens are sure to hold all that top-k keeps, once some have been penalised or
+// suppressed. 0 if any token could win.
+static int shortlist_size(const common_params_sampling &params, const llama_vocab *vocabulary) {
+    if (params.top_k <= 0 || params.penalty_present < 0 || params.penalty_repeat < 1) {
+        return 0;
+    }
+    int32_t suppressed = 0;
+    llama_vocab_get_suppress_tokens(vocabulary, &suppressed);
+    const bool penalises = params.penalty_present > 0 || params.penalty_repeat > 1;
+    const int64_t size = int64_t{params.top_k} + suppressed + (penalises ? params.penalty_last_n : 0);
+    return size < llama_vocab_n_tokens(vocabulary) ? static_cast<int>(size) : 0;
+}
+
+static std::vector<llama_token_data> likeliest(const float *logits, int vocabulary_size, int size) {
+    const auto is_likelier = [](const llama_token_data &a, const llama_token_data &b) { return a.logit > b.logit; };
+    std::vector<llama_token_data> heap;
+    for (llama_token id = 0; id < size; id++) {
+        heap.push_back({id, logits[id], 0});
+    }
+    std::make_heap(heap.begin(), heap.end(), is_likelier);
+    float least = heap.front().logit;
+    for (llama_token id = size; id < vocabulary_size; id++) {
+        if (logits[id] > least) {
+            std::pop_heap(heap.begin(), heap.end(), is_likelier);
+            heap.back() = {id, logits[id], 0};
+            std::push_heap(heap.begin(), heap.end(), is_likelier);
+            least = heap.front().logit;
+        }
+    }
+    return heap;
+}
+
+static bool allows(llama_sampler *grammar, llama_token token) {
+    llama_token_data only = {token, 1, 0};
+    llama_token_data_array array = {&only, 1, -1, false};
+    llama_sampler_apply(grammar, &array);
+    return std::isfinite(only.logit);
+}
+
+// Draws as `common_sampler_sample` does, but from a shortlist. That function copies the whole vocabulary and looks
+// each token up for penalties, which takes milliseconds with a large one, while a GPU waits.
+static llama_token draw(Engine &engine, const Sampler &sampler, int index) {
+    const auto &[params, grammar, budget] = opening_of(sampler);
+    const auto thinking = budget ? common_reasoning_budget_get_state(budget) : REASONING_BUDGET_IDLE;
+    const int size = shortlist_size(params, engine.vocabulary());
+    const float *logits = llama_get_logits_ith(engine.context.get(), index);
+    if (size == 0 || logits == nullptr || thinking == REASONING_BUDGET_FORCING) {
+        return common_sampler_sample(sampler.chain.get(), engine.context.get(), index);
+    }
+    std::vector<llama_token_data> shortlist = likeliest(logits, llama_vocab_n_tokens(engine.vocabulary()), size);
+    llama_token_data_array array = {shortlist.data(), shortlist.size(), -1, false};
+    llama_sampler_apply(common_sampler_get(sampler.chain.get()), &array);
+    const llama_token token = array.data[array.selected].id;
+    const bool is_thinking = thinking != REASONING_BUDGET_IDLE && thinking != REASONING_BUDGET_DONE;
+    if (grammar == nullptr || (params.grammar_lazy && is_thinking) || allows(grammar, token)) {
+        return token;
+    }
+    // What the grammar wants may be anywhere in the vocabulary.
+    return common_sampler_sample(sampler.chain.get(), engine.context.get(), index, true);
+}
+
 // Samples from the logits of the last batch's token `index`, unless a token is `forced`, and commits to it.
 PLANK_API llama_token plank_sample(Engine *engine, int id, int index, llama_token forced) {
     return guarded<llama_token>(-1, [&] {
         Sampler &sampler = engine->samplers.at(id);
-        const llama_token token =
-            forced >= 0 ? forced : common_sampler_sample(sampler.chain.get(), engine->context.get(), index);
+        const llama_token token = forced >= 0 ? forced : draw(*engine, sampler, index);
         try {
             common_sampler_accept(sampler.chain.get(), token, true);
         } catch (const std::runtime_error &) {
@@ -80,12 +153,6 @@ PLANK_API llama_token plank_sample(Engine *engine, int id, int index, llama_toke
         return token;
     });
 }
-
-// How `common_sampler` begins, in common/sampling.cpp. No function returns its grammar.
-struct SamplerOpening {
-    common_params_sampling params;
-    llama_sampler *grammar;
-};
 
 static const std::vector<llama_token_data> &characters_of(Engine &engine) {
     if (!engine.characters.empty()) {
@@ -119,7 +186,7 @@ static llama_token only_choice(llama_sampler *grammar, std::vector<llama_token_d
 // Writes the text that the grammar leaves no choice about, as far as it is ASCII, and returns its length.
 PLANK_API int plank_forced_text(Engine *engine, int id, char *text, int capacity) {
     return guarded(-1, [&] {
-        llama_sampler *grammar = reinterpret_cast<SamplerOpening *>(engine->samplers.at(id).chain.get())->grammar;
+        llama_sampler *grammar = opening_of(engine->samplers.at(id)).grammar;
         llama_token next = grammar ? only_choice(grammar, characters_of(*engine)) : -1;
         const llama_sampler_ptr ahead(next >= 0 ? llama_sampler_clone(grammar) : nullptr);
         int length = 0;
