@@ -90,6 +90,17 @@ static int shortlist_size(const common_params_sampling &params, const llama_voca
     return size < llama_vocab_n_tokens(vocabulary) ? static_cast<int>(size) : 0;
 }
 
+constexpr int BLOCK = 32;
+
+// With a fixed length and no early exit, the compiler compares several at a time.
+static bool any_above(const float *block, float least) {
+    int above = 0;
+    for (int index = 0; index < BLOCK; index++) {
+        above += block[index] > least;
+    }
+    return above > 0;
+}
+
 static std::vector<llama_token_data> likeliest(const float *logits, int vocabulary_size, int size) {
     const auto is_likelier = [](const llama_token_data &a, const llama_token_data &b) { return a.logit > b.logit; };
     std::vector<llama_token_data> heap;
@@ -97,13 +108,17 @@ static std::vector<llama_token_data> likeliest(const float *logits, int vocabula
         heap.push_back({id, logits[id], 0});
     }
     std::make_heap(heap.begin(), heap.end(), is_likelier);
-    float least = heap.front().logit;
-    for (llama_token id = size; id < vocabulary_size; id++) {
-        if (logits[id] > least) {
-            std::pop_heap(heap.begin(), heap.end(), is_likelier);
-            heap.back() = {id, logits[id], 0};
-            std::push_heap(heap.begin(), heap.end(), is_likelier);
-            least = heap.front().logit;
+    for (llama_token start = size; start < vocabulary_size; start += BLOCK) {
+        const llama_token end = std::min(start + BLOCK, vocabulary_size);
+        if (end - start == BLOCK && !any_above(logits + start, heap.front().logit)) {
+            continue;
+        }
+        for (llama_token id = start; id < end; id++) {
+            if (logits[id] > heap.front().logit) {
+                std::pop_heap(heap.begin(), heap.end(), is_likelier);
+                heap.back() = {id, logits[id], 0};
+                std::push_heap(heap.begin(), heap.end(), is_likelier);
+            }
         }
     }
     return heap;

@@ -92,14 +92,16 @@ export class PromptCache {
   /** Empties idle slots, least recently used first, until `cells` more would fit. False if that is not enough. */
   makeRoom(cells: number, spared?: Slot): boolean {
     const others = this.slots.filter((slot) => slot !== spared);
-    const fits = () => cellsOf(sequencesOf(others)) + cells <= this.#capacity;
-    for (const slot of others.filter(({ isBusy }) => !isBusy).sort(byAge)) {
+    let taken = cellsOf(sequencesOf(others));
+    const fits = () => taken + cells <= this.#capacity;
+    for (const slot of fits() ? [] : others.filter(({ isBusy }) => !isBusy).sort(byAge)) {
       if (!fits()) {
         slot.evict();
+        taken = cellsOf(sequencesOf(others));
       }
     }
     const lengths = sequencesOf(this.#busy()).map(({ tokens }) => tokens.length);
-    this.#foreignCells = Math.max(this.#foreignCells, cellsOf(sequencesOf(others)) - Math.min(...lengths));
+    this.#foreignCells = Math.max(this.#foreignCells, taken - Math.min(...lengths));
     return fits();
   }
 
