@@ -13,9 +13,10 @@ export default async function engine() {
   const model = await realModel();
   const program = await llamaBench();
   using space = workspace();
-  const sizes = await runPlank(space, model);
+  await using plank = startPlank(space, model);
+  const sizes = await runPlank(plank);
   const [ours, theirs] = await alternate(ROUNDS, [
-    () => runPlank(space, model),
+    () => runPlank(plank, sizes),
     () => runBoth(program, model, sizes),
   ]);
   const ratios = (phase) => ours.map((run, round) => run[phase] / theirs[round][phase]);
@@ -43,28 +44,27 @@ function fastest(runs, phase) {
   return Math.max(...runs.map((run) => run[phase]));
 }
 
-/** llama-bench times a second pass, once the weights and buffers are paged in, so this times a second turn. */
-async function runPlank(space, model) {
-  const args = [
-    "-m",
-    model,
-    "-t",
-    THREADS,
-    "-n",
-    `${GENERATED}`,
-    "--seed",
-    "1",
-    "--no-speculate",
-    "--max-steps",
-    "1",
-  ];
-  await using plank = startJson(space, [...args, "--no-session"], { env: { PLANK_CACHE_MAX_GB: "0" } });
+/**
+ * One plank serves every round, as an engine stays loaded in use. That leaves out what is done once: paging in the weights,
+ * which llama-bench also leaves out, and compiling the JavaScript that runs for each token.
+ */
+function startPlank(space, model) {
+  const sampling = ["-n", `${GENERATED}`, "--seed", "1", "--no-speculate"];
+  const args = ["-m", model, "-t", THREADS, ...sampling, "--max-steps", "1", "--no-session"];
+  return startJson(space, args, { env: { PLANK_CACHE_MAX_GB: "0" } });
+}
+
+async function runPlank(plank, sizes) {
+  await plank.ask("/new");
   await plank.ask("Say hello.");
   const [usage] = (await plank.ask(`${filler(450)}\n\nWrite a long story about a lighthouse keeper.`)).usage;
   if (usage.generated_tokens < GENERATED / 2) {
     throw new Error(`The reply is too short to time: ${JSON.stringify(usage)}`);
   }
   const prefilled = usage.prompt_tokens - usage.reused_tokens;
+  if (sizes && (prefilled !== sizes.prefilled || usage.reused_tokens !== sizes.depth)) {
+    throw new Error(`The prompt was not read as in the first round: ${JSON.stringify(usage)}`);
+  }
   return {
     depth: usage.reused_tokens,
     prefilled,
