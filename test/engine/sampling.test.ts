@@ -1,15 +1,20 @@
 import { expect, test } from "bun:test";
+import { join } from "node:path";
 import * as fc from "fast-check";
-import { tinyModel } from "../models/tiny.ts";
+import { encodeGguf } from "../../src/engine/local/self-test/gguf-writer.ts";
+import { describeTinyModel } from "../models/tiny.ts";
 import { openRuntime, request, scratchHome, user } from "../support/engine.ts";
 
 /** llama.cpp penalises the tokens among so many of the latest. */
 const REMEMBERED = 64;
 
-/** Runs `check` with a function that samples once from given logits, after `earlier` tokens. */
-async function withSampler(check) {
+/** Runs `check` with a function that samples once from given logits, after `earlier` tokens. `keys` join the model's metadata. */
+async function withSampler(check, keys = {}) {
   using home = scratchHome();
-  using runtime = openRuntime(home, await tinyModel({ kind: "dense" }));
+  const { metadata, tensors } = describeTinyModel({ kind: "dense" });
+  const path = join(home.path, "model.gguf");
+  await Bun.write(path, encodeGguf({ ...metadata, ...keys }, tensors));
+  using runtime = openRuntime(home, path);
   const { model } = runtime.placed;
   const syntax = runtime.chat.dialect.syntax(request([user("Hi")], { thinking: "off" }));
   const defaults = {
@@ -22,7 +27,7 @@ async function withSampler(check) {
     seed: 1,
   };
   model.decode([1], 0, 1);
-  check(model.facts.vocabularySize, (logits, options, earlier = []) => {
+  await check(model.facts.vocabularySize, (logits, options, earlier = []) => {
     const sampler = runtime.chat.layer.begin(syntax, { ...defaults, ...options });
     earlier.forEach((token) => model.sample(sampler, 0, token));
     model.logits(0).set(logits);
@@ -48,7 +53,27 @@ test("a penalty on all the likeliest tokens lets the next one win", () =>
       const { logits, order } = ranked(size, seed);
       expect(sample(logits, options, order.slice(0, used))).toBe(order[used]);
     });
-    fc.assert(property, { seed: 1, examples: [[1, REMEMBERED, { presencePenalty: 2 }]] });
+    return fc.assert(property, { seed: 1, examples: [[1, REMEMBERED, { presencePenalty: 2 }]] });
+  }));
+
+test("the tokens that a model suppresses never win, however likely", () => {
+  const suppressed = [3, 100, 200];
+  return withSampler(
+    (size, sample) => {
+      const { logits, order } = ranked(size, 1);
+      suppressed.forEach((token, index) => (logits[token] = 10 + index));
+      expect(sample(logits, {})).toBe(order.find((token) => !suppressed.includes(token)));
+    },
+    { "tokenizer.ggml.suppress_tokens": { i32: suppressed } },
+  );
+});
+
+test("the likeliest token wins wherever it lies, also among impossible ones", () =>
+  withSampler((size, sample) => {
+    for (let token = 0; token < size; token++) {
+      const logits = new Float32Array(size).fill(-Infinity).with(token, 0);
+      expect(sample(logits, { topK: 20 })).toBe(token);
+    }
   }));
 
 test("a negative penalty lets the least likely token win", () =>
@@ -67,5 +92,5 @@ test("top-k draws what the whole vocabulary would give, were the others impossib
       const only = logits.map((logit, token) => (kept.has(token) ? logit : -Infinity));
       expect(sample(logits, { topK, seed })).toBe(sample(only, { topK: size, seed }));
     });
-    fc.assert(property, { seed: 1 });
+    return fc.assert(property, { seed: 1 });
   }));
