@@ -1,13 +1,11 @@
 // Tells the agent's changes from the user's: what changes while a call is under way is the agent's.
 import { renameSync } from "node:fs";
 import type { Host } from "../../agent/host.ts";
-import { warnOnce } from "../../core/events.ts";
-import { formatBytes, listSome, plural } from "../../core/text.ts";
+import { formatBytes, plural } from "../../core/text.ts";
 import { oneAtATime, untilAborted } from "../../core/waiting.ts";
 import { foldersAbove, isWithin } from "../../core/within.ts";
-import { type FileChange, applyChanges, shownPath } from "../../platform/files/change.ts";
+import { type FileChange, applyChanges } from "../../platform/files/change.ts";
 import { storedPath } from "../../platform/files/entry.ts";
-import { findGitDirectories } from "../../platform/git-directories.ts";
 import { findProjectRoot, realPath, realUserHome } from "../../platform/paths.ts";
 import { Copies } from "./copies.ts";
 import { headAt } from "./head.ts";
@@ -23,10 +21,9 @@ import {
 import { declare, intendedCopies } from "./intent.ts";
 import { recover } from "./recovery.ts";
 import { Snapshot } from "./snapshot.ts";
-import { WHY, hasCopy, isUsualOmission, unheld, versionAt } from "./version.ts";
-import { sensitivePaths } from "./walk.ts";
+import { WHY, hasCopy, unheld, versionAt } from "./version.ts";
+import { UndoWarnings } from "./warnings.ts";
 
-const MOST_NAMES = 5;
 const PATIENCE_MS = 1000;
 
 export interface Committed extends FileChange {
@@ -50,8 +47,9 @@ export class Recorder {
   readonly #watches = new Map<string, Watch>();
   readonly #inTurn = oneAtATime();
   readonly #closing = new AbortController();
-  readonly #warnOnce = warnOnce((text) => this.#host.warn(text));
-  readonly #named = new Set<string>();
+  readonly #warnings: UndoWarnings;
+  /** Each turn and root that `#recordUnwatched` has left a mark for. */
+  readonly #unwatched = new Set<string>();
   #turnId = crypto.randomUUID();
   #turn: TurnMark | undefined;
   #endExpectation: (() => void) | undefined;
@@ -62,6 +60,7 @@ export class Recorder {
   constructor(host: Host, hasJobs: () => boolean) {
     this.#host = host;
     this.#hasJobs = hasJobs;
+    this.#warnings = new UndoWarnings(host);
     this.copies = new Copies(
       host.home,
       host.commandLine.has("no-session"),
@@ -184,7 +183,7 @@ export class Recorder {
         followed.forEach(({ path, after }) => snapshot.assume(path, after));
       }
       this.copies.count();
-      this.#reportFullDisk();
+      this.#warnings.unwrittenCopies(this.copies);
     }
   }
 
@@ -287,7 +286,8 @@ export class Recorder {
       watch.open = { turn, endIntent: await this.#declare(watch, turn) };
     }
     open?.endIntent();
-    this.#reportOmissions(snapshot);
+    this.#warnings.omissions(snapshot);
+    this.#warnings.unwrittenCopies(this.copies);
   }
 
   /** An intent also keeps other planks from pruning its copies, but one of them may have begun before it. */
@@ -313,58 +313,16 @@ export class Recorder {
       turn,
       changes.map((change) => ({ ...change, unsure })),
     );
-    const sensitive = changes.length > 0 ? sensitivePaths(snapshot.root) : [];
-    const touched = changes.filter(
-      ({ path, before, after }) =>
-        (hasCopy(before) || hasCopy(after)) && sensitive.some((each) => isWithin(each, path)),
-    );
-    if (touched.length > 0) {
-      const names = listSome(
-        touched.map(({ path }) => this.#shown(path)),
-        MOST_NAMES,
-      );
-      this.#host.warn(
-        `A command changed ${names}, which can make programs run outside the sandbox later. /diff shows the change, and /undo takes it back.`,
-      );
-    }
+    this.#warnings.sensitiveChanges(snapshot.root, changes);
   }
 
   /** Leaves a mark in the history, so that `/undo` says what it cannot know and does not pass on to an earlier turn. */
   #recordUnwatched(turn: TurnMark, root: string, problem: string): void {
-    this.#warnOnce(
-      `${root} ${problem}, so /undo may not cover what commands change there. It still covers the file tools.`,
-    );
-    if (!this.#named.has(`${turn.id} ${root}`)) {
-      this.#named.add(`${turn.id} ${root}`);
+    this.#warnings.unwatched(root, problem);
+    if (!this.#unwatched.has(`${turn.id} ${root}`)) {
+      this.#unwatched.add(`${turn.id} ${root}`);
       record(this.#host.conversation(), turn, [{ path: root, before: unheld(WHY.unwatched) }]);
     }
-  }
-
-  #reportOmissions({ root, tree }: Snapshot): void {
-    const own = findGitDirectories(root)?.common;
-    const names: string[] = [];
-    tree.forEach(({ version: { why } }, path) => {
-      if (why !== undefined && !isUsualOmission(why) && path !== own && !this.#named.has(path)) {
-        this.#named.add(path);
-        names.push(`${this.#shown(path)} (${why})`);
-      }
-    });
-    if (names.length > 0) {
-      this.#host.warn(`/undo cannot protect ${listSome(names.sort(), MOST_NAMES)}.`);
-    }
-    this.#reportFullDisk();
-  }
-
-  #reportFullDisk(): void {
-    const { problem, folder } = this.copies;
-    if (problem !== undefined && !this.#named.has(folder)) {
-      this.#named.add(folder);
-      this.#host.warn(`/undo cannot protect files for which no copy can be written to ${folder}: ${problem}`);
-    }
-  }
-
-  #shown(path: string): string {
-    return shownPath(this.#host.folder(), path);
   }
 }
 
