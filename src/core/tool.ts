@@ -171,6 +171,8 @@ export interface ToolTraits {
   keepsResult?: boolean;
   /** After a call, the model has seen the text of the file. */
   showsFile?: boolean;
+  /** It moves the agent to another tree. `/undo` has nothing to take back, so no snapshot is taken. */
+  movesAgent?: boolean;
   /** What stands for an argument that other agents give in another unit or shape, if this is one. */
   translate?: (key: string, value: unknown, args: JsonObject) => JsonObject | undefined;
 }

@@ -8,9 +8,6 @@ import { type Committed, Recorder } from "./recorder.ts";
 import { listChangedFiles, ownChanges, showChanges, summarise } from "./report.ts";
 import { Restoration } from "./restore.ts";
 
-/** These move the agent to another tree, and take back nothing by being undone. */
-const UNWATCHED_TOOLS = ["EnterWorktree", "ExitWorktree"];
-
 export interface Undo extends Feature {
   /** Makes every change or none, and keeps what `/undo` needs. */
   commit(changes: Committed[]): void;
@@ -109,9 +106,9 @@ export function undoFeature(host: Host, hasJobs: () => boolean): Undo {
 function recorded(tool: Tool, recorder: Recorder): Tool {
   const wrap = (effects: Effect[], staged: StagedCall, { cwd, signal }: ToolContext): StagedCall => {
     const has = (...kinds: Effect["kind"][]) => effects.some(({ kind }) => kinds.includes(kind));
-    const { name } = tool.spec;
+    const { kind: toolKind, movesAgent } = traitsOf(tool.spec.name);
     // A call that waits for a job has no effects of its own, but the job has.
-    if ((has("execute", "unknown") || traitsOf(name).kind === "execute") && !UNWATCHED_TOOLS.includes(name)) {
+    if ((has("execute", "unknown") || toolKind === "execute") && !movesAgent) {
       return { ...staged, run: () => recorder.watch(cwd, signal, () => staged.run()) };
     }
     return has("write", "delete") ? { ...staged, run: () => recorder.settled(() => staged.run()) } : staged;

@@ -30,8 +30,8 @@ export interface Worktrees extends Feature {
   manager: WorktreeManager;
 }
 
-const ENTER_WORKTREE = declareTool("EnterWorktree", { subject: "path" });
-const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path" });
+const ENTER_WORKTREE = declareTool("EnterWorktree", { subject: "path", movesAgent: true });
+const EXIT_WORKTREE = declareTool("ExitWorktree", { subject: "path", movesAgent: true });
 
 /** Both tools change branches, folders and what the model may write, which no one path stands for. */
 const effects = (): Effect[] => [{ kind: "unknown" }];
