@@ -20,6 +20,8 @@ export interface Turn {
   readonly subagent?: {
     /** What the user knows it by. */
     name: string;
+    /** The name of its definition, or the one that it was started under. */
+    type?: string;
     permits(tool: string): boolean;
     answerShape?: AnswerShape;
     /** Generates beside its conversation, with its own model. */

@@ -328,9 +328,8 @@ function blocked(reason: string, turn: Turn, Kind = Refusal): Refusal {
   return new Kind(`a hook of the user's blocked this call: ${fitted(reason, turn)}`);
 }
 
-/** A subagent is known by its id, followed by its definition's name if it has one. */
 function agentType({ subagent }: Turn): string | undefined {
-  return subagent && (subagent.name.split(" ")[1] ?? "general-purpose");
+  return subagent && (subagent.type ?? "general-purpose");
 }
 
 function noteOf(event: HookEvent | "background", text: string, turn: Turn): string {

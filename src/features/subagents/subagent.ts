@@ -184,6 +184,7 @@ export class Subagent {
       pager: this.#pager,
       subagent: {
         name: this.label,
+        type: this.assignment.name,
         answerShape: this.assignment.result,
         permits: (tool) => !keeper.textOnly && this.permits(tool),
         generate: (generation) => {
