@@ -4,6 +4,7 @@ import { type GenerationRequest, MAIN_LANE, type Sampling, type ToolChoice } fro
 import { UsageError } from "../core/failure.ts";
 import { keepsReasoning, profileOf } from "../core/profiles.ts";
 import type { Turn } from "../core/turn.ts";
+import { isLocal } from "../engine/slot.ts";
 import type { Host } from "./host.ts";
 import type { Toolbox } from "./tools/toolbox.ts";
 
@@ -80,7 +81,7 @@ export function laterRequest(host: Host, turn: Turn): GenerationRequest {
 
 /** With a seed, what the model says must not depend on how long the user took. */
 export function worksAhead({ settings, engines }: Host): boolean {
-  const isLoadedHere = engines.info !== undefined && engines.engine.warm !== undefined;
+  const isLoadedHere = engines.info !== undefined && isLocal(engines.engine);
   return isLoadedHere && settings["context.workAhead"] && settings["sampling.seed"] === undefined;
 }
 

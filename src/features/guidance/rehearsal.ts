@@ -9,6 +9,7 @@ import { propertiesOf } from "../../core/json-schema.ts";
 import { parseJsonObject } from "../../core/json.ts";
 import type { StagedCall } from "../../core/tool.ts";
 import type { ResolvedCall, Turn } from "../../core/turn.ts";
+import { isLocal } from "../../engine/slot.ts";
 import { realPath } from "../../platform/paths.ts";
 import { isKnown } from "../syntax-errors/feature.ts";
 import { type Asked, filesDodged, filesMeantBy, linesLost, mendSlips } from "./slips.ts";
@@ -42,7 +43,7 @@ export class Rehearsal {
   async generate(generation: Generation, next: Next): Promise<AssistantMessage> {
     const { settings, engines } = this.#host;
     // A retry on a server would be paid for.
-    if (!settings["agent.repair"] || engines.engine.warm === undefined) {
+    if (!settings["agent.repair"] || !isLocal(engines.engine)) {
       return next(generation);
     }
     // With a list, even an empty one, the engine keeps the state that a retry starts from.

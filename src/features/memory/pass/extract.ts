@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Host } from "../../../agent/host.ts";
 import type { Generation } from "../../../core/engine.ts";
 import { type JsonObject, parseJsonObject } from "../../../core/json.ts";
+import { isLocal } from "../../../engine/slot.ts";
 import {
   type Entry,
   type Scope,
@@ -55,10 +56,10 @@ export async function extract(
 ): Promise<string | undefined> {
   const shown = inPrompt(host, store.load());
   const question = extractPrompt + describeMemory(shown, host.conversation().prefix().project);
-  const isLocal = host.engines.engine.weigh !== undefined;
-  const schema = verdictSchema(shown, span.text, isLocal);
+  const local = isLocal(host.engines.engine);
+  const schema = verdictSchema(shown, span.text, local);
   const reply = await askAbout(host, span, question, signal, (generation) =>
-    host.generate(constrained(generation, schema, isLocal)),
+    host.generate(constrained(generation, schema, local)),
   );
   if (reply.stop === "interrupted") {
     return undefined;
@@ -76,12 +77,12 @@ function describeMemory(entries: Entry[], prefixText: string): string {
   return ["Memory holds the entries at the start of this conversation.", ...linesInContext(added)].join("\n");
 }
 
-function constrained(generation: Generation, schema: JsonObject, isLocal: boolean): Generation {
+function constrained(generation: Generation, schema: JsonObject, local: boolean): Generation {
   const request = { ...generation.request, schema };
   const maxTokens = Math.min(request.sampling.maxTokens ?? Infinity, MOST_REPLY_TOKENS);
   const sampling = { ...request.sampling, temperature: 0, maxTokens };
   // A provider drops its cache of the conversation when the thinking changes.
-  return { ...generation, request: isLocal ? { ...request, thinking: "off", sampling } : request };
+  return { ...generation, request: local ? { ...request, thinking: "off", sampling } : request };
 }
 
 async function apply(store: MemoryStore, verdicts: Verdict[], shown: Entry[]): Promise<string> {
