@@ -1,5 +1,8 @@
 import type { Image, Message } from "./conversation.ts";
 
+/** For estimating a prompt before the engine has counted it. */
+export const TOKENS_PER_IMAGE = 1000;
+
 export function imagesOf(message: Message): Image[] {
   return message.type === "assistant" ? [] : (message.images ?? []);
 }

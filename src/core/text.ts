@@ -1,5 +1,5 @@
 /** Code averages about 3.5 bytes a token; assuming fewer errs towards fitting. */
-const BYTES_PER_TOKEN = 3;
+export const BYTES_PER_TOKEN = 3;
 
 export function estimateTokens(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);

@@ -1,8 +1,8 @@
 import type { Conversation, Message, Prefix } from "../../core/conversation.ts";
+import { TOKENS_PER_IMAGE } from "../../core/images.ts";
 import { asPrompted, tokensShed } from "../../core/reasoning.ts";
 import { estimateTokens } from "../../core/text.ts";
 
-const TOKENS_PER_IMAGE = 1000;
 /** Role markers, and the wrapping of a call. */
 const TOKENS_PER_FRAME = 8;
 /** Four bytes a token, which little text beats. */

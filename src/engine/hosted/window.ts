@@ -1,5 +1,6 @@
 import type { Message } from "../../core/conversation.ts";
 import type { GenerationRequest } from "../../core/engine.ts";
+import { TOKENS_PER_IMAGE } from "../../core/images.ts";
 import { tokensShed } from "../../core/reasoning.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 
@@ -12,7 +13,6 @@ const WINDOW_STEP = 1024;
 /** A reply with less room than this is of little use, and compacting is the better cure. */
 const LEAST_ROOM_TO_TRY = 1024;
 
-const TOKENS_PER_IMAGE = 1000;
 const TOKENS_PER_FRAME = 4;
 /** Prose and code come to at least this much of the high estimate. */
 const USUAL_SHARE_OF_ESTIMATE = 0.7;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
+import { BYTES_PER_TOKEN } from "../../core/text.ts";
 import { type Tool, type ToolContext, type ToolOutput, declareTool, defineTool } from "../../core/tool.ts";
 import { findShell } from "../../platform/environment.ts";
 import { isFolder, realPath } from "../../platform/paths.ts";
@@ -11,7 +12,6 @@ const RUN_PYTHON = declareTool("run_python", { kind: "execute", subject: "comman
 
 const MOST_SCRIPT_BYTES = 16_384;
 const DEFAULT_TIMEOUT_SECONDS = 30;
-const BYTES_PER_TOKEN = 3;
 
 /** The input command and the script's path arrive as arguments, so neither needs quoting. */
 const PIPELINE = '"$0" -c -- "$1" | python3 "$2"';

@@ -1,7 +1,7 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Continuation, Position } from "../../core/page.ts";
-import { estimateTokens, headWithin, plural } from "../../core/text.ts";
+import { BYTES_PER_TOKEN, estimateTokens, headWithin, plural } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { toLineEnd } from "../../core/truncate.ts";
 import { converterFor, isPdf } from "../documents/feature.ts";
@@ -46,7 +46,10 @@ function pagesOfPdf(host: Host, pdf: Download, from: Position, mostCharacters: n
   return (mostLines, { signal: interrupt, turn, resultTokens }) =>
     withDeadline(pdf.url.host, host.settings["web.timeoutSec"], interrupt, async ({ signal }) => {
       const heading = untrustedHeading(pdf.url.href);
-      const tokens = Math.min(resultTokens - estimateTokens(heading), Math.ceil(mostCharacters / 3));
+      const tokens = Math.min(
+        resultTokens - estimateTokens(heading),
+        Math.ceil(mostCharacters / BYTES_PER_TOKEN),
+      );
       const source = { bytes: pdf.bytes, name: pdf.url.href, isDownload: true };
       const converter = await converterFor(host);
       const { text, next } = await converter.readPdf(
