@@ -89,7 +89,7 @@ const EXAMPLES: [command: string, summary: string][] = [
   ["plank --provider openai --base-url http://localhost:8080/v1 --model NAME", "Use a server"],
 ];
 
-export function helpText(): string {
+function helpText(): string {
   const groups = [...Map.groupBy(flags, (flag) => flag.group)].map(([name, members]) => {
     const rows = members.map(({ names, value, summary }) =>
       row(`${names.join(", ")} ${value ?? ""}`, summary),

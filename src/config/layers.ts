@@ -37,7 +37,7 @@ export interface LoadedSettings extends SettingsStore, Omit<Layer, "values"> {
 }
 
 /** The values from one source, and what was wrong with it. */
-export interface Layer {
+interface Layer {
   values: Map<SettingKey, SettingValue>;
   warnings: string[];
   /** What could not be read and may have held a permission rule. */

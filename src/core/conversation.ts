@@ -49,7 +49,7 @@ export interface Usage {
  * The exact token ids behind one local reply. Replaying the traces of a conversation gives the
  * next prompt's opening without rendering or tokenizing history again.
  */
-export interface TokenTrace {
+interface TokenTrace {
   /** Identifies the vocabulary and template. Traces with another key are ignored. */
   key: string;
   /** How many tokens of the prompt earlier traces account for. */
@@ -71,7 +71,7 @@ export interface Image {
   text?: string;
 }
 
-export interface UserMessage {
+interface UserMessage {
   type: "user";
   text: string;
   images?: Image[];

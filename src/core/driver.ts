@@ -77,7 +77,7 @@ export interface Driver {
   close(): Promise<boolean>;
 }
 
-export interface Connection {
+interface Connection {
   emit: Emit;
   person: Person;
   /** Defaults to the folder that plank was started in. */

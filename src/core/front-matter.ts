@@ -2,7 +2,7 @@ import { Failure } from "./failure.ts";
 import { isJsonObject } from "./json.ts";
 import { foldName } from "./text.ts";
 
-export interface FrontMatter {
+interface FrontMatter {
   /** By key in lower case, without `-`, `_` or spaces. A key with no value holds null. */
   fields: Map<string, unknown>;
   /** The text between the two `---` lines, if the file opens with them. */

@@ -152,7 +152,7 @@ export const profiles: readonly Profile[] = [
   },
 ];
 
-export interface ModelEvidence {
+interface ModelEvidence {
   /** The most trustworthy first. */
   names: (string | undefined)[];
   architecture?: string;

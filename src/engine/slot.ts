@@ -4,7 +4,7 @@ import { type Leave, Slots } from "../core/slots.ts";
 import { untilAborted } from "../core/waiting.ts";
 
 /** How a request differs from the main agent's. */
-export interface Routing {
+interface Routing {
   /** Another engine than the one in use. */
   guest?: Engine;
   /** Wraps the wait for a local model that another agent is using. */

@@ -10,7 +10,7 @@ export interface CacheEntry {
   unusedMs: number;
 }
 
-export interface EvictionPolicy {
+interface EvictionPolicy {
   /** Another program shares plank's home, so only names of this form are ever touched. */
   ours: RegExp;
   /** Such an entry goes however much room there is. */

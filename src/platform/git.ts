@@ -2,7 +2,7 @@ import { Failure } from "../core/failure.ts";
 import type { Sandbox } from "../core/sandbox.ts";
 import { findProgram, trustedPath } from "./programs.ts";
 
-export interface GitResult {
+interface GitResult {
   status: number;
   stdout: string;
   stderr: string;
@@ -53,9 +53,9 @@ const REMOTE_PROTOCOLS = "git:http:https:ssh";
 
 type Variables = Record<string, string | undefined>;
 
-export type Override = [key: string, value: string];
+type Override = [key: string, value: string];
 
-export interface ConfigEntry {
+interface ConfigEntry {
   key: string;
   value: string;
   /** It comes from the system's or the user's configuration, which no sandboxed command can write. */

@@ -102,7 +102,7 @@ export class SessionKeeper {
   }
 }
 
-export interface Store {
+interface Store {
   home: string;
   project: string;
   /** When false, sessions are read but nothing is written or locked. */

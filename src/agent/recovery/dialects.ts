@@ -123,7 +123,7 @@ function readHarmony(cursor: Cursor): Markup | undefined {
 }
 
 /** Reads the JSON arguments that follow a tool's name. */
-export function readArguments(cursor: Cursor, name: string): WrittenCall {
+function readArguments(cursor: Cursor, name: string): WrittenCall {
   const scanned = scanJson(cursor.text, cursor.position);
   if ("problem" in scanned) {
     return broken(cursor, name, scanned.problem);

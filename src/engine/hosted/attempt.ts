@@ -11,7 +11,7 @@ import { ServerError, refusal, unreadable } from "./server-error.ts";
 import type { Server } from "./server.ts";
 import { expectedPrompt } from "./window.ts";
 
-export interface Attempt extends Omit<Generation, "request"> {
+interface Attempt extends Omit<Generation, "request"> {
   exchange: Exchange;
   reply: Reply;
 }

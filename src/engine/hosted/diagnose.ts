@@ -100,7 +100,7 @@ export function toFailure(error: ServerError, server: Server, unlisted?: string)
   );
 }
 
-export function describe(error: ServerError): string {
+function describe(error: ServerError): string {
   const text = cause(error);
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }

@@ -11,7 +11,7 @@ import { estimateTokens } from "../../core/text.ts";
 
 const SPEED_INTERVAL_MS = 1000;
 
-export type Counts = Partial<Omit<Usage, "firstTokenMs" | "tokensPerSecond">>;
+type Counts = Partial<Omit<Usage, "firstTokenMs" | "tokensPerSecond">>;
 
 /** One reply as it streams in, whatever the wire format. */
 export class Reply {

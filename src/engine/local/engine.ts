@@ -20,7 +20,7 @@ import { clearGpu, loadBesideOthers } from "./server/neighbours.ts";
 import { reachEngine } from "./server/reach.ts";
 import { isCell } from "./vision/cells.ts";
 
-export interface LocalEngineSetup {
+interface LocalEngineSetup {
   home: string;
   /** Finds and checks the model's files. It runs before every load, since they may have gone since the last. */
   prepare(signal: AbortSignal): Promise<EngineOptions>;

@@ -6,7 +6,7 @@ import { engineEnvironment } from "./environment.ts";
 import { BackendFailure, EngineCrash, EngineLink, KILLED, type Listener } from "./link.ts";
 import type { FromEngine, ToEngine } from "./protocol.ts";
 
-export interface ProcessOptions {
+interface ProcessOptions {
   /** The libraries look for each other in the working folder, which must not be the user's project. */
   libraries: string;
   /** Takes what llama.cpp prints. */

@@ -119,7 +119,7 @@ export interface Check {
   run(signal: AbortSignal): Promise<Finding>;
 }
 
-export interface Result {
+interface Result {
   check: Check;
   verdict: "ok" | "skip" | "FAIL";
   detail: string;

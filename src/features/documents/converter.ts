@@ -45,7 +45,7 @@ const EMBEDDED = "eng";
 /** Each takes seconds, so a scan is handed over in short parts. */
 const MOST_SLOW_PAGES = 2;
 
-export interface Excerpt {
+interface Excerpt {
   from: Position;
   mostLines?: number | undefined;
   tokens: number;
@@ -279,7 +279,7 @@ const conversion = z.object({
   pages: z.array(z.object({ markdown: z.string(), origin: z.enum(["text", "ocr", "damaged", "crowded"]) })),
 });
 
-export type Conversion = z.infer<typeof conversion>;
+type Conversion = z.infer<typeof conversion>;
 
 function loadConversion(home: string, key: string): Conversion | undefined {
   const path = pathOf(home, key);

@@ -9,7 +9,7 @@ const LONGEST_SIDE = 2000;
 const PHOTO_FORMATS = ["jpeg", "heic", "avif"];
 const PHOTO_QUALITY = 85;
 
-export interface Size {
+interface Size {
   width: number;
   height: number;
 }

@@ -1,7 +1,7 @@
 import type { EventReader, Outcome } from "./outcome.ts";
 
 /** The events of `--ui json` that an evaluation reads. */
-export type PlankEvent =
+type PlankEvent =
   | { type: "text" | "notice" | "tool_result"; text: string }
   | { type: "tool_call"; name: string; arguments: unknown }
   | {

@@ -19,7 +19,7 @@ export interface Rewrite {
   unseen?: LineRange[];
 }
 
-export interface Loss {
+interface Loss {
   lines: number;
   /** Why it is taken for a mistake. */
   cause: string;

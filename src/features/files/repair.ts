@@ -2,7 +2,7 @@
 import type { Conversation } from "../../core/conversation.ts";
 import { parseJson } from "../../core/json.ts";
 
-export interface Repaired {
+interface Repaired {
   text: string;
   remark?: string;
 }

@@ -45,11 +45,11 @@ function readNested(host: Host, root: string, path: string, warn: Warn): string 
   return readOrWarn(path, warn, () => (host.mayRead(path) ? readInProject(host, root, path) : ""));
 }
 
-export function section(name: string, text: string): string {
+function section(name: string, text: string): string {
   return text === "" ? "" : `${openingOf(name)}${text}\n</instructions>`;
 }
 
-export function openingOf(name: string): string {
+function openingOf(name: string): string {
   const quoted = quoteName(name);
   return `<instructions file=${quoted === name ? `"${name}"` : quoted}>\n`;
 }

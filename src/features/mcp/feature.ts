@@ -237,7 +237,7 @@ function describeTools(server: Server): string[] {
 }
 
 /** All that trusting an entry allows, as it is written, with no variable's value in it. */
-export function describeEntry({ name, address }: ServerEntry): string {
+function describeEntry({ name, address }: ServerEntry): string {
   const quote = (text: string) => (/^[\w@%+=:,./${}-]+$/.test(text) ? text : JSON.stringify(text));
   const pairs = (record: Record<string, string>) => Object.entries(record).map((pair) => pair.join("="));
   const action =

@@ -1,5 +1,5 @@
 /** A bullet with what belongs to it, or a stretch of other text. Lines count from 0, without `end`. */
-export interface Block {
+interface Block {
   kind: "bullet" | "prose" | "heading";
   start: number;
   end: number;

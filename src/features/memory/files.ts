@@ -46,7 +46,7 @@ export function memoryFiles(
 }
 
 /** A cloned repository chooses where its links lead, so one counts only if it ends at Markdown in the project. */
-export function locate({ path, within }: MemoryFile): string {
+function locate({ path, within }: MemoryFile): string {
   const real = realPath("/", path);
   if (
     within !== undefined &&

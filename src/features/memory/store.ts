@@ -27,9 +27,9 @@ export interface Edit {
   fact?: Fact;
 }
 
-export type Change = Pick<LogRecord, "action" | "id" | "before" | "after">;
+type Change = Pick<LogRecord, "action" | "id" | "before" | "after">;
 
-export interface Plan {
+interface Plan {
   write: FileChange;
   /** Empty when no entry changes. */
   changes: Change[];
@@ -240,7 +240,7 @@ export function logPath(home: string): string {
   return join(home, "memory-log.jsonl");
 }
 
-export function appendToLog(home: string, records: LogRecord[]): void {
+function appendToLog(home: string, records: LogRecord[]): void {
   const lines = records.map((change) => `${JSON.stringify(change)}\n`);
   try {
     appendFileSync(logPath(home), lines.join(""), { mode: 0o600 });

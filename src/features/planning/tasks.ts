@@ -38,7 +38,7 @@ const storedTask = z.object({
 const storedList = z.object({ lastId: z.int(), tasks: z.array(storedTask) });
 
 export type Task = z.output<typeof storedTask>;
-export type Draft = Partial<Task>;
+type Draft = Partial<Task>;
 
 /** How much of the window a reminder of the list may take. More could undo a compaction. */
 const WINDOW_SHARE = 0.1;

@@ -262,7 +262,7 @@ function loadSkill(skill: Skill, invocation: Invocation, turn: Turn): string | u
   return text;
 }
 
-export function holds(conversation: Conversation, text: string): boolean {
+function holds(conversation: Conversation, text: string): boolean {
   return conversation.messages().some((message) => message.text.includes(text));
 }
 

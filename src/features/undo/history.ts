@@ -125,7 +125,7 @@ function isSavedPlan({ path, before, unsure }: Transition): boolean {
 /** An undo moved the history `from` one step back `to` another. `made` ends the chain of what it did to the files. */
 const storedUndone = z.object({ from: z.string(), to: z.string().nullable(), made: z.string() });
 
-export type Undone = z.infer<typeof storedUndone>;
+type Undone = z.infer<typeof storedUndone>;
 
 /** Oldest first. */
 export function undoneTurns(conversation: State): Undone[] {

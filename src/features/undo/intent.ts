@@ -23,7 +23,7 @@ const storedIntent = z.object({
   versions: z.array(z.tuple([z.string(), storedVersion.nullable()])),
 });
 
-export type Intent = z.infer<typeof storedIntent>;
+type Intent = z.infer<typeof storedIntent>;
 
 export interface Abandoned extends Intent {
   /** When its plank was last known to run. */

@@ -26,7 +26,7 @@ const WORK_BETWEEN_PAUSES_MS = 10;
 const MOST_UNLISTED = 200;
 
 /** A tree as it is stored: a listing among the copies, and the names that differ from it. */
-export interface StoredTree {
+interface StoredTree {
   listing?: string;
   versions: [path: string, version: Version | null][];
 }

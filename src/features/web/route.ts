@@ -2,7 +2,7 @@ import { BlockList, isIP } from "node:net";
 import { Failure, describeError, errorCode } from "../../core/failure.ts";
 import { bareHost, portOf } from "./url.ts";
 
-export interface Network {
+interface Network {
   resolve(name: string): Promise<string[]>;
   environment: Record<string, string | undefined>;
   allowHosts: string[];
@@ -72,7 +72,7 @@ function proxyFor(url: URL, environment: Network["environment"]): string | false
  * Whether a list such as `web.allowHosts` or `NO_PROXY` covers a URL, whose host has `address` if that is known.
  * An entry is `*`, a block of addresses, or an address or a name with an optional port. A name covers its subdomains.
  */
-export function isListed(entries: string[], url: URL, address = bareHost(url)): boolean {
+function isListed(entries: string[], url: URL, address = bareHost(url)): boolean {
   return entries.flatMap((entry) => entry.split(/[\s,]+/)).some((entry) => covers(entry, url, address));
 }
 
@@ -98,7 +98,7 @@ export function isPublicAddress(written: string): boolean {
   return isIP(address) === 4 ? !PRIVATE_IPV4.some(within) : within(GLOBAL_IPV6) && !PRIVATE_IPV6.some(within);
 }
 
-export function isLoopback(address: string): boolean {
+function isLoopback(address: string): boolean {
   return isInRange(address, "127.0.0.0/8") || isInRange(address, "::1");
 }
 

@@ -33,7 +33,7 @@ const LARGEST_INCLUDE_FILE = 65_536;
 const MOST_COPIES = 10_000;
 
 /** What a new branch starts from: the last commit of a checkout, or a pull request of `origin`. */
-export type Base = { checkout: string } | { pullRequest: number };
+type Base = { checkout: string } | { pullRequest: number };
 
 /**
  * Makes the worktree, unless it exists, and returns what is worth telling about it.

@@ -115,7 +115,7 @@ export class TextFile {
 }
 
 /** The same change as smaller splices, which leave out every line and edge that stays the same. */
-export function narrow(source: string, splice: Splice): Splice[] {
+function narrow(source: string, splice: Splice): Splice[] {
   const splices: Splice[] = [];
   let offset = splice.start;
   // With a line break lent to both sides, a last line can equal one that is no longer last.

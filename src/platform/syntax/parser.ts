@@ -11,7 +11,7 @@ const DEADLINE_MS = 3000;
 /** Fewer characters than the binding's buffer holds, so that it never cuts a piece itself. */
 const PIECE_LENGTH = 4096;
 
-export interface Source {
+interface Source {
   grammar: Grammar;
   text: string;
   deadlineMs?: number;

@@ -9,7 +9,7 @@ import type { Backend } from "./backend.ts";
 import { type System, folderFrom } from "./system.ts";
 
 /** How the command was run. */
-export interface Confinement {
+interface Confinement {
   system: System;
   backend: Backend;
   boundary: Boundary;

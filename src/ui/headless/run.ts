@@ -51,9 +51,9 @@ async function answerOnce(
   return driver.exitStatus;
 }
 
-export type Protocol = "console" | "json";
+type Protocol = "console" | "json";
 
-export interface Request {
+interface Request {
   text: string;
   controller: AbortController;
 }

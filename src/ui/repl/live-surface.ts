@@ -28,7 +28,7 @@ const MOST_INPUT_ROWS = 10;
 const MOST_MENU_ROWS = 8;
 const MARK_WIDTH = 2;
 
-export interface Size {
+interface Size {
   columns: number;
   rows: number;
 }

@@ -108,7 +108,7 @@ function thinkingFields(exchange: Exchange, limit: number): Partial<Body> {
     : { thinking: { type: "enabled", budget_tokens: budget } };
 }
 
-export function toMessages(exchange: Exchange, voided: ReadonlySet<string>): WireMessage[] {
+function toMessages(exchange: Exchange, voided: ReadonlySet<string>): WireMessage[] {
   const strict = exchange.quirks.has("strictTurns");
   // llama-server moves a message's text ahead of its results, which would part them from their calls.
   const apart = strict || exchange.model.software === "llama.cpp";

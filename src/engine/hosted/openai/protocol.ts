@@ -162,7 +162,7 @@ function effortAsNumber(exchange: Exchange): number | undefined {
   return typeof thinking === "number" ? thinking : LEVEL_EFFORTS[thinking];
 }
 
-export function toMessages(exchange: Exchange): MessageParam[] {
+function toMessages(exchange: Exchange): MessageParam[] {
   const { system } = exchange.request.prefix;
   const messages: MessageParam[] = system === "" ? [] : [{ role: "system", content: system.toWellFormed() }];
   for (const turn of withResultImages(toTurns(exchange))) {

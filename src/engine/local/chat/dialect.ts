@@ -161,7 +161,7 @@ const STUB_WITH_RESULT: Message[] = [
 ];
 
 /** What llama.cpp makes of the model's template for these tools. */
-export type ApplyTemplate = (tools: ToolSpec[], toolChoice: "auto" | "required") => Syntax;
+type ApplyTemplate = (tools: ToolSpec[], toolChoice: "auto" | "required") => Syntax;
 
 interface AllowedCalls {
   tools: ToolSpec[];

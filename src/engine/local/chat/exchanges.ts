@@ -11,7 +11,7 @@ import type { TemplateMessage } from "../native/chat-layer.ts";
 /** Wraps a text so that it can be told from the template's own once rendered. */
 export type Mark = (text: string) => string;
 
-export interface Shape {
+interface Shape {
   parallelCalls: boolean;
   /** The template has a place for a reply's reasoning. Some of the others refuse a reply that has any. */
   reasoning: boolean;

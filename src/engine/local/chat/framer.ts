@@ -258,7 +258,7 @@ function firstStale(replay: Replay | undefined, messages: readonly Message[]): L
 }
 
 /** A reply that stands in the replayed tokens just as it was sampled. */
-export interface Link {
+interface Link {
   /** Its place among the messages. */
   index: number;
   /** The length of the prompt that it answered. */

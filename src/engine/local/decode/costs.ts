@@ -26,7 +26,7 @@ export interface Costs {
   ofModelDraft(): number;
 }
 
-export type Device = "cpu" | "gpu" | "split";
+type Device = "cpu" | "gpu" | "split";
 
 const MODEL_DRAFT_GUESS = 0.1;
 

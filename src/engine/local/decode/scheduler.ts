@@ -6,7 +6,7 @@ import type { Batcher, Share } from "./batcher.ts";
 import { LONGEST_DRAFT } from "./speculator.ts";
 import type { Running, Task } from "./task.ts";
 
-export interface Answer<Result> {
+interface Answer<Result> {
   resolve(result: Result): void;
   reject(error: unknown): void;
 }

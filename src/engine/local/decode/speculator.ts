@@ -28,7 +28,7 @@ export class Experience {
   readonly longMatch = new HitRate(LONG_MATCH.chance);
 }
 
-export interface Setting {
+interface Setting {
   model: Pick<Model, "facts" | "draft" | "acceptDraft">;
   costs: Costs & Partial<Pick<MeasuredCosts, "recordModelDraft">>;
   experience: Experience;

@@ -17,7 +17,7 @@ export interface Task<Result = unknown> {
   release?(): void;
 }
 
-export interface Ending {
+interface Ending {
   /** How much of the prompt did not have to be read. */
   reused: number;
   /** What its slot holds, if it has one. */

@@ -116,7 +116,7 @@ function explainEstimate(machine: MachineFacts): string {
 
 // Finds the chat models that this machine already has. Other programs' folders are only read.
 
-export interface Installed {
+interface Installed {
   /** What `-m` and `/model` take. */
   reference: string;
   name: string;

@@ -67,7 +67,7 @@ export function hubUrl(path: string): URL {
 }
 
 /** How long the server may stay silent. Hugging Face's own tools read the same variable. */
-export function patienceMs(): number {
+function patienceMs(): number {
   const seconds = Number(process.env.HF_HUB_DOWNLOAD_TIMEOUT);
   return 1000 * (seconds > 0 ? Math.min(seconds, 86_400) : 30);
 }

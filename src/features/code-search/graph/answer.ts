@@ -267,7 +267,7 @@ function isCall({ file, offset, name }: Use): boolean {
   return isBare || file.calls.has(offset);
 }
 
-export function callsIn(entry: Entry): Use[] {
+function callsIn(entry: Entry): Use[] {
   const { file } = entry;
   const calls = [...file.calls].filter(([offset]) => contains(entry, offset));
   return calls

@@ -5,7 +5,7 @@ export const LARGEST_CHUNK = 2400;
 /** Neighbours that are this small together share a chunk: one line alone says too little to be ranked. */
 const SMALL_CHUNK = 600;
 
-export interface Span {
+interface Span {
   startLine: number;
   endLine: number;
   names: string[];

@@ -157,7 +157,7 @@ function describeBuilt({ replaced, indexed, removed, embedded }: Built): string 
 const WORTH_COMPACTING = 100;
 
 /** What one build did. */
-export interface Built {
+interface Built {
   /** The index was damaged or in another format, so it was started afresh. */
   replaced: boolean;
   indexed: number;

@@ -90,7 +90,7 @@ const NO_STAMP = "";
 /** A second write this soon after the first may leave the file's times as they were. */
 const CLOCK_TICK_MS = 20;
 
-export interface Source {
+interface Source {
   stamp: string;
   /** Of the content, or the reason that it was not read. */
   hash: string;

@@ -173,7 +173,7 @@ export function isDamage(error: unknown): boolean {
   return error instanceof SQLiteError && [error.code ?? "", error.message].some((text) => damaged.test(text));
 }
 
-export function isBusy(error: unknown): boolean {
+function isBusy(error: unknown): boolean {
   return error instanceof SQLiteError && /^SQLITE_(?:BUSY|LOCKED)/.test(error.code ?? "");
 }
 

@@ -64,7 +64,7 @@ export interface Replacement {
 type Tolerance = "typographic" | "free";
 
 const SPACE = "[^\\S\\n]";
-export const WORD = "[\\p{L}\\p{N}_]";
+const WORD = "[\\p{L}\\p{N}_]";
 export const TOKENS = new RegExp(`\\s+|${WORD}+|[^]`, "gu");
 const IS_WORD = new RegExp(`^${WORD}`, "u");
 const LOOKALIKES = ["'‘’‚‛", '"“”„‟', "-‐‑‒–—−"];

@@ -20,7 +20,7 @@ export const storedCell = z.object({
   outputs: z.array(output).catch([]),
 });
 
-export type StoredCell = z.output<typeof storedCell>;
+type StoredCell = z.output<typeof storedCell>;
 
 /** A cell as it is shown, or as the model wrote it. */
 export interface Cell {

@@ -28,7 +28,7 @@ function pathsOf(operation: Operation): (string | undefined)[] {
   return operation.kind === "update" ? [operation.path, operation.moveTo] : [operation.path];
 }
 
-export function isEnvelope(lines: string[]): boolean {
+function isEnvelope(lines: string[]): boolean {
   return lines.some((line) => HEADER.test(line));
 }
 
@@ -235,7 +235,7 @@ function addHeading(hunk: Hunk, line: string): void {
   }
 }
 
-export function contentOf(lines: string[]): string {
+function contentOf(lines: string[]): string {
   const hunks = parseHunks(lines);
   const stray = lines.find((line) => line.startsWith("-") || line.startsWith(" "));
   if (stray !== undefined) {
@@ -246,7 +246,7 @@ export function contentOf(lines: string[]): string {
 }
 
 /** Cuts `lines` before each one that starts a section, and drops what precedes the first. */
-export function sectionsOf(lines: string[], starts: (line: string, index: number) => boolean): string[][] {
+function sectionsOf(lines: string[], starts: (line: string, index: number) => boolean): string[][] {
   const cuts = lines.flatMap((line, index) => (starts(line, index) ? [index] : []));
   return cuts.map((cut, index) => lines.slice(cut, cuts[index + 1]));
 }

@@ -40,7 +40,7 @@ export interface Walk {
   signal: AbortSignal;
 }
 
-export interface WalkEnd {
+interface WalkEnd {
   timedOut: boolean;
   stderr: string;
   /** What followed the last record. */

@@ -32,7 +32,7 @@ const MOST_NAMED = 5;
 const MOST_TEXT_BYTES = 20_000_000;
 const SNIFFED_BYTES = 4096;
 
-export interface Request extends Omit<Walk, "signal" | "files"> {
+interface Request extends Omit<Walk, "signal" | "files"> {
   pattern: PathPattern | undefined;
 }
 

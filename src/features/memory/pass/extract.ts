@@ -40,7 +40,7 @@ const verdict = z.discriminatedUnion("action", [
   z.object({ action: z.enum(["delete", "used"]), id: z.string() }),
 ]);
 
-export type Verdict = z.infer<typeof verdict>;
+type Verdict = z.infer<typeof verdict>;
 
 interface Decisions {
   edits: (Edit & { scope: Scope })[];
@@ -153,7 +153,7 @@ function readVerdicts(reply: string): Verdict[] | undefined {
 }
 
 /** Keeps the verdicts that a model may be trusted with, however weak it is. `entries` are those that it was shown. */
-export function decide(verdicts: Verdict[], entries: Entry[], log: LogRecord[]): Decisions {
+function decide(verdicts: Verdict[], entries: Entry[], log: LogRecord[]): Decisions {
   const forgotten = new Set(
     log.filter(({ action, by }) => action === "delete" && by !== "pass").map(({ id }) => id),
   );

@@ -13,7 +13,7 @@ export interface Layout {
 /** Only this much text on each side of the cursor is laid out. It moves in whole blocks, to keep rows steady. */
 const BLOCK = 2000;
 
-export const graphemes = new Intl.Segmenter();
+const graphemes = new Intl.Segmenter();
 
 /** The text being typed. The cursor moves by what a person sees as one character. */
 export class Editor {
