@@ -3,6 +3,7 @@ import type { Feature } from "../../agent/feature.ts";
 import type { Host } from "../../agent/host.ts";
 import { Failure, describeError } from "../../core/failure.ts";
 import { imageAsText, isImagePath } from "../../core/images.ts";
+import { BYTES_PER_TOKEN } from "../../core/text.ts";
 import {
   type Tool,
   type ToolContext,
@@ -17,9 +18,6 @@ import type { Converter } from "./converter.ts";
 import { type Scaled, scaleImage } from "./scale.ts";
 
 const VIEW_IMAGE = declareTool("view_image", { kind: "read", subject: "path", aliases: "read_image" });
-
-/** Text that is kept beside an image passes no cap on results, so it has its own. */
-const CHARACTERS_PER_TOKEN = 3;
 
 const UNSEEN = "The model cannot see images, so it gets only the text that OCR finds in";
 const ABOUT_PROJECTOR = "A local model needs its vision projector: --mmproj FILE.";
@@ -95,7 +93,8 @@ async function view(host: Host, given: string, context: ToolContext): Promise<To
   }
   // OCR needs the full size, which is not stored, so it cannot wait until the model has refused the image.
   const spare = sees ? undefined : await recognize().catch(() => undefined);
-  const text = spare?.slice(0, context.resultTokens * CHARACTERS_PER_TOKEN).toWellFormed();
+  // Text that is kept beside an image passes no cap on results, so it has its own.
+  const text = spare?.slice(0, context.resultTokens * BYTES_PER_TOKEN).toWellFormed();
   return { text: caption(given, scaled), images: [{ ...scaled.image, text }] };
 }
 

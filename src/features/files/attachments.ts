@@ -13,7 +13,7 @@ import { type Lines, findMentions, findPastedImages, isAttachable, splitLines } 
 
 /** The rest of the window is left for the conversation and the answer. */
 const MOST_SHARE_OF_WINDOW = 1 / 3;
-const TOKENS_PER_IMAGE = 400;
+const TOKENS_PER_SCALED_IMAGE = 400;
 const MOST_MISSED = 5;
 
 /** Appends a note for each file that `text` mentions. Each is an ordinary call, so the gate decides. */
@@ -52,7 +52,7 @@ async function attach(agent: Agent, given: string, turn: Turn): Promise<number> 
     if (message.type !== "result") {
       return message;
     }
-    tokens = estimateTokens(message.text) + (message.images?.length ?? 0) * TOKENS_PER_IMAGE;
+    tokens = estimateTokens(message.text) + (message.images?.length ?? 0) * TOKENS_PER_SCALED_IMAGE;
     const opening = message.ok ? attachmentHeading(given) : `${given} could not be attached.`;
     const images = message.images && { images: message.images };
     return { type: "note", text: `${opening}\n${message.text}`.toWellFormed(), ...images };

@@ -1,6 +1,6 @@
 import type { Host } from "../../agent/host.ts";
 import { Failure } from "../../core/failure.ts";
-import { flatLine, plural, today } from "../../core/text.ts";
+import { BYTES_PER_TOKEN, flatLine, plural, today } from "../../core/text.ts";
 import { BULLET, type Context, OWN_HEADING, blocksOf } from "./blocks.ts";
 import type { Counters } from "./files.ts";
 
@@ -186,8 +186,8 @@ function iso(year: number, month: number, day: number): string | undefined {
 
 type Budgets = Record<EntryType, number>;
 
-/** An eighth of the window, at three bytes a token. */
-const BYTES_PER_WINDOW_TOKEN = 3 / 8;
+/** An eighth of the window. */
+const BYTES_PER_WINDOW_TOKEN = BYTES_PER_TOKEN / 8;
 
 /** The setting comes first: it is known before the model opens, so every session gets the same text. */
 export function windowOf({ settings, engines }: Host): number | undefined {
