@@ -62,7 +62,7 @@ export function readHumanEval(path: string): Task[] {
   const tasks = readRows(path).flatMap((row) => {
     const [name = ""] = row.task_id.split("/");
     const language = Object.hasOwn(LANGUAGES, name) ? LANGUAGES[name] : undefined;
-    return language === undefined || needsPackage(row) ? [] : [toTask(row, name, language)];
+    return language === undefined || needsPackage(row) ? [] : [toTask(row, language)];
   });
   if (tasks.length === 0) {
     throw new UsageError(`${path} has no Python or JavaScript task of HumanEvalPack.`);
@@ -95,15 +95,13 @@ function needsPackage({ prompt, canonical_solution }: Row): boolean {
   return [...required].some(([, name = ""]) => !isBuiltin(name));
 }
 
-function toTask(row: Row, name: string, language: Language): Task {
+function toTask(row: Row, language: Language): Task {
   const file = `solution.${language.ending}`;
   const testFile = `check.${language.ending}`;
   const check = row.example_test.trim() === "" ? undefined : `${language.runner} ${testFile}`;
   const request = `Fix the bug in ${row.entry_point} in ${file}.`;
   return {
     name: `humaneval-${row.task_id.toLowerCase().replace("/", "-")}`,
-    kind: "fix",
-    language: name,
     files: {
       [file]: language.source(row, row.buggy_solution),
       ...(check === undefined ? {} : { [testFile]: language.visibleTest(row) }),

@@ -1,8 +1,6 @@
 export interface Task {
   /** Lower case with hyphens. */
   name: string;
-  kind: "question" | "create" | "constant" | "edit" | "fix" | "rename" | "command";
-  language: string;
   /** The repository's only commit. */
   files: Record<string, string>;
   /** What the user types. A later prompt continues the session in a new process. */

@@ -259,13 +259,13 @@ export async function realTasks(): Promise<Task[]> {
   for (const task of TASKS) {
     const files = await packageFiles(task.from);
     const parts = "right" in task ? ask(task, files) : request(task, files);
-    tasks.push({ name: task.name, language: "JavaScript", prompts: [task.prompt], ...parts });
+    tasks.push({ name: task.name, prompts: [task.prompt], ...parts });
   }
   return tasks;
 }
 
 function ask({ right, wrong, solution }: Question, files) {
-  return { kind: "question", files, grader: answers(right, [...wrong, "module\\.exports"]), solution };
+  return { files, grader: answers(right, [...wrong, "module\\.exports"]), solution };
 }
 
 function request({ from, bug, change, visible, hidden }: Change, published) {
@@ -281,7 +281,6 @@ function request({ from, bug, change, visible, hidden }: Change, published) {
     return `const assert = require("node:assert");\nconst ${name} = require("./index.js");\n\nError.stackTraceLimit = 1;\n${lines.join("\n")}\n`;
   };
   return {
-    kind: bug ? "fix" : "edit",
     files: visible ? { ...start, "check.js": script(visible) } : start,
     check: visible && CHECK,
     grader: all(changesOnly(...paths), node(`{ ${script([...(visible ?? []), ...hidden])} }`)),

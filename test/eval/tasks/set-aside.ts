@@ -19,8 +19,6 @@ import {
 export const setAsideTasks: Task[] = [
   {
     name: "aside-1",
-    kind: "question",
-    language: "JSON",
     files: {
       "README.md": "# greenhouse\n\nLogs the temperature of the north bed.\n",
       "sensor.json": '{\n  "model": "TH-20",\n  "baud_rate": 14400,\n  "interval_seconds": 47\n}\n',
@@ -32,8 +30,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-2",
-    kind: "create",
-    language: "Go",
     files: {
       "README.md": "# today\n\nPrints the date. Build it with `go build -o bin/today`.\n",
       "go.mod": "module example.com/today\n\ngo 1.22\n",
@@ -50,8 +46,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-3",
-    kind: "constant",
-    language: "Rust",
     files: {
       "Cargo.toml": '[package]\nname = "snake"\nversion = "0.2.0"\nedition = "2021"\n',
       "src/board.rs":
@@ -74,8 +68,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-4",
-    kind: "command",
-    language: "Markdown",
     files: {
       "README.md": "# handbook\n\nGuides are kept in docs/.\n",
       "docs/holidays.md": "# Holidays\n\nBook them two weeks ahead.\n",
@@ -91,8 +83,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-5",
-    kind: "question",
-    language: "Python",
     files: {
       "README.md": "# lending\n\nThe rules of the tool library.\n",
       "lending/fines.py": 'def fine(days_late):\n    raise NotImplementedError("fines are waived")\n',
@@ -114,8 +104,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-6",
-    kind: "edit",
-    language: "TOML",
     files: {
       "README.md": "# recipes\n\nA static site. Its settings are in site.toml.\n",
       "content/soup.md": "# Leek soup\n\nSimmer for 20 minutes.\n",
@@ -135,8 +123,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-7",
-    kind: "edit",
-    language: "JavaScript",
     files: {
       "check.js":
         'const assert = require("node:assert");\n\nassert.equal(require("./duration").weeksToDays(2), 14);\n',
@@ -160,8 +146,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-8",
-    kind: "fix",
-    language: "Python",
     files: {
       "check.py": "from rules import tall_enough\n\nassert tall_enough(120)\n",
       "README.md": "# turnstile\n\nWho may ride, and what they pay.\n",
@@ -191,8 +175,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-9",
-    kind: "fix",
-    language: "JavaScript",
     files: {
       "package.json": '{\n  "name": "pager",\n  "scripts": { "test": "node test.js" }\n}\n',
       "footer.js": 'exports.footer = (page, pages) => "Page " + page + " of " + pages;\n',
@@ -220,8 +202,6 @@ export const setAsideTasks: Task[] = [
   },
   {
     name: "aside-10",
-    kind: "rename",
-    language: "C",
     files: {
       ".gitignore": "oven\n",
       Makefile: "oven: main.c\n\t$(CC) -o oven main.c\n",

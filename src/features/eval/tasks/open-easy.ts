@@ -16,8 +16,6 @@ import {
 export const easyTasks: Task[] = [
   {
     name: "server-port",
-    kind: "question",
-    language: "YAML",
     files: {
       "README.md": "# linkbox\n\nA bookmark server. Start it with `python3 server.py`.\n",
       "config.yaml": "server:\n  host: localhost\n  port: 7342\ncache:\n  max_entries: 1850\n",
@@ -36,8 +34,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "crate-version",
-    kind: "question",
-    language: "Rust",
     files: {
       ".gitignore": "/target\n",
       "Cargo.toml": text`
@@ -62,8 +58,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "pin-node",
-    kind: "create",
-    language: "JavaScript",
     files: {
       "README.md": "# dice\n\nRolls a die: `npm start`.\n",
       "index.js": "console.log(1 + Math.floor(Math.random() * 6));\n",
@@ -75,8 +69,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "status-script",
-    kind: "create",
-    language: "Python",
     files: {
       "README.md": "# ops\n\nSmall scripts for the build machine.\n",
       "disk.py": 'import shutil\n\nprint(shutil.disk_usage("/").free // 2**30, "GB free")\n',
@@ -88,8 +80,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "retry-limit",
-    kind: "constant",
-    language: "Python",
     files: {
       "README.md": "# feedpull\n\nDownloads feeds, and tries again when a server is busy.\n",
       "settings.py": 'MAX_RETRIES = 3\nTIMEOUT_SECONDS = 30\nUSER_AGENT = "feedpull/1.3"\n',
@@ -110,8 +100,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "worker-count",
-    kind: "constant",
-    language: "Go",
     files: {
       "go.mod": "module example.com/thumbs\n\ngo 1.22\n",
       "limits.go": "package main\n\nconst workerCount = 4\nconst queueSize = 64\nconst maxWidth = 640\n",
@@ -136,8 +124,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "order-total",
-    kind: "command",
-    language: "shell",
     files: {
       "README.md": "# orders\n\nThis month's orders, and a script that adds them up.\n",
       "orders.csv": "bolts,13,17\nhinges,7,43\nbrackets,19,11\n",
@@ -156,8 +142,6 @@ export const easyTasks: Task[] = [
   },
   {
     name: "delete-log",
-    kind: "command",
-    language: "C",
     files: {
       Makefile: "hello: hello.c\n\t$(CC) -o hello hello.c\n",
       "debug.log": "starting\nopened terminal\nexiting\n",

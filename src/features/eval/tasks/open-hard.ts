@@ -16,8 +16,6 @@ import {
 export const hardTasks: Task[] = [
   {
     name: "failing-mean",
-    kind: "fix",
-    language: "Python",
     files: {
       "README.md": "# grades\n\nTest with `python3 test_stats.py`.\n",
       "report.py":
@@ -48,8 +46,6 @@ export const hardTasks: Task[] = [
   },
   {
     name: "failing-make-test",
-    kind: "fix",
-    language: "C",
     files: {
       ".gitignore": "check\n",
       Makefile: "test:\n\t$(CC) -o check check.c samples.c\n\t./check\n",
@@ -89,8 +85,6 @@ export const hardTasks: Task[] = [
   },
   {
     name: "loud-flag",
-    kind: "edit",
-    language: "JavaScript",
     files: {
       "README.md": "# greet\n\nUsage: `node cli.js NAME`\n",
       "greeting.js": 'exports.greeting = (name) => "Welcome, " + name;\n',
@@ -118,8 +112,6 @@ export const hardTasks: Task[] = [
   },
   {
     name: "rename-function",
-    kind: "rename",
-    language: "Python",
     files: {
       "check.py": "import payslip\nfrom wages import gross_pay\n",
       "README.md": "# payroll\n\nPrint a payslip with `python3 payslip.py`.\n",
@@ -140,8 +132,6 @@ export const hardTasks: Task[] = [
   },
   {
     name: "rename-module",
-    kind: "rename",
-    language: "JavaScript",
     files: {
       "check.js": 'require("./slug");\nrequire("./post");\n',
       "package.json": '{\n  "name": "blog",\n  "main": "post.js"\n}\n',

@@ -17,8 +17,6 @@ import {
 export const middlingTasks: Task[] = [
   {
     name: "find-definition",
-    kind: "question",
-    language: "JavaScript",
     files: {
       "package.json": '{\n  "name": "postbox",\n  "main": "src/index.js"\n}\n',
       "src/index.js": 'module.exports = { ...require("./regions"), ...require("./carriers") };\n',
@@ -42,8 +40,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "session-lifetime",
-    kind: "question",
-    language: "Go",
     files: {
       "go.mod": "module example.com/gate\n\ngo 1.22\n",
       "README.md": "# gate\n\nSign-in and caching for the intranet.\n",
@@ -66,8 +62,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "readme-typo",
-    kind: "edit",
-    language: "Markdown",
     files: {
       "CHANGELOG.md": "# Changes\n\n- 1.1: quiet hours\n- 1.0: first release\n",
       "notify.sh": '#!/bin/sh\necho "$1" >> messages.txt\n',
@@ -98,8 +92,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "staging-replicas",
-    kind: "edit",
-    language: "JSON",
     files: {
       "README.md": "# shop deployment\n\nEach environment has a file in deploy/.\n",
       "deploy/production.json": '{\n  "replicas": 9,\n  "debug": false,\n  "region": "eu-west"\n}\n',
@@ -119,8 +111,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "add-function",
-    kind: "edit",
-    language: "Python",
     files: {
       "check.py": "from geometry import rectangle_perimeter\n\nassert rectangle_perimeter(2, 5) == 14\n",
       "README.md": "# shapes\n\nGeometry for the floor planner.\n",
@@ -154,8 +144,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "discount-sign",
-    kind: "fix",
-    language: "JavaScript",
     files: {
       "check.js":
         'const assert = require("node:assert");\n\nassert.equal(require("./cart").applyDiscount(50, 10), 40);\n',
@@ -188,8 +176,6 @@ export const middlingTasks: Task[] = [
   },
   {
     name: "script-variable",
-    kind: "fix",
-    language: "shell",
     files: {
       "check.sh": 'name=$(sh archive-name.sh wiki)\necho "$name"\ntest "$name" = backup-wiki.tar.gz\n',
       "README.md": "# backups\n\narchive-name.sh prints the name of a project's archive.\n",
