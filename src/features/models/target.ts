@@ -23,7 +23,7 @@ const LOOPBACK = /^(https?:\/\/)?(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/i;
 
 /** Reads the argument of `/model`. `addressedTo` is the provider that the present base URL was given for. */
 export function parseTarget(argument: string, present: Address, addressedTo: Provider | undefined): Target {
-  const [, words = "", url] = /^(.*?)(?:(?:^|\s+)(https?:\/\/\S+))?$/s.exec(argument.trim()) ?? [];
+  const [words, url] = splitAddress(argument.trim());
   const name = words.replace(/^(["'])(.*)\1$/s, "$2");
   const named = (["openai", "anthropic"] as const).find((each) => name.toLowerCase().startsWith(`${each}:`));
   const provider = named ?? (LOCAL_MODEL.test(name) ? undefined : present.provider);
@@ -37,6 +37,13 @@ export function parseTarget(argument: string, present: Address, addressedTo: Pro
     throw new Failure(`The base URL was set for ${addressedTo}. Give the address too: /model ${name} URL.`);
   }
   return { provider, model: (named ? name.slice(named.length + 1).trim() : name) || undefined, baseUrl };
+}
+
+/** `HOST:PORT` is an address only after a name, since a model can be called `qwen3:8`, and never within a path. */
+function splitAddress(text: string): [words: string, url?: string] {
+  const withPort = LOCAL_MODEL.test(text) ? null : /^(.*?)\s+([^\s/]+:\d+(?:\/\S*)?)$/s.exec(text);
+  const [, words = text, url] = /^(.*?)(?:^|\s+)(https?:\/\/\S+)$/s.exec(text) ?? withPort ?? [];
+  return [words, url];
 }
 
 /** A path is made absolute, since a session can be resumed from any folder. */
