@@ -27,7 +27,10 @@ function rig(space, settings, weigh, generate = () => reply(verdicts())) {
     unreadable: [],
     settings: { ...defaultSettings(), "memory.minTurnSeconds": 0, ...settings },
     commandLine: new Set(),
-    engines: { engine: { weigh }, info: { model: "Qwen3.5-0.8B-Q8_0", contextWindow: 8192 } },
+    engines: {
+      engine: weigh ? { weigh, release() {} } : {},
+      info: { model: "Qwen3.5-0.8B-Q8_0", contextWindow: 8192 },
+    },
     conversation: () => conversation,
     request: (_conversation, lane) => ({ lane, sampling: {} }),
     generate: async ({ request }) => generate(passes.push(request)),
