@@ -71,3 +71,14 @@ test("the features' declared imports form no cycle", () => {
   );
   expect(later).toEqual([]);
 });
+
+// Tests are not type-checked, and `make test` loads neither the benchmarks nor the evaluation.
+test("every import in the benchmarks, the evaluation and the build scripts exists", async () => {
+  const files = new Bun.Glob("{test,native}/**/*.ts").scanSync({
+    cwd: join(import.meta.dir, ".."),
+    absolute: true,
+  });
+  const entrypoints = [...files].filter((path) => !path.endsWith(".test.ts"));
+  const options = { entrypoints, target: "bun", packages: "external", splitting: true, throw: false };
+  expect((await Bun.build(options)).logs.map(({ message }) => message)).toEqual([]);
+});

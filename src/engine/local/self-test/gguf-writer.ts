@@ -30,7 +30,7 @@ export function encodeGguf(metadata: Record<string, Value>, tensors: Tensor[]): 
 }
 
 /** The file in order, with no tensor copied, for one that is too large to hold. */
-function ggufPieces(metadata: Record<string, Value>, tensors: Tensor[]): Uint8Array[] {
+export function ggufPieces(metadata: Record<string, Value>, tensors: Tensor[]): Uint8Array[] {
   const entries = Object.entries(metadata);
   let offset = 0;
   const descriptions = tensors.flatMap(({ name, shape, type, data }) => {
