@@ -6,6 +6,11 @@ import { THREADS, alternate, median } from "./support/measure.ts";
 import { REPLY_TOKENS, benchModel } from "./support/warm-pair.ts";
 
 const ROUNDS = 7;
+/**
+ * A virtual machine stalls now and then for some seconds after llama-bench frees its gigabytes. That would fall on plank
+ * alone, whose model is loaded already, since llama-bench spends those seconds loading.
+ */
+const SETTLE_MS = 15_000;
 
 /**
  * One plank's decoding on a shared engine, against llama-bench at the same depth. The prompt is short and has no tools,
@@ -26,7 +31,11 @@ export default async function oneAlone() {
   const depth = (await runPlank()).prompt_tokens;
   const [ours, theirs] = await alternate(ROUNDS, [
     async () => (await runPlank()).tokens_per_second,
-    () => runLlamaBench(program, model, { generated: REPLY_TOKENS, depth }),
+    async () => {
+      const rate = await runLlamaBench(program, model, { generated: REPLY_TOKENS, depth });
+      await Bun.sleep(SETTLE_MS);
+      return rate;
+    },
   ]);
   const ratios = ours.map((rate, round) => rate / theirs[round]);
   return [
